@@ -1,0 +1,47 @@
+"""Harken: from a few labelled animal calls to a checked survey result.
+
+The verbs are imported on first use, so that `import harken` and `harken --help` are quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from harken.errors import HarkenError, UsageError
+
+if TYPE_CHECKING:
+    from harken.model.model import Model
+    from harken.workflows.demo import demo
+    from harken.workflows.evaluate import evaluate
+    from harken.workflows.export import export
+    from harken.workflows.inspect import inspect
+    from harken.workflows.labels import read_labels
+    from harken.workflows.predict import predict
+    from harken.workflows.scan import scan
+    from harken.workflows.train import train
+
+__version__ = "0.1.0"
+__all__ = [
+    "HarkenError",
+    "Model",
+    "UsageError",
+    "demo",
+    "evaluate",
+    "export",
+    "inspect",
+    "predict",
+    "read_labels",
+    "scan",
+    "train",
+]
+
+_HOMES = {"Model": "model.model", "read_labels": "workflows.labels"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'harken' has no attribute {name!r}")
+    return getattr(import_module("harken." + _HOMES.get(name, f"workflows.{name}")), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from harken.cli.app import main
+
+main()

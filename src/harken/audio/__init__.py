@@ -1,0 +1,1 @@
+"""Find, decode and repair recordings, and read their clock time and place."""

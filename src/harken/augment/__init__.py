@@ -1,0 +1,1 @@
+"""Transforms of whole training batches, and synthetic sound."""

@@ -1,0 +1,43 @@
+"""The `harken` command."""
+
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from harken import __version__
+from harken.errors import HarkenError, UsageError
+
+COMMANDS = ("demo", "inspect", "labels", "train", "evaluate", "predict", "scan", "export")
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+for _name in COMMANDS:
+    try:
+        app.command(_name)(import_module(f"harken.cli.{_name}").command)
+    except ModuleNotFoundError:
+        continue
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"harken {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    """Train a detector on a few labelled animal calls, and scan recordings with it."""
+
+
+def main() -> None:
+    """Run a command. Exit codes: 0 done, 1 failed, 2 wrong usage, 3 finished but some files failed."""
+    try:
+        app(prog_name="harken")
+    except (HarkenError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,1 @@
+"""Front ends that turn samples into what a network sees."""

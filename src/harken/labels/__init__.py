@@ -1,0 +1,1 @@
+"""The labels table: readers and writers, grouped splits and the audit."""

@@ -1,0 +1,1 @@
+"""Training. No other package imports torch."""

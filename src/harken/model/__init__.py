@@ -1,0 +1,1 @@
+"""The model file, and the one engine from audio to windows to scores."""

@@ -1,0 +1,44 @@
+"""Write results whole or not at all, and never over something that exists."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+from harken.errors import HarkenError
+
+StrPath = str | os.PathLike[str]
+
+
+def check_output(path: StrPath, *, overwrite: bool) -> Path:
+    """Refuse an output file that is taken or cannot be written, before any long work begins."""
+    path = Path(path)
+    if path.is_dir():
+        raise HarkenError(f"{path} is a folder. Give the name of a file to write.")
+    if path.exists() and not overwrite:
+        raise HarkenError(f"{path} already exists. Choose another name, or pass --overwrite.")
+    parent = next(folder for folder in path.absolute().parents if folder.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise HarkenError(
+            f"{path} cannot be written: {parent} is not a writable folder. Choose another place."
+        )
+    return path
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary name for a file or a new folder, which becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid4().hex}.tmp")
+    try:
+        yield temporary
+        if temporary.is_file():
+            with temporary.open("rb+") as written:
+                os.fsync(written.fileno())
+        temporary.replace(path)
+    finally:
+        if temporary.is_dir():
+            shutil.rmtree(temporary)
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,44 @@
+"""Progress and notices on standard error: a bar in a terminal, an occasional line in a log."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+LOG_EVERY_S = 15.0
+
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def notice(text: str) -> None:
+    """Tell the user something that is not part of the result."""
+    _console.print(text)
+
+
+def span(seconds: float) -> str:
+    """Write a length of time in the unit that a person would choose."""
+    if seconds < 120:
+        return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+
+
+@contextmanager
+def progress(title: str, total: float) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes the amount of work just done, and show the time left."""
+    columns = TextColumn(title, markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    live = _console.is_terminal or _console.is_jupyter
+    with Progress(*columns, console=_console, transient=True, disable=not live, refresh_per_second=4) as bar:
+        task = bar.add_task(title, total=total)
+        logged = time.monotonic()
+
+        def advance(amount: float) -> None:
+            nonlocal logged
+            bar.advance(task, amount)
+            if not live and time.monotonic() - logged > LOG_EVERY_S:
+                logged, state = time.monotonic(), bar.tasks[0]
+                left = f", about {span(state.time_remaining)} left" if state.time_remaining else ""
+                notice(f"{title}: {state.percentage:.0f}%{left}")
+
+        yield advance

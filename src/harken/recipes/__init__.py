@@ -1,0 +1,1 @@
+"""The recipe schema and the built-in recipes."""

@@ -1,0 +1,1 @@
+"""Scanning, and the folder that holds a scan's results."""
