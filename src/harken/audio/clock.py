@@ -1,0 +1,57 @@
+"""Choose a start time among those that a file states, and say when they disagree."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+TOLERANCE = timedelta(seconds=5)  # Recorders name a file a few seconds before its first sample.
+
+
+class Stamp(NamedTuple):
+    """A start time, with a zone only if its source states one."""
+
+    time: datetime
+    source: str
+
+
+def choose_start(stamps: list[Stamp]) -> tuple[Stamp | None, list[str]]:
+    """Take the first stamp from a clock that was set. Return it, and notes on the others."""
+    usable = [stamp for stamp in stamps if not _unset(stamp.time)]
+    if not usable:
+        return None, [f"clock not set: {_says(stamp)}, which is not used" for stamp in stamps[:1]]
+    chosen = usable[0]
+    for other in usable[1:]:
+        if not chosen.time.tzinfo and other.time.tzinfo and _near(chosen.time, _wall(other.time)):
+            chosen = chosen._replace(time=chosen.time.replace(tzinfo=other.time.tzinfo))
+    notes = [
+        f"times disagree: {_says(chosen)} and is used, but {_says(other)}"
+        for other in stamps
+        if not agree(chosen.time, other.time)
+    ]
+    if chosen.time.year == 2000:
+        notes.append("clock perhaps not set: many recorders restart in the year 2000")
+    return chosen, notes
+
+
+def agree(first: datetime, second: datetime) -> bool:
+    """Whether these can be the same moment. A time with no zone may be in the other's zone, or in UTC."""
+    if bool(first.tzinfo) == bool(second.tzinfo):
+        return _near(first, second)
+    zoned, plain = (first, second) if first.tzinfo else (second, first)
+    ahead = _wall(zoned) - plain
+    return abs(ahead) <= TOLERANCE or abs(ahead - (zoned.utcoffset() or timedelta())) <= TOLERANCE
+
+
+def _unset(time: datetime) -> bool:
+    return not 1900 <= time.year < 2100 or time.year in (1969, 1970) or (time.year, time.month) == (2000, 1)
+
+
+def _near(first: datetime, second: datetime) -> bool:
+    return abs(first - second) <= TOLERANCE
+
+
+def _wall(time: datetime) -> datetime:
+    return time.replace(tzinfo=None)
+
+
+def _says(stamp: Stamp) -> str:
+    return f"{stamp.source} says {stamp.time.isoformat()}"

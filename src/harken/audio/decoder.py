@@ -1,0 +1,83 @@
+"""Decoding by libsndfile."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, repeat
+
+import numpy as np
+import soundfile
+
+from harken.audio.stream import CONVERT, Chunk, Stream, Unreadable
+
+_EXACT_TYPES = {"PCM_S8": "int16", "PCM_U8": "int16", "PCM_16": "int16", "PCM_24": "int32", "PCM_32": "int32"}
+_SALVAGE_FRAMES = 64  # Divides the usual lengths of a FLAC frame.
+
+
+class Decoder(soundfile.SoundFile):  # type: ignore[misc]
+    """Reads straight on. soundfile otherwise seeks after each read, which is slow, and alters MP3 samples."""
+
+    def seekable(self) -> bool:
+        return False
+
+
+def open_decoder(source: object) -> Decoder:
+    """Open a path or a file object."""
+    try:
+        return Decoder(os.fsencode(source) if isinstance(source, str) and os.name != "nt" else source)
+    except soundfile.LibsndfileError as error:
+        raise Unreadable("the header is damaged, or names an encoding that is not supported", CONVERT) from error
+
+
+def open_with_libsndfile(path: str) -> Stream:
+    """Take the length and the tags from libsndfile too."""
+    with open_decoder(path) as sound:
+        return Stream(
+            sound.samplerate,
+            sound.channels,
+            sound.frames,
+            partial(decoded_chunks, partial(open_decoder, path)),
+            is_16_bit=sound.subtype == "PCM_16",
+            lossy=sound.format in ("MP3", "OGG"),
+            tags={key: text.encode() for key, text in sound.copy_metadata().items()},
+        )
+
+
+def decoded_chunks(reopen: Callable[[], Decoder], sizes: Iterable[int]) -> Iterator[Chunk]:
+    """Decode to the end, or yield all that comes before the first damage and raise `Unreadable`."""
+    position = 0
+    try:
+        with reopen() as sound:
+            for chunk in _read(sound, sizes):
+                position += len(chunk)
+                yield chunk
+    except soundfile.LibsndfileError as error:
+        yield from _salvage(reopen, position)
+        raise Unreadable("the audio is damaged and cannot be decoded") from error
+
+
+def _read(sound: Decoder, sizes: Iterable[int]) -> Iterator[Chunk]:
+    kind, left = _EXACT_TYPES.get(sound.subtype, "float32"), sound.frames
+    for size in sizes:
+        chunk = np.empty((min(size, left), sound.channels), kind)
+        count = sound.buffer_read_into(chunk, kind) if left else 0
+        if not count:
+            return
+        left -= count
+        yield chunk[:count]
+
+
+def _salvage(reopen: Callable[[], Decoder], position: int) -> Iterator[Chunk]:
+    """Go through the failed read again in small steps, since a long one runs on past the damage."""
+    kept = []
+    whole, rest = divmod(position, 1 << 16)
+    before = [1 << 16] * whole + [rest] * bool(rest)
+    with reopen() as sound:
+        steps = chain(before, [_SALVAGE_FRAMES - position % _SALVAGE_FRAMES], repeat(_SALVAGE_FRAMES))
+        try:
+            for index, chunk in enumerate(_read(sound, steps)):
+                if index >= len(before):
+                    kept.append(chunk)
+        except soundfile.LibsndfileError:
+            if kept:
+                yield np.concatenate(kept)

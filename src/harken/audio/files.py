@@ -1,0 +1,82 @@
+"""The `files` table, which inspect and scan share: one row for everything that the finder met."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from harken.audio.find import Found
+from harken.audio.recording import Recording
+
+FILE_COLUMNS: dict[str, type] = {
+    "path": str,
+    "status": str,
+    "reason": str,
+    "duration_s": float,
+    "effort_s": float,
+    "sample_rate": int,
+    "channels": int,
+    "start_time": str,
+    "time_source": str,
+    "site": str,
+    "device": str,
+    "latitude": float,
+    "longitude": float,
+    "elevation_m": float,
+    "timezone": str,
+    "overlap_s": float,
+    "time_expansion": float,
+    "size_bytes": int,
+}
+"""Unknown text is empty, and an unknown number is None."""
+
+NOTE_SEPARATOR = "; "
+_BLANK = {column: "" if kind is str else None for column, kind in FILE_COLUMNS.items()}
+
+
+def file_row(
+    found: Found, recording: Recording | None, *, error: str = "", effort_s: float | None = None
+) -> dict[str, str | int | float | None]:
+    """What a file itself says, before site rules. Leave `effort_s` out if the audio was not decoded."""
+    row: dict[str, str | int | float | None] = {**_BLANK, "path": found.name, "size_bytes": found.size}
+    notes = [text for text in (found.skip, error) if text]
+    if notes or recording is None:
+        row.update(status="skipped" if found.skip else "failed", effort_s=0.0)
+    else:
+        row.update(status="partial" if recording.partial else "done", effort_s=effort_s)
+        if effort_s == 0:
+            notes.append("no live audio: digital silence or a stuck value throughout")
+    if recording is not None:
+        metadata = recording.metadata
+        notes += recording.notes
+        row.update(
+            duration_s=recording.duration_s,
+            sample_rate=recording.sample_rate,
+            channels=recording.channels,
+            start_time=metadata.start.isoformat() if metadata.start else "",
+            time_source=metadata.time_source,
+            device=metadata.device,
+            latitude=metadata.latitude,
+            longitude=metadata.longitude,
+            elevation_m=metadata.elevation_m,
+            time_expansion=metadata.time_expansion,
+        )
+    row["reason"] = NOTE_SEPARATOR.join(notes)
+    return row
+
+
+def cause_lines(paths: Iterable[str], reasons: Iterable[str], *, most: int = 10) -> list[str]:
+    """Group files by cause, the commonest first, with an example. A cause is a note up to its colon."""
+    counts: Counter[str] = Counter()
+    examples: dict[str, str] = {}
+    for path, reason in zip(paths, reasons, strict=True):
+        for cause in dict.fromkeys(note.partition(": ")[0] for note in reason.split(NOTE_SEPARATOR) if note):
+            counts[cause] += 1
+            examples.setdefault(cause, path)
+    lines = [
+        f"{count:,} files: {cause} (such as {examples[cause]})"
+        if count > 1
+        else f"1 file: {cause} ({examples[cause]})"
+        for cause, count in counts.most_common(most)
+    ]
+    if len(counts) > most:
+        lines.append(f"and {len(counts) - most} more: see the reason column")
+    return lines

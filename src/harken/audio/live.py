@@ -1,0 +1,91 @@
+"""Where a recording holds sound, as against digital silence or a stuck value. Only sound is effort."""
+
+from collections.abc import Sequence
+from math import nan
+
+import numpy as np
+from numpy.typing import NDArray
+
+DEAD_AFTER_S = 0.25
+DEAD_AFTER_FRAMES = (64, 8192)  # The upper bound is half of the shortest gap in a triggered file.
+_PROBES = 16
+
+
+class Liveness:
+    """Find runs of equal samples in consecutive [channels, n] blocks, exactly, whatever their sizes."""
+
+    def __init__(self, sample_rate: int, channels: int) -> None:
+        self.sample_rate = sample_rate
+        self.frames = 0
+        shortest, longest = DEAD_AFTER_FRAMES
+        self._stride = min(max(int(DEAD_AFTER_S * sample_rate), shortest), longest) // _PROBES
+        self.min_run = self._stride * _PROBES
+        self._runs = [_Runs(self.min_run) for _ in range(channels)]
+
+    def update(self, block: NDArray[np.float32]) -> None:
+        """Take the next block."""
+        for samples, runs in zip(block, self._runs, strict=True):
+            done = 0
+            for start, stop in self._suspects(samples):
+                if start > done:
+                    runs.restart(self.frames + start)
+                start = max(start, done)
+                if stop > start:
+                    runs.feed(samples[start:stop], self.frames + start)
+                    done = stop
+        self.frames += block.shape[1]
+
+    def dead_spans(self) -> list[NDArray[np.int64]]:
+        """For each channel, the [k, 2] start and stop samples of its dead stretches so far."""
+        return [runs.spans(self.frames) for runs in self._runs]
+
+    def effort_s(self, channels: Sequence[int] | None = None) -> float:
+        """The time in which at least one of these channels, counted from 0, is live."""
+        chosen = self._runs if channels is None else [self._runs[channel] for channel in channels]
+        if not chosen:
+            return 0.0
+        edges = np.concatenate([runs.spans(self.frames) for runs in chosen]).ravel()
+        order = edges.argsort()
+        dead_channels = np.cumsum(1 - 2 * (order % 2))
+        dead = np.diff(edges[order])[dead_channels[:-1] == len(chosen)].sum()
+        return (self.frames - int(dead)) / self.sample_rate
+
+    def _suspects(self, samples: NDArray[np.float32]) -> list[tuple[int, int]]:
+        """Stretches to look at closely: both ends, and wherever evenly spaced probes stay equal."""
+        count, stride = len(samples), self._stride
+        probes = samples[::stride]
+        changes = np.concatenate([[0], np.flatnonzero(probes[1:] != probes[:-1]) + 1, [len(probes)]])
+        steady = np.flatnonzero(changes[1:] - changes[:-1] >= _PROBES).tolist()
+        inner = [(max(int(changes[i]) - 1, 0) * stride, min(int(changes[i + 1]) * stride, count)) for i in steady]
+        head = (int(changes[1]) * stride + 1, count)
+        return [(0, min(head)), *inner, (max(int(changes[-2]) - 1, 0) * stride, count)]
+
+
+class _Runs:
+    """One channel's finished runs of equal samples, and the one that is still open."""
+
+    def __init__(self, min_run: int) -> None:
+        self._min_run = min_run
+        self._closed: list[tuple[int, int]] = []
+        self._start, self._fed, self._value = 0, 0, nan
+
+    def feed(self, samples: NDArray[np.float32], position: int) -> None:
+        changes = np.flatnonzero(samples[1:] != samples[:-1]) + (position + 1)
+        opening = [self._start] if samples[0] == self._value else [self._start, position]
+        bounds = np.concatenate([opening, changes])
+        for index in np.flatnonzero(bounds[1:] - bounds[:-1] >= self._min_run):
+            self._closed.append((int(bounds[index]), int(bounds[index + 1])))
+        self._start, self._value = int(bounds[-1]), float(samples[-1])
+        self._fed = position + len(samples)
+
+    def restart(self, position: int) -> None:
+        """Jump over samples that hold no long run. The open run ends where feeding stopped."""
+        if self._fed - self._start >= self._min_run:
+            self._closed.append((self._start, self._fed))
+        self._start, self._value = position, nan
+
+    def spans(self, frames: int) -> NDArray[np.int64]:
+        spans = np.array([*self._closed, (self._start, frames)], np.int64)
+        if frames - self._start < self._min_run and (self._start or not frames):
+            return spans[:-1]
+        return spans

@@ -1,0 +1,140 @@
+"""One recording: its true length, what it says of itself, and its samples in bounded memory."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import repeat
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harken.audio.container import open_stream
+from harken.audio.metadata import read_metadata
+from harken.audio.stream import CUT_SHORT, AudioError, Chunk, Unreadable, check_layout
+from harken.audio.triggered import find_gaps, with_gaps
+from harken.output import StrPath
+
+__all__ = ["AudioError", "Recording"]
+
+_MIN_READ_FRAMES = 1 << 14
+_MAX_BLOCK_SAMPLES = 1 << 22
+_NO_AUDIO = "the file has a header but no audio"
+_TRIGGERED = "triggered recording: its quiet stretches were not stored, and are not effort"
+
+
+class Recording:
+    """An open audio file, which is never changed. Every fault raises `AudioError` or is put in `notes`.
+
+    `sample_rate` has time expansion applied, and `frames` includes a triggered file's gaps. `frames`,
+    `partial` and `notes` are final once `blocks` has been read to its end.
+    """
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = os.fspath(path)
+        with self._faults(), ExitStack() as on_failure:
+            location = Path(path)
+            size = _regular_size(location)
+            self._file = on_failure.enter_context(location.open("rb"))
+            self._stream = stream = open_stream(self.path, self._file, size)
+            if stream.frames <= 0:
+                raise Unreadable(_NO_AUDIO)
+            self.metadata = read_metadata(location, stream.tags)
+            self.sample_rate = round(stream.sample_rate * self.metadata.time_expansion)
+            self.channels = stream.channels
+            check_layout(self.sample_rate, self.channels)
+            self._marker_phase, added = find_gaps(stream, location.name, self.metadata)
+            on_failure.pop_all()
+        self.frames = stream.frames + added
+        self.partial = stream.partial
+        self.notes = stream.notes + [_TRIGGERED] * bool(added) + self.metadata.notes
+
+    @property
+    def duration_s(self) -> float:
+        return self.frames / self.sample_rate
+
+    def blocks(self, frames: int) -> Iterator[NDArray[np.float32]]:
+        """Yield new [channels, n] arrays in -1..1, each of at most `frames`, from the start of the file.
+
+        Damage ends the audio early and sets `partial`. `AudioError` is raised if nothing can be used.
+        """
+        frames = min(frames, _MAX_BLOCK_SAMPLES // self.channels)
+        position = 0
+        with self._faults():
+            try:
+                for piece in self._pieces(max(frames, _MIN_READ_FRAMES)):
+                    for start in range(0, len(piece), frames):
+                        yield self._scaled(piece[start : start + frames])
+                    position += len(piece)
+            except (Unreadable, OSError):
+                if not position:
+                    raise
+                self.partial = True
+                self._note(f"damaged: nothing after {position / self.sample_rate:.3f} s could be read")
+            if not position:
+                raise Unreadable(_NO_AUDIO)
+        if position < self.frames and not self.partial:
+            self.partial = True
+            self._note(f"{CUT_SHORT}: the header declares {self.duration_s:.3f} s")
+        self.frames = position
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _pieces(self, frames: int) -> Iterator[Chunk]:
+        if self._marker_phase is None:
+            yield from self._stream.chunks(repeat(frames))
+            return
+        for piece in with_gaps(self._stream, self._marker_phase, frames):
+            if isinstance(piece, int):
+                self._note(_TRIGGERED)
+                yield np.broadcast_to(np.int16(0), (piece, 1))
+            else:
+                yield piece
+
+    def _scaled(self, chunk: Chunk) -> NDArray[np.float32]:
+        if chunk.dtype.kind == "i":
+            block = chunk.T.astype(np.float32, order="C")
+            block *= 2.0 ** (1 - 8 * chunk.itemsize)
+            return block
+        if not -1 <= chunk.min() <= chunk.max() <= 1:
+            finite = np.isfinite(chunk)
+            if not finite.all():
+                self._note("samples that are not numbers were set to zero")
+                chunk = np.where(finite, chunk, 0)
+            if not self._stream.lossy and np.abs(chunk).max() > 1:
+                self._note("samples beyond full scale were clipped")
+            chunk = chunk.clip(-1, 1)
+        return np.ascontiguousarray(chunk.T, np.float32)
+
+    def _note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except Unreadable as fault:
+            raise AudioError(self.path, *fault.args) from fault
+        except OSError as error:
+            reason = f"it cannot be read ({(error.strerror or 'system error').lower()})"
+            raise AudioError(self.path, reason, "Check the path, the drive and the permissions.") from error
+
+
+def _regular_size(path: Path) -> int:
+    """Look before opening, because opening a pipe would wait for ever."""
+    status = path.stat()
+    if stat.S_ISDIR(status.st_mode):
+        os.scandir(path).close()
+    if not stat.S_ISREG(status.st_mode):
+        raise Unreadable("it is a folder, pipe or device, not a file", "Give a recording instead.")
+    return status.st_size

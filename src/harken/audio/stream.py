@@ -1,0 +1,73 @@
+"""What every container's reader gives, how it fails, and the limits that all of them share."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from harken.errors import HarkenError
+
+MIN_RATE_HZ = 100
+MAX_RATE_HZ = 2_000_000
+MAX_CHANNELS = 256
+MAX_HEADER_PARTS = 1000
+MAX_HEADER_BYTES = 16 << 20
+
+COPY_AGAIN = "Copy it from the card again, or leave it out."
+CONVERT = "Convert it to plain WAV or FLAC, or leave it out."
+CUT_SHORT = "cut short"
+
+Chunk = NDArray[Any]
+"""Samples as [frames, channels]: integers that fill their type's range, or floats."""
+
+
+class AudioError(HarkenError):
+    """A recording cannot be read. `reason` is the cause alone, the same for every file with that fault."""
+
+    def __init__(self, path: str, reason: str, remedy: str = COPY_AGAIN) -> None:
+        super().__init__(path, reason, remedy)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return "{}: {}. {}".format(*self.args)
+
+
+class Unreadable(Exception):
+    """A reader's reason and, optionally, remedy. `Recording` adds the path."""
+
+
+@dataclass(slots=True)
+class Stream:
+    """Stored samples, and what their container says of them.
+
+    `chunks(sizes)` reads from the start, one chunk of each size in frames, until the audio ends.
+    `tags` has lower-case keys. `data_offset` is the first byte of uncompressed WAV samples.
+    """
+
+    sample_rate: int
+    channels: int
+    frames: int
+    chunks: Callable[[Iterable[int]], Iterator[Chunk]]
+    is_16_bit: bool = False
+    lossy: bool = False
+    data_offset: int | None = None
+    tags: dict[str, bytes] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    partial: bool = False
+
+
+def check_layout(sample_rate: int, channels: int) -> None:
+    """Refuse a rate or a number of channels that no recorder writes."""
+    if not MIN_RATE_HZ <= sample_rate <= MAX_RATE_HZ:
+        raise Unreadable(f"the sample rate is outside {MIN_RATE_HZ} Hz to {MAX_RATE_HZ // 10**6} MHz")
+    if not 1 <= channels <= MAX_CHANNELS:
+        raise Unreadable(f"the number of channels is outside 1 to {MAX_CHANNELS}")
+
+
+def check_header(parts: int, text_bytes: int) -> None:
+    """Refuse a header that would take long to walk or much memory to hold."""
+    if parts > MAX_HEADER_PARTS:
+        raise Unreadable(f"the header has more than {MAX_HEADER_PARTS:,} parts", CONVERT)
+    if text_bytes > MAX_HEADER_BYTES:
+        raise Unreadable(f"the header has more than {MAX_HEADER_BYTES >> 20} MiB of metadata", CONVERT)
