@@ -1,0 +1,168 @@
+"""Read tables as people save them.
+
+A table here is a DataFrame of stripped strings. Its index holds each row's line in the file, and
+`attrs["source"]` its name, so that `harken.tables.columns` can say where a wrong value is.
+"""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from harken.errors import HarkenError
+from harken.output import StrPath
+from harken.tables.cells import as_text, unprotect
+from harken.tables.columns import column, column_name, fail, key, numbers, require
+from harken.tables.text import NotATable, check_size, read_text
+
+__all__ = ["column", "column_name", "fail", "from_frame", "key", "numbers", "read_table", "require"]
+
+MAX_ROWS = 2_000_000
+MAX_COLUMNS = 2_000
+MAX_CELLS = 50_000_000
+HEADER_WITHIN = 100
+_WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
+
+Row = tuple[int, list[str]]
+
+
+def read_table(path: StrPath, *, expect: Collection[str]) -> pd.DataFrame:
+    """Read delimited text or Parquet. The header is the line that holds most of the `expect` names."""
+    path = Path(path)
+    check_size(path)
+    if path.suffix.lower() in _WORKBOOKS:
+        raise NotATable(f"{path} is a spreadsheet workbook. Save the sheet as CSV.")
+    if path.suffix.lower() == ".parquet":
+        return _read_parquet(path)
+    return parse_table(read_text(path), path, expect=expect)
+
+
+def parse_table(text: str, source: Path, *, expect: Collection[str]) -> pd.DataFrame:
+    """Make a table of text that has a header."""
+    skip, separator = _find_header(text, source, expect)
+    rows = split_rows(text, source, separator, skip=skip)
+    _, header = next(rows)
+    return from_rows((row for row in rows if row[1] != header), header, source, separator)
+
+
+def split_rows(text: str, source: Path, separator: str, *, skip: int = 0) -> Iterator[Row]:
+    """Yield the line number and cells of each row that is not blank."""
+    if max(text.count("\n"), text.count("\r")) > MAX_ROWS + HEADER_WITHIN:
+        raise HarkenError(f"{source} is over the limit of {MAX_ROWS:,} lines for a table. Split it.")
+    reader = _reader(islice(_lines(text), skip, None), separator)
+    unquote = separator == "\t" and '"' in text
+    line = skip + 1
+    try:
+        for cells in reader:
+            if unquote:
+                cells = [m[1].replace('""', '"') if (m := _QUOTED.fullmatch(c)) else c for c in cells]
+            if any(map(str.strip, cells)):
+                yield line, cells
+            line = skip + reader.line_num + 1  # type: ignore[attr-defined]
+    except csv.Error as error:
+        raise HarkenError(
+            f"{source}, line {line}: a quotation mark is unmatched or a cell is too long ({error}). "
+            "Correct the cell."
+        ) from None
+
+
+def from_rows(rows: Iterable[Row], header: Sequence[str], source: Path, separator: str) -> pd.DataFrame:
+    """Make a table of rows. Short rows are padded, as Raven leaves out trailing blanks."""
+    width = len(header)
+    _check_shape(source, 0, width)
+    rows, lines = iter(rows), []
+    chunks: list[list[pa.Array]] = [[] for _ in header]
+    while batch := list(islice(rows, 200_000 // width)):
+        for line, cells in batch:
+            if len(cells) != width:
+                if any(map(str.strip, cells[width:])):
+                    raise HarkenError(
+                        f"{source}, line {line}: {len(cells)} cells under {width} column names. Name every "
+                        f"column, and put quotation marks around values that hold {separator!r}."
+                    )
+                cells[:] = cells[:width] + [""] * (width - len(cells))
+            lines.append(line)
+        _check_shape(source, len(lines), width)
+        for chunk, values in zip(chunks, zip(*(cells for _, cells in batch), strict=True), strict=True):
+            chunk.append(pa.array(values, pa.large_string()))
+    columns = [_clean(pa.chunked_array(chunk, pa.large_string())) for chunk in chunks]
+    names = _clean(pa.array(header, pa.large_string())).to_pylist()
+    return _table(names, columns, lines, source=str(source), unit="line", separator=separator)
+
+
+def from_frame(frame: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Make a table of a DataFrame of any types, so that it is checked as a file would be."""
+    columns = [pc.utf8_trim_whitespace(as_text(values)) for _, values in frame.items()]
+    names = [str(name).strip() for name in frame.columns]
+    return _table(names, columns, range(1, len(frame) + 1), source=source, unit="row", separator=",")
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    try:
+        with pq.ParquetFile(path) as file:
+            _check_shape(path, file.metadata.num_rows, file.metadata.num_columns)
+            return from_frame(file.read().to_pandas(ignore_metadata=True), str(path))
+    except pa.ArrowException:
+        raise HarkenError(f"{path} is not a readable Parquet file. Write it again.") from None
+
+
+def _check_shape(source: Path, rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise HarkenError(
+            f"{source} is over the limit for a table of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns "
+            f"or {MAX_CELLS:,} cells. Split it."
+        )
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (match[0] for match in _LINE.finditer(text))
+
+
+def _reader(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    # Tools that write tabs do not quote, so a ditto mark in a note must not swallow the next rows.
+    if separator == "\t":
+        return csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+
+
+def _find_header(text: str, source: Path, expect: Collection[str]) -> tuple[int, str]:
+    wanted = set(map(key, expect))
+    best, found = (0, 0), None
+    for number, line in enumerate(islice(_lines(text[:1_000_000]), HEADER_WITHIN)):
+        for separator in [mark for mark in "\t,;|" if mark in line] or [","]:
+            cells = [key(cell) for cell in line.split(separator, MAX_COLUMNS)]
+            rank = len(wanted.intersection(cells)), len(cells) - cells.count("")
+            if rank[0] and rank > best:
+                best, found = rank, (number, separator)
+    if found is None:
+        if not text or text.isspace():
+            raise NotATable(f"{source} is empty. Save the table again.")
+        names = ", ".join(list(dict.fromkeys(expect))[:4])
+        raise NotATable(f"{source} has no header with a column such as {names}. Add a line of column names.")
+    return found
+
+
+def _clean(text: pa.Array) -> pa.Array:
+    return unprotect(pc.utf8_trim(pc.utf8_trim_whitespace(text), " \0\ufeff\u200b"))
+
+
+def _table(names: list[str], columns: list[pa.Array], lines: Iterable[int], **attrs: str) -> pd.DataFrame:
+    named: dict[str, pa.Array] = {}
+    for position, (name, values) in enumerate(zip(names, columns, strict=True), 1):
+        if name or pc.any(pc.not_equal(values, "")).as_py():
+            name = name or f"column {position}"
+            while name in named:
+                name += "_"
+            named[name] = values
+    table: pd.DataFrame = pa.table(named).to_pandas()
+    table = table.set_axis(pd.Index(lines, dtype="int64")) if named else table
+    table.attrs.update(attrs)
+    return table
