@@ -28,7 +28,9 @@ class Claims:
         """Read an ISO 8601 time as recorders write it, with a space for the T or `-5:00` for an offset."""
         text = text.strip()
         try:
-            self.start = datetime.fromisoformat(_SHORT_OFFSET.sub("0", text)) if _ISO_TIME.match(text) else None
+            self.start = (
+                datetime.fromisoformat(_SHORT_OFFSET.sub("0", text)) if _ISO_TIME.match(text) else None
+            )
         except ValueError:
             self.start = None
         if text and not self.start:

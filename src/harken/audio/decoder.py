@@ -8,7 +8,7 @@ from itertools import chain, repeat
 import numpy as np
 import soundfile
 
-from harken.audio.stream import CONVERT, Chunk, Stream, Unreadable
+from harken.audio.stream import CONVERT, UNDECODABLE, Chunk, Stream, Unreadable
 
 _EXACT_TYPES = {"PCM_S8": "int16", "PCM_U8": "int16", "PCM_16": "int16", "PCM_24": "int32", "PCM_32": "int32"}
 _SALVAGE_FRAMES = 64  # Divides the usual lengths of a FLAC frame.
@@ -26,17 +26,19 @@ def open_decoder(source: object) -> Decoder:
     try:
         return Decoder(os.fsencode(source) if isinstance(source, str) and os.name != "nt" else source)
     except soundfile.LibsndfileError as error:
-        raise Unreadable("the header is damaged, or names an encoding that is not supported", CONVERT) from error
+        raise Unreadable(
+            "the header is damaged, or names an encoding that is not supported", CONVERT
+        ) from error
 
 
-def open_with_libsndfile(path: str) -> Stream:
+def open_with_libsndfile(reopen: Callable[[], Decoder]) -> Stream:
     """Take the length and the tags from libsndfile too."""
-    with open_decoder(path) as sound:
+    with reopen() as sound:
         return Stream(
             sound.samplerate,
             sound.channels,
             sound.frames,
-            partial(decoded_chunks, partial(open_decoder, path)),
+            partial(decoded_chunks, reopen),
             is_16_bit=sound.subtype == "PCM_16",
             lossy=sound.format in ("MP3", "OGG"),
             tags={key: text.encode() for key, text in sound.copy_metadata().items()},
@@ -53,7 +55,7 @@ def decoded_chunks(reopen: Callable[[], Decoder], sizes: Iterable[int]) -> Itera
                 yield chunk
     except soundfile.LibsndfileError as error:
         yield from _salvage(reopen, position)
-        raise Unreadable("the audio is damaged and cannot be decoded") from error
+        raise Unreadable(UNDECODABLE) from error
 
 
 def _read(sound: Decoder, sizes: Iterable[int]) -> Iterator[Chunk]:

@@ -11,7 +11,21 @@ from harken.errors import HarkenError
 from harken.output import StrPath
 
 AUDIO_SUFFIXES = frozenset(
-    {".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".mp3", ".ogg", ".oga", ".opus"}
+    {
+        ".wav",
+        ".wave",
+        ".bwf",
+        ".rf64",
+        ".w64",
+        ".flac",
+        ".aif",
+        ".aiff",
+        ".aifc",
+        ".mp3",
+        ".ogg",
+        ".oga",
+        ".opus",
+    }
 )
 _OTHER_AUDIO_SUFFIXES = frozenset({".aac", ".amr", ".m4a", ".sud", ".w4v", ".wac", ".wma", ".wv", ".zc"})
 _BINS = (".trash", "$recycle.bin")
@@ -37,7 +51,7 @@ def find_audio(source: StrPath) -> Iterator[Found]:
     if not root.exists():
         raise HarkenError(f"{source} does not exist. Check the path, and that its drive is connected.")
     if not root.is_dir():
-        return iter([_found(str(root), root.name, _skip(root.name, _suffix(root.name)))])
+        return _some(iter([_found(str(root), root.name, _skip(root.name, _suffix(root.name)))]), source)
     if not os.access(root, os.R_OK | os.X_OK):
         raise HarkenError(f"{source} cannot be listed. Check its permissions.")
     return _some(_walk(str(root)), source)
@@ -53,7 +67,9 @@ def _some(files: Iterator[Found], source: StrPath) -> Iterator[Found]:
             yield from files
             return
     example = f" ({skipped[0].name} is passed over: {skipped[0].skip})" if skipped else ""
-    raise HarkenError(f"{source} holds no audio{example}. Give a folder of WAV, FLAC, AIFF, MP3 or Ogg files.")
+    raise HarkenError(
+        f"{source} holds no audio{example}. Give a folder of WAV, FLAC, AIFF, MP3 or Ogg files."
+    )
 
 
 def _walk(root: str) -> Iterator[Found]:

@@ -4,10 +4,10 @@ from functools import partial
 from io import BufferedReader
 
 from harken.audio.decoder import decoded_chunks, open_decoder
-from harken.audio.stream import CUT_SHORT, Stream, Unreadable, check_header
+from harken.audio.stream import Stream, Unreadable, check_header
 
 _STREAM_INFO, _COMMENTS, _LAST = 0, 4, 0x80
-_SYNC = b"\xff\xf8"
+_SYNC, _VARIABLE_SYNC = b"\xff\xf8", b"\xff\xf9"
 
 
 def open_flac(path: str, file: BufferedReader, start: int, size: int) -> Stream:
@@ -27,16 +27,24 @@ def open_flac(path: str, file: BufferedReader, start: int, size: int) -> Stream:
     packed = int.from_bytes(info[10:18])
     channels, bits, declared = (packed >> 41 & 7) + 1, (packed >> 36 & 31) + 1, packed & (1 << 36) - 1
     chunks = partial(decoded_chunks, partial(open_decoder, path))
-    stream = Stream(packed >> 44, channels, declared if at < size else 0, chunks, is_16_bit=bits == 16)
+    stream = Stream(packed >> 44, channels, declared, chunks, is_16_bit=bits == 16)
     stream.tags = _comments(blocks.get(_COMMENTS, b""))
 
+    file.seek(at)
+    if not file.read(2).startswith((_SYNC, _VARIABLE_SYNC)):
+        stream.frames = 0
+        return stream
     block_frames = int.from_bytes(info[2:4])
     file.seek(max(at, size - block_frames * channels * bits // 8 - 256))
     held = _last_frame_end(file.read(), block_frames, declared)
-    if held and held != declared:
-        stream.frames, stream.partial = held, declared not in (0, 2 * held)
-        cause = CUT_SHORT if stream.partial else "length recovered from the audio"
-        stream.notes.append(f"{cause}: the header declares {declared:,} samples")
+    if held and declared in (0, 2 * held):
+        stream.frames = held
+        stream.notes.append(f"length recovered from the audio: the header declares {declared:,} samples")
+    elif 0 < held < declared:
+        stream.frames = held
+        stream.cut_short(held, declared)
+    elif held > declared:
+        stream.incomplete("the header declares too few samples: the rest cannot be decoded")
     return stream
 
 
@@ -63,7 +71,7 @@ def _last_frame_end(tail: bytes, block_frames: int, declared: int) -> int:
         if end and end == declared:
             return end
         ends.append(end)
-    return max((end for end in ends if end < declared or not declared), default=0)
+    return max((end for end in ends if 0 < end < declared), default=max(ends, default=0))
 
 
 def _frame_end(head: bytes, block_frames: int) -> int:

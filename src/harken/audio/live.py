@@ -50,13 +50,20 @@ class Liveness:
         dead = np.diff(edges[order])[dead_channels[:-1] == len(chosen)].sum()
         return (self.frames - int(dead)) / self.sample_rate
 
+    def notes(self) -> list[str]:
+        """For a file's `reason`: the channels, counted from 1, that are dead throughout while others live."""
+        dead = [str(channel + 1) for channel in range(len(self._runs)) if not self.effort_s([channel])]
+        return [f"dead channel: {', '.join(dead)}"] if 0 < len(dead) < len(self._runs) else []
+
     def _suspects(self, samples: NDArray[np.float32]) -> list[tuple[int, int]]:
         """Stretches to look at closely: both ends, and wherever evenly spaced probes stay equal."""
         count, stride = len(samples), self._stride
         probes = samples[::stride]
         changes = np.concatenate([[0], np.flatnonzero(probes[1:] != probes[:-1]) + 1, [len(probes)]])
         steady = np.flatnonzero(changes[1:] - changes[:-1] >= _PROBES).tolist()
-        inner = [(max(int(changes[i]) - 1, 0) * stride, min(int(changes[i + 1]) * stride, count)) for i in steady]
+        inner = [
+            (max(int(changes[i]) - 1, 0) * stride, min(int(changes[i + 1]) * stride, count)) for i in steady
+        ]
         head = (int(changes[1]) * stride + 1, count)
         return [(0, min(head)), *inner, (max(int(changes[-2]) - 1, 0) * stride, count)]
 

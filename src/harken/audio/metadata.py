@@ -67,14 +67,14 @@ def _sources(path: Path, tags: dict[str, bytes]) -> list[Claims]:
     if not tags:
         return [*sources, name]
     comment = recorders.read_audiomoth(tags)
-    if comment.start and name.start and _fractional_zone(comment.start) and not agree(comment.start, name.start):
-        # Firmware 1.2.2 miscalculates the comment's time in these zones.
+    if comment.start and name.start and _miscalculated(comment.start, name.start):
         return [*sources, name, comment]
     return [*sources, comment, name]
 
 
-def _fractional_zone(time: datetime) -> bool:
-    return bool((time.utcoffset() or timedelta()) % timedelta(hours=1))
+def _miscalculated(comment: datetime, name: datetime) -> bool:
+    """AudioMoth firmware 1.2.2 gets the comment's time wrong in fractional zones, but not the name's."""
+    return bool((comment.utcoffset() or timedelta()) % timedelta(hours=1)) and not agree(comment, name)
 
 
 def _choose_position(sources: list[Claims], notes: list[str]) -> Position | None:

@@ -8,7 +8,8 @@ from harken.audio.stream import MAX_HEADER_BYTES, MAX_HEADER_PARTS, Unreadable
 
 _GUANO_FIELD = re.compile(r"^[ \t]*(Timestamp|Serial|TE|Loc Position|Loc Elevation)[ \t]*:(.*)", re.MULTILINE)
 _AUDIOMOTH_TIME = re.compile(
-    r"Recorded at (\d\d:\d\d:\d\d(?:\.\d+)?) (\d\d)/(\d\d)/(\d{4})(?: \((UTC)(?:([+-])(\d\d?)(?::(\d\d))?)?\))?"
+    r"Recorded at (\d\d:\d\d:\d\d(?:\.\d+)?) (\d\d)/(\d\d)/(\d{4})"
+    r"(?: \((UTC)(?:([+-])(\d\d?)(?::(\d\d))?)?\))?"
 )
 _AUDIOMOTH_ID = re.compile(r"AudioMoth ([0-9A-F]{16})")
 _WAMD_SERIAL, _WAMD_START, _WAMD_POSITION, _WAMD_EXPANSION = 2, 5, 6, 15

@@ -61,7 +61,7 @@ class Recording:
         Damage ends the audio early and sets `partial`. `AudioError` is raised if nothing can be used.
         """
         frames = min(frames, _MAX_BLOCK_SAMPLES // self.channels)
-        position = 0
+        position = self._clipped = 0
         with self._faults():
             try:
                 for piece in self._pieces(max(frames, _MIN_READ_FRAMES)):
@@ -75,6 +75,8 @@ class Recording:
                 self._note(f"damaged: nothing after {position / self.sample_rate:.3f} s could be read")
             if not position:
                 raise Unreadable(_NO_AUDIO)
+            if self._clipped > position * self.channels / 2:
+                raise Unreadable("most samples are beyond full scale", "Normalise it to the range -1 to 1.")
         if position < self.frames and not self.partial:
             self.partial = True
             self._note(f"{CUT_SHORT}: the header declares {self.duration_s:.3f} s")
@@ -110,7 +112,8 @@ class Recording:
             if not finite.all():
                 self._note("samples that are not numbers were set to zero")
                 chunk = np.where(finite, chunk, 0)
-            if not self._stream.lossy and np.abs(chunk).max() > 1:
+            if not self._stream.lossy and (clipped := np.count_nonzero(np.abs(chunk) > 1)):
+                self._clipped += int(clipped)
                 self._note("samples beyond full scale were clipped")
             chunk = chunk.clip(-1, 1)
         return np.ascontiguousarray(chunk.T, np.float32)

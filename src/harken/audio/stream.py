@@ -17,6 +17,7 @@ MAX_HEADER_BYTES = 16 << 20
 COPY_AGAIN = "Copy it from the card again, or leave it out."
 CONVERT = "Convert it to plain WAV or FLAC, or leave it out."
 CUT_SHORT = "cut short"
+UNDECODABLE = "the audio is damaged and cannot be decoded"
 
 Chunk = NDArray[Any]
 """Samples as [frames, channels]: integers that fill their type's range, or floats."""
@@ -55,6 +56,14 @@ class Stream:
     tags: dict[str, bytes] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     partial: bool = False
+
+    def incomplete(self, note: str) -> None:
+        """Say why some of the recording is missing."""
+        self.partial = True
+        self.notes.append(note)
+
+    def cut_short(self, held: int, declared: int) -> None:
+        self.incomplete(f"{CUT_SHORT}: holds {held * 100 // declared}% of the audio that it declares")
 
 
 def check_layout(sample_rate: int, channels: int) -> None:

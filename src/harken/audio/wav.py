@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import partial
 from io import BufferedReader
 
-from harken.audio.decoder import open_with_libsndfile
+from harken.audio.decoder import open_decoder, open_with_libsndfile
 from harken.audio.pcm import SAMPLE_TYPES, pcm_chunks
-from harken.audio.stream import CUT_SHORT, Stream, Unreadable, check_header, check_layout
+from harken.audio.stream import Stream, Unreadable, check_header, check_layout
 
 _WANTED = (b"fmt ", b"ds64", b"guan", b"wamd", b"LIST")
 _INFO_TAGS = {b"ICMT": "comment", b"IART": "artist"}
@@ -38,7 +38,7 @@ def open_wav(path: str, file: BufferedReader, size: int) -> Stream:
 
     width = (bits + 7) // 8
     if (code, width) not in SAMPLE_TYPES:
-        stream = open_with_libsndfile(path)
+        stream = open_with_libsndfile(partial(open_decoder, path))
     elif frame_bytes != width * channels and end - start >= width * channels:
         raise Unreadable("the WAV header contradicts itself on the size of a sample")
     else:
@@ -46,9 +46,8 @@ def open_wav(path: str, file: BufferedReader, size: int) -> Stream:
         chunks = partial(pcm_chunks, file, start, frames, channels, code, width)
         stream = Stream(sample_rate, channels, frames, chunks, is_16_bit=width == 2, data_offset=start)
     stream.tags = _tags(parts)
-    if end - start < declared and declared not in _STREAMED_BYTES:
-        stream.partial = True
-        stream.notes.append(f"{CUT_SHORT}: holds {(end - start) * 100 // declared}% of the audio it declares")
+    if end - start < declared and declared not in (*_STREAMED_BYTES, size):  # Some count the header too.
+        stream.cut_short(end - start, declared)
     elif end - start != declared and stream.data_offset:
         stream.notes.append(f"length recovered from the file's size: the header declares {declared:,} bytes")
     elif end - start != declared:

@@ -16,7 +16,9 @@ def parse_zone(text: str) -> tzinfo:
         sign, hours, minutes = match.groups("0")
         offset = timedelta(hours=int(hours), minutes=int(minutes))
         return timezone(-offset if sign == "-" else offset)
-    problem = ValueError(f"{text!r} is not a time zone. Write it like UTC, UTC-5, UTC+5:30 or America/Costa_Rica.")
+    problem = ValueError(
+        f"{text!r} is not a time zone. Write it like UTC, UTC-5, UTC+5:30 or America/Costa_Rica."
+    )
     if "/" not in text:
         raise problem
     try:

@@ -1,0 +1,37 @@
+"""Which row of a sites table a file belongs to."""
+
+from collections.abc import Sequence
+from unicodedata import normalize
+
+from harken.audio.sites import Site
+
+
+def site_key(text: str) -> str:
+    """A folder or device as it is compared: neither letter case nor how accents are stored matters."""
+    return normalize("NFC", text).lower()
+
+
+def match_site(sites: Sequence[tuple[str, str, Site]], folder: str, device: str) -> tuple[Site | None, str]:
+    """Choose among (folder key, device key, site), and give a note if the choice is in doubt.
+
+    The deepest folder that holds the file decides, and the device decides among rows that share it.
+    The device alone decides only if no folder does, because recorders are moved between sites.
+    """
+    folder, device = site_key(folder) + "/", site_key(device)
+    by_device = [site for _, serial, site in sites if serial and serial == device]
+    holding = [(len(key), site) for key, _, site in sites if key and folder.startswith(key + "/")]
+    if not holding:
+        candidates = by_device or [site for key, _, site in sites if key == "."]
+    else:
+        depth = max(length for length, _ in holding)
+        deepest = [site for length, site in holding if length == depth]
+        candidates = [site for site in deepest if site in by_device]
+        candidates = candidates or [site for site in deepest if not site.device] or deepest
+    names = sorted({site.site for site in candidates})
+    if len(names) != 1:
+        return None, f"fits more than one site: {', '.join(names)}" if names else ""
+    if by_device and all(site.site != names[0] for site in by_device):
+        return candidates[
+            0
+        ], f"sites disagree: its folder is used, but its device is listed at {by_device[0].site}"
+    return candidates[0], ""

@@ -1,0 +1,153 @@
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+import soundfile
+from numpy.testing import assert_array_equal
+from recorders import decode, header, noise, put, wav
+
+from harken.audio.recording import AudioError, Recording
+
+LOSSLESS = [
+    *[("WAV", kind) for kind in ("PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW")],
+    *[(form, kind) for form in ("WAVEX", "RF64", "W64", "FLAC", "AIFF") for kind in ("PCM_16", "PCM_24")],
+    ("FLAC", "PCM_S8"),
+    ("AIFF", "FLOAT"),
+]
+LOSSY = [("MP3", "MPEG_LAYER_III"), ("OGG", "VORBIS"), ("OGG", "OPUS")]
+
+
+def write(path, form, kind=None, *, frames=40_001, channels=1, rate=16_000):
+    samples = np.random.default_rng(0).uniform(-0.3, 0.3, (frames, channels))
+    soundfile.write(path, samples, rate, format=form, subtype=kind)
+    return path
+
+
+@pytest.mark.parametrize(("form", "kind"), LOSSLESS)
+def test_samples_equal_libsndfiles_whatever_the_suffix(tmp_path, form, kind):
+    path = write(tmp_path / "a.wav", form, kind, channels=3)
+    recording, samples = decode(path, 17_000)
+    assert_array_equal(samples, soundfile.read(path, dtype="float32")[0])
+    assert (recording.frames, recording.channels, recording.sample_rate) == (40_001, 3, 16_000)
+    assert (recording.partial, recording.notes) == (False, [])
+
+
+@pytest.mark.parametrize(("form", "kind"), LOSSY)
+def test_lossy_samples_do_not_depend_on_block_size(tmp_path, form, kind):
+    path = write(tmp_path / "a.ogg", form, kind, channels=2)
+    recording, whole = decode(path)
+    assert (recording.frames, recording.notes) == (40_001, [])
+    assert np.abs(whole - soundfile.read(path)[0]).max() < 1e-6
+    for size in (333, 17_001):
+        assert_array_equal(decode(path, size)[1], whole)
+
+
+@pytest.mark.parametrize("rate", [200, 22_000, 768_000])
+def test_blocks_are_contiguous_floats_by_channel(tmp_path, rate):
+    with Recording(put(tmp_path / "a.wav", wav(noise(2500, 2), rate))) as recording:
+        blocks = list(recording.blocks(1000))
+    assert [block.shape for block in blocks] == [(2, 1000), (2, 1000), (2, 500)]
+    assert all(block.flags.c_contiguous and block.dtype == np.float32 for block in blocks)
+    assert recording.duration_s == 2500 / rate
+
+
+@pytest.mark.parametrize(("form", "kind"), [("FLAC", None), ("AIFF", None), ("W64", None), *LOSSY])
+def test_a_file_cut_short_keeps_its_start(tmp_path, form, kind):
+    whole = write(tmp_path / "whole", form, kind, frames=100_000)
+    cut = put(tmp_path / "cut", whole.read_bytes()[: whole.stat().st_size * 2 // 3])
+    assert header(cut).partial
+    recording, samples = decode(cut)
+    assert recording.notes[0].startswith("cut short")
+    assert 40_000 < recording.frames == len(samples) < 70_000
+    assert np.abs(samples - decode(whole)[1][: len(samples)]).max() < 1e-6
+
+
+@pytest.mark.parametrize(("form", "kind"), [("FLAC", None), *LOSSY[1:]])
+def test_damage_ends_the_audio_and_never_shifts_it(tmp_path, form, kind):
+    whole = write(tmp_path / "whole", form, kind, frames=100_000)
+    data = bytearray(whole.read_bytes())
+    data[len(data) * 2 // 3] ^= 0xFF
+    recording, samples = decode(put(tmp_path / "damaged", data))
+    assert recording.partial
+    assert recording.notes == [f"damaged: nothing after {len(samples) / 16_000:.3f} s could be read"]
+    assert 40_000 < len(samples) < 70_000
+    assert_array_equal(samples, decode(whole)[1][: len(samples)])
+    assert_array_equal(decode(tmp_path / "damaged", 17_001)[1], samples)
+
+
+@pytest.mark.parametrize("frames", [4096, 40_001, 600_000])
+@pytest.mark.parametrize("factor", [0, 2])
+def test_flac_with_no_length_or_twice_its_length(tmp_path, frames, factor):
+    soundfile.write(tmp_path / "a.flac", noise(frames), 22_001)
+    data = bytearray((tmp_path / "a.flac").read_bytes())
+    data[22:26] = (frames * factor).to_bytes(4)
+    assert header(put(tmp_path / "a.flac", data)).frames == frames
+    recording, samples = decode(tmp_path / "a.flac")
+    assert_array_equal(samples * 32768, noise(frames))
+    assert not recording.partial
+    assert recording.notes[0].startswith("length recovered")
+
+
+def test_flac_that_declares_too_little_is_partial(tmp_path):
+    data = bytearray(write(tmp_path / "a.flac", "FLAC").read_bytes())
+    data[22:26] = (10_000).to_bytes(4)
+    recording, samples = decode(put(tmp_path / "a.flac", data))
+    assert (recording.partial, len(samples)) == (True, 10_000)
+
+
+def test_flac_stub_fails(tmp_path):
+    data = write(tmp_path / "a.flac", "FLAC").read_bytes()
+    with pytest.raises(AudioError, match="a header but no audio"):
+        header(put(tmp_path / "a.flac", data[: data.index(b"\xff\xf8", 42)] + bytes(100)))
+
+
+@pytest.mark.parametrize("rate", [8000, 22_050, 44_100])
+@pytest.mark.parametrize("channels", [1, 2])
+def test_mp3_is_read_to_its_end_without_a_true_xing_frame(tmp_path, rate, channels):
+    loud_then_quiet = noise(3 * rate, channels) * (np.arange(3 * rate) < rate)[:, None]
+    soundfile.write(tmp_path / "a.mp3", loud_then_quiet, rate)
+    data = (tmp_path / "a.mp3").read_bytes()
+    id3 = b"ID3\3\0\0\0\0\0\x20" + bytes(32)
+    for parts, content in ((1, data[data.index(data[:2], 150) :]), (3, (id3 + data) * 3)):
+        path = put(tmp_path / "b.mp3", content)
+        recording, samples = decode(path)
+        assert header(path).frames == len(samples) == pytest.approx(parts * 3 * rate, abs=parts * 3 * 1152)
+        assert len(samples) >= parts * 3 * rate
+        assert (recording.partial, recording.notes) == (False, [])
+
+
+def test_chained_ogg_is_partial(tmp_path):
+    data = write(tmp_path / "a.ogg", "OGG").read_bytes()
+    assert decode(put(tmp_path / "a.ogg", data * 2))[0].partial
+
+
+def test_floats_that_are_not_numbers_or_too_large(tmp_path):
+    soundfile.write(tmp_path / "a.wav", [0.5, np.nan, -np.inf, 3, -0.25], 8000, subtype="FLOAT")
+    recording, samples = decode(tmp_path / "a.wav")
+    assert samples.ravel().tolist() == [0.5, 0, 0, 1, -0.25]
+    assert len(recording.notes) == 2
+    soundfile.write(tmp_path / "b.wav", noise(100).astype(float), 8000, subtype="FLOAT")
+    with pytest.raises(AudioError, match="most samples are beyond full scale"):
+        decode(tmp_path / "b.wav")
+
+
+def test_many_channels_come_in_bounded_blocks(tmp_path):
+    path = put(tmp_path / "a.wav", wav(np.ones((60_000, 256), "<i2")))
+    tracemalloc.start()
+    with Recording(path) as recording:
+        sizes = [block.size for block in recording.blocks(1 << 20)]
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (sum(sizes), max(sizes)) == (60_000 * 256, 1 << 22)
+    assert peak < 60e6
+
+
+def test_the_modules_of_a_scan_worker_stay_light():
+    code = """if True:
+        import sys, harken.audio.find, harken.audio.sites
+        assert "numpy" not in sys.modules
+        import harken.audio.files, harken.audio.live
+        assert not {"pandas", "scipy", "pydantic", "rich"} & set(sys.modules)"""
+    subprocess.run([sys.executable, "-c", code], check=True)
