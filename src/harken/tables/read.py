@@ -37,17 +37,22 @@ Row = tuple[int, list[str]]
 def read_table(path: StrPath, *, expect: Collection[str]) -> pd.DataFrame:
     """Read delimited text or Parquet. The header is the line that holds most of the `expect` names."""
     path = Path(path)
+    if is_text(path):
+        return parse_table(read_text(path), path, expect=expect)
     check_size(path)
     if path.suffix.lower() in _WORKBOOKS:
         raise NotATable(f"{path} is a spreadsheet workbook. Save the sheet as CSV.")
-    if path.suffix.lower() == ".parquet":
-        return _read_parquet(path)
-    return parse_table(read_text(path), path, expect=expect)
+    return _read_parquet(path)
 
 
-def parse_table(text: str, source: Path, *, expect: Collection[str]) -> pd.DataFrame:
-    """Make a table of text that has a header."""
-    skip, separator = _find_header(text, source, expect)
+def is_text(path: Path) -> bool:
+    """Whether the file's name allows it to be text."""
+    return path.suffix.lower() not in {".parquet", *_WORKBOOKS}
+
+
+def parse_table(text: str, source: Path, *, expect: Collection[str], least: int = 1) -> pd.DataFrame:
+    """Make a table of text whose header has at `least` so many of the `expect` names."""
+    skip, separator = _find_header(text, source, expect, least)
     rows = split_rows(text, source, separator, skip=skip)
     _, header = next(rows)
     return from_rows((row for row in rows if row[1] != header), header, source, separator)
@@ -133,14 +138,14 @@ def _reader(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
 
-def _find_header(text: str, source: Path, expect: Collection[str]) -> tuple[int, str]:
+def _find_header(text: str, source: Path, expect: Collection[str], least: int) -> tuple[int, str]:
     wanted = set(map(key, expect))
     best, found = (0, 0), None
     for number, line in enumerate(islice(_lines(text[:1_000_000]), HEADER_WITHIN)):
         for separator in [mark for mark in "\t,;|" if mark in line] or [","]:
             cells = [key(cell) for cell in line.split(separator, MAX_COLUMNS)]
             rank = len(wanted.intersection(cells)), len(cells) - cells.count("")
-            if rank[0] and rank > best:
+            if rank[0] >= least and rank > best:
                 best, found = rank, (number, separator)
     if found is None:
         if not text or text.isspace():

@@ -1,0 +1,77 @@
+"""Tell an annotation file's format from what it holds, and read it."""
+
+from pathlib import Path
+from types import ModuleType
+from typing import NamedTuple
+
+import pandas as pd
+
+from harken.labels.formats import (
+    arbimon,
+    audacity,
+    birdnet,
+    dcase,
+    kaleidoscope,
+    plain,
+    raven,
+    sonic_visualiser,
+    xeno_canto,
+)
+from harken.tables.read import column_name, is_text, parse_table, read_table
+from harken.tables.text import NotATable, read_text
+
+SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".svl", ".xml", ".json", ".parquet"})
+PLAIN = "labels"
+
+# Annotation tools show a file as it is stored: without a triggered file's gaps, and slowed down if it is
+# time-expanded. Kaleidoscope alone undoes the expansion.
+AS_PLAYED = frozenset({"Raven", "Audacity", "Sonic Visualiser", "BirdNET", "Arbimon"})
+WITHOUT_GAPS = AS_PLAYED | {"Kaleidoscope"}
+
+_TABLES: dict[str, ModuleType] = {
+    "Kaleidoscope": kaleidoscope,
+    "Arbimon": arbimon,
+    "DCASE": dcase,
+    "Raven": raven,
+    "BirdNET": birdnet,
+    "Xeno-canto": xeno_canto,
+}
+_EXPECT = [name for module in (plain, *_TABLES.values()) for name in module.EXPECT]
+
+
+class Annotation(NamedTuple):
+    """The rows of one file. Their paths are as written, and blank where the file's own name must say."""
+
+    source: Path
+    format: str
+    rows: pd.DataFrame
+
+
+def read_annotation(path: Path, label_column: str | None, *, chanced_on: bool = False) -> Annotation:
+    """Read a file. One that was only `chanced_on` in a folder raises `NotATable` unless it holds labels."""
+    if not is_text(path):
+        table = read_table(path, expect=_EXPECT)
+    elif audacity.recognises(text := read_text(path)) or (path.suffix.lower() == ".txt" and not text.strip()):
+        return Annotation(path, "Audacity" if text.strip() else "empty", audacity.read(text, path))
+    elif sonic_visualiser.recognises(text):
+        return Annotation(path, "Sonic Visualiser", sonic_visualiser.read(text, path))
+    elif xeno_canto.recognises_page(text):
+        return Annotation(
+            path, "Xeno-canto", xeno_canto.read(xeno_canto.page_table(text, path), label_column)
+        )
+    else:
+        table = parse_table(text, path, expect=_EXPECT, least=2 if chanced_on and not label_column else 1)
+    return from_table(table, path, label_column, chanced_on=chanced_on)
+
+
+def from_table(
+    table: pd.DataFrame, source: Path, label_column: str | None, *, chanced_on: bool = False
+) -> Annotation:
+    """Read a table in whichever format its columns show."""
+    if not all(column_name(table, name) for name in ("path", "label", "state")):
+        for name, module in _TABLES.items():
+            if module.recognises(table):
+                return Annotation(source, name, module.read(table, label_column))
+    if chanced_on and not (plain.recognises(table) or (label_column and column_name(table, label_column))):
+        raise NotATable(f"{source} holds no labels.")
+    return Annotation(source, PLAIN, plain.read(table, label_column))

@@ -1,0 +1,73 @@
+"""Keep audio that nobody searched from being taken as empty.
+
+Training takes what no row covers as negative. Where a source makes no such promise, its rows say so in
+`coverage`, and the recording gets uncertain rows without times. Those follow from the column, so they are
+not saved.
+"""
+
+import pandas as pd
+
+from harken.errors import HarkenError
+from harken.labels.schema import (
+    AUTOMATIC,
+    BOX,
+    LISTED,
+    PARTIAL,
+    UNCERTAIN,
+    classes,
+    combine,
+    count,
+    whole_recordings,
+)
+from harken.tables.read import MAX_ROWS
+
+_OF_RECORDING = ["group", "site", "fold", "coverage"]
+
+
+def prefer_people(labels: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Drop a classifier's output for the recordings that a person has annotated in full."""
+    if "coverage" not in labels:
+        return labels
+    superseded = (labels["coverage"] == AUTOMATIC) & labels["path"].isin(_searched(labels))
+    if superseded.any():
+        notes.append(
+            f"Left out {count(int(superseded.sum()), 'row')} of automatic detections in recordings that "
+            "also have a person's annotations."
+        )
+    return labels[~superseded].reset_index(drop=True)
+
+
+def with_masks(labels: pd.DataFrame) -> pd.DataFrame:
+    """Add the uncertain rows that `coverage` calls for."""
+    if "coverage" not in labels:
+        return labels
+    labels = without_masks(labels)
+    unsearched = labels[~labels["path"].isin(_searched(labels))]
+    listed = unsearched[unsearched["coverage"] == LISTED]
+    names, own = classes(labels), listed.groupby("path")["label"].agg(set).to_dict()
+    if len(own) * len(names) > MAX_ROWS:
+        raise HarkenError("The tables list too many different classes to combine. Give fewer at a time.")
+    masked = set(labels["path"][_is_mask(labels) & (labels["label"] == "")])
+    masks = [(path, name) for path, known in own.items() for name in names if name not in known]
+    masks += [(path, "") for path in unsearched["path"].unique() if path not in own and path not in masked]
+    rows = whole_recordings([p for p, _ in masks], label=[name for _, name in masks], state=UNCERTAIN)
+    shared = unsearched[["path", *labels.columns.intersection(_OF_RECORDING)]].drop_duplicates("path")
+    return combine([labels, rows.drop(columns="group").merge(shared, on="path")])
+
+
+def without_masks(labels: pd.DataFrame) -> pd.DataFrame:
+    """Remove the rows that `with_masks` would add."""
+    if "coverage" not in labels:
+        return labels
+    coverage = labels["coverage"]
+    blanket = coverage.isin([PARTIAL, AUTOMATIC]) & (labels["label"] == "")
+    implied = _is_mask(labels) & ((coverage == LISTED) | blanket)
+    return labels[~(implied & labels["path"].isin(labels["path"][~implied]))]
+
+
+def _searched(labels: pd.DataFrame) -> pd.Series:
+    return labels["path"][~labels["coverage"].isin([PARTIAL, AUTOMATIC, LISTED])]
+
+
+def _is_mask(labels: pd.DataFrame) -> pd.Series:
+    return (labels["state"] == UNCERTAIN) & labels[BOX].isna().all(axis="columns")

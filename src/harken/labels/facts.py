@@ -1,0 +1,60 @@
+"""What the labelled audio really is, from one pass over its samples."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+
+from harken.audio.recording import AudioError, Recording
+from harken.progress import progress
+
+MISSING = "not found"
+_BLOCK_FRAMES = 1 << 17
+_BATCH = 16
+_TYPES = {"duration_s": "float64", "sample_rate": "int64", "channels": "int64", "digest": str, "problem": str}
+
+_Facts = tuple[float, int, int, str, str]
+
+
+def measure(paths: Sequence[str]) -> pd.DataFrame:
+    """A row for each distinct path: `duration_s, sample_rate, channels, digest, problem`.
+
+    `digest` hashes the decoded samples, so it is the same in any lossless format. A file with a
+    `problem` has no duration or digest, and a rate and channel count of 0.
+    """
+    distinct = list(dict.fromkeys(paths))
+    size = _BATCH if len(distinct) > 1000 else 1
+    batches = [distinct[at : at + size] for at in range(0, len(distinct), size)]
+    rows: list[_Facts] = []
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+    try:
+        with progress("Checking audio", len(distinct)) as advance:
+            for batch in pool.map(lambda batch: [_measure(path) for path in batch], batches):
+                rows += batch
+                advance(len(batch))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    index = pd.Index(distinct, name="path", dtype=str)
+    return pd.DataFrame(rows, index=index, columns=list(_TYPES)).astype(_TYPES)
+
+
+def _measure(path: str) -> _Facts:
+    if not os.path.exists(path):  # noqa: PTH110 (safe on any text)
+        return np.nan, 0, 0, "", MISSING
+    try:
+        with Recording(path) as recording:
+            digest = hashlib.sha256(f"{recording.channels}".encode())
+            for block in recording.blocks(_BLOCK_FRAMES):
+                digest.update(np.ascontiguousarray(block.T).data)
+            return (
+                recording.duration_s,
+                recording.sample_rate,
+                recording.channels,
+                digest.hexdigest()[:32],
+                "",
+            )
+    except AudioError as error:
+        return np.nan, 0, 0, "", error.reason

@@ -1,0 +1,56 @@
+"""Arbimon's pattern-matching exports, of one job or of a project."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from harken.labels.schema import ABSENT, PARTIAL, PRESENT, UNCERTAIN, NoLabelColumn, make_rows, read_box
+from harken.tables.read import column, column_name, fail, key, read_table, require
+
+EXPECT = ("x1", "x2", "y1", "y2", "validated")
+_SPECIES = ("species", "scientific_name")
+_JOBS = "_pattern_matching.csv"
+_STATES = {
+    **dict.fromkeys(["1", "present", "true"], PRESENT),
+    **dict.fromkeys(["0", "notpresent", "absent", "false"], ABSENT),
+    **dict.fromkeys(["", "notvalidated", "null", "na"], UNCERTAIN),
+}
+
+
+def recognises(table: pd.DataFrame) -> bool:
+    """Whether the columns are Arbimon's."""
+    return all(column_name(table, name) for name in ("x1", "x2", "validated"))
+
+
+def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
+    """Validated matches are present or absent. The rest of each recording was not looked at."""
+    validated = column(table, "validated")
+    state = validated.map({word: _STATES.get(key(word.removesuffix(".0"))) for word in validated.unique()})
+    fail(table, state.isna(), validated, "is not present, not present or (not validated). Correct it.")
+    name = require(table, label_column) if label_column else column_name(table, *_SPECIES)
+    recording = require(table, "recording", "recording_id")
+    fail(table, table[recording] == "", table[recording], "is blank. Name the recording on every row.")
+    site = column(table, "site", "site_name").replace("---", "")
+    return make_rows(
+        table,
+        [*EXPECT, name, recording, "site_name"],
+        path=table[recording].mask(site != "", site + "/" + table[recording]),  # names repeat across sites
+        **read_box(table, *EXPECT[:4]),
+        label=table[name] if name else _species_of_job(Path(table.attrs["source"])),
+        state=state,
+        site=site,
+        coverage=PARTIAL,
+    )
+
+
+def _species_of_job(source: Path) -> str:
+    """A project export names each file after its job, and lists the jobs' species beside it."""
+    if source.with_name(_JOBS).is_file():
+        jobs = read_table(source.with_name(_JOBS), expect=["job_id"])
+        species = column(jobs, *_SPECIES)[column(jobs, "job_id") == source.stem.rpartition("_")[2]]
+        if any(species):
+            return str(species.iloc[0])
+    raise NoLabelColumn(
+        f"{source} names no species. Keep it under its own name beside the export's {_JOBS}, "
+        "or add a column named species."
+    )

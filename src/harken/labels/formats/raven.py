@@ -1,0 +1,187 @@
+"""Raven selection tables."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from harken.errors import HarkenError
+from harken.labels.schema import (
+    AUTOMATIC,
+    PARTIAL,
+    UNCERTAIN,
+    NoLabelColumn,
+    make_rows,
+    present_if,
+    read_box,
+    read_channel,
+    whole_recordings,
+)
+from harken.tables.cells import NUMBER
+from harken.tables.read import column, column_name, fail, key, numbers, require
+from harken.tables.write import header_line, lines
+
+_BOX = ("Begin Time (s)", "End Time (s)", "Low Freq (Hz)", "High Freq (Hz)")
+_OFFSET = ("File Offset (s)", "File Offset")
+_STANDARD = ("Selection", "View", "Channel", *_BOX, "Begin Path", "Begin File", *_OFFSET)
+EXPECT = ("Selection", "View", *_BOX)
+_LABELS = (
+    "Label",
+    "Species",
+    "Common Name",
+    "Scientific Name",
+    "Species Code",
+    "Class",
+    "Tag",
+    "Tags",
+    "Annotation",
+    "Annotations",
+    "Call Type",
+    "Sound Type",
+)
+_NOT_LABELS = re.compile(
+    r"\(.*\)|^(begin|beg|end|delta) |note|comment|remark|^(site|group|fold)$", re.IGNORECASE
+)
+_OFFSET_ROUNDING_S = 0.00051
+
+
+def recognises(table: pd.DataFrame) -> bool:
+    """Whether the columns are Raven's."""
+    return bool(column_name(table, "Selection", "View") and column_name(table, *_BOX[:2])) or bool(
+        column_name(table, _BOX[0]) and not column_name(table, "path")
+    )
+
+
+def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
+    """One row for each selection, timed from the start of its own file."""
+    by_birdnet = bool(column_name(table, "Confidence") and column_name(table, "Species Code"))
+    if table.empty:
+        return whole_recordings([""], **({"state": UNCERTAIN, "coverage": AUTOMATIC} if by_birdnet else {}))
+    table = _once_each(table)
+    name, others = _label_name(table, label_column)
+    label = column(table, name or "no such column")
+    folder, file = column(table, "Begin Path"), column(table, "Begin File")
+    scored = (column(table, "Score") != "").map({True: PARTIAL, False: ""})
+    coverage = {"coverage": AUTOMATIC} if by_birdnet else {"coverage": scored} if scored.any() else {}
+    rows = make_rows(
+        table,
+        [*_STANDARD, name],
+        path=folder.where(folder != "", file),
+        **read_box(table, *_BOX),
+        channel=read_channel(table),
+        label=label,
+        state=present_if((label != "") & (label != "nocall" if by_birdnet else True)),
+        **coverage,
+    )
+    rows = _within_files(rows, table)
+    if others:
+        taken = f"Labels were taken from column {name!r}" if name else "No column was taken as the labels"
+        rows.attrs["notes"] = [f"{taken}. To use {' or '.join(map(repr, others))}, pass --label-column."]
+    return rows
+
+
+def _once_each(table: pd.DataFrame) -> pd.DataFrame:
+    """Raven repeats a selection for each view. Keep the spectrogram's row, which has the measurements."""
+    view = column(table, "View")
+    if view.nunique() == 1:
+        return table
+    names = [
+        found for name in _STANDARD if (found := column_name(table, name)) and name not in ("View", *_BOX[2:])
+    ]
+    first = table.loc[(~view.str.lower().str.startswith("spectrogram")).sort_values(kind="stable").index]
+    return first.drop_duplicates(names).sort_index()
+
+
+def _label_name(table: pd.DataFrame, label_column: str | None) -> tuple[str | None, list[str]]:
+    """The label column, and the others that a person might have meant."""
+    if label_column is not None:
+        return label_column and require(table, label_column), []
+    known = [found for name in _LABELS if (found := column_name(table, name))]
+    filled = [name for name in known if (table[name] != "").any()]
+    # Raven Pro adds an Annotation column to every table, used or not.
+    if chosen := [name for name in known if name in filled or key(name) != "annotation"]:
+        return chosen[0], [name for name in filled if name != chosen[0]]
+    standard = set(map(key, _STANDARD))
+    worded = [
+        name
+        for name, cells in table.items()
+        if key(str(name)) not in standard and not cells.str.fullmatch(f"({NUMBER}[;,]?)*").all()
+    ]
+    likely = [str(name) for name in worded if not _NOT_LABELS.search(str(name))]
+    if len(likely) > 1:
+        raise NoLabelColumn(
+            f"{table.attrs['source']} could have its labels in any of {', '.join(likely)}. "
+            "Name the column with --label-column."
+        )
+    return (likely[0], []) if likely else (None, [str(name) for name in worded if "(" not in str(name)])
+
+
+def _within_files(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """Turn times in a sequence of files into times in each file."""
+    named = rows["path"] != ""
+    if named.any():
+        fail(
+            table, ~named, column(table, "Begin Path", "Begin File"), "is blank. Name the file on every row."
+        )
+    if not column_name(table, *_OFFSET):
+        if rows["path"].nunique() > 1:
+            raise HarkenError(
+                f"{table.attrs['source']} covers several files but has no File Offset (s) column, so its "
+                "times cannot be placed. Add that measurement in Raven and save the table again."
+            )
+        return rows
+    offset = numbers(table, *_OFFSET)
+    fail(
+        table,
+        ~(offset >= 0),
+        column(table, *_OFFSET),
+        "is not a time. Save the table again with its sound open.",
+    )
+    origin = rows["start_s"] - offset
+    origin = origin.mask(origin.abs() < _OFFSET_ROUNDING_S, 0.0)
+    if not named.any() and origin.max() - origin.min() > 1:
+        raise HarkenError(
+            f"{table.attrs['source']} covers several files but does not name them. Add the measurement "
+            "Begin File in Raven and save the table again."
+        )
+    placed = rows.assign(
+        start_s=rows["start_s"].where(origin == 0, offset), end_s=(rows["end_s"] - origin).round(9)
+    )
+    placed["end_s"] = placed[["start_s", "end_s"]].max(axis="columns")
+    origins = origin.groupby(rows["path"]).median().sort_values()
+    if len(origins) == 1 or (origins.diff() < 0.01).any():
+        return placed
+    # A selection that runs on into the next file would otherwise be trained as absent there.
+    boundary = rows["path"].map(origins.shift(-1))
+    over = (rows["start_s"] < boundary) & (rows["end_s"] > boundary + 0.01)
+    following = dict(zip(origins.index[:-1], origins.index[1:], strict=True))
+    rest = rows[over].assign(
+        path=rows["path"][over].map(following), start_s=0.0, end_s=(rows["end_s"] - boundary)[over].round(9)
+    )
+    placed["end_s"] = placed["end_s"].mask(over, (boundary - origin).round(9))
+    return pd.concat([placed, rest]).sort_index(kind="stable")
+
+
+def write(events: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """The header and a line for each event, which has its `number` and its file's `origin_s` in the table."""
+    table = pd.DataFrame(
+        {
+            "Selection": events["number"],
+            "View": "Spectrogram 1",
+            "Channel": np.maximum(events["channel"], 1),
+            "Begin Time (s)": _fixed(events["origin_s"] + events["start_s"], 6),
+            "End Time (s)": _fixed(events["origin_s"] + events["end_s"], 6),
+            "Low Freq (Hz)": _fixed(events["low_hz"], 1),
+            "High Freq (Hz)": _fixed(events["high_hz"], 1),
+            "Begin Path": events["location"],
+            "Begin File": events["path"].str.replace(r".*/", "", regex=True),
+            "File Offset (s)": _fixed(events["start_s"], 6),
+            "Annotation": events["label"],
+            "Score": _fixed(events["score"], 4),
+        }
+    )
+    return [header_line(table, "\t")], lines(table, "\t")
+
+
+def _fixed(values: pd.Series, places: int) -> pd.Series:
+    return values.map(f"{{:.{places}f}}".format, na_action="ignore")

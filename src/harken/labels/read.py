@@ -1,0 +1,114 @@
+"""Load labels from any source into the one labels table."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+
+from harken.errors import HarkenError
+from harken.labels.annotation import AS_PLAYED, PLAIN, WITHOUT_GAPS, Annotation, from_table, read_annotation
+from harken.labels.coverage import prefer_people, with_masks
+from harken.labels.folders import read_annotations, read_class_folders
+from harken.labels.formats.dcase import name_queries
+from harken.labels.pair import Library, Mention, pair
+from harken.labels.schema import AUTOMATIC, COLUMNS, OTHER_NAMES, SOURCE, combine, count, some
+from harken.labels.timeline import to_true_times
+from harken.labels.words import interpret
+from harken.output import StrPath
+from harken.tables.read import from_frame
+
+
+def load_labels(
+    source: StrPath | pd.DataFrame, *, audio: StrPath | None = None, label_column: str | None = None
+) -> pd.DataFrame:
+    """Read a table in any format, a DataFrame, folders named by class, or audio with annotation files.
+
+    `audio` is where the recordings are, if not where the source says. What was assumed or left out on
+    the way is in `attrs["notes"]`, which `audit` reports.
+    """
+    notes: list[str] = []
+    origin = _absolute("DataFrame" if isinstance(source, pd.DataFrame) else source)
+    is_folder = not isinstance(source, pd.DataFrame) and origin.is_dir()
+    library = Library(origin if is_folder else origin.parent, required=False)
+    if audio is not None:
+        library = Library(_absolute(audio), required=True)
+        library.paths  # noqa: B018 (a folder without audio is refused before anything is read)
+    if isinstance(source, pd.DataFrame):
+        annotations = [from_table(from_frame(source, origin.name), origin, label_column)]
+    elif is_folder:
+        annotations = read_annotations(origin, library, label_column, notes)
+    else:
+        annotations = [read_annotation(origin, label_column)]
+        if annotations[0].format == "empty" and not library.named(Mention(origin, "")):
+            raise HarkenError(f"{source} is empty, and is not named after a recording. Export it again.")
+    if annotations:
+        labels = _paired(annotations, library, notes)
+    else:
+        labels = combine([read_class_folders(origin, Library(origin, required=True).paths, notes)])
+    if labels.empty:
+        raise HarkenError(f"{origin} has column names but no rows. Add a row for each recording or call.")
+    if annotations and (is_folder or audio is not None):
+        _note_unlabelled(labels, library, notes)
+    labels = with_masks(interpret(labels, notes))
+    labels.attrs["notes"] = list(dict.fromkeys(notes))
+    return labels
+
+
+def _absolute(path: StrPath) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (links stay as the user named them)
+
+
+def _paired(annotations: list[Annotation], library: Library, notes: list[str]) -> pd.DataFrame:
+    """All the annotations in one table, with the paths of their audio and on its true timeline."""
+    notes += [note for annotation in annotations for note in annotation.rows.attrs.get("notes", [])]
+    labels = combine(annotation.rows for annotation in annotations)
+    labels[SOURCE] = pd.RangeIndex(len(annotations)).repeat([len(a.rows) for a in annotations])
+    named = labels.reindex(columns=[SOURCE, "path", OTHER_NAMES], fill_value="")
+    mentions = [
+        Mention(annotations[at].source, written, other)
+        for at, written, other in zip(*named.drop_duplicates().to_dict("list").values(), strict=True)
+    ]
+    paths, moved = pair(mentions, library, prefer_library=library.required)
+    labels["path"] = pd.array(paths, dtype=str)[named.groupby(list(named), sort=False).ngroup().to_numpy()]
+    if moved:
+        notes.append(
+            f"Matched {count(moved, 'recording')} by file name alone, in another folder than stated."
+        )
+    formats = pd.Series([annotation.format for annotation in annotations])[labels[SOURCE]].to_numpy()
+    if len(annotations) > 1:
+        kinds = Counter(annotation.format for annotation in annotations)
+        notes.append(f"Read {some((count(n, f'{kind} file') for kind, n in kinds.items()), 9)}.")
+        _refuse_rival_tables(labels, annotations)
+    labels = to_true_times(
+        labels, pd.Series(formats).isin(WITHOUT_GAPS), pd.Series(formats).isin(AS_PLAYED), notes
+    )
+    labels = name_queries(prefer_people(labels, notes))
+    # Two files may repeat a row, as when a table is saved twice.
+    if len(annotations) > 1:
+        first = labels.groupby(COLUMNS, dropna=False)[SOURCE].transform("first")
+        labels = labels[labels[SOURCE] == first].reset_index(drop=True)
+    return labels.drop(columns=[SOURCE, OTHER_NAMES], errors="ignore")
+
+
+def _refuse_rival_tables(labels: pd.DataFrame, annotations: list[Annotation]) -> None:
+    """A labels table is a whole account of its recordings, often a corrected copy of the others."""
+    by_people = labels[labels["coverage"] != AUTOMATIC] if "coverage" in labels else labels
+    sources = by_people[["path", SOURCE]].drop_duplicates()
+    shared = sources[sources["path"].duplicated(keep=False)]
+    plain = shared[shared[SOURCE].isin([at for at, a in enumerate(annotations) if a.format == PLAIN])]
+    if not plain.empty:
+        path = plain["path"].iloc[0]
+        rivals = some(annotations[at].source for at in shared[SOURCE][shared["path"] == path])
+        raise HarkenError(
+            f"{rivals} each label {Path(path).name}. Give the one table to use, or move the others."
+        )
+
+
+def _note_unlabelled(labels: pd.DataFrame, library: Library, notes: list[str]) -> None:
+    labelled = set(labels["path"].unique())
+    if unknown := [Path(path).name for path in library.paths if path not in labelled]:
+        notes.append(
+            f"Left out {count(len(unknown), 'recording')} without annotations, as unknown rather than "
+            f"empty: {some(unknown)}. To use one as background, give it a table with only a header."
+        )

@@ -1,0 +1,116 @@
+"""The labels table, and the checks that every format's rows pass on their way into it."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+import pandas as pd
+
+from harken.errors import HarkenError
+from harken.tables.read import column, fail, key, numbers, require
+
+BOX = ["start_s", "end_s", "low_hz", "high_hz"]
+COLUMNS = ["path", *BOX, "channel", "label", "state", "group"]
+PRESENT, ABSENT, UNCERTAIN = "present", "absent", "uncertain"
+MAX_CHANNEL = 65_535
+
+# The optional column `coverage` says that a recording was not searched for everything.
+PARTIAL = "partial"
+AUTOMATIC = "automatic"
+LISTED = "listed classes"
+
+# Columns that readers fill for the steps that follow, and that the labels table does not keep.
+OTHER_NAMES = "_other_names"
+SOURCE = "_source"
+
+_SHARED = {key(name): name for name in ("group", "site", "fold", "coverage")}
+_RESERVED = {key(name) for name in [*COLUMNS, "coverage"]}
+
+
+class NoLabelColumn(HarkenError):
+    """The table does not say which of its columns holds the labels."""
+
+
+def make_rows(table: pd.DataFrame, used: Collection[str | None] = (), **values: object) -> pd.DataFrame:
+    """Label rows for a source table: `values`, defaults for the rest, then the columns not `used`."""
+    defaults = {"path": "", **dict.fromkeys([*BOX, "channel"], np.nan), "label": "", "state": PRESENT}
+    columns = {**defaults, "group": "", **values}
+    spent = {key(name) for name in used if name}
+    for name in table.columns.tolist():
+        if key(name) in _SHARED and _SHARED[key(name)] not in values:
+            columns[_SHARED[key(name)]] = column(table, name)
+        elif key(name) not in spent:
+            taken = key(name) in _RESERVED or name in columns
+            columns[f"source_{name}" if taken else name] = table[name]
+    return pd.DataFrame(columns, index=table.index)
+
+
+def whole_recordings(paths: Iterable[str], **values: object) -> pd.DataFrame:
+    """A row without times for each path: background, unless `values` say otherwise."""
+    paths = list(paths)
+    return make_rows(pd.DataFrame(index=range(len(paths))), path=pd.array(paths, dtype=str), **values)
+
+
+def read_box(
+    table: pd.DataFrame, start: str, end: str, low: str = "", high: str = ""
+) -> dict[str, pd.Series]:
+    """Times and frequencies from the named columns. The times are needed on every row."""
+    for name in require(table, start), require(table, end):
+        fail(table, numbers(table, name).isna(), table[name], "is not a time. Give it in seconds.")
+    return checked_box(table, *(numbers(table, name or "no such column") for name in (start, end, low, high)))
+
+
+def checked_box(
+    table: pd.DataFrame, start: pd.Series, end: pd.Series, low: pd.Series, high: pd.Series
+) -> dict[str, pd.Series]:
+    """Refuse bounds that cannot be. A negative frequency is how Audacity writes none."""
+    fail(table, start.isna() & end.notna(), end, "has no start. Give both times, or neither.")
+    fail(table, end.isna() & start.notna(), start, "has no end. Give both times, or neither.")
+    fail(table, start < 0, start, "is before the start of the recording. Correct it.")
+    fail(
+        table,
+        end < start,
+        end,
+        f"is before {start.name}. Give the end in seconds from the recording's start.",
+    )
+    low, high = low.mask(low < 0), high.mask(high < 0)
+    fail(table, high < low, high, f"is below {low.name}. Give both in hertz.")
+    return dict(zip(BOX, (start, end, low, high), strict=True))
+
+
+def read_channel(table: pd.DataFrame, *, first: int = 1) -> pd.Series:
+    """The `channel` column, counted from 1, of a format that counts from `first`."""
+    channel = numbers(table, "channel")
+    wrong = channel.notna() & ((channel % 1 != 0) | ~channel.between(first, MAX_CHANNEL))
+    fail(table, wrong, column(table, "channel"), f"is not a channel. Count channels from {first}.")
+    return channel + (1 - first)
+
+
+def present_if(labelled: pd.Series) -> pd.Series:
+    """The state of selections: one drawn without a label is uncertain."""
+    return labelled.map({True: PRESENT, False: UNCERTAIN})
+
+
+def combine(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Stack rows from several sources in the table's column order and types."""
+    labels = pd.concat(parts, ignore_index=True)
+    labels.attrs.clear()
+    text = [name for name in labels.columns if name not in (*BOX, "channel")]
+    labels = labels.assign(**{name: labels[name].fillna("").astype(str) for name in text})
+    labels = labels.astype({**dict.fromkeys(BOX, "float64"), "channel": "Int64"})
+    return labels[COLUMNS + [name for name in text if name not in COLUMNS]]
+
+
+def classes(labels: pd.DataFrame) -> list[str]:
+    """The labels that are present somewhere, sorted."""
+    return sorted(set(labels["label"][labels["state"] == PRESENT].unique()) - {""})
+
+
+def some(names: Iterable[object], most: int = 3) -> str:
+    """List a few of many things."""
+    listed = [str(name) for name in names]
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+
+
+def count(number: int, noun: str) -> str:
+    """A number with its noun."""
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -1,0 +1,87 @@
+"""What the words in a label mean: several labels, doubt, background, or another spelling of a class."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable
+
+import pandas as pd
+
+from harken.labels.schema import PRESENT, UNCERTAIN, some
+from harken.tables.read import key
+
+BACKGROUND = frozenset(
+    {
+        "background",
+        "backgrounds",
+        "backgroundnoise",
+        "noise",
+        "negative",
+        "negatives",
+        "nocall",
+        "nocalls",
+        "silence",
+    }
+)
+_UNKNOWN = frozenset(
+    {"unknown", "unk", "unidentified", "unid", "noid", "unsure", "uncertain", "unlabelled", "unlabeled"}
+)
+
+
+def tidy(text: str) -> str:
+    """One way to write accents and spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def spelling(label: str) -> str:
+    """What is left of a label without its case and spacing."""
+    return re.sub(r"[\s_]+|\.$", "", unicodedata.normalize("NFKC", label).casefold()) or label
+
+
+def interpret(labels: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Give each label a row of its own, read doubt and background words, and settle on one spelling."""
+    if labels["label"].str.contains(";", regex=False).any():
+        parts = {text: _split(text) for text in labels["label"].unique()}
+        labels = labels.assign(label=labels["label"].map(parts)).explode("label", ignore_index=True)
+    written = labels["label"].astype(str)
+    meanings = {text: _meaning(tidy(text)) for text in written.unique()}
+    if quiet := [text for text in meanings if key(text) in BACKGROUND]:
+        notes.append(f"Taken as background, not as a class: {some(map(repr, quiet))}.")
+    doubtful = written.isin([text for text, (_, sure) in meanings.items() if not sure])
+    # "Not background" says that something is there, without saying what.
+    doubtful |= written.isin(quiet) & (labels["state"] != PRESENT)
+    label = written.map({text: name for text, (name, _) in meanings.items()}).astype(str)
+    labels = labels.assign(
+        label=_unify(label, spelling, notes), state=labels["state"].mask(doubtful, UNCERTAIN)
+    )
+    for name in labels.columns.intersection(["group", "site"]):
+        labels[name] = _unify(labels[name], lambda text: tidy(text).casefold(), notes)
+    return labels
+
+
+def _split(text: str) -> list[str]:
+    return list(dict.fromkeys(part.strip() for part in text.split(";") if part.strip())) or [""]
+
+
+def _meaning(text: str) -> tuple[str, bool]:
+    """The class that a label names, and whether its writer was sure."""
+    name = re.sub(r"^[? ]+", "", text.removesuffix("(?)").rstrip("? "))
+    if key(name) in _UNKNOWN:
+        return "", False
+    return "" if key(name) in BACKGROUND else name, name == text
+
+
+def _unify(values: pd.Series, same: Callable[[str], str], notes: list[str]) -> pd.Series:
+    """Replace each value by the commonest of those that `same` cannot tell apart."""
+    spellings = defaultdict(list)
+    for text in values.value_counts(sort=False).sort_values(ascending=False, kind="stable").index.tolist():
+        spellings[same(text)].append(text)
+    merged = {other: first for first, *others in spellings.values() for other in others}
+    if not merged:
+        return values
+    pairs = some((f"{other!r} as {first!r}" for other, first in merged.items()), 10)
+    notes.append(
+        f"Some {values.name}s differ only in case or spacing, and were merged: {pairs}. "
+        "Rename them if they are meant to differ."
+    )
+    return values.map(merged).fillna(values).astype(str)
