@@ -113,4 +113,4 @@ def some(names: Iterable[object], most: int = 3) -> str:
 
 def count(number: int, noun: str) -> str:
     """A number with its noun."""
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")

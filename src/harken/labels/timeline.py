@@ -1,5 +1,102 @@
+"""Move between a recording's true timeline and the one that annotation tools show.
+
+Those tools play a file as it is stored: a triggered file without its gaps, and a time-expanded one slowed
+down.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+
+from harken.audio.container import open_stream
+from harken.audio.recording import AudioError, Recording
+from harken.audio.stream import Unreadable
+from harken.audio.triggered import MARKER_FRAMES, find_gaps, with_gaps
+from harken.labels.schema import BOX, count, some
+
+_CHUNK_FRAMES = 1 << 20
+_SLACK = 1.01
+
+Boxes = NDArray[np.float64]
+"""Rows of start, end, low and high."""
 
 
-def to_true_times(labels: pd.DataFrame, a: pd.Series, b: pd.Series, notes: list[str]) -> pd.DataFrame:
-    return labels
+@dataclass(frozen=True)
+class Timeline:
+    """Matching instants in seconds, at both ends of the file and of each gap, after any expansion."""
+
+    stored_s: NDArray[np.float64]
+    true_s: NDArray[np.float64]
+    expansion: float
+    sample_rate: int
+
+    @property
+    def is_plain(self) -> bool:
+        return self.expansion == 1 and len(self.true_s) == 2
+
+    def to_true(self, boxes: Boxes, *, slowed: bool) -> Boxes:
+        """Boxes that cannot have been drawn on the stored file were drawn on a restored copy, and stay."""
+        if slowed and not (boxes[:, 3] > _SLACK * self.sample_rate / self.expansion / 2).any():
+            boxes = boxes * self._scale
+        if (boxes[:, 0] > self.stored_s[-1]).any():
+            return boxes
+        return _shift(boxes, self.stored_s, self.true_s)
+
+    def to_stored(self, boxes: Boxes, *, slowed: bool) -> Boxes:
+        boxes = _shift(boxes, self.true_s, self.stored_s)
+        return boxes / self._scale if slowed else boxes
+
+    @property
+    def _scale(self) -> NDArray[np.float64]:
+        return np.array([1 / self.expansion] * 2 + [self.expansion] * 2)
+
+
+def read_timeline(path: str) -> Timeline | None:
+    """The timeline of a recording, or None if it cannot be read."""
+    try:
+        with Recording(path) as recording, Path(path).open("rb") as file:
+            stream = open_stream(path, file, Path(path).stat().st_size)
+            stored, true = [0], [0]
+            if recording.frames > stream.frames:
+                phase, _ = find_gaps(stream, Path(path).name, recording.metadata)
+                for piece in with_gaps(stream, phase or 0, _CHUNK_FRAMES):
+                    stored.append(MARKER_FRAMES if isinstance(piece, int) else len(piece))
+                    true.append(piece if isinstance(piece, int) else len(piece))
+            else:
+                stored = true = [0, recording.frames]
+            rate = recording.sample_rate
+            return Timeline(
+                np.cumsum(stored) / rate, np.cumsum(true) / rate, recording.metadata.time_expansion, rate
+            )
+    except (AudioError, Unreadable, OSError, ValueError):
+        return None
+
+
+def to_true_times(
+    labels: pd.DataFrame, stored: pd.Series, slowed: pd.Series, notes: list[str]
+) -> pd.DataFrame:
+    """Move the rows that were drawn on `stored` files, some of them `slowed` down, to the true timeline."""
+    drawn = np.flatnonzero(stored & labels["start_s"].notna())
+    boxes, moved = labels[BOX].to_numpy(copy=True), []
+    groups = pd.Series(drawn).groupby([labels["path"].to_numpy()[drawn], slowed.to_numpy()[drawn]]).indices
+    for (path, slow), positions in groups.items():  # type: ignore[misc]
+        if (timeline := read_timeline(path)) and not timeline.is_plain:
+            rows = drawn[positions]
+            true = timeline.to_true(boxes[rows], slowed=slow)
+            if not np.array_equal(true, boxes[rows], equal_nan=True):
+                boxes[rows] = true.round(9)
+                moved.append(Path(path).name)
+    if moved:
+        notes.append(
+            f"Moved the annotations of {count(len(moved), 'triggered or time-expanded recording')} from "
+            f"the stored file's time to true time: {some(moved)}."
+        )
+    return labels.assign(**dict(zip(BOX, boxes.T, strict=True)))
+
+
+def _shift(boxes: Boxes, old_s: NDArray[np.float64], new_s: NDArray[np.float64]) -> Boxes:
+    times = boxes[:, :2]
+    return np.hstack([times + np.interp(times, old_s, new_s - old_s), boxes[:, 2:]])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harken.labels.schema import AUTOMATIC, PARTIAL, checked_box, make_rows, present_if, read_channel
+from harken.tables.cells import as_text
 from harken.tables.read import column, column_name, fail, numbers, require
 
 EXPECT = ("INDIR", "FOLDER", "IN FILE", "OFFSET", "DURATION", "AUTO ID*", "MANUAL ID")
@@ -49,7 +50,9 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
 
 def to_table(events: pd.DataFrame, audio_root: Path) -> pd.DataFrame:
     """Detections in the layout of `id.csv`, with `MANUAL ID` left for the reviewer."""
-    clock = [datetime.fromisoformat(text) if text else None for text in events["start_time"]]
+    clock = [
+        datetime.fromisoformat(text) if text else None for text in as_text(events["start_time"]).to_pylist()
+    ]
     times = {
         name + suffix: [f"{moment - shift:{form}}" if moment else "" for moment in clock]
         for suffix, shift in (("", timedelta()), ("-12", timedelta(hours=12)))

@@ -1,0 +1,143 @@
+"""Choose among the recordings of a downloaded archive, and name their call types."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from harken.errors import HarkenError, UsageError
+from harken.labels.coverage import with_masks, without_masks
+from harken.labels.schema import PRESENT, UNCERTAIN, combine, count
+from harken.labels.snr import snr_db
+from harken.labels.words import tidy
+from harken.progress import progress
+from harken.tables.read import column, column_name, from_frame, key, numbers
+
+_TEXT = ("title", "name", "description", "tags", "keywords", "type", "remarks", "rmk", "notes", "comments")
+_QUALITY = ("quality", "q", "rating", "avg_rating")
+_GRADES = "ABCDE"
+
+
+def curate(
+    labels: pd.DataFrame,
+    *,
+    keep: Sequence[str] = (),
+    drop: Sequence[str] = (),
+    call_types: Mapping[str, Sequence[str]] | None = None,
+    min_quality: str | float | None = None,
+    min_snr_db: float | None = None,
+) -> pd.DataFrame:
+    """Apply each rule in turn, and add what it did to `attrs["notes"]`."""
+    notes = list(labels.attrs.get("notes", []))
+    labels = without_masks(labels)
+    if keep:
+        labels = _select(labels, _mentions(labels, keep), f"without {' or '.join(keep)}", notes)
+    if drop:
+        labels = _select(labels, ~_mentions(labels, drop), f"with {' or '.join(drop)}", notes)
+    if min_quality is not None:
+        good = _good_enough(labels, str(min_quality).strip().upper())
+        labels = _select(labels, good, f"unrated or below quality {min_quality}", notes)
+    if min_snr_db is not None:
+        labels = labels.assign(snr_db=_measure_snr(labels["path"]))
+        reason = f"unreadable or with a signal-to-noise ratio below {min_snr_db:g} dB"
+        labels = _select(labels, labels["snr_db"] >= min_snr_db, reason, notes)
+    if call_types:
+        labels = _name_call_types(labels, call_types, notes)
+    labels = with_masks(combine([labels]))
+    labels.attrs["notes"] = notes
+    return labels
+
+
+def _select(labels: pd.DataFrame, wanted: pd.Series, reason: str, notes: list[str]) -> pd.DataFrame:
+    """A rejected call in a recording that stays is uncertain: to remove it would make it background."""
+    stays = labels["path"].isin(labels["path"][wanted])
+    if not stays.any():
+        raise HarkenError(f"Nothing is left after dropping the recordings {reason}. Loosen that rule.")
+    masked = stays & ~wanted & (labels["state"] == PRESENT)
+    also = (
+        f", and made {count(int(masked.sum()), 'such row')} uncertain in those that stay"
+        if masked.any()
+        else ""
+    )
+    notes.append(f"Dropped {count(labels['path'][~stays].nunique(), 'recording')} {reason}{also}.")
+    return labels.assign(state=labels["state"].mask(masked, UNCERTAIN))[stays]
+
+
+def _text(labels: pd.DataFrame) -> pd.Series:
+    names = [name for name in labels.columns if key(name) in _TEXT]
+    if not names:
+        raise HarkenError(f"The labels have no text to search. Add a column named one of {', '.join(_TEXT)}.")
+    rows = zip(*(labels[name].tolist() for name in names), strict=True)
+    return pd.Series([tidy(" | ".join(row)) for row in rows], index=labels.index, dtype=object)
+
+
+def _pattern(words: Sequence[str]) -> re.Pattern[str]:
+    """One group for each word or phrase, which matches whole in any case. `*` stands for more letters."""
+    if not all(word.strip("* ") for word in words):
+        raise UsageError("A keyword is blank. Give words, such as song or alarm*.")
+    letter = r"[^\W_]"
+    phrases = ["[ _-]".join(map(re.escape, tidy(word).split())) for word in words]
+    groups = "|".join(f"({phrase})" for phrase in phrases).replace(r"\*", f"{letter}*")
+    return re.compile(f"(?<!{letter})(?:{groups})(?!{letter})", re.IGNORECASE)
+
+
+def _mentions(labels: pd.DataFrame, words: Sequence[str]) -> pd.Series:
+    return _text(labels).map(_pattern(words).search).notna()
+
+
+def _good_enough(labels: pd.DataFrame, least: str) -> pd.Series:
+    table = from_frame(
+        labels[[name for name in labels.columns if key(name) in map(key, _QUALITY)]], "The labels"
+    )
+    if not column_name(table, *_QUALITY):
+        raise HarkenError(f"The labels have no quality. Add a column named one of {', '.join(_QUALITY)}.")
+    if least in set(_GRADES):
+        good = column(table, *_QUALITY).str.upper().isin(list(_GRADES[: _GRADES.index(least) + 1]))
+    elif re.fullmatch(r"[0-9]+(\.[0-9]+)?", least):
+        good = numbers(table, *_QUALITY) >= float(least)
+    else:
+        raise UsageError(f"{least!r} is not a quality. Give a grade from A (best) to E, or a number.")
+    return good.set_axis(labels.index)
+
+
+def _measure_snr(paths: pd.Series) -> pd.Series:
+    distinct, ratios = paths.unique(), {}
+    with progress("Measuring noise", len(distinct)) as advance:
+        for path in distinct:
+            ratios[path] = snr_db(path)
+            advance(1)
+    measured = paths.map(ratios)
+    if measured.isna().all():
+        raise HarkenError(
+            "The signal-to-noise ratio needs the audio, and none was readable. Give it with --audio."
+        )
+    return measured
+
+
+def _name_call_types(
+    labels: pd.DataFrame, call_types: Mapping[str, Sequence[str]], notes: list[str]
+) -> pd.DataFrame:
+    """Split each class by call type. A call of no known type is uncertain for every type."""
+    keywords = sorted(
+        ((word, name) for name, words in call_types.items() for word in words), key=lambda k: -len(k[0])
+    )
+    pattern = _pattern([word for word, _ in keywords])  # longest first: "flight call" is not also "call"
+    found = _text(labels).map(
+        lambda text: sorted({keywords[(m.lastindex or 1) - 1][1] for m in pattern.finditer(text)})
+    )
+    nameless = labels["label"] == ""
+    unlabelled_table = nameless.all() & (labels["state"] == UNCERTAIN)
+    typed = found.map(bool) & ((~nameless & (labels["state"] == PRESENT)) | unlabelled_table)
+    untyped = ~typed & ~nameless & (labels["state"] == PRESENT)
+    if not typed.any():
+        raise HarkenError("No labelled row mentions a keyword of the call types. Check their spelling.")
+    if unknown := int((untyped | (unlabelled_table & ~typed)).sum()):
+        notes.append(f"No call type matched {count(unknown, 'row')}, which became uncertain.")
+    types = [
+        own if is_typed else [""] if blank else list(call_types)
+        for own, is_typed, blank in zip(found, typed, nameless, strict=True)
+    ]
+    state = labels["state"].mask(typed, PRESENT).mask(untyped, UNCERTAIN)
+    rows = labels.assign(state=state, _type=types).explode("_type", ignore_index=True)
+    rows["label"] = (rows["label"] + " " + rows.pop("_type").astype(str)).str.strip()
+    return rows

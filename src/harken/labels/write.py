@@ -1,0 +1,148 @@
+"""Write labels for Harken, and detections for other tools."""
+
+import os
+from collections import Counter
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+import pandas as pd
+
+from harken.errors import HarkenError, UsageError
+from harken.labels.coverage import without_masks
+from harken.labels.formats import audacity, kaleidoscope, raven
+from harken.labels.schema import BOX, count
+from harken.labels.timeline import read_timeline
+from harken.output import atomic, check_output
+from harken.progress import notice, progress
+from harken.tables.write import write_table
+
+_WRITERS = {"raven": (raven.write, ".Table.1.selections.txt"), "audacity": (audacity.write, ".labels.txt")}
+
+
+def write_labels(labels: pd.DataFrame, out: Path) -> None:
+    """Save a labels table. Audio below the table's folder gets relative paths, so that both can move."""
+    home = os.path.join(os.path.abspath(out.parent), "")  # noqa: PTH100, PTH118
+    path = labels["path"].str.removeprefix(home).str.replace(os.sep, "/", regex=False)
+    write_table(without_masks(labels.assign(path=path)), out)
+
+
+def write_events(
+    events: pd.DataFrame,
+    files: pd.DataFrame,
+    *,
+    format: Literal["raven", "audacity", "kaleidoscope"],
+    out: Path,
+    audio_root: Path,
+    overwrite: bool,
+) -> list[Path]:
+    """Write a survey's detections, timed as the other tool shows the audio, and return the files written.
+
+    An `out` with a suffix is one file. Any other is a folder with a file for each analysed recording, or
+    with Kaleidoscope's `id.csv`.
+    """
+    one_file = bool(out.suffix) and not out.is_dir()
+    audio_root = audio_root.absolute()
+    files = files[files["status"] != "failed"].set_index("path").sort_index()
+    events = _complete(events, files)
+    if format == "kaleidoscope":
+        out = check_output(out if one_file else out / "id.csv", overwrite=overwrite)
+        events, _ = _as_stored(events, files[files.index.isin(events["path"])], audio_root, slowed=False)
+        write_table(kaleidoscope.to_table(events, audio_root), out, "csv")
+        return [out]
+    # A recording without live audio gets no table, because an empty one would say that nothing called.
+    live = files["status"].isin(["done", "partial"]) & (files["effort_s"] != 0)
+    analysed = files.index[live | files.index.isin(events["path"])].tolist()
+    write, ending = _WRITERS[format]
+    if one_file and format == "audacity" and len(analysed) > 1:
+        raise UsageError(
+            f"{out} cannot hold the labels of {len(analysed):,} recordings, because an Audacity label file "
+            f"belongs to one. Give a folder, such as {out.with_suffix('')}."
+        )
+    targets = {"": out} if one_file else _file_names(analysed, out, ending)
+    for target in targets.values():
+        check_output(target, overwrite=overwrite)
+    sequence = one_file and format == "raven"
+    needed = files["duration_s"] > 0 if sequence else files.index.isin(events["path"])
+    events, lengths = _as_stored(events, files[needed], audio_root, slowed=True)
+    table = pd.Series("", index=events.index) if one_file else events["path"]
+    header, rows = write(
+        events.assign(
+            number=table.groupby(table).cumcount() + 1,
+            origin_s=events["path"].map(lengths.cumsum() - lengths).astype(float) if sequence else 0.0,
+            location=events["path"].map({path: str(audio_root / path) for path in analysed}),
+        )
+    )
+    positions = table.groupby(table).indices
+    texts = {
+        target: [*header, *(rows[at] for at in positions.get(name, ()))] for name, target in targets.items()
+    }
+    _write_texts(texts, out, new_folder=not one_file and not out.exists())
+    return list(texts)
+
+
+def _complete(events: pd.DataFrame, files: pd.DataFrame) -> pd.DataFrame:
+    """Sort the events, and give those without a band the whole of their recording's."""
+    events = events.sort_values(["path", "start_s", "channel", "label"], ignore_index=True)
+    events = events.astype({"path": str, "label": str, **dict.fromkeys(BOX, "float64")})
+    nyquist = events["path"].map(files["sample_rate"]).astype("float64") / 2
+    return events.assign(
+        low_hz=events["low_hz"].fillna(0.0), high_hz=events["high_hz"].fillna(nyquist).clip(upper=nyquist)
+    )
+
+
+def _as_stored(
+    events: pd.DataFrame, files: pd.DataFrame, audio_root: Path, *, slowed: bool
+) -> tuple[pd.DataFrame, pd.Series]:
+    """The events on the timeline of their stored files, and the length of each file on it."""
+    boxes, positions = events[BOX].to_numpy(copy=True), events.groupby("path").indices
+    lengths, unseen = files["duration_s"].astype("float64").to_dict(), 0
+    with progress("Placing detections", len(files)) as advance:
+        for path, reason in files["reason"].items():
+            if timeline := read_timeline(str(audio_root / str(path))):
+                lengths[path] = timeline.stored_s[-1] * timeline.expansion
+                if path in positions and not timeline.is_plain:
+                    boxes[positions[path]] = timeline.to_stored(boxes[positions[path]], slowed=slowed)
+            elif "triggered" in str(reason):
+                raise HarkenError(
+                    f"{audio_root / str(path)} is a triggered recording, and is needed to place its detections "
+                    "in another tool. Connect its drive, or export CSV."
+                )
+            else:
+                unseen += 1
+            advance(1)
+    if unseen:
+        notice(
+            f"{count(unseen, 'recording')} could not be read under {audio_root}, and kept true times and rates."
+        )
+    return events.assign(**dict(zip(BOX, boxes.T, strict=True))), pd.Series(lengths, dtype="float64")
+
+
+def _file_names(paths: list[str], out: Path, ending: str) -> dict[str, Path]:
+    """Mirror the audio's folders. Recordings that share a stem keep their extensions."""
+    stems = {path: str(PurePosixPath(path).with_suffix("")) for path in paths}
+    shared, taken = Counter(stem.casefold() for stem in stems.values()), Counter[str]()
+    names = {}
+    for path, stem in stems.items():
+        name = stem if shared[stem.casefold()] == 1 else path
+        taken[name.casefold()] += 1
+        repeat = taken[name.casefold()]
+        names[path] = out / (name + (f" ({repeat})" if repeat > 1 else "") + ending)
+    return names
+
+
+def _write_texts(texts: dict[Path, list[str]], out: Path, *, new_folder: bool) -> None:
+    """A new folder appears whole. In one that exists, each file does."""
+    if not new_folder:
+        for target, lines in texts.items():
+            with atomic(target) as temporary:
+                _write_lines(temporary, lines)
+        return
+    with atomic(out) as temporary:
+        temporary.mkdir()
+        for target, lines in texts.items():
+            _write_lines(temporary / target.relative_to(out), lines)
+
+
+def _write_lines(path: Path, lines: list[str]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes("".join(f"{line}\n" for line in lines).encode())
