@@ -91,7 +91,7 @@ def test_sites_supply_what_files_lack(tmp_path):
     files = place(
         rules,
         path=["ridge/x/1.wav", "2023/Card A/2.wav", "Ridge2/3.wav", "4.wav", "x/MARSH2_5.wav", "Ridge/6.wav"],
-        device=["", "", "", "00ab", "", "00AB"],
+        device=["", "", "", "ab", "", "00AB"],
         latitude=[None] * 5 + [8.0],
         longitude=[None] * 5 + [-83.0],
         start_time="2023-04-05T06:00:00",

@@ -8,9 +8,8 @@ from itertools import chain, repeat
 import numpy as np
 import soundfile
 
-from harken.audio.stream import CONVERT, UNDECODABLE, Chunk, Stream, Unreadable
+from harken.audio.stream import CONVERT, MAX_BLOCK_SAMPLES, UNDECODABLE, Chunk, Stream, Unreadable
 
-_EXACT_TYPES = {"PCM_S8": "int16", "PCM_U8": "int16", "PCM_16": "int16", "PCM_24": "int32", "PCM_32": "int32"}
 _SALVAGE_FRAMES = 64  # Divides the usual lengths of a FLAC frame.
 
 
@@ -54,28 +53,29 @@ def decoded_chunks(reopen: Callable[[], Decoder], sizes: Iterable[int]) -> Itera
                 position += len(chunk)
                 yield chunk
     except soundfile.LibsndfileError as error:
-        yield from _salvage(reopen, position)
+        yield from _salvage(reopen, position, MAX_BLOCK_SAMPLES // sound.channels)
         raise Unreadable(UNDECODABLE) from error
 
 
 def _read(sound: Decoder, sizes: Iterable[int]) -> Iterator[Chunk]:
-    kind, left = _EXACT_TYPES.get(sound.subtype, "float32"), sound.frames
+    left = sound.frames
     for size in sizes:
-        chunk = np.empty((min(size, left), sound.channels), kind)
-        count = sound.buffer_read_into(chunk, kind) if left else 0
+        chunk = np.empty((min(size, left), sound.channels), np.float32)
+        count = sound.buffer_read_into(chunk, "float32") if left else 0
         if not count:
             return
         left -= count
         yield chunk[:count]
 
 
-def _salvage(reopen: Callable[[], Decoder], position: int) -> Iterator[Chunk]:
+def _salvage(reopen: Callable[[], Decoder], position: int, most_frames: int) -> Iterator[Chunk]:
     """Go through the failed read again in small steps, since a long one runs on past the damage."""
     kept = []
     whole, rest = divmod(position, 1 << 16)
     before = [1 << 16] * whole + [rest] * bool(rest)
     with reopen() as sound:
-        steps = chain(before, [_SALVAGE_FRAMES - position % _SALVAGE_FRAMES], repeat(_SALVAGE_FRAMES))
+        small = repeat(_SALVAGE_FRAMES, most_frames // _SALVAGE_FRAMES + 1)
+        steps = chain(before, [_SALVAGE_FRAMES - position % _SALVAGE_FRAMES], small)
         try:
             for index, chunk in enumerate(_read(sound, steps)):
                 if index >= len(before):

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from harken.audio.files import FILE_COLUMNS, NOTE_SEPARATOR
 from harken.audio.overlap import overlaps
-from harken.audio.site_match import match_site, site_key
+from harken.audio.site_match import device_key, folder_key, match_site
 from harken.audio.sites import Site, SiteRules
 from harken.audio.times import offset_text, split_times, zone_offsets
 
@@ -73,13 +73,14 @@ def _sites(files: pd.DataFrame, rules: SiteRules) -> pd.DataFrame:
     paths = files["path"].astype("string[pyarrow]")
     folders = paths.str.replace(r"/?[^/]*$", "", regex=True)
     devices = files["device"]
-    if listed := {site_key(site.device) for site in rules.sites if site.device}:
-        prefixes = paths.str.replace(r"^.*/|[_.][^/]*$", "", regex=True).str.lower()
-        devices = devices.mask(~devices.str.lower().isin(listed) & prefixes.isin(listed), prefixes)
+    if listed := {device_key(site.device) for site in rules.sites if site.device}:
+        prefixes = paths.str.replace(r"^(.*/)?0*([^/_.]*)[^/]*$", r"\2", regex=True).str.lower()
+        unlisted = [device for device in devices.unique() if device_key(device) not in listed]
+        devices = devices.mask(devices.isin(unlisted) & prefixes.isin(listed), prefixes)
     folder_codes, folder_names = pd.factorize(folders)
     device_codes, device_names = pd.factorize(devices)
     pairs, codes = np.unique(folder_codes * len(device_names) + device_codes, return_inverse=True)
-    keyed = [(site_key(site.folder), site_key(site.device), site) for site in rules.sites]
+    keyed = [(folder_key(site.folder), device_key(site.device), site) for site in rules.sites]
     rows = []
     for pair in pairs:
         folder, device = folder_names[pair // len(device_names)], device_names[pair % len(device_names)]

@@ -13,14 +13,13 @@ from numpy.typing import NDArray
 
 from harken.audio.container import open_stream
 from harken.audio.metadata import read_metadata
-from harken.audio.stream import CUT_SHORT, AudioError, Chunk, Unreadable, check_layout
+from harken.audio.stream import CUT_SHORT, MAX_BLOCK_SAMPLES, AudioError, Chunk, Unreadable, check_layout
 from harken.audio.triggered import find_gaps, with_gaps
 from harken.output import StrPath
 
 __all__ = ["AudioError", "Recording"]
 
 _MIN_READ_FRAMES = 1 << 14
-_MAX_BLOCK_SAMPLES = 1 << 22
 _NO_AUDIO = "the file has a header but no audio"
 _TRIGGERED = "triggered recording: its quiet stretches were not stored, and are not effort"
 
@@ -60,7 +59,7 @@ class Recording:
 
         Damage ends the audio early and sets `partial`. `AudioError` is raised if nothing can be used.
         """
-        frames = min(frames, _MAX_BLOCK_SAMPLES // self.channels)
+        frames = min(frames, MAX_BLOCK_SAMPLES // self.channels)
         position = self._clipped = 0
         with self._faults():
             try:
@@ -107,7 +106,7 @@ class Recording:
             block = chunk.T.astype(np.float32, order="C")
             block *= 2.0 ** (1 - 8 * chunk.itemsize)
             return block
-        if not -1 <= chunk.min() <= chunk.max() <= 1:
+        if not self._stream.is_16_bit and not -1 <= chunk.min() <= chunk.max() <= 1:
             finite = np.isfinite(chunk)
             if not finite.all():
                 self._note("samples that are not numbers were set to zero")

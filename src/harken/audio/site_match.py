@@ -6,9 +6,14 @@ from unicodedata import normalize
 from harken.audio.sites import Site
 
 
-def site_key(text: str) -> str:
-    """A folder or device as it is compared: neither letter case nor how accents are stored matters."""
-    return normalize("NFC", text).lower()
+def folder_key(folder: str) -> str:
+    """A folder as it is compared: neither letter case nor how accents are stored matters."""
+    return normalize("NFC", folder).lower()
+
+
+def device_key(device: str) -> str:
+    """A device as it is compared. Spreadsheets drop the zeros that begin a serial number."""
+    return folder_key(device).lstrip("0") or device
 
 
 def match_site(sites: Sequence[tuple[str, str, Site]], folder: str, device: str) -> tuple[Site | None, str]:
@@ -17,7 +22,7 @@ def match_site(sites: Sequence[tuple[str, str, Site]], folder: str, device: str)
     The deepest folder that holds the file decides, and the device decides among rows that share it.
     The device alone decides only if no folder does, because recorders are moved between sites.
     """
-    folder, device = site_key(folder) + "/", site_key(device)
+    folder, device = folder_key(folder) + "/", device_key(device)
     by_device = [site for _, serial, site in sites if serial and serial == device]
     holding = [(len(key), site) for key, _, site in sites if key and folder.startswith(key + "/")]
     if not holding:

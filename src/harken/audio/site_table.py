@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from harken.audio.site_match import site_key
+from harken.audio.site_match import device_key, folder_key
 from harken.audio.sites import Site
 from harken.audio.zones import parse_zone
 from harken.errors import HarkenError
@@ -97,7 +97,7 @@ def _zones(table: pd.DataFrame, field: str) -> pd.Series:
 
 def _refuse_double_claims(table: pd.DataFrame, sites: list[Site], names: pd.Series) -> None:
     first: dict[tuple[str, str], Site] = {}
-    clashes = [first.setdefault((site_key(s.folder), site_key(s.device)), s) != s for s in sites]
+    clashes = [first.setdefault((folder_key(s.folder), device_key(s.device)), s) != s for s in sites]
     problem = "has the same folder and device as an earlier row. Give each row a folder or device of its own."
     fail(table, pd.Series(clashes), names, problem)
 

@@ -33,8 +33,9 @@ def find_gaps(stream: Stream, name: str, metadata: Metadata) -> tuple[int | None
     if _TRIGGERED_NAME.search(names) or _TRIGGERED_COMMENT.search(stream.tags.get("comment", b"")):
         phases = [own, _phase(_RECORDER_HEADER_BYTES)]  # A converted copy keeps the recorder's alignment.
     elif stream.frames % stream.sample_rate and stream.sample_rate in _RECORDER_RATES_HZ:
-        # An untriggered AudioMoth file lasts whole seconds. A short file is quick to search anyway.
-        phases = [own] if metadata.audiomoth or stream.frames <= 2 * _SEARCH_FRAMES else []
+        # An untriggered AudioMoth file lasts whole seconds. A short file of unknown make is quick to search.
+        unknown = not metadata.device and "wamd" not in stream.tags and stream.frames <= 2 * _SEARCH_FRAMES
+        phases = [own] if metadata.audiomoth or unknown else []
     else:
         phases = []
     for phase in dict.fromkeys(phases):
@@ -73,11 +74,12 @@ def _added_frames(stream: Stream, phase: int) -> int:
 def _markers(samples: Chunk) -> list[tuple[int, int]]:
     """The start and gap of each marker: 32 samples of ±1 that spell a number of blocks, then zeros."""
     blocks = samples[: len(samples) - len(samples) % MARKER_FRAMES].reshape(-1, MARKER_FRAMES)
+    one = 1 if samples.dtype.kind == "i" else 2**-15
     likely = np.flatnonzero(blocks[:, _BITS] == 0)
-    likely = likely[np.abs(blocks[likely, _BITS - 1]) == 1]
+    likely = likely[np.abs(blocks[likely, _BITS - 1]) == one]
     if not len(likely):
         return []
-    found = likely[(np.abs(blocks[likely, :_BITS]) == 1).all(axis=1) & ~blocks[likely, _BITS:].any(axis=1)]
-    counts = (blocks[found, :_BITS] == 1) @ (1 << np.arange(_BITS, dtype=np.int64))
+    found = likely[(np.abs(blocks[likely, :_BITS]) == one).all(axis=1) & ~blocks[likely, _BITS:].any(axis=1)]
+    counts = (blocks[found, :_BITS] == one) @ (1 << np.arange(_BITS, dtype=np.int64))
     pairs = zip(found.tolist(), counts.tolist(), strict=True)
     return [(block * MARKER_FRAMES, count * MARKER_FRAMES) for block, count in pairs if count]
