@@ -54,9 +54,10 @@ def read_box(
     table: pd.DataFrame, start: str, end: str, low: str = "", high: str = ""
 ) -> dict[str, pd.Series]:
     """Times and frequencies from the named columns. The times are needed on every row."""
-    for name in require(table, start), require(table, end):
-        fail(table, numbers(table, name).isna(), table[name], "is not a time. Give it in seconds.")
-    return checked_box(table, *(numbers(table, name or "no such column") for name in (start, end, low, high)))
+    times = [numbers(table, require(table, name)) for name in (start, end)]
+    for time in times:
+        fail(table, time.isna(), table[str(time.name)], "is not a time. Give it in seconds.")
+    return checked_box(table, times[0], times[1], numbers(table, low), numbers(table, high))
 
 
 def checked_box(

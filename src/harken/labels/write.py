@@ -104,16 +104,14 @@ def _as_stored(
                     boxes[positions[path]] = timeline.to_stored(boxes[positions[path]], slowed=slowed)
             elif "triggered" in str(reason):
                 raise HarkenError(
-                    f"{audio_root / str(path)} is a triggered recording, and is needed to place its detections "
-                    "in another tool. Connect its drive, or export CSV."
+                    f"{audio_root / str(path)} is a triggered recording, and is needed to place its "
+                    "detections in another tool. Connect its drive, or export CSV."
                 )
             else:
                 unseen += 1
             advance(1)
     if unseen:
-        notice(
-            f"{count(unseen, 'recording')} could not be read under {audio_root}, and kept true times and rates."
-        )
+        notice(f"{count(unseen, 'recording')} under {audio_root} could not be read, and kept true times.")
     return events.assign(**dict(zip(BOX, boxes.T, strict=True))), pd.Series(lengths, dtype="float64")
 
 

@@ -5,6 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from harken.errors import HarkenError
 from harken.tables.cells import NUMBER
@@ -22,7 +24,7 @@ def key(name: str) -> str:
 def column_name(table: pd.DataFrame, *names: str) -> str | None:
     """The table's own spelling of the first of `names` that it has."""
     own: list[str] = table.columns.tolist()
-    for name in names:
+    for name in filter(None, names):
         if found := [candidate for candidate in own if key(candidate) == key(name)]:
             if any(not table[other].equals(table[found[0]]) for other in found[1:]):
                 raise HarkenError(
@@ -51,8 +53,8 @@ def column(table: pd.DataFrame, *names: str) -> pd.Series:
 
 def fail(table: pd.DataFrame, wrong: pd.Series, values: pd.Series, problem: str) -> None:
     """If any row is `wrong`, raise an error for the first. `problem` follows the value and has the remedy."""
-    if wrong.any():
-        at = int(wrong.to_numpy(bool).argmax())
+    if (flags := wrong.to_numpy(bool)).any():
+        at = int(flags.argmax())
         raise HarkenError(
             f"{table.attrs['source']}, {table.attrs['unit']} {values.index[at]}: "
             f"{values.name} {str(values.iloc[at])[:80]!r} {problem}"
@@ -61,21 +63,38 @@ def fail(table: pd.DataFrame, wrong: pd.Series, values: pd.Series, problem: str)
 
 def numbers(table: pd.DataFrame, *names: str) -> pd.Series:
     """The first of `names` as floats, NaN where blank or absent. Decimal commas are understood."""
-    cells = text = column(table, *names)
-    valid = text.str.fullmatch(NUMBER)
-    if not (valid | (text == "")).all():
-        text = text.str.replace("−", "-").mask(text.str.lower().isin(_MISSING), "")
-        for group, mark in (",", "."), (".", ","), (" \u00a0\u202f'", ".,"):
-            decimals = f"([{mark}][0-9]+)" + ("?" if " " in group else "")
-            grouped = text.str.fullmatch(f"{_GROUP}([{group}][0-9]{{3}})+{decimals}")
-            text = text.mask(grouped, text.str.replace(f"[{group}]", "", regex=True))
-        text = text.str.replace(",", ".")
-        valid = text.str.fullmatch(NUMBER)
-        fail(table, ~valid & (text != ""), cells, "is not a number. Write it in digits, without a unit.")
-    _refuse_ambiguous(table, cells)
-    values = text.where(valid, "nan").astype("float64")
-    fail(table, values.abs() == np.inf, cells, "is too large. Correct it.")
-    return values
+    if (name := column_name(table, *names)) is None:
+        return pd.Series(np.nan, index=table.index, name=names[0])
+    cells = table[name]
+    text = pa.array(cells, pa.large_string())
+    if table.attrs["decimal_comma"] or not pc.all(_matches(text, f"({NUMBER})?")).as_py():
+        _refuse_ambiguous(table, cells)
+        text = pa.array(_respelt(cells), pa.large_string())
+        wrong = pd.Series(~np.asarray(_matches(text, f"({NUMBER})?"), bool))
+        fail(table, wrong, cells, "is not a number. Write it in digits, without a unit.")
+    values = np.asarray(pc.if_else(pc.equal(text, ""), "nan", text).cast(pa.float64())).copy()
+    if np.isinf(values).any():
+        fail(table, pd.Series(np.isinf(values)), cells, "is too large. Correct it.")
+    return pd.Series(values, index=table.index, name=name)
+
+
+def shows_decimal(text: pa.Array, mark: str) -> bool:
+    """Whether any cell is a number in which `mark` can only be the decimal mark."""
+    pattern = f"[+-]?((0|[0-9]{{4,}})[{mark}][0-9]+|[0-9]+[{mark}]([0-9]{{1,2}}|[0-9]{{4,}}))"
+    return bool(pc.any(_matches(text, pattern)).as_py())
+
+
+def _matches(text: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(text, f"^(?:{pattern})$")
+
+
+def _respelt(cells: pd.Series) -> pd.Series:
+    """Numbers with a decimal point and no thousands separators."""
+    text = cells.str.replace("−", "-").mask(cells.str.lower().isin(_MISSING), "")
+    for group, decimals in (",", r"\.[0-9]+"), (".", ",[0-9]+"), (" \u00a0\u202f'", "([.,][0-9]+)?"):
+        grouped = text.str.fullmatch(f"{_GROUP}([{group}][0-9]{{3}})+{decimals}")
+        text = text.mask(grouped, text.str.replace(f"[{group}]", "", regex=True))
+    return text.str.replace(",", ".")
 
 
 def _refuse_ambiguous(table: pd.DataFrame, cells: pd.Series) -> None:
@@ -83,17 +102,7 @@ def _refuse_ambiguous(table: pd.DataFrame, cells: pd.Series) -> None:
     doubtful = cells.str.fullmatch(f"{_GROUP}[.,][0-9]{{3}}")
     if not doubtful.any():
         return
-    decimal = "."
-    if not _shows_decimal(cells, "."):
-        has_commas = cells[doubtful].str.contains(",").any()
-        if (has_commas and table.attrs["separator"] == ";") or any(
-            _shows_decimal(values, ",") for _, values in table.items()
-        ):
-            decimal = ","
-    wrong = doubtful & ~cells.str.contains(decimal, regex=False)
+    by_separator = table.attrs["separator"] == ";" and cells[doubtful].str.contains(",").any()
+    comma = (table.attrs["decimal_comma"] or by_separator) and not shows_decimal(pa.array(cells), ".")
+    wrong = doubtful & ~cells.str.contains("," if comma else ".", regex=False)
     fail(table, wrong, cells, "could be a decimal or thousands. Save numbers without thousands separators.")
-
-
-def _shows_decimal(cells: pd.Series, mark: str) -> bool:
-    pattern = f"[+-]?((0|[0-9]{{4,}})[{mark}][0-9]+|[0-9]+[{mark}]([0-9]{{1,2}}|[0-9]{{4,}}))"
-    return bool(cells.str.fullmatch(pattern).any())

@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from harken.errors import HarkenError
 from harken.output import StrPath
 from harken.tables.cells import as_text, unprotect
-from harken.tables.columns import column, column_name, fail, key, numbers, require
+from harken.tables.columns import column, column_name, fail, key, numbers, require, shows_decimal
 from harken.tables.text import NotATable, check_size, read_text
 
 __all__ = ["column", "column_name", "fail", "from_frame", "key", "numbers", "read_table", "require"]
@@ -169,5 +169,6 @@ def _table(names: list[str], columns: list[pa.Array], lines: Iterable[int], **at
             named[name] = values
     table: pd.DataFrame = pa.table(named).to_pandas()
     table = table.set_axis(pd.Index(lines, dtype="int64")) if named else table
-    table.attrs.update(attrs)
+    cells = pa.chunked_array([c for v in columns for c in getattr(v, "chunks", [v])], pa.large_string())
+    table.attrs.update(attrs, decimal_comma=shows_decimal(cells, ","))
     return table

@@ -1,5 +1,6 @@
 """Turn a small text file into a string."""
 
+import math
 from pathlib import Path
 
 import charset_normalizer
@@ -7,6 +8,7 @@ import charset_normalizer
 from harken.errors import HarkenError
 
 MAX_BYTES = 256 * 2**20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class NotATable(HarkenError):
@@ -23,9 +25,12 @@ def check_size(path: Path) -> None:
 
 
 def read_text(path: Path) -> str:
-    """Read text in whichever encoding it was saved."""
+    """Read text saved as UTF-8, UTF-16 or Windows-1252."""
     check_size(path)
-    match = charset_normalizer.from_bytes(path.read_bytes(), preemptive_behaviour=False).best()
+    # Left to choose among all code pages, or to judge odd text, it misreads short tables of valid UTF-8.
+    match = charset_normalizer.from_bytes(
+        path.read_bytes(), cp_isolation=_ENCODINGS, chunk_size=1, steps=1, threshold=math.inf
+    ).best()
     if match is None:
         raise NotATable(f"{path} is not a text table. Save it as CSV in UTF-8.")
     return str(match)

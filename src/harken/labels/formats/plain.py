@@ -62,7 +62,7 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
         (start_s + numbers(table, duration)).rename(duration) if duration else numbers(table, end or "end_s")
     )
     box = checked_box(table, start_s, end_s, numbers(table, *_LOW), numbers(table, *_HIGH))
-    text = table[label] if label else column(table, "no such column")
+    text = table[label] if label else column(table, "")
     stated = column(table, "state")
     state = stated.map({word: _STATES.get(key(word)) for word in stated.unique()})
     fail(

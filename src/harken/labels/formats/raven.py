@@ -59,7 +59,7 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
         return whole_recordings([""], **({"state": UNCERTAIN, "coverage": AUTOMATIC} if by_birdnet else {}))
     table = _once_each(table)
     name, others = _label_name(table, label_column)
-    label = column(table, name or "no such column")
+    label = column(table, name or "")
     folder, file = column(table, "Begin Path"), column(table, "Begin File")
     scored = (column(table, "Score") != "").map({True: PARTIAL, False: ""})
     coverage = {"coverage": AUTOMATIC} if by_birdnet else {"coverage": scored} if scored.any() else {}

@@ -1,14 +1,31 @@
 """Classes that can be told without listening."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
-from harken.labels.schema import PRESENT, UNCERTAIN
+from harken.labels.checks.finding import Finding
+from harken.labels.schema import PRESENT, UNCERTAIN, some
 
 AGREEMENT = 0.9
 _FEWEST_RECORDINGS = 2
 
 
-def predicted_classes(labels: pd.DataFrame, factor: pd.Series) -> list[str]:
+def shortcuts(rows: pd.DataFrame) -> Iterator[Finding]:
+    """Classes that site or sample rate alone predicts."""
+    for name, factor, shared in (
+        ("Site", rows["site"].where(rows["site"] != ""), "sites"),
+        ("Sample rate", rows["sample_rate"].where(rows["problem"] == ""), "recorders"),
+    ):
+        if factor.nunique() > 1 and (found := _predicted(rows, factor)):
+            yield Finding(
+                "shortcut",
+                f"{name} alone predicts {some(found, 8)}, so a model may learn that instead of the call. "
+                f"Add other classes or background from the same {shared}.",
+            )
+
+
+def _predicted(labels: pd.DataFrame, factor: pd.Series) -> list[str]:
     """The classes whose recordings are picked out by `factor`, such as their site.
 
     Each recording is predicted by the majority of the others that share its value, so a value seen once

@@ -1,0 +1,1 @@
+"""The checks of the audit. Each takes the labels joined with the facts of their audio."""
