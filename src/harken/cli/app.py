@@ -15,10 +15,7 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
 for _name in COMMANDS:
-    try:
-        app.command(_name)(import_module(f"harken.cli.{_name}").command)
-    except ModuleNotFoundError:
-        continue
+    app.command(_name)(import_module(f"harken.cli.{_name}").command)
 
 
 def _version(wanted: bool) -> None:

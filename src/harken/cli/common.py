@@ -9,6 +9,8 @@ from typing import Annotated
 
 import typer
 
+from harken.errors import UsageError
+
 SOME_FILES_FAILED = 3
 
 Audio = Annotated[Path, typer.Argument(help="A recording, or a folder that is searched to any depth.")]
@@ -26,6 +28,35 @@ ClockZone = Annotated[
 ]
 Timezone = Annotated[str | None, typer.Option(help="The sites' local zone, such as America/Costa_Rica.")]
 Sites = Annotated[Path | None, typer.Option(help="A table of sites, with their places and zones.")]
+Channel = Annotated[
+    str | None,
+    typer.Option(
+        help="A number from 1, each or mix. The default, best, listens to all and reports a call once."
+    ),
+]
+Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use. The default is all of them.")]
+Threshold = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[CLASS=]P", help="A score from 0 to 1 for every class, or for one. May be repeated."
+    ),
+]
+FalseAlarms = Annotated[
+    float | None, typer.Option(help="Set thresholds to allow this many an hour. Training's default is 10.")
+]
+Precision = Annotated[float | None, typer.Option(help="Set thresholds for this precision (common species).")]
+Recall = Annotated[float | None, typer.Option(help="Set thresholds for this recall (rare species).")]
+
+
+def parse_thresholds(given: Sequence[str] | None) -> float | dict[str, float] | None:
+    """Read `--threshold 0.8`, or `--threshold dog=0.8 --threshold cat=0.6`."""
+    try:
+        chosen = {name: float(value) for name, _, value in (text.rpartition("=") for text in given or [])}
+    except ValueError:
+        raise UsageError(f"--threshold cannot be {' '.join(given or [])}. Write 0.8, or dog=0.8.") from None
+    if "" in chosen and len(chosen) > 1:
+        raise UsageError("Give --threshold for every class or for named ones, but not both.")
+    return chosen.get("", chosen or None)
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

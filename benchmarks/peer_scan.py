@@ -1,0 +1,13 @@
+"""OpenSoundscape's default ResNet-18 scan. Run with the peer's Python: AUDIO OUT.csv WINDOW_S WORKERS BATCH."""
+
+import sys
+from pathlib import Path
+
+from opensoundscape import CNN
+
+if __name__ == "__main__":
+    audio, out, window_s, workers, batch = sys.argv[1:]
+    files = sorted(str(path) for path in Path(audio).rglob("*") if path.suffix in (".wav", ".flac"))
+    classes = [f"class{index}" for index in range(11)]
+    model = CNN("resnet18", classes, float(window_s), sample_rate=48_000, arch_weights=None)
+    model.predict(files, num_workers=int(workers), batch_size=int(batch)).to_csv(out)

@@ -1,0 +1,39 @@
+"""Plain noise, mains hum and silence: what every model is taught to ignore."""
+
+import numpy as np
+from scipy.fft import irfft, next_fast_len, rfftfreq
+
+from harken.features.mel import Floats
+
+
+def coloured_noise(count: int, exponent: float, rng: np.random.Generator) -> Floats:
+    """Noise of unit power whose density falls as frequency to this power: 0 is white, 1 pink, 2 brown."""
+    size = next_fast_len(count, real=True)
+    hz = rfftfreq(size)
+    spectrum = rng.standard_normal(2 * len(hz), np.float32).view(np.complex64)
+    noise = irfft(spectrum * (np.maximum(hz, hz[1]) ** (-exponent / 2) * (hz > 0)).astype(np.float32), size)
+    return np.asarray(noise[:count] / noise.std(), np.float32)
+
+
+def hum(count: int, sample_rate: int, rng: np.random.Generator) -> Floats:
+    """50 or 60 Hz, pure or with harmonics, of unit power."""
+    base_hz = rng.choice([50, 60]) + rng.choice([0, rng.normal(0, 0.2)])
+    highest = min(rng.choice([1, 3, 5, 8, 20, 100]), int(sample_rate / 2 / base_hz))
+    harmonics = np.arange(1, max(highest, 1) + 1, rng.choice([1, 1, 2]))
+    levels = harmonics ** -rng.uniform(0, 2) * rng.lognormal(0, rng.choice([0, 0.7]), len(harmonics))
+    phases = rng.uniform(0, 2 * np.pi, len(harmonics)) * rng.integers(2)
+    turn = np.linspace(0, 2 * np.pi, 1 << 15)
+    cycle = levels @ np.sin(harmonics[:, None] * turn + phases[:, None])
+    wave = np.interp((np.arange(count) * (base_hz / sample_rate) + rng.random()) % 1 * 2 * np.pi, turn, cycle)
+    return np.asarray(wave / cycle.std(), np.float32)
+
+
+def plain_noise(kind: int, count: int, sample_rate: int, rng: np.random.Generator) -> Floats:
+    """One example at a random level. Successive values of `kind` go round noise, hum, and both together."""
+    sound = coloured_noise(count, rng.choice([0, 1, 2, rng.uniform(-1, 3)]), rng)
+    if kind % 4 == 2:
+        sound = hum(count, sample_rate, rng)
+    elif kind % 4 == 3:
+        sound = hum(count, sample_rate, rng) + sound * 10 ** rng.uniform(-3, 0)
+    sound = (sound * 10 ** rng.uniform(-4.3, -0.7)).astype(np.float32)
+    return sound if rng.random() < 0.25 else np.rint(sound * 32768) / np.float32(32768)

@@ -1,0 +1,31 @@
+"""`harken predict`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harken.cli import common
+
+
+def command(
+    audio: common.Audio,
+    model: common.ModelFile,
+    out: Annotated[Path, typer.Option(help="The table to write, as CSV or Parquet.")],
+    channel: common.Channel = None,
+    workers: common.Workers = None,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Give each recording one score for each class."""
+    from harken.workflows.predict import predict
+
+    result = predict(
+        audio, model=model, out=out, channel=channel or "best", workers=workers, overwrite=overwrite
+    )
+    failed = len(result.attrs["failed"])
+    typer.echo(
+        f"Wrote {out}: {len(result):,} scored" + (f", {failed:,} failed and left out." if failed else ".")
+    )
+    common.show_next("scan", audio, "--model", model, "--out", "survey")
+    if failed:
+        raise typer.Exit(common.SOME_FILES_FAILED)

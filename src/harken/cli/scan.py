@@ -1,0 +1,71 @@
+"""`harken scan`"""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harken.cli import common
+
+_MOST_CLASSES = 20
+
+
+def command(
+    audio: common.Audio,
+    model: common.ModelFile,
+    out: Annotated[Path, typer.Option(help="The survey folder. The same command resumes a scan.")],
+    threshold: common.Threshold = None,
+    false_alarms: common.FalseAlarms = None,
+    precision: common.Precision = None,
+    recall: common.Recall = None,
+    channel: common.Channel = None,
+    clock_zone: common.ClockZone = None,
+    timezone: common.Timezone = None,
+    sites: common.Sites = None,
+    workers: common.Workers = None,
+) -> None:
+    """Find calls in recordings of any length and number."""
+    began = time.monotonic()
+    from harken.audio.files import cause_lines
+    from harken.audio.sites import SiteRules
+    from harken.model.thresholds import Goal
+    from harken.progress import span
+    from harken.workflows.scan import run_scan
+
+    tally = run_scan(
+        audio,
+        model=model,
+        out=out,
+        threshold=common.parse_thresholds(threshold),
+        goal=Goal(false_alarms, precision, recall),
+        channel=channel,
+        rules=SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites),
+        workers=workers,
+    )
+    elapsed = time.monotonic() - began
+    if tally.audio_s:
+        speed = tally.audio_s / elapsed
+        typer.echo(
+            f"Scanned {span(tally.audio_s)} of audio in {span(elapsed)}, {speed:,.0f} times real time."
+        )
+    counts = {
+        **tally.statuses,
+        "scanned before": tally.earlier,
+        "changed since, and scanned again": tally.changed,
+    }
+    typer.echo("Files: " + ", ".join(f"{count:,} {status}" for status, count in counts.items() if count))
+    for line in cause_lines(tally.reasons, tally.reasons.values()):
+        typer.echo(f"  {line}")
+    if tally.audio_s:
+        typer.echo(f"{'New detections' if tally.earlier else 'Detections'}: {tally.detections.total():,}")
+    if tally.detections:
+        thresholds = tally.survey.settings.thresholds
+        rows = tally.detections.most_common(_MOST_CLASSES)
+        common.show_table(
+            ["class", "threshold", "detections"],
+            ([name, f"{thresholds[name]:.3f}", f"{count:,}"] for name, count in rows),
+        )
+    common.show_next("export", out, "--what", "detections", "--out", "detections.csv")
+    if tally.statuses["failed"]:
+        raise typer.Exit(common.SOME_FILES_FAILED)

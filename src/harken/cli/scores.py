@@ -1,0 +1,48 @@
+"""Print a model's scores, as `train` and `evaluate` both do."""
+
+from collections.abc import Mapping, Sequence
+from math import isnan
+from typing import Any
+
+import typer
+
+from harken.cli.common import show_table
+
+_NAMES = {"accuracy": "accuracy", "roc_auc": "ROC AUC", "average_precision": "average precision"}
+_COLUMNS = {
+    "examples": ("examples", ",.0f"),
+    "threshold": ("threshold", ".3f"),
+    "recall": ("recall", ".2f"),
+    "precision": ("precision", ".2f"),
+    "prevalence": ("at prevalence", ".1%"),
+    "false_alarms_per_hour": ("false alarms/h", ".1f"),
+}
+
+
+def show_scores(scores: Mapping[str, Mapping[str, float]], classes: Sequence[Mapping[str, Any]]) -> None:
+    """The overall scores beside a constant guess, then what each class's threshold achieves."""
+    if scores:
+        show_table(
+            ["", "score", "95% interval", "always guessing the commonest class"],
+            (
+                [
+                    _NAMES[name],
+                    *map(
+                        str.format_map, ["{value:.3f}", "{low:.3f} to {high:.3f}", "{guess:.3f}"], [score] * 3
+                    ),
+                ]
+                for name, score in scores.items()
+            ),
+        )
+        typer.echo()
+    show_table(
+        ["class", *(title for title, _ in _COLUMNS.values())],
+        (
+            [row["label"], *(_cell(row[key], style) for key, (_, style) in _COLUMNS.items())]
+            for row in classes
+        ),
+    )
+
+
+def _cell(value: float | None, style: str) -> str:
+    return "-" if value is None or isnan(value) else format(value, style)

@@ -1,0 +1,135 @@
+"""The log-mel front end, shared by training and scanning.
+
+Audio is never resampled. The transform is taken at each file's own rate, with the frame fixed in
+seconds and the bands in hertz, and gives power density, which does not depend on the rate.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from scipy.fft import next_fast_len, rfft
+
+Floats = NDArray[np.float32]
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""`map`, or a thread pool's."""
+
+_FLOOR = np.float32(1e-20)
+SILENCE = float(np.log(_FLOOR))
+"""The value of a cell that holds no sound."""
+
+# Frames are transformed in groups at fixed positions. A group fits the processor's cache, and the
+# rounding is the same however the audio was cut into blocks.
+_GROUP = 128
+_BANDS_A_PRODUCT = 8
+# Recorders filter out the top tenth of their bandwidth, so a model learns little from it.
+_USABLE = 0.9
+
+
+@dataclass(frozen=True)
+class Mel:
+    """Natural-log power in `bands` triangular bands, spaced evenly below `knee_hz` and by ratio above."""
+
+    low_hz: float
+    high_hz: float
+    knee_hz: float
+    bands: int
+    frame_s: float
+    hop_s: float
+
+    def edges_hz(self) -> NDArray[np.float64]:
+        """The lowest frequency, each band's centre, and the highest frequency."""
+        knee = self.knee_hz
+        return np.geomspace(self.low_hz + knee, self.high_hz + knee, self.bands + 2) - knee
+
+    def fits(self, sample_rate: float) -> bool:
+        """Whether a recording at this rate can hold the band."""
+        return sample_rate / 2 >= _USABLE * self.high_hz
+
+    def positions(self, frames: NDArray[Any], sample_rate: int) -> NDArray[np.int64]:
+        """The sample at which each frame's share of the recording begins."""
+        return np.rint(frames * (self.hop_s * sample_rate)).astype(np.int64)
+
+    def stream(self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map) -> Iterator[Floats]:
+        """Turn blocks of [channel, sample] into blocks of [channel, frame, band], in bounded memory."""
+        plan = _plan(self, sample_rate)
+        size, hop = len(plan.taper), self.hop_s * sample_rate
+        held: Floats | None = None
+        offset = done = 0
+
+        def transform(samples: Floats, stop: int) -> Floats:
+            # Frames at the two ends move inward: padding would put a click there.
+            starts = self.positions(np.arange(done, stop) + 0.5, sample_rate) - size // 2 - offset
+            starts = starts.clip(0, samples.shape[1] - size)
+            groups = [starts[first : first + _GROUP] for first in range(0, len(starts), _GROUP)]
+            frames = sliding_window_view(samples, size, axis=1)
+            return np.concatenate(list(spread(partial(plan.transform, frames), groups)), axis=1)
+
+        for block in blocks:
+            held = block if held is None else np.concatenate([held, block], axis=1)
+            ready = int((offset + held.shape[1] - size) / hop) // _GROUP * _GROUP
+            if ready > done:
+                yield transform(held, ready)
+                keep = max(int(ready * hop) - size, offset)
+                held, offset, done = held[:, keep - offset :], keep, ready
+        if held is None or not held.size:
+            return
+        total = max(1, round((offset + held.shape[1]) / hop))
+        if held.shape[1] < size:
+            held = np.pad(held, ((0, 0), (0, size - held.shape[1])), mode="symmetric")
+        if total > done:
+            yield transform(held, total)
+
+    def __call__(self, samples: Floats, sample_rate: int) -> Floats:
+        """The [frame, band] spectrogram of one channel that is already in memory."""
+        return np.concatenate([frames[0] for frames in self.stream([samples[None]], sample_rate)])
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """A front end worked out for one sample rate."""
+
+    taper: Floats
+    fft_size: int
+    bands: int
+    # Runs of bands, each with the few columns of the spectrum that it touches.
+    products: list[tuple[slice, slice, Floats]]
+
+    def transform(self, frames: Floats, starts: NDArray[np.int64]) -> Floats:
+        power = np.zeros((len(frames), len(starts), self.bands), np.float32)
+        for channel, out in zip(frames, power, strict=True):
+            tapered = channel[starts]
+            tapered *= self.taper
+            parts = rfft(tapered, self.fft_size).view(np.float32)
+            parts *= parts
+            for bands, columns, weights in self.products:
+                np.matmul(parts[:, columns], weights, out=out[:, bands])
+        power += _FLOOR
+        return np.log(power, out=power)
+
+
+@lru_cache(maxsize=32)
+def _plan(mel: Mel, sample_rate: int) -> _Plan:
+    size = max(4, round(mel.frame_s * sample_rate))
+    fft_size = next_fast_len(size, real=True)
+    taper = np.hanning(size + 1)[:-1]
+    taper /= np.sqrt(sample_rate * np.sum(taper**2))
+    hz = np.arange(fft_size // 2 + 1) * sample_rate / fft_size
+    edges = mel.edges_hz()[:, None]
+    # A band is never narrower than the spacing of the spectrum, or it could fall between two lines.
+    width = np.maximum(np.diff(edges, axis=0), 1 / mel.frame_s)
+    weights = (1 + np.minimum((hz - edges[1:-1]) / width[:-1], (edges[1:-1] - hz) / width[1:])).clip(0)
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-3)
+    # The real and imaginary parts are squared where they lie, and summed by the product.
+    weights = weights.repeat(2, axis=1).T.astype(np.float32)
+    products = []
+    for first in range(0, mel.bands, _BANDS_A_PRODUCT):
+        bands = slice(first, first + _BANDS_A_PRODUCT)
+        if (used := np.flatnonzero(weights[:, bands].any(axis=1))).size:
+            columns = slice(used[0], used[-1] + 1)
+            products.append((bands, columns, weights[columns, bands].copy()))
+    return _Plan(taper.astype(np.float32), fft_size, mel.bands, products)

@@ -1,0 +1,38 @@
+"""Cut a stream of frames into overlapping windows, so that each frame is computed once."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harken.features.mel import SILENCE, Floats
+
+_MOST_WINDOWS = 256
+
+
+def cut_windows(blocks: Iterable[Floats], size: int, step: int) -> Iterator[tuple[NDArray[np.int64], Floats]]:
+    """Yield first frames and [channel, window, frame, band] arrays.
+
+    The last window ends with the recording. A recording shorter than a window is followed by silence.
+    """
+    held: Floats | None = None
+    offset = upcoming = 0
+    starts: list[int] = []
+
+    def cut(frames: Floats) -> Iterator[tuple[NDArray[np.int64], Floats]]:
+        for first in range(0, len(starts), _MOST_WINDOWS):
+            some = starts[first : first + _MOST_WINDOWS]
+            yield np.array(some), np.stack([frames[:, at - offset : at - offset + size] for at in some], 1)
+
+    for block in blocks:
+        held = block if held is None else np.concatenate([held, block], axis=1)
+        starts = list(range(upcoming, offset + held.shape[1] - size + 1, step))
+        if starts:
+            yield from cut(held)
+            held, offset, upcoming = held[:, starts[-1] - offset :], starts[-1], starts[-1] + step
+    if held is None or held.shape[1] == size:
+        return
+    if held.shape[1] < size:
+        held = np.pad(held, ((0, 0), (0, size - held.shape[1]), (0, 0)), constant_values=SILENCE)
+    starts = [offset + held.shape[1] - size]
+    yield from cut(held)

@@ -1,0 +1,51 @@
+"""Labels joined to their audio and audited, ready for training or evaluation."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from harken.errors import HarkenError
+from harken.labels.audit import audit
+from harken.labels.facts import MISSING, measure
+from harken.labels.read import load_labels
+from harken.labels.schema import count
+from harken.output import StrPath
+from harken.progress import notice
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """`labels` and `facts` hold only the recordings that decode. `unreadable` counts the others."""
+
+    name: str
+    labels: pd.DataFrame
+    facts: pd.DataFrame
+    findings: list[str]
+    unreadable: int
+
+
+def load_labelled(
+    source: StrPath | pd.DataFrame, *, audio: StrPath | None, label_column: str | None
+) -> Labelled:
+    """Show the audit's findings. A missing recording is an error, and a damaged one is left out."""
+    name = "The labels table" if isinstance(source, pd.DataFrame) else str(source)
+    labels = load_labels(source, audio=audio, label_column=label_column)
+    facts = measure(labels["path"].unique().tolist())
+    if len(missing := facts.index[facts["problem"] == MISSING]):
+        raise HarkenError(
+            f"{name} names {count(len(missing), 'missing recording')}, such as {missing[0]}. "
+            "Correct or remove those rows, or say where the audio is with --audio."
+        )
+    usable = facts[facts["problem"] == ""]
+    if usable.empty:
+        raise HarkenError(
+            f"{name}: none of its audio can be read ({facts.index[0]}: {facts['problem'].iloc[0]}). "
+            "Check it with `harken inspect`."
+        )
+    findings = [str(finding) for finding in audit(labels, facts)]
+    for finding in findings:
+        notice(f"Labels: {finding}")
+    # A call after the end of its audio is among the findings.
+    late = labels["start_s"] >= labels["path"].map(facts["duration_s"])
+    labels = labels[labels["path"].isin(usable.index) & ~late].reset_index(drop=True)
+    return Labelled(name, labels, usable, findings, len(facts) - len(usable))

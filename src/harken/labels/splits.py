@@ -1,0 +1,110 @@
+"""Hold out validation data without separating a site, a group, a recording or identical audio."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from harken.labels.truth import Take
+
+MIN_SITES = 4
+MIN_EXAMPLES = 6
+"""A class with fewer is used for training only."""
+MIN_HELD_OUT = 2
+_TRIES = 8
+
+
+@dataclass(frozen=True)
+class Split:
+    """`kept_whole` is "sites", "groups" or "recordings", or empty if nothing could be held out."""
+
+    held_out: NDArray[np.bool_]
+    kept_whole: str
+
+
+def clusters(
+    takes: Sequence[Take], labels: pd.DataFrame, facts: pd.DataFrame, columns: Sequence[str] = ("group",)
+) -> NDArray[np.intp]:
+    """Number the takes so that any two linked by a recording, identical audio or one of `columns` are equal."""
+    rows = labels.assign(digest=labels["path"].map(facts["digest"]))
+    links = rows.melt("path", ["digest", *columns], var_name="kind", value_name="name")
+    links = links[links["name"] != ""]
+    recordings, paths = pd.factorize(links["path"])
+    names = pd.factorize(links["kind"] + ":" + links["name"].str.casefold())[0] + len(paths)
+    size = int(names.max()) + 1
+    graph = coo_array((np.ones(len(links)), (recordings, names)), shape=(size, size))
+    component = connected_components(graph.tocsr(), directed=False)[1]
+    found = component[pd.Index(paths).get_indexer(pd.Index([take.path for take in takes]))]
+    return pd.factorize(found)[0]
+
+
+def split_takes(
+    takes: Sequence[Take],
+    labels: pd.DataFrame,
+    facts: pd.DataFrame,
+    *,
+    classes: int,
+    share: float,
+    rng: np.random.Generator,
+) -> Split:
+    """Hold out about `share` of every class and of the background, by site where that leaves out no class."""
+    counts, nothing = example_counts(takes, classes), Split(np.zeros(len(takes), bool), "")
+    if not share:
+        return nothing
+    level = "groups" if (labels["group"] != "").any() else "recordings"
+    options = {level: _choose(counts, clusters(takes, labels, facts), share, rng)}
+    if "site" in labels and labels["site"][labels["site"] != ""].nunique() >= MIN_SITES:
+        by_site = _choose(counts, clusters(takes, labels, facts, ("group", "site")), share, rng)
+        options = {"sites": by_site, **options}
+    kept_whole = max(options, key=lambda name: _validated(counts, options[name]))
+    held_out = options[kept_whole]
+    # A lone class in whole clips can be judged only against background.
+    rivals = np.sum(counts[held_out].any(axis=0)) > 1
+    timed = any(call.timed for take in compress(takes, held_out) for call in take.calls())
+    return Split(held_out, kept_whole) if _validated(counts, held_out) and (rivals or timed) else nothing
+
+
+def example_counts(takes: Sequence[Take], classes: int) -> NDArray[np.int64]:
+    """The examples of each [take, class]. One more column marks the takes that hold no call."""
+    counts = np.zeros((len(takes), classes + 1), np.int64)
+    for row, take in zip(counts, takes, strict=True):
+        for label in [call.label for call in take.calls()] or [classes]:
+            row[label] += 1
+    return counts
+
+
+def _validated(counts: NDArray[np.int64], held_out: NDArray[np.bool_]) -> int:
+    return int(np.sum(counts[held_out, :-1].sum(axis=0) >= MIN_HELD_OUT))
+
+
+def _choose(
+    counts: NDArray[np.int64], cluster: NDArray[np.intp], share: float, rng: np.random.Generator
+) -> NDArray[np.bool_]:
+    """Fill each class's share with whole clusters, the rarest class first. The best of a few draws wins."""
+    sizes = np.zeros((cluster.max() + 1, counts.shape[1]), np.int64)
+    np.add.at(sizes, cluster, counts)
+    totals = sizes.sum(axis=0)
+    wanted = np.where(totals >= MIN_EXAMPLES, np.maximum(np.round(share * totals), MIN_HELD_OUT), 0)
+    wanted[-1] = max(round(share * totals[-1]), min(1, totals[-1] - 1))
+
+    def draw() -> NDArray[np.bool_]:
+        chosen, held = np.zeros(len(sizes), bool), np.zeros_like(totals)
+        for label in np.argsort(totals, kind="stable"):
+            for candidate in rng.permutation(np.flatnonzero(sizes[:, label] * ~chosen)):
+                if held[label] >= wanted[label]:
+                    break
+                if np.all(held + sizes[candidate] <= 0.6 * totals):
+                    chosen[candidate] = True
+                    held += sizes[candidate]
+        return chosen[cluster]
+
+    def merit(held_out: NDArray[np.bool_]) -> tuple[int, float]:
+        miss = np.abs(counts[held_out].sum(axis=0) - wanted) / np.maximum(totals, 1)
+        return _validated(counts, held_out), -float(miss.sum())
+
+    return max((draw() for _ in range(_TRIES)), key=merit)

@@ -1,0 +1,77 @@
+"""Write a trained network as ONNX, in float32 or with static 8-bit convolutions."""
+
+import copy
+import io
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import onnx
+import torch
+from onnxruntime import quantization
+
+from harken.features.mel import Floats
+from harken.learn.network import Compact
+
+
+def to_onnx(network: Compact, example: Floats) -> bytes:
+    """Export for any number of windows shaped like those in `example`."""
+    network = copy.deepcopy(network).cpu().eval()
+    network.bfloat16 = False
+    buffer = io.BytesIO()
+    with _quiet():
+        # The tracing exporter is many seconds quicker, and writes no paths of this computer into the file.
+        torch.onnx.export(
+            network,
+            (torch.tensor(example[:2]),),
+            buffer,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=18,
+            input_names=["frames"],
+            output_names=["logits", "activity"],
+            dynamic_axes={name: {0: "window"} for name in ("frames", "logits", "activity")},
+        )
+    return buffer.getvalue()
+
+
+def quantise(network: bytes, windows: Floats) -> bytes:
+    """Fix every range from these windows, so that a score never depends on the rest of its batch."""
+    with tempfile.TemporaryDirectory() as folder, _quiet():
+        plain, ready, small = (Path(folder, f"{name}.onnx") for name in ("plain", "ready", "small"))
+        plain.write_bytes(network)
+        quantization.quant_pre_process(plain, ready, skip_symbolic_shape=True)
+        body = [node.name for node in onnx.load(ready).graph.node if node.name.startswith("/body")]
+        quantization.quantize_static(
+            ready,
+            small,
+            _Windows(windows),
+            nodes_to_quantize=body,
+            per_channel=True,
+            # 7-bit weights cannot overflow on processors without VNNI, so every computer scores alike.
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+        )
+        return small.read_bytes()
+
+
+class _Windows:
+    def __init__(self, windows: Floats) -> None:
+        self._batches = (windows[first : first + 16] for first in range(0, len(windows), 16))
+
+    def get_next(self) -> dict[str, Floats] | None:
+        return next(({"frames": batch} for batch in self._batches), None)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter and the quantiser give advice that is meant for programmers."""
+    level = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(level)

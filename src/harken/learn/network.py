@@ -1,0 +1,81 @@
+"""The compact network: a small residual CNN that scores each slot of a window, and pools the slots."""
+
+from math import log
+
+import torch
+from torch import Tensor, nn
+
+_RANGE = 18.4  # 80 dB, in the front end's natural logs
+_HIDDEN = 8  # Times the width
+
+
+def slot_frames(window_frames: int) -> int:
+    """The frames in one slot, of which a window has a whole number."""
+    return 16 if window_frames > 128 else 8
+
+
+class Compact(nn.Module):
+    """From [window, frame, band] to logits of [window, class] and of [window, slot, class]."""
+
+    def __init__(self, *, window_frames: int, bands: int, classes: int, width: int) -> None:
+        super().__init__()
+        hidden = _HIDDEN * width
+        self.body = nn.Sequential(
+            *_convolution(2, width, (5, 5), (2, 2)),
+            *_convolution(width, 2 * width, (3, 3), (2, 2)),
+            *_convolution(2 * width, 4 * width, (3, 3), (slot_frames(window_frames) // 8, 2)),
+            _Residual(4 * width, (3, 3)),
+            *_convolution(4 * width, 6 * width, (3, 3), (2, 2)),
+            _Residual(6 * width, (3, 3)),
+            # Strides centre each output on a slot's first frame. Joining neighbours centres it on the slot.
+            nn.Conv2d(6 * width, hidden, (2, -(-bands // 16)), padding=(1, 0), bias=False),
+            nn.BatchNorm2d(hidden),
+            nn.ReLU(inplace=True),
+            _Residual(hidden, (3, 1)),
+        )
+        self.head = nn.Linear(hidden, classes)
+        nn.init.constant_(self.head.bias, -log(classes))
+        self.bfloat16 = False
+
+    def forward(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        views = _views(frames)
+        if self.bfloat16:
+            with torch.autocast(frames.device.type, torch.bfloat16):
+                features = self.body(views).float()
+        else:
+            features = self.body(views)
+        activity = self.head(features[:, :, 1:, 0].transpose(1, 2))
+        return activity.logsumexp(1) - log(activity.shape[1]), activity
+
+
+def _views(frames: Tensor) -> Tensor:
+    """Two views that ignore gain: the window less its mean, and each band less its own mean.
+
+    The second makes any steady noise look alike. Silent frames are left out of the means, so that
+    padding and gaps do not change how the rest looks.
+    """
+    loudest = frames.amax(2, keepdim=True)
+    floor = loudest.amax(1, keepdim=True) - _RANGE
+    level = (frames - floor).relu()
+    live = (loudest > floor).float()
+    weights = (live / live.sum(1, keepdim=True)).transpose(1, 2)
+    means = weights @ level
+    views = [(level - means.mean(2, keepdim=True)) * 0.25, (level - means) * (0.5 * live)]
+    return torch.stack(views, -1).permute(0, 3, 1, 2)
+
+
+def _convolution(
+    inputs: int, outputs: int, kernel: tuple[int, int], stride: tuple[int, int] = (1, 1)
+) -> list[nn.Module]:
+    padding = kernel[0] // 2, kernel[1] // 2
+    layer = nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False)
+    return [layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int, kernel: tuple[int, int]) -> None:
+        super().__init__()
+        self.change = nn.Sequential(*_convolution(width, width, kernel)[:-1])
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.relu(features + self.change(features))

@@ -1,0 +1,141 @@
+"""Train a network on labelled audio, from the split to the finished model."""
+
+import hashlib
+import tempfile
+from collections.abc import Sequence
+from math import ceil
+from pathlib import Path
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from harken import __version__
+from harken.features.mel import Floats
+from harken.labels.labelled import Labelled
+from harken.labels.splits import clusters, example_counts, split_takes
+from harken.labels.truth import Take
+from harken.learn.batch import make_batch
+from harken.learn.checkpoint import Checkpoint
+from harken.learn.corpus import Corpus
+from harken.learn.export import quantise, to_onnx
+from harken.learn.finish import HeldOut, finish, loses_nothing
+from harken.learn.geometry import choose_geometry
+from harken.learn.loop import Stage, fast_in_bfloat16, fit, pick_device
+from harken.learn.network import Compact
+from harken.learn.sampler import Sampler
+from harken.metrics.trials import typical_clip_s
+from harken.model.model import Model
+from harken.model.thresholds import Goal
+from harken.progress import notice, progress
+from harken.recipes.schema import Recipe, Schedule
+
+_MOST_HELD_OUT = 1200
+_REFIT_STEPS = 0.75  # Of the first stage
+
+
+def train_network(
+    data: Labelled,
+    takes: Sequence[Take],
+    classes: Sequence[str],
+    recipe: Recipe,
+    goal: Goal,
+    *,
+    seed: int,
+    checkpoint: Path,
+) -> Model:
+    """Train, resuming from `checkpoint` if it belongs to the same data, recipe and seed."""
+    rng = np.random.default_rng(seed)
+    examples = example_counts(takes, len(classes))
+    share = min(recipe.schedule.validation, max(0.1, _MOST_HELD_OUT / examples.sum()))
+    split = split_takes(takes, data.labels, data.facts, classes=len(classes), share=share, rng=rng)
+    geometry = choose_geometry(recipe.front_end, takes, len(classes), data.labels, data.facts)
+    front_end, device = geometry.front_end, pick_device()
+    notice(
+        f"Listening from {front_end.low_hz:.0f} to {front_end.high_hz:.0f} Hz, "
+        f"in windows of {geometry.window_s:.3g} s. Training on the {device.type.upper()}."
+    )
+    described = [(data.facts["digest"][take.path], take.channel, take.marks, take.searched) for take in takes]
+    run = repr((__version__, recipe, seed, geometry, classes, described, split.held_out.tolist()))
+    saved = Checkpoint.open(checkpoint, hashlib.sha256(run.encode()).hexdigest())
+    if saved.groups:
+        notice(f"Resuming from {checkpoint}.")
+
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        network = Compact(
+            window_frames=geometry.window_frames,
+            bands=front_end.bands,
+            classes=len(classes),
+            width=recipe.network.width,
+        )
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.bfloat16 = fast_in_bfloat16(device)
+
+    checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        # Beside the model, because the system's temporary folder may be held in memory.
+        tempfile.TemporaryFile(dir=checkpoint.parent) as frames_file,
+        tempfile.TemporaryFile(dir=checkpoint.parent) as truth_file,
+        threadpool_limits({"libscipy_openblas": 1}),
+        torch.backends.cudnn.flags(enabled=True, deterministic=True),
+    ):
+        corpus = Corpus(takes, len(classes), geometry, (frames_file, truth_file), rng)
+        clip_s = typical_clip_s(takes, data.facts["duration_s"].to_dict())
+        groups = clusters(takes, data.labels, data.facts)
+        held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), groups, clip_s)
+        sampler = Sampler(corpus, np.flatnonzero(~split.held_out).tolist(), recipe.augmentation)
+        steps, batch = _size(recipe.schedule, sampler.examples)
+        validated = bool(split.kept_whole)
+        refit = validated and np.median(examples[:, :-1].sum(axis=0)) < recipe.schedule.refit_below
+        ranges = _range_windows(sampler, recipe, rng)
+
+        with progress("Training", steps * (1 + _REFIT_STEPS * refit)) as advance:
+            validate = (lambda: held_out.assess(to_onnx(network, ranges)).losses()) if validated else None
+            taken = fit(network, Stage(1, sampler, steps, batch, validate), recipe, seed, saved, advance)
+            exported, assessment, quantised = to_onnx(network, ranges), None, False
+            if validated:
+                assessment = held_out.assess(exported)
+            if assessment and recipe.network.quantise:
+                small = quantise(exported, ranges)
+                after = held_out.assess(small)
+                if quantised := loses_nothing(after, assessment):
+                    exported, assessment = small, after
+            if refit:
+                everything = Sampler(corpus, range(len(takes)), recipe.augmentation)
+                more = ceil(_REFIT_STEPS * taken)
+                advance(_REFIT_STEPS * steps - more)
+                taken += fit(network, Stage(2, everything, more, batch), recipe, seed, saved, advance)
+                exported = to_onnx(network, ranges)
+                exported = quantise(exported, ranges) if quantised else exported
+
+        card = {
+            "harken_version": __version__,
+            "licence": "That of the training audio. No pretrained weights were used.",
+            "recipe": recipe.model_dump(),
+            "seed": seed,
+            "steps": taken,
+            "quantised": quantised,
+            "refitted": bool(refit),
+            "recordings": len(data.facts),
+            "unreadable": data.unreadable,
+            "audio_s": float(data.facts["duration_s"].sum()),
+            "examples": dict(zip(classes, examples.sum(axis=0).tolist(), strict=False)),
+            "kept_whole": split.kept_whole,
+            "held_out": len({takes[number].path for number in held_out.takes}),
+        }
+        return finish(exported, held_out, assessment, goal, card, data.facts["digest"], rng)
+
+
+def _size(schedule: Schedule, examples: float) -> tuple[int, int]:
+    """The number of steps, and of windows in each."""
+    batch = schedule.batch or (64 if examples > 2000 else 32)
+    steps = max(ceil(schedule.epochs * examples / batch), schedule.min_steps)
+    return min(steps, schedule.max_steps), batch
+
+
+def _range_windows(sampler: Sampler, recipe: Recipe, rng: np.random.Generator) -> Floats:
+    """Training windows, plain and augmented, from which quantisation takes its ranges."""
+    windows = sampler.draw(96, rng)
+    mixed = make_batch(windows, recipe.augmentation, torch.device("cpu"), rng).frames.numpy()
+    return np.concatenate([windows.frames, mixed[:32]])

@@ -1,0 +1,100 @@
+"""Compare window scores with the labels: what counts as one positive or negative example.
+
+A recording labelled as a whole is one trial, scored by its best window. So is a timed call. Audio
+known to be empty is cut into trials as long as the positive ones.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from harken.features.mel import Floats
+from harken.labels.truth import ALL, Take, Truth
+
+YES, NO, NEITHER = 1, 0, -1
+
+
+@dataclass(frozen=True)
+class Trials:
+    """`logits` and `truth` are [trial, class]. `take` says where each trial came from."""
+
+    logits: Floats
+    truth: NDArray[np.int8]
+    take: NDArray[np.int64]
+    start_s: NDArray[np.float64]
+    end_s: NDArray[np.float64]
+
+    @classmethod
+    def join(cls, parts: Iterable[Self]) -> Self:
+        listed = list(parts)
+        return cls(*(np.concatenate([getattr(part, field.name) for part in listed]) for field in fields(cls)))
+
+
+@dataclass(frozen=True)
+class ScoredTake:
+    """A take's windows, each `window` frames from its start, beside the truth of each [frame, class]."""
+
+    number: int
+    take: Take
+    truth: NDArray[np.int8]
+    starts: NDArray[np.int64]
+    logits: Floats
+    window: int
+    hop_s: float
+
+    def examples(self, clip_s: float) -> Trials:
+        """The trials from which scores and calibration are worked out. `clip_s` is a typical labelled clip."""
+        if np.any(self.truth == Truth.SOMEWHERE):
+            truth = np.array([NO, NEITHER, YES, YES], np.int8)[self.truth.max(axis=0)]
+            return self._trials(self.logits.max(axis=0)[None], truth[None], [0], [len(self.truth)])
+        return Trials.join([self.background(clip_s), self._marks()])
+
+    def background(self, length_s: float = 0) -> Trials:
+        """The whole take in pieces of a window or more. A piece counts for the classes that are absent."""
+        frames = len(self.truth)
+        count = max(1, round(frames / max(self.window, length_s / self.hop_s)))
+        centres = np.minimum(self.starts + self.window // 2, frames - 1)
+        firsts = np.unique(centres * count // frames, return_index=True)[1]
+        lasts = np.append(firsts[1:], len(self.starts)) - 1
+        heard = zip(self.starts[firsts], self.starts[lasts] + self.window, strict=True)
+        absent = np.array([self.truth[begin:end].max(axis=0) == Truth.ABSENT for begin, end in heard])
+        edges = np.linspace(0, frames, len(firsts) + 1)
+        logits = np.maximum.reduceat(self.logits, firsts)
+        return self._trials(logits, np.where(absent, NO, NEITHER), edges[:-1], edges[1:])
+
+    def _marks(self) -> Trials:
+        """A trial for each timed call, and for each timed absence in audio that is otherwise unknown."""
+        logits, truths, begins, ends = [], [], [], []
+        for mark in self.take.marks:
+            span = mark.frames(self.hop_s)
+            if not mark.timed or mark.truth == Truth.UNKNOWN or span.start >= len(self.truth):
+                continue
+            label = slice(None) if mark.label == ALL else mark.label
+            around = self.truth[max(span.start - self.window, 0) : span.stop + self.window, label]
+            if mark.truth == Truth.ABSENT and around.max() != Truth.UNKNOWN:
+                continue
+            near = slice(*self.starts.searchsorted([span.start - self.window + 1, span.stop]))
+            shared = np.minimum(self.starts[near] + self.window, span.stop) - self.starts[near].clip(
+                span.start
+            )
+            logits.append(self.logits[near][shared >= 0.75 * shared.max()].max(axis=0))
+            truths.append(np.full(self.truth.shape[1], NEITHER))
+            truths[-1][label] = YES if mark.truth == Truth.PRESENT else NO
+            begins.append(span.start)
+            ends.append(span.stop)
+        shape = -1, self.truth.shape[1]
+        return self._trials(np.reshape(logits, shape), np.reshape(truths, shape), begins, ends)
+
+    def _trials(self, logits: ArrayLike, truth: ArrayLike, begins: ArrayLike, ends: ArrayLike) -> Trials:
+        start_s, end_s = (np.asarray(frames, np.float64) * self.hop_s for frames in (begins, ends))
+        take = np.full(len(start_s), self.number)
+        return Trials(np.asarray(logits, np.float32), np.asarray(truth, np.int8), take, start_s, end_s)
+
+
+def typical_clip_s(takes: Iterable[Take], durations_s: Mapping[str, float]) -> float:
+    """The median length of the recordings that are labelled as a whole, or 0 if there are none."""
+    whole = [durations_s[take.path] for take in takes if any(not call.timed for call in take.calls())]
+    return float(np.median(whole)) if whole else 0.0

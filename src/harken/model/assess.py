@@ -1,0 +1,106 @@
+"""Judge a model on labelled audio. Validation during training and `evaluate` both do it here."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harken.features.mel import Floats
+from harken.labels.truth import Take
+from harken.metrics.ranking import auc_and_ap
+from harken.metrics.trials import NEITHER, NO, YES, ScoredTake, Trials
+from harken.model.calibration import probability
+from harken.model.engine import Engine
+from harken.model.evidence import Evidence
+
+_BACKGROUND_KEPT = 2000
+
+
+def score_take(engine: Engine, number: int, take: Take, frames: Iterable[Floats]) -> ScoredTake:
+    """Score a take's blocks of [channel, frame, band] as a scan would: by the best channel."""
+    lengths = []
+    counted = (lengths.append(block.shape[1]) or block for block in frames)  # type: ignore[func-returns-value]
+    parts = [(scored.starts, scored.logits.max(axis=0)) for scored in engine.score(counted)]
+    starts, logits = map(np.concatenate, zip(*parts, strict=True))
+    hop_s = engine.geometry.front_end.hop_s
+    truth = take.paint(sum(lengths), hop_s, len(engine.classes))
+    return ScoredTake(number, take, truth, starts, logits, engine.geometry.window_frames, hop_s)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The labelled examples, and all the audio in stretches of one window for counting false alarms."""
+
+    examples: Trials
+    background: Trials
+
+    @classmethod
+    def of(cls, takes: Iterable[ScoredTake], clip_s: float) -> Self:
+        examples, background = zip(
+            *((take.examples(clip_s), take.background()) for take in takes), strict=True
+        )
+        return cls(Trials.join(examples), Trials.join(background))
+
+    def calibrated(self, slope: float, offsets: NDArray[np.float64]) -> Self:
+        examples, background = (
+            replace(trials, logits=(trials.logits * slope + offsets).astype(np.float32))
+            for trials in (self.examples, self.background)
+        )
+        return replace(self, examples=examples, background=background)
+
+    def losses(self) -> NDArray[np.float64]:
+        """Each example's cross-entropy, summed over the classes that are known."""
+        logits, truth = self.examples.logits.astype(np.float64), self.examples.truth
+        losses: NDArray[np.float64] = np.sum(
+            (np.logaddexp(0, logits) - truth * logits) * (truth != NEITHER), 1
+        )
+        return losses
+
+    def evidence(self, noise: NDArray[np.float64]) -> Evidence:
+        scores, seconds = self._alarms()
+        highest = np.ascontiguousarray(-np.sort(-scores, axis=0)[:_BACKGROUND_KEPT])
+        return Evidence(probability(self.examples.logits), self.examples.truth, highest, seconds, noise)
+
+    def by_class(self, classes: Sequence[str], thresholds: Sequence[float]) -> list[dict[str, Any]]:
+        """What each threshold achieves here. A measure that cannot be worked out is None."""
+        alarms, seconds = self._alarms()
+        rows = []
+        for label, (name, threshold) in enumerate(zip(classes, thresholds, strict=True)):
+            judged = self.examples.truth[:, label] != NEITHER
+            logits, positive = self.examples.logits[judged, label], self.examples.truth[judged, label] == YES
+            found = probability(logits) >= threshold
+            auc = ap = None
+            if positive.any() and not positive.all():
+                auc, ap = (
+                    float(value[0]) for value in auc_and_ap(logits, positive, np.ones((1, len(logits))))
+                )
+            rows.append(
+                {
+                    "label": name,
+                    "examples": int(positive.sum()),
+                    "threshold": threshold,
+                    "recall": _ratio(np.sum(found & positive), positive.sum()),
+                    "precision": _ratio(np.sum(found & positive), found.sum()),
+                    "prevalence": _ratio(positive.sum(), len(positive)),
+                    "false_alarms_per_hour": _ratio(
+                        np.sum(alarms[:, label] >= threshold), seconds[label] / 3600
+                    ),
+                    "background_s": float(seconds[label]),
+                    "roc_auc": auc,
+                    "average_precision": ap,
+                }
+            )
+        return rows
+
+    def _alarms(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Scores of [stretch, class], zero unless the class is absent, and each class's seconds of absence."""
+        absent = self.background.truth == NO
+        return probability(self.background.logits) * absent, (
+            self.background.end_s - self.background.start_s
+        ) @ absent
+
+
+def _ratio(part: Any, whole: Any) -> float | None:
+    return float(part / whole) if whole else None

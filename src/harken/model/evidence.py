@@ -1,0 +1,22 @@
+"""Held-out scores, kept in the model so that thresholds can be chosen again without training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Calibrated scores. Classes are the last axis throughout."""
+
+    scores: NDArray[np.float64]
+    """One row for each held-out example."""
+    truth: NDArray[np.int8]
+    """1 where the example has the class, 0 where it has not, and -1 where that is unknown."""
+    background: NDArray[np.float64]
+    """The highest scores in audio without the class, one for each stretch of a window, highest first."""
+    background_s: NDArray[np.float64]
+    """How much such audio there was."""
+    noise: NDArray[np.float64]
+    """The highest score in synthetic noise and hum."""

@@ -1,0 +1,156 @@
+"""Choose each class's threshold from held-out scores, and say how far the evidence goes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil, log
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from harken.errors import UsageError
+from harken.model.calibration import logit, probability
+from harken.model.evidence import Evidence
+
+FALSE_ALARMS_PER_HOUR = 10.0
+FIXED = 0.5
+"""The threshold where there is no evidence, and the lowest that a limit on false alarms chooses."""
+
+_RISK = 0.05
+_NOISE_MARGIN = 1.0  # In logits: a survey has far more noise than was tried.
+_MARGIN = 0.01
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What thresholds should achieve. With nothing given, they limit false alarms an hour."""
+
+    false_alarms: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+
+    def __post_init__(self) -> None:
+        if sum(value is not None for value in vars(self).values()) > 1:
+            raise UsageError("Give only one of --false-alarms, --precision and --recall.")
+        for name, value in (("precision", self.precision), ("recall", self.recall)):
+            if value is not None and not 0 < value < 1:
+                raise UsageError(f"--{name} cannot be {value:g}. Give a number between 0 and 1, such as 0.9.")
+        if self.false_alarms is not None and not 0 <= self.false_alarms < np.inf:
+            raise UsageError(f"--false-alarms cannot be {self.false_alarms:g}. Give a number an hour.")
+
+    def __str__(self) -> str:
+        if self.precision or self.recall:
+            name = "precision" if self.precision else "recall"
+            return f"{name} of at least {self.precision or self.recall:g}, with 95% confidence"
+        return f"at most {self.per_hour:g} false alarms an hour on held-out background"
+
+    @property
+    def per_hour(self) -> float:
+        return FALSE_ALARMS_PER_HOUR if self.false_alarms is None else self.false_alarms
+
+
+class Choice(NamedTuple):
+    """A threshold. `caveat` is empty if the evidence shows that it meets the goal."""
+
+    threshold: float
+    caveat: str = ""
+
+
+def choose_thresholds(evidence: Evidence, goal: Goal) -> list[Choice]:
+    """One choice for each class."""
+    choices = []
+    for label, truth in enumerate(evidence.truth.T):
+        positives, negatives = evidence.scores[truth == 1, label], evidence.scores[truth == 0, label]
+        least = _above(evidence.noise[label], _NOISE_MARGIN)
+        if not len(positives):
+            choices.append(fixed_threshold(evidence.noise[label]))
+            continue
+        hours = float(evidence.background_s[label]) / 3600
+        choice = _for_false_alarms(evidence.background[:, label], hours, goal.per_hour, least)
+        if goal.precision:
+            choice = _for_precision(positives, negatives, goal.precision, least, choice.threshold)
+        elif goal.recall:
+            choice = _for_recall(positives, goal.recall, choice.threshold)
+            if choice.threshold <= evidence.noise[label] and not choice.caveat:
+                choice = choice._replace(caveat="this recall needs a threshold that plain noise can reach")
+        choices.append(choice)
+    return choices
+
+
+def fixed_threshold(noise: float) -> Choice:
+    """The choice for a class that was not validated, given its highest score in plain noise."""
+    return Choice(
+        max(FIXED, _above(noise, _NOISE_MARGIN)), "too few examples to validate, so the threshold is fixed"
+    )
+
+
+def caveat_lines(classes: Sequence[str], choices: Sequence[Choice]) -> list[str]:
+    """One line for each distinct caveat, naming its classes."""
+    affected: dict[str, list[str]] = {}
+    for name, choice in zip(classes, choices, strict=True):
+        if choice.caveat:
+            affected.setdefault(choice.caveat, []).append(name)
+    return [
+        f"{'All classes' if len(names) == len(classes) > 1 else ', '.join(names)}: {caveat}."
+        for caveat, names in affected.items()
+    ]
+
+
+def lower_bound(successes: ArrayLike, trials: ArrayLike) -> NDArray[np.float64]:
+    """The exact (Clopper-Pearson) one-sided 95% bound on a proportion."""
+    from scipy.special import betaincinv
+
+    won, tried = np.asarray(successes, np.float64), np.asarray(trials, np.float64)
+    return np.where(won > 0, betaincinv(np.maximum(won, 1), tried - won + 1, _RISK), 0.0)
+
+
+def _for_false_alarms(background: NDArray[np.float64], hours: float, per_hour: float, least: float) -> Choice:
+    allowed = int(per_hour * hours)
+    threshold = max(FIXED, least, _above(background[min(allowed, len(background) - 1)], _MARGIN))
+    if allowed or not per_hour:
+        return Choice(threshold)
+    return Choice(
+        threshold,
+        f"the evidence is too thin to show {per_hour:g} false alarms an hour, which needs "
+        f"{ceil(60 / per_hour)} min of held-out background. Add background recordings from your sites",
+    )
+
+
+def _for_precision(
+    positives: NDArray[np.float64],
+    negatives: NDArray[np.float64],
+    wanted: float,
+    least: float,
+    default: float,
+) -> Choice:
+    candidates = np.sort(positives[positives >= least])
+    hits = len(candidates) - candidates.searchsorted(candidates)
+    alarms = len(negatives) - np.sort(negatives).searchsorted(candidates)
+    enough = candidates[lower_bound(hits, hits + alarms) >= wanted]
+    if len(enough) and len(negatives):
+        return Choice(float(enough[0]))
+    return Choice(
+        max(default, _above(negatives.max(initial=0), _MARGIN)),
+        f"the evidence is too thin to show a precision of {wanted:g}, which needs at least {_needed(wanted)} "
+        "held-out calls found without error. The threshold is above every held-out mistake instead",
+    )
+
+
+def _for_recall(positives: NDArray[np.float64], wanted: float, default: float) -> Choice:
+    candidates = np.sort(positives)
+    enough = candidates[lower_bound(np.arange(len(candidates), 0, -1), len(candidates)) >= wanted]
+    if len(enough):
+        return Choice(_above(enough[-1], -_MARGIN))
+    return Choice(
+        min(default, _above(candidates.min(initial=1), -_MARGIN)),
+        f"the evidence is too thin to show a recall of {wanted:g}, which needs at least {_needed(wanted)} "
+        "held-out calls. The threshold is below every held-out call instead",
+    )
+
+
+def _needed(wanted: float) -> int:
+    return ceil(log(_RISK) / log(wanted))
+
+
+def _above(score: float, margin: float) -> float:
+    return float(probability(logit(score) + margin))

@@ -1,0 +1,56 @@
+"""What a recipe may say. A front-end setting that is left out is taken from the data."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from harken.model.manifest import Strict
+
+Positive = Annotated[float, Field(gt=0)]
+Amount = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(gt=0)]
+
+
+class FrontEnd(Strict):
+    sample_rate: Annotated[int, Field(ge=200, le=768_000)] | None = None
+    low_hz: Amount | None = None
+    high_hz: Annotated[float, Field(ge=20, le=384_000)] | None = None
+    window_s: Annotated[float, Field(ge=0.01, le=600)] | None = None
+    frame_s: Annotated[float, Field(ge=0.0001, le=10)] | None = None
+    bands: Annotated[int, Field(ge=16, le=256)] | None = None
+    overlap: Annotated[float, Field(ge=0, le=0.9)] | None = None
+
+
+class Network(Strict):
+    width: Annotated[int, Field(ge=4, le=128)] = 16
+    quantise: bool = True
+
+
+class Augmentation(Strict):
+    stretch: Share = 0.25
+    shift_bands: Amount = 3.0
+    equaliser_db: Amount = 1.0
+    mix: Share = 0.9
+    mask: Share = 0.15
+    noise: Annotated[float, Field(ge=0, lt=1)] = 0.08
+
+
+class Schedule(Strict):
+    batch: Annotated[int, Field(ge=4, le=4096)] | None = None
+    learning_rate: Positive = 0.01
+    weight_decay: Amount = 0.2
+    epochs: Count = 240
+    min_steps: Count = 400
+    max_steps: Count = 4000
+    patience: Count = 4
+    validation: Annotated[float, Field(ge=0, le=0.5)] = 0.2
+    refit_below: Annotated[int, Field(ge=0)] = 200
+
+
+class Recipe(Strict):
+    name: str = "custom"
+    front_end: FrontEnd = FrontEnd()
+    network: Network = Network()
+    augmentation: Augmentation = Augmentation()
+    schedule: Schedule = Schedule()

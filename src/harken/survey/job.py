@@ -1,0 +1,34 @@
+"""What goes to a worker, and what comes back."""
+
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from harken.audio.files import file_row
+from harken.audio.find import Found
+from harken.model.listen import BLOCK_FRAMES, Channel
+
+TOO_NARROW = "bandwidth too narrow for the model"
+
+
+@dataclass(frozen=True)
+class Job:
+    """What is the same for every file. Without a `floor`, only each file's highest scores are wanted."""
+
+    model: str
+    channel: Channel = "best"
+    floor: float | None = None
+    block_frames: int = BLOCK_FRAMES
+
+
+class Result(TypedDict):
+    """One file's row of the files table, its highest score for each class, and its rows of the other tables."""
+
+    file: dict[str, Any]
+    highest: list[float]
+    events: list[tuple[Any, ...]]
+    scores: list[tuple[Any, ...]]
+
+
+def unread(found: Found, error: str = "") -> Result:
+    """The result for a file that was skipped, or that failed."""
+    return Result(file=file_row(found, None, error=error), highest=[], events=[], scores=[])

@@ -1,0 +1,152 @@
+"""The survey folder: its settings, its model, and Parquet parts that are only ever added.
+
+A part is up to three files of one name. The one under `files/` is written last, so it marks the
+part as complete. Where a recording is in several parts, the last by name counts.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+from uuid import uuid4
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import Field
+
+from harken.audio.files import FILE_COLUMNS
+from harken.audio.find import Found
+from harken.errors import HarkenError
+from harken.model.listen import Channel
+from harken.model.manifest import Strict
+from harken.model.model import Model
+from harken.output import StrPath, atomic
+from harken.survey.job import Result
+
+FORMAT_VERSION = 1
+
+_SETTINGS, _MODEL = "survey.json", "model.harken"
+_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64()}
+_SCORED = {"channel": int, "start_s": float, "end_s": float, "label": str, "score": float}
+_COLUMNS: dict[str, dict[str, type]] = {
+    "scores": {"path": str, **_SCORED, "weight": float},
+    "events": {"path": str, **_SCORED},
+    "files": {**FILE_COLUMNS, "mtime_ns": int},
+}
+SCHEMAS = {
+    table: pa.schema([*((name, _TYPES[kind]) for name, kind in columns.items()), ("part", pa.string())])
+    for table, columns in _COLUMNS.items()
+}
+
+
+class Settings(Strict):
+    """`channel` and `floor` decide what is stored, and never change. The others may."""
+
+    format_version: int = FORMAT_VERSION
+    audio: str
+    channel: Channel
+    floor: float = Field(ge=0, le=1)
+    thresholds: dict[str, float]
+    rules: dict[str, Any]
+    unfinished: bool = True
+
+
+class Survey:
+    """An existing survey folder."""
+
+    def __init__(self, folder: StrPath) -> None:
+        self.folder = Path(folder)
+        self.model_path = self.folder / _MODEL
+        path = self.folder / _SETTINGS
+        if not path.is_file():
+            raise HarkenError(
+                f"{folder} is not a survey: it has no {_SETTINGS}. Make one with `harken scan`."
+            )
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise HarkenError(
+                    f"{folder} was made by a newer Harken (survey format {stored['format_version']}; "
+                    f"this one reads {FORMAT_VERSION}). Upgrade Harken."
+                )
+            self.settings = Settings.model_validate(stored)
+        except (KeyError, TypeError, ValueError) as error:
+            raise HarkenError(f"{path} is damaged. Restore it, or scan into a new folder.") from error
+        self._run = ""
+        self._written = 0
+
+    @staticmethod
+    def exists(folder: Path) -> bool:
+        return (folder / _SETTINGS).exists()
+
+    @classmethod
+    def create(cls, folder: Path, model: Model, settings: Settings) -> Self:
+        """Start a survey in a folder that is new or empty."""
+        if folder.exists():
+            # A start that was cut short leaves at most the model.
+            others = [p for p in folder.iterdir() if p.name[0] != "."] if folder.is_dir() else [folder]
+            if any(p.name != _MODEL or Model.load(p).digest != model.digest for p in others):
+                raise HarkenError(f"{folder} already exists and is not a survey. Choose a new folder.")
+        if not (folder / _MODEL).exists():
+            model.save(folder / _MODEL)
+        _write_settings(folder, settings)
+        return cls(folder)
+
+    def change(self, **settings: object) -> None:
+        changed = self.settings.model_copy(update=settings)
+        if changed != self.settings:
+            _write_settings(self.folder, changed)
+            self.settings = changed
+
+    def thresholds(self, changes: Mapping[str, float]) -> dict[str, float]:
+        """The scan's thresholds with these changes, none of which may be under the floor."""
+        if (lowest := min(changes.values(), default=1)) < self.settings.floor:
+            raise HarkenError(
+                f"{self.folder} keeps scores down to {self.settings.floor:g}, not {lowest:g}. "
+                "Use a higher threshold, or scan into a new folder with this one."
+            )
+        return {**self.settings.thresholds, **changes}
+
+    def parts(self, table: str) -> list[Path]:
+        return sorted((self.folder / table).glob("[0-9]*.parquet"))
+
+    def read_part(self, path: Path, columns: Sequence[str]) -> pa.Table:
+        try:
+            with pq.ParquetFile(path) as part:
+                return part.read(list(columns), use_threads=False)
+        except (pa.ArrowException, OSError) as error:
+            remedy = f"Delete {self.folder / 'files' / path.name} and run the scan again."
+            raise HarkenError(f"{path} is damaged. {remedy}") from error
+
+    def scanned(self) -> dict[str, tuple[int, int] | None]:
+        """Each known file's size and modification time when it was read, or None if it failed."""
+        known: dict[str, tuple[int, int] | None] = {}
+        for path in self.parts("files"):
+            columns = self.read_part(path, ["path", "status", "size_bytes", "mtime_ns"]).to_pydict()
+            for name, status, size, mtime_ns in zip(*columns.values(), strict=True):
+                known[name] = None if status == "failed" else (size, mtime_ns)
+        return known
+
+    def append(self, results: Sequence[tuple[Found, Result]]) -> None:
+        """Store some files' results as one new part."""
+        if not self._run:
+            last = max((int(path.name[:6]) for path in self.parts("files")), default=0)
+            self._run = f"{last + 1:06}-{uuid4().hex[:8]}"
+        self._written += 1
+        part = f"{self._run}-{self._written:06}"
+        tables = {
+            "scores": [(found.name, *row, part) for found, result in results for row in result["scores"]],
+            "events": [(found.name, *row, part) for found, result in results for row in result["events"]],
+            "files": [
+                (*map(result["file"].get, FILE_COLUMNS), found.mtime_ns, part) for found, result in results
+            ],
+        }
+        for table, rows in tables.items():
+            if rows:
+                with atomic(self.folder / table / f"{part}.parquet") as temporary:
+                    pq.write_table(pa.table(list(zip(*rows, strict=True)), schema=SCHEMAS[table]), temporary)
+
+
+def _write_settings(folder: Path, settings: Settings) -> None:
+    with atomic(folder / _SETTINGS) as temporary:
+        temporary.write_text(settings.model_dump_json(indent=2), encoding="utf-8")

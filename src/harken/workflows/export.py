@@ -1,0 +1,71 @@
+"""Take tables out of a survey."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from harken.audio.sites import SiteRules
+from harken.errors import UsageError
+from harken.labels.write import write_events
+from harken.model.model import Model
+from harken.model.thresholds import Goal
+from harken.output import StrPath, check_output
+from harken.progress import notice
+from harken.survey.query import detections_table, files_table, scores_table
+from harken.survey.store import Survey
+from harken.tables.write import write_table
+from harken.workflows.options import Thresholds, chosen_thresholds, merged_rules
+
+_TABLES = ("detections", "files", "scores")
+_FORMATS = ("csv", "parquet", "raven", "audacity", "kaleidoscope")
+
+
+def export(
+    survey: StrPath,
+    *,
+    what: str = "detections",
+    format: str | None = None,
+    out: StrPath | None = None,
+    threshold: Thresholds = None,
+    false_alarms: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    clock_zone: str | None = None,
+    timezone: str | None = None,
+    sites: StrPath | None = None,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """Return a survey's `detections`, `files` or `scores`, and write them to `out` if that is given.
+
+    `format` is csv, parquet, raven, audacity or kaleidoscope. Thresholds, zones and sites are those
+    of the scan unless others are given. The survey is not changed.
+    """
+    what, format = what.lower(), format and format.lower()
+    if what not in _TABLES:
+        raise UsageError(f"--what cannot be {what!r}. Give one of: {', '.join(_TABLES)}.")
+    if format not in (None, *(allowed := _FORMATS if what == "detections" else _FORMATS[:2])):
+        raise UsageError(f"--format cannot be {format!r} for {what}. Give one of: {', '.join(allowed)}.")
+    if out is not None and format in (None, "csv", "parquet"):
+        check_output(out, overwrite=overwrite)
+    store = Survey(survey)
+    model = Model.load(store.model_path)
+    thresholds = store.thresholds(chosen_thresholds(model, threshold, Goal(false_alarms, precision, recall)))
+    if store.settings.unfinished:
+        notice(f"Warning: the scan into {survey} has not finished, so files are missing. Run it again.")
+    rules = merged_rules(store, SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites))
+    table = files = files_table(store, rules)
+    if what == "detections":
+        table = detections_table(store, files, thresholds)
+    elif what == "scores":
+        table = scores_table(store)
+
+    if out is None:
+        return table
+    if format in ("raven", "audacity", "kaleidoscope"):
+        front_end = model.manifest.geometry.front_end
+        events = table.assign(low_hz=front_end.low_hz, high_hz=front_end.high_hz)
+        root = Path(store.settings.audio)
+        write_events(events, files, format=format, out=Path(out), audio_root=root, overwrite=overwrite)
+    else:
+        write_table(table, Path(out), format)
+    return table

@@ -1,0 +1,42 @@
+"""Options that `scan` and `export` share."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from harken.audio.sites import SiteRules
+from harken.errors import HarkenError, UsageError
+from harken.model.model import Model
+from harken.model.thresholds import Goal, caveat_lines, choose_thresholds
+from harken.progress import notice
+from harken.survey.store import Survey
+
+Thresholds = float | Mapping[str, float] | None
+
+
+def chosen_thresholds(model: Model, threshold: Thresholds, goal: Goal) -> dict[str, float]:
+    """The thresholds that the user has asked to change, by class."""
+    if goal != Goal():
+        if threshold is not None:
+            raise UsageError("Give --threshold, or a goal such as --precision, but not both.")
+        if model.evidence is None:
+            raise HarkenError(f"{model.name} is unvalidated, so no goal can be met. Give --threshold.")
+        choices = choose_thresholds(model.evidence, goal)
+        notice(f"Thresholds aim for {goal}.")
+        for line in caveat_lines(model.classes, choices):
+            notice(line)
+        return {name: choice.threshold for name, choice in zip(model.classes, choices, strict=True)}
+    if threshold is None:
+        return {}
+    chosen = dict(threshold) if isinstance(threshold, Mapping) else dict.fromkeys(model.classes, threshold)
+    for name, value in chosen.items():
+        if name not in model.classes:
+            raise UsageError(f"{model.name} has no class {name!r}. It has: {', '.join(model.classes[:20])}.")
+        if not 0 <= value <= 1:
+            raise UsageError(f"--threshold cannot be {value:g}. Give a score from 0 to 1.")
+    return {name: float(value) for name, value in chosen.items()}
+
+
+def merged_rules(survey: Survey, given: SiteRules) -> SiteRules:
+    """The survey's sites and zones, with any that are newly given in their place."""
+    changes = {name: value for name, value in vars(given).items() if value}
+    return replace(SiteRules.from_json(survey.settings.rules), **changes)

@@ -1,0 +1,87 @@
+"""Give each recording one score for each class."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from harken.audio.files import cause_lines
+from harken.audio.find import find_audio
+from harken.errors import UsageError
+from harken.model.calibration import probability
+from harken.model.engine import Engine
+from harken.model.listen import parse_channel
+from harken.model.model import Model
+from harken.output import StrPath, check_output
+from harken.progress import notice
+from harken.survey.job import Job
+from harken.survey.pool import run_files
+from harken.tables.write import write_table
+
+
+def predict(
+    audio: StrPath | ArrayLike,
+    *,
+    model: StrPath | Model,
+    out: StrPath | None = None,
+    sample_rate: int | None = None,
+    channel: int | str = "best",
+    workers: int | None = None,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """One row for each file: `path`, then each class's highest score in any window.
+
+    A file that cannot be read has no row. `attrs["failed"]` gives the reason for each of those.
+    `audio` may also be the samples of one channel, with their `sample_rate`.
+    """
+    target = None if out is None else check_output(out, overwrite=overwrite)
+    model = Model.load(model)
+    if isinstance(audio, str | os.PathLike):
+        scores, failed = _score_files(audio, model, channel, workers)
+    else:
+        scores, failed = {"": _score_samples(audio, sample_rate, model)}, {}
+    values = np.reshape(list(scores.values()), (-1, len(model.classes)))
+    result = pd.DataFrame(values, columns=model.classes)
+    result.insert(0, "path", pd.array(list(scores), dtype=str))
+    result.attrs["failed"] = failed
+    if target:
+        write_table(result, target)
+    return result
+
+
+def _score_files(
+    audio: StrPath, model: Model, channel: int | str, workers: int | None
+) -> tuple[dict[str, list[float]], dict[str, str]]:
+    choice, files = parse_channel(channel), list(find_audio(audio))
+    if choice == "each":
+        raise UsageError("predict gives one row a file, so --channel cannot be each. Give a number, or scan.")
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model.harken"))
+        finished = run_files(files, Job(str(path), choice), title="Scoring", workers=workers)
+        results = {found.name: result for found, result in filter(None, finished)}
+    rows = [results[found.name]["file"] for found in files]
+    for line in cause_lines((row["path"] for row in rows), (row["reason"] for row in rows)):
+        notice(f"Warning: {line}")
+    scores = {row["path"]: highest for row in rows if (highest := results[row["path"]]["highest"])}
+    return scores, {row["path"]: row["reason"] for row in rows if row["status"] == "failed"}
+
+
+def _score_samples(audio: ArrayLike, sample_rate: int | None, model: Model) -> list[float]:
+    samples = np.asarray(audio)
+    if (
+        samples.ndim != 1
+        or not samples.size
+        or samples.dtype.kind not in "if"
+        or not np.isfinite(samples).all()
+    ):
+        raise UsageError("audio must be a file, a folder, or a one-dimensional array of finite samples.")
+    if not sample_rate or sample_rate < 0:
+        raise UsageError("Samples need their rate. Give sample_rate.")
+    front_end = model.manifest.geometry.front_end
+    if not front_end.fits(sample_rate):
+        notice(f"Warning: the model listens up to {front_end.high_hz:g} Hz, which this rate cannot hold.")
+    windows = Engine(model).score(front_end.stream([samples.astype(np.float32)[None]], sample_rate))
+    return list(probability(np.max([scored.logits.max(axis=(0, 1)) for scored in windows], axis=0)))
