@@ -20,7 +20,7 @@ from harken.labels.formats import (
 from harken.tables.read import column_name, is_text, parse_table, read_table
 from harken.tables.text import NotATable, read_text
 
-SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".svl", ".xml", ".json", ".parquet"})
+SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".svl", ".xml", ".json"})
 PLAIN = "labels"
 
 # Annotation tools show a file as it is stored: without a triggered file's gaps, and slowed down if it is

@@ -48,7 +48,7 @@ def with_masks(labels: pd.DataFrame) -> pd.DataFrame:
     if len(own) * len(names) > MAX_ROWS:
         raise HarkenError("The tables list too many different classes to combine. Give fewer at a time.")
     masked = set(labels["path"][_is_mask(labels) & (labels["label"] == "")])
-    masks = [(path, name) for path, known in own.items() for name in names if name not in known]
+    masks = [(str(path), name) for path, known in own.items() for name in names if name not in known]
     masks += [(path, "") for path in unsearched["path"].unique() if path not in own and path not in masked]
     rows = whole_recordings([p for p, _ in masks], label=[name for _, name in masks], state=UNCERTAIN)
     shared = unsearched[["path", *labels.columns.intersection(_OF_RECORDING)]].drop_duplicates("path")

@@ -126,7 +126,7 @@ def _name_call_types(
         lambda text: sorted({keywords[(m.lastindex or 1) - 1][1] for m in pattern.finditer(text)})
     )
     nameless = labels["label"] == ""
-    unlabelled_table = nameless.all() & (labels["state"] == UNCERTAIN)
+    unlabelled_table = (labels["state"] == UNCERTAIN) & bool(nameless.all())
     typed = found.map(bool) & ((~nameless & (labels["state"] == PRESENT)) | unlabelled_table)
     untyped = ~typed & ~nameless & (labels["state"] == PRESENT)
     if not typed.any():
@@ -138,6 +138,8 @@ def _name_call_types(
         for own, is_typed, blank in zip(found, typed, nameless, strict=True)
     ]
     state = labels["state"].mask(typed, PRESENT).mask(untyped, UNCERTAIN)
-    rows = labels.assign(state=state, _type=types).explode("_type", ignore_index=True)
+    rows = labels.assign(state=state, _type=pd.Series(types, labels.index)).explode(
+        "_type", ignore_index=True
+    )
     rows["label"] = (rows["label"] + " " + rows.pop("_type").astype(str)).str.strip()
     return rows

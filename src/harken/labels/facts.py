@@ -14,7 +14,7 @@ from harken.progress import progress
 MISSING = "not found"
 _BLOCK_FRAMES = 1 << 17
 _BATCH = 16
-_TYPES = {"duration_s": "float64", "sample_rate": "int64", "channels": "int64", "digest": str, "problem": str}
+_TYPES = {"duration_s": float, "sample_rate": int, "channels": int, "digest": str, "problem": str}
 
 _Facts = tuple[float, int, int, str, str]
 

@@ -1,6 +1,7 @@
 """Labels from a folder: its annotation files, or else the names of its subfolders."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -39,6 +40,9 @@ def read_annotations(
             except NotATable:
                 passed.append(path.relative_to(folder).as_posix())
             advance(1)
+    if kinds := Counter(annotation.format for annotation in annotations):
+        read = some((count(number, f"{kind} file") for kind, number in kinds.items()), 9)
+        notes.append(f"Read {read}: {some(annotation.source.name for annotation in annotations)}.")
     if passed:
         notes.append(f"Passed over {count(len(passed), 'file')} in no known label format: {some(passed)}.")
     return annotations
@@ -68,6 +72,21 @@ def read_class_folders(folder: Path, paths: list[str], notes: list[str]) -> pd.D
         notes.append(f"Taken as background, not as a class: {some(map(repr, quiet))}.")
     label, state = zip(*(meanings[folders[0]] for folders in kept.values()), strict=True)
     return whole_recordings(kept, label=list(label), state=list(state))
+
+
+def background_recordings(folder: Path, paths: list[str], notes: list[str]) -> pd.DataFrame:
+    """Beside annotated audio, a folder named as background needs no tables."""
+    inside = {
+        path: Path(path).relative_to(folder).parts for path in paths if Path(path).is_relative_to(folder)
+    }
+    quiet = {
+        path: parts[0] for path, parts in inside.items() if len(parts) > 1 and key(parts[0]) in BACKGROUND
+    }
+    if quiet:
+        notes.append(
+            f"Taken as background: the recordings in {some(map(repr, sorted(set(quiet.values()))))}."
+        )
+    return whole_recordings(quiet)
 
 
 def _meaning(name: str, names: list[str]) -> tuple[str, str]:

@@ -1,5 +1,8 @@
 """Find the recordings that annotations name, even in the paths of another computer."""
 
+# Paths here are text from any system, many thousands of them, which pathlib is too slow and strict for.
+# ruff: noqa: PTH113, PTH117, PTH118
+
 import os
 import posixpath
 import re
@@ -17,11 +20,14 @@ from harken.errors import HarkenError
 from harken.labels.formats.xeno_canto import catalogue_name
 from harken.labels.schema import some
 
+_EXACT = 1_000_000
+_LOSSY = (".mp3", ".ogg", ".oga", ".opus")
 _ROOTED = re.compile(r"/|[A-Za-z]:/|[a-z]+://")
-_ENDING = re.compile(
-    r"(\.Table\.\d+)?\.selections?$|\.BirdNET\..*$|[-_. ](labels?|annotations?|selections?)$|\.[^.\d]+$",
+_TOOL_ENDING = re.compile(
+    r"(\.Table\.\d+)?\.selections?$|\.BirdNET\..*$|\.audacity$|[-_. ](labels?|annotations?|selections?)$",
     re.IGNORECASE,
 )
+_WORD_ENDING = re.compile(r"\.[^.\d]+$")
 
 
 class Mention(NamedTuple):
@@ -52,8 +58,8 @@ class Library:
         index = defaultdict(list)
         for path in self.paths:
             name = _parts(path)[-1]
-            for alias in {name, _stem(name), catalogue_name(_stem(name))}:
-                index[alias or name].append(path)
+            for alias in {name, _stem(name), catalogue_name(_stem(name)) or name}:
+                index[alias].append(path)
         return index
 
     @cached_property
@@ -61,62 +67,69 @@ class Library:
         return {folder for path in self.paths for folder in _parts(path)[:-1]}
 
     def named(self, mention: Mention) -> list[str]:
-        """The recordings with the best of the names that a mention could mean."""
+        """The recordings with the best of the names that a mention could mean, less lossy copies."""
         for name in _names(mention):
             if found := self.by_name.get(name):
-                return list(dict.fromkeys(found))
+                originals = {_stem(path.lower()) for path in found if not path.lower().endswith(_LOSSY)}
+                return [
+                    p for p in found if not (p.lower().endswith(_LOSSY) and _stem(p.lower()) in originals)
+                ]
         return []
 
 
-def pair(mentions: Sequence[Mention], library: Library, *, prefer_library: bool) -> tuple[list[str], int]:
-    """The path of each mention's audio, or else the path as stated, and how many were not where stated."""
+def pair(mentions: Sequence[Mention], library: Library) -> tuple[list[str], int]:
+    """The path of each mention's audio, or else the path as stated, and how many agree in name alone."""
     stated = [_stated(mention, mention.source.parent) for mention in mentions]
     if library.root.is_file() and len(set(stated)) == 1:
         return [str(library.root)] * len(mentions), 0
-    paths: dict[int, str] = {}
-    home = os.path.join(library.root, "")  # noqa: PTH118
-    for at, mention in enumerate(mentions):
-        options = [stated[at], _stated(mention, library.root)] if prefer_library else [stated[at]]
-        for path in options if mention.written else []:
-            if (not prefer_library or path.startswith(home)) and _is_audio_file(path):
-                paths[at] = path
-                break
-    lost = [at for at in range(len(mentions)) if at not in paths]
-    named_folders = {f for m in mentions if lost for f in _parts(m.written)[:-1]}
-    claims: dict[str, dict[tuple[str, ...], int]] = defaultdict(dict)
-    found = {at: _search(mentions[at], stated[at], library, named_folders) for at in lost}
-    depths = {at: (path, 1_000_000) for at, path in paths.items() if lost} | {
-        at: f for at, f in found.items() if f
+    exact = [_exact(mention, path, library) for mention, path in zip(mentions, stated, strict=True)]
+    paths = [found or path for found, path in zip(exact, stated, strict=True)]
+    if all(exact) or not library.paths:
+        return paths, 0
+    folders = [_parts(mention.written)[:-1] for mention in mentions]
+    named = {name for names in folders for name in names}
+    matches = {
+        at: (exact[at], _EXACT) if exact[at] else _search(mention, stated[at], library, named)
+        for at, mention in enumerate(mentions)
     }
-    for at, (path, depth) in depths.items():
-        if len(parts := _parts(mentions[at].written)) > 1:
-            claims[path][parts[:-1]] = depth
-    moved = 0
-    for at in lost:
-        if (match := found[at]) and _wins(mentions[at], *match, claims[match[0]]):
+    claims: dict[str, dict[tuple[str, ...], int]] = defaultdict(dict)
+    for at, match in matches.items():
+        if match and folders[at]:
+            claims[match[0]][folders[at]] = match[1]
+    by_name = 0
+    for at, match in matches.items():
+        if match and not exact[at] and _wins(mentions[at], *match, claims[match[0]]):
             paths[at] = match[0]
-            moved += len(_parts(mentions[at].written)) > 1 and match[1] == 1
-    return [paths.get(at, stated[at]) for at in range(len(mentions))], moved
+            by_name += bool(folders[at]) and match[1] == 1
+    return paths, by_name
 
 
-def _search(
-    mention: Mention, stated: str, library: Library, named_folders: set[str]
-) -> tuple[str, int] | None:
-    """The recording whose folders agree best with the stated ones, and in how many parts they agree."""
-    folders, table = _parts(stated)[:-1], _parts(str(mention.source))
-    has_folder = len(_parts(mention.written)) > 1
+def _exact(mention: Mention, stated: str, library: Library) -> str:
+    """The path as written, if it leads to a file. A library that the user named is tried first."""
+    if not mention.written:
+        return ""
+    if not library.required:
+        return stated if os.path.isfile(stated) else ""
+    options, home = (stated, _stated(mention, library.root)), os.path.join(library.root, "")
+    return next((path for path in options if path.startswith(home) and os.path.isfile(path)), "")
+
+
+def _search(mention: Mention, stated: str, library: Library, named: set[str]) -> tuple[str, int] | None:
+    """The recording whose path ends most like the stated one, and in how many parts they agree.
+
+    Recorders repeat their file names, so one site's labels must not pass to another site's audio. A
+    recording is ruled out if the stated folder exists without it, or if the labels have `named` its own.
+    """
+    folders, has_folder = _parts(stated)[:-1], len(_parts(mention.written)) > 1
     ranked = []
     for path in library.named(mention):
         own = _parts(path)[:-1]
         depth = _shared(reversed(folders), reversed(own))
         mine, theirs = folders[: len(folders) - depth], own[: len(own) - depth]
-        # Recorders repeat their file names, so one site's labels must not pass to another site's audio.
-        if mine and theirs:
-            within = _shared(table, own) >= len(mine) - 1 or has_folder
-            if within and mine[-1] in library.folders and mine[-1] not in own:
-                continue
-            if has_folder and theirs[-1] in named_folders and theirs[-1] not in folders:
-                continue
+        if any(folder in library.folders and folder not in own for folder in mine[-2:]):
+            continue
+        if has_folder and mine and theirs and theirs[-1] in named and theirs[-1] not in folders:
+            continue
         ranked.append(((depth, len(set(mine) & set(theirs))), path))
     ranked.sort(reverse=True)
     if len(tied := [path for rank, path in ranked if rank == ranked[0][0]]) > 1:
@@ -145,14 +158,14 @@ def _differ(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
 
 
 def _stated(mention: Mention, folder: Path) -> str:
-    written = mention.written.replace("\\", "/") or _stems(mention.source)[-1] + ".wav"
-    if _ROOTED.match(written):
-        return os.path.normpath(written) if os.path.isabs(written) else written  # noqa: PTH117
-    return os.path.normpath(f"{folder}/{written}".removeprefix("/" if folder.parent == folder else ""))
-
-
-def _is_audio_file(path: str) -> bool:
-    return os.path.isfile(path)  # noqa: PTH113 (several times quicker than Path, and safe on any text)
+    """Where the mention says that its audio is. Another system's absolute path stays as it is."""
+    written = mention.written.replace("\\", "/")
+    if not written:
+        written = _TOOL_ENDING.sub("", mention.source.stem)
+        written += "" if _stem(written.lower()) != written.lower() else ".wav"
+    if _ROOTED.match(written) and not os.path.isabs(written):
+        return written
+    return os.path.normpath(os.path.join(folder, written))
 
 
 def _names(mention: Mention) -> Iterable[str]:
@@ -164,8 +177,8 @@ def _names(mention: Mention) -> Iterable[str]:
 
 def _stems(source: Path) -> list[str]:
     """The names that a file could be named after, longest first."""
-    stems = [source.stem]
-    while (shorter := _ENDING.sub("", stems[-1], count=1)) not in ("", stems[-1]):
+    stems = [source.stem, _TOOL_ENDING.sub("", source.stem)]
+    while (shorter := _WORD_ENDING.sub("", stems[-1])) not in ("", stems[-1]):
         stems.append(shorter)
     return stems
 

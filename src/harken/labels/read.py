@@ -1,7 +1,6 @@
 """Load labels from any source into the one labels table."""
 
 import os
-from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +8,7 @@ import pandas as pd
 from harken.errors import HarkenError
 from harken.labels.annotation import AS_PLAYED, PLAIN, WITHOUT_GAPS, Annotation, from_table, read_annotation
 from harken.labels.coverage import prefer_people, with_masks
-from harken.labels.folders import read_annotations, read_class_folders
+from harken.labels.folders import background_recordings, read_annotations, read_class_folders
 from harken.labels.formats.dcase import name_queries
 from harken.labels.pair import Library, Mention, pair
 from harken.labels.schema import AUTOMATIC, COLUMNS, OTHER_NAMES, SOURCE, combine, count, some
@@ -48,8 +47,15 @@ def load_labels(
         labels = combine([read_class_folders(origin, Library(origin, required=True).paths, notes)])
     if labels.empty:
         raise HarkenError(f"{origin} has column names but no rows. Add a row for each recording or call.")
-    if annotations and (is_folder or audio is not None):
-        _note_unlabelled(labels, library, notes)
+    listed = any(a.format == PLAIN and (a.rows["path"] != "").any() for a in annotations)
+    if is_folder and annotations and not listed:
+        labels = combine([labels, background_recordings(origin, _unlabelled(labels, library), notes)])
+    if annotations and (is_folder or audio is not None) and (unknown := _unlabelled(labels, library)):
+        notes.append(
+            f"Left out {count(len(unknown), 'recording')} without annotations, as unknown rather than empty: "
+            f"{some(Path(path).name for path in unknown)}. Background needs a row with an empty label, or a "
+            "table with only a header."
+        )
     labels = with_masks(interpret(labels, notes))
     labels.attrs["notes"] = list(dict.fromkeys(notes))
     return labels
@@ -69,7 +75,7 @@ def _paired(annotations: list[Annotation], library: Library, notes: list[str]) -
         Mention(annotations[at].source, written, other)
         for at, written, other in zip(*named.drop_duplicates().to_dict("list").values(), strict=True)
     ]
-    paths, moved = pair(mentions, library, prefer_library=library.required)
+    paths, moved = pair(mentions, library)
     labels["path"] = pd.array(paths, dtype=str)[named.groupby(list(named), sort=False).ngroup().to_numpy()]
     if moved:
         notes.append(
@@ -77,8 +83,6 @@ def _paired(annotations: list[Annotation], library: Library, notes: list[str]) -
         )
     formats = pd.Series([annotation.format for annotation in annotations])[labels[SOURCE]].to_numpy()
     if len(annotations) > 1:
-        kinds = Counter(annotation.format for annotation in annotations)
-        notes.append(f"Read {some((count(n, f'{kind} file') for kind, n in kinds.items()), 9)}.")
         _refuse_rival_tables(labels, annotations)
     labels = to_true_times(
         labels, pd.Series(formats).isin(WITHOUT_GAPS), pd.Series(formats).isin(AS_PLAYED), notes
@@ -105,10 +109,6 @@ def _refuse_rival_tables(labels: pd.DataFrame, annotations: list[Annotation]) ->
         )
 
 
-def _note_unlabelled(labels: pd.DataFrame, library: Library, notes: list[str]) -> None:
+def _unlabelled(labels: pd.DataFrame, library: Library) -> list[str]:
     labelled = set(labels["path"].unique())
-    if unknown := [Path(path).name for path in library.paths if path not in labelled]:
-        notes.append(
-            f"Left out {count(len(unknown), 'recording')} without annotations, as unknown rather than "
-            f"empty: {some(unknown)}. To use one as background, give it a table with only a header."
-        )
+    return [path for path in library.paths if path not in labelled]

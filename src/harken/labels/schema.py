@@ -47,7 +47,7 @@ def make_rows(table: pd.DataFrame, used: Collection[str | None] = (), **values: 
 def whole_recordings(paths: Iterable[str], **values: object) -> pd.DataFrame:
     """A row without times for each path: background, unless `values` say otherwise."""
     paths = list(paths)
-    return make_rows(pd.DataFrame(index=range(len(paths))), path=pd.array(paths, dtype=str), **values)
+    return make_rows(pd.DataFrame(index=range(len(paths))), (), path=pd.array(paths, dtype=str), **values)
 
 
 def read_box(

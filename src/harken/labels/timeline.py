@@ -79,16 +79,14 @@ def to_true_times(
     labels: pd.DataFrame, stored: pd.Series, slowed: pd.Series, notes: list[str]
 ) -> pd.DataFrame:
     """Move the rows that were drawn on `stored` files, some of them `slowed` down, to the true timeline."""
-    drawn = np.flatnonzero(stored & labels["start_s"].notna())
     boxes, moved = labels[BOX].to_numpy(copy=True), []
-    groups = pd.Series(drawn).groupby([labels["path"].to_numpy()[drawn], slowed.to_numpy()[drawn]]).indices
-    for (path, slow), positions in groups.items():  # type: ignore[misc]
-        if (timeline := read_timeline(path)) and not timeline.is_plain:
-            rows = drawn[positions]
-            true = timeline.to_true(boxes[rows], slowed=slow)
-            if not np.array_equal(true, boxes[rows], equal_nan=True):
-                boxes[rows] = true.round(9)
-                moved.append(Path(path).name)
+    drawn = labels[["path"]].assign(slowed=slowed)[stored & labels["start_s"].notna()]
+    for (path, slow), rows in drawn.groupby(["path", "slowed"]):
+        if (timeline := read_timeline(str(path))) and not timeline.is_plain:
+            true = timeline.to_true(boxes[rows.index], slowed=bool(slow))
+            if not np.array_equal(true, boxes[rows.index], equal_nan=True):
+                boxes[rows.index] = true.round(9)
+                moved.append(Path(str(path)).name)
     if moved:
         notes.append(
             f"Moved the annotations of {count(len(moved), 'triggered or time-expanded recording')} from "

@@ -1,5 +1,6 @@
 """Cells as text, and the apostrophe that keeps a spreadsheet from running one as a formula."""
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,8 +20,8 @@ def as_text(values: pd.Series) -> pa.Array:
 
 
 def _spell(value: object) -> str:
-    if isinstance(value, list | tuple | set) or getattr(value, "ndim", 0):
-        return ";".join(map(str, value))  # type: ignore[call-overload]
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return ";".join(map(str, value))
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 

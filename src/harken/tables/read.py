@@ -29,7 +29,8 @@ MAX_CELLS = 50_000_000
 HEADER_WITHIN = 100
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
+_QUOTED = re.compile(r'\s*"((?:[^"]|"")*+)"\s*')
+_QUOTED_CELL = re.compile(r'(?<![^\t\r\n])"(?:[^"\t]|"")*+"(?![^\t\r\n])')
 
 Row = tuple[int, list[str]]
 
@@ -62,8 +63,9 @@ def split_rows(text: str, source: Path, separator: str, *, skip: int = 0) -> Ite
     """Yield the line number and cells of each row that is not blank."""
     if max(text.count("\n"), text.count("\r")) > MAX_ROWS + HEADER_WITHIN:
         raise HarkenError(f"{source} is over the limit of {MAX_ROWS:,} lines for a table. Split it.")
+    if unquote := separator == "\t" and '"' in text:
+        text = _QUOTED_CELL.sub(lambda cell: " ".join(cell[0].splitlines()), text)
     reader = _reader(islice(_lines(text), skip, None), separator)
-    unquote = separator == "\t" and '"' in text
     line = skip + 1
     try:
         for cells in reader:
@@ -159,7 +161,7 @@ def _clean(text: pa.Array) -> pa.Array:
     return unprotect(pc.utf8_trim(pc.utf8_trim_whitespace(text), " \0\ufeff\u200b"))
 
 
-def _table(names: list[str], columns: list[pa.Array], lines: Iterable[int], **attrs: str) -> pd.DataFrame:
+def _table(names: list[str], columns: list[pa.Array], lines: Sequence[int], **attrs: str) -> pd.DataFrame:
     named: dict[str, pa.Array] = {}
     for position, (name, values) in enumerate(zip(names, columns, strict=True), 1):
         if name or pc.any(pc.not_equal(values, "")).as_py():

@@ -60,7 +60,7 @@ def _sets(twins: list[list[str]]) -> str:
 
 def _overlapping(rows: pd.DataFrame, keys: list[str]) -> pd.Series:
     """The paths in which a row that is a `call` overlaps one that is not, on a channel that they share."""
-    found = []
+    found: list[pd.Series] = []
     for channel in rows["channel"].dropna().unique().tolist() or [1]:
         part = rows[rows["channel"].fillna(channel) == channel].sort_values("start_s")
         for side in part["call"], ~part["call"]:

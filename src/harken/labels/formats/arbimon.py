@@ -31,13 +31,14 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
     recording = require(table, "recording", "recording_id")
     fail(table, table[recording] == "", table[recording], "is blank. Name the recording on every row.")
     site = column(table, "site", "site_name").replace("---", "")
+    label = table[name].replace("---", "") if name else _species_of_job(Path(table.attrs["source"]))
     return make_rows(
         table,
         [*EXPECT, name, recording, "site_name"],
         path=table[recording].mask(site != "", site + "/" + table[recording]),  # names repeat across sites
         **read_box(table, *EXPECT[:4]),
-        label=table[name] if name else _species_of_job(Path(table.attrs["source"])),
-        state=state,
+        label=label,
+        state=state.mask(pd.Series(label, index=table.index) == "", UNCERTAIN),
         site=site,
         coverage=PARTIAL,
     )

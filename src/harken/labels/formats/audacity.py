@@ -1,6 +1,7 @@
 """Audacity label tracks, and BirdNET's output in that form."""
 
 import re
+from itertools import dropwhile
 from pathlib import Path
 
 import pandas as pd
@@ -17,15 +18,15 @@ _LINE = re.compile(f"{_TIME}\t{_TIME}(\t|$)")
 
 
 def recognises(text: str) -> bool:
-    """Whether the first line that is not blank starts with two times."""
-    first = (line for line in text[:100_000].splitlines()[:HEADER_WITHIN] if line.strip())
+    """Whether the first line with several cells, which may follow a title, starts with two times."""
+    first = (line for line in text[:100_000].splitlines()[:HEADER_WITHIN] if "\t" in line.strip())
     return bool(_LINE.match(next(first, "")))
 
 
 def read(text: str, source: Path) -> pd.DataFrame:
     """One row for each label. A file without any says that the recording is empty."""
     marks: list[Row] = []
-    for line, cells in split_rows(text, source, "\t"):
+    for line, cells in dropwhile(lambda row: not any(row[1][1:]), split_rows(text, source, "\t")):
         if cells[0].strip() != "\\":
             scored = len(cells) > 3 and re.fullmatch(NUMBER, cells[3].strip().replace(",", "."))
             tail = cells[2:4] if scored else [" ".join(cells[2:]), ""]

@@ -14,6 +14,7 @@ from harken.labels.schema import (
     checked_box,
     make_rows,
     read_channel,
+    whole_recordings,
 )
 from harken.tables.read import column, column_name, fail, key, numbers, require
 
@@ -53,8 +54,12 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
     """A table with times and no paths annotates the recording that it is named after."""
     start, end, duration = _time_columns(table)
     path = column_name(table, *PATH) if start else require(table, *PATH)
+    if not path and table.empty:
+        return whole_recordings([""])
     if path:
         fail(table, table[path] == "", table[path], "is blank. Name the recording on every row.")
+        footer = table[path].str.fullmatch(r"(?i)(grand )?(totals?|sum):?|[`=*-]+")
+        fail(table, footer, table[path], "is not a recording. Remove the row.")
     label = _label_name(table, label_column)
     low, high = column_name(table, *_LOW), column_name(table, *_HIGH)
     start_s = numbers(table, start or "start_s")

@@ -23,7 +23,8 @@ from harken.tables.write import header_line, lines
 
 _BOX = ("Begin Time (s)", "End Time (s)", "Low Freq (Hz)", "High Freq (Hz)")
 _OFFSET = ("File Offset (s)", "File Offset")
-_STANDARD = ("Selection", "View", "Channel", *_BOX, "Begin Path", "Begin File", *_OFFSET)
+_IDENTITY = ("Selection", "Channel", *_BOX[:2], "Begin Path", "Begin File")
+_STANDARD = (*_IDENTITY, "View", *_BOX[2:], *_OFFSET)
 EXPECT = ("Selection", "View", *_BOX)
 _LABELS = (
     "Label",
@@ -82,14 +83,11 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
 
 def _once_each(table: pd.DataFrame) -> pd.DataFrame:
     """Raven repeats a selection for each view. Keep the spectrogram's row, which has the measurements."""
-    view = column(table, "View")
-    if view.nunique() == 1:
+    if not column_name(table, "Selection") or column(table, "Selection").is_unique:
         return table
-    names = [
-        found for name in _STANDARD if (found := column_name(table, name)) and name not in ("View", *_BOX[2:])
-    ]
-    first = table.loc[(~view.str.lower().str.startswith("spectrogram")).sort_values(kind="stable").index]
-    return first.drop_duplicates(names).sort_index()
+    other_view = ~column(table, "View").str.lower().str.startswith("spectrogram")
+    same = filter(None, (column_name(table, name) for name in _IDENTITY))
+    return table.loc[other_view.sort_values(kind="stable").index].drop_duplicates(list(same)).sort_index()
 
 
 def _label_name(table: pd.DataFrame, label_column: str | None) -> tuple[str | None, list[str]]:

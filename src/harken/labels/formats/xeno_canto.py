@@ -10,7 +10,7 @@ from harken.errors import HarkenError
 from harken.labels.schema import OTHER_NAMES, UNCERTAIN, make_rows, present_if
 from harken.tables.read import column, column_name, fail, from_frame, require
 
-EXPECT = ("gen", "sp", "en", "rec", "Recording_ID", "Recordist")
+EXPECT = ("gen", "rec", "also", "lic", "Recording_ID", "Recordist")
 _ID = ("id", "Recording_ID")
 _RENAMED = {
     "latitude": ("lat", "Latitude"),
@@ -53,7 +53,7 @@ def catalogue_name(stem: str) -> str | None:
 
 def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
     """A row for each recording's species, and an uncertain one for each species in its background."""
-    number = table[require(table, *_ID)].str.upper().str.removeprefix("XC")
+    number = table[require(table, *_ID)].str.upper().str.removeprefix("XC").str.removesuffix(".0")
     fail(table, ~number.str.fullmatch("[0-9]+"), number, "is not a catalogue number. Correct it.")
     genus, epithet = column(table, "gen", "Genus"), column(table, "sp", "Specific_epithet")
     species = (genus + " " + epithet).where(genus != "", column(table, "Species"))
