@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -170,7 +171,7 @@ def _table(names: list[str], columns: list[pa.Array], lines: Sequence[int], **at
                 name += "_"
             named[name] = values
     table: pd.DataFrame = pa.table(named).to_pandas()
-    table = table.set_axis(pd.Index(lines, dtype="int64")) if named else table
+    table = table.set_axis(pd.Index(np.asarray(lines, np.int64))) if named else table
     cells = pa.chunked_array([c for v in columns for c in getattr(v, "chunks", [v])], pa.large_string())
     table.attrs.update(attrs, decimal_comma=shows_decimal(cells, ","))
     return table

@@ -66,4 +66,5 @@ def _overlapping(rows: pd.DataFrame, keys: list[str]) -> pd.Series:
         for side in part["call"], ~part["call"]:
             reach = part["end_s"].where(side, -math.inf).groupby([part[name] for name in keys]).cummax()
             found.append(part["path"][~side & (part["start_s"] < reach)])
-    return pd.concat(found)
+    paths: pd.Series = pd.concat(found)
+    return paths
