@@ -1,4 +1,4 @@
-"""OpenSoundscape's default ResNet-18 scan. Run with the peer's Python: AUDIO OUT.csv WINDOW_S WORKERS BATCH."""
+"""OpenSoundscape's default ResNet-18 scan. In the peer's Python: AUDIO OUT.csv WINDOW_S WORKERS BATCH."""
 
 import sys
 from pathlib import Path

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from harken.errors import HarkenError, UsageError
+from harken.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from harken.model.model import Model
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from harken.workflows.scan import scan
     from harken.workflows.train import train
 
-__version__ = "0.1.0"
 __all__ = [
     "HarkenError",
     "Model",

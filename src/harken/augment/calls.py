@@ -15,7 +15,7 @@ Wave = NDArray[np.float64]
 
 def _tone(hz: Wave, levels: Iterable[float] = (1,)) -> Wave:
     phase = 2 * np.pi * np.cumsum(hz) / RATE
-    return np.sum([level * np.sin(harmonic * phase) for harmonic, level in enumerate(levels, 1)], axis=0)
+    return np.asarray(sum(level * np.sin(harmonic * phase) for harmonic, level in enumerate(levels, 1)))
 
 
 def _course(shortest_s: float, longest_s: float, rng: np.random.Generator) -> Wave:
@@ -29,7 +29,7 @@ def _whistle(rng: np.random.Generator) -> Wave:
 def _trill(rng: np.random.Generator) -> Wave:
     course = _course(0.5, 0.8, rng)
     notes = course * rng.integers(7, 11) % 1
-    return _tone(rng.uniform(3600, 4200) - 700 * notes) * np.sin(np.pi * notes) ** 2
+    return np.asarray(_tone(rng.uniform(3600, 4200) - 700 * notes) * np.sin(np.pi * notes) ** 2)
 
 
 def _hoot(rng: np.random.Generator) -> Wave:
@@ -54,7 +54,7 @@ CALLS: dict[str, Callable[[np.random.Generator], Wave]] = {
 def soundscape(
     seconds: float, calls: Iterable[tuple[float, str]], rng: np.random.Generator
 ) -> tuple[Floats, list[tuple[float, float, str]]]:
-    """Put each named call at its start, over noise. An empty name is a distraction. Returns the calls' bounds."""
+    """Put each named call at its start, over noise, and list their bounds. No name means a distraction."""
     count = round(seconds * RATE)
     sound = 0.02 * (coloured_noise(count, rng.uniform(0.8, 1.4), rng) + 0.3 * coloured_noise(count, 0, rng))
     placed = []
@@ -65,4 +65,4 @@ def soundscape(
         sound[first : first + len(wave)] += wave * fade * 0.02 * 10 ** rng.uniform(-0.3, 0.7)
         if name:
             placed.append((first / RATE, (first + len(wave)) / RATE, name))
-    return sound, placed
+    return sound.astype(np.float32), placed

@@ -35,5 +35,6 @@ def plain_noise(kind: int, count: int, sample_rate: int, rng: np.random.Generato
         sound = hum(count, sample_rate, rng)
     elif kind % 4 == 3:
         sound = hum(count, sample_rate, rng) + sound * 10 ** rng.uniform(-3, 0)
-    sound = (sound * 10 ** rng.uniform(-4.3, -0.7)).astype(np.float32)
-    return sound if rng.random() < 0.25 else np.rint(sound * 32768) / np.float32(32768)
+    level = 10 ** rng.uniform(-4.3, -0.7)
+    in_16_bits = rng.random() < 0.75
+    return np.asarray(np.rint(sound * level * 32768) / 32768 if in_16_bits else sound * level, np.float32)

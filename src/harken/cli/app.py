@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from harken import __version__
 from harken.errors import HarkenError, UsageError
+from harken.version import __version__
 
 COMMANDS = ("demo", "inspect", "labels", "train", "evaluate", "predict", "scan", "export")
 

@@ -30,7 +30,7 @@ def command(
         typer.echo(as_json(result))
     else:
         typer.echo(f"Recordings scored: {result.attrs['recordings']:,}\n")
-        show_scores(result.attrs["scores"], [row._asdict() for row in result.itertuples()])  # type: ignore[operator]
+        show_scores(result.attrs["scores"], result.to_dict("records"))
         typer.echo(f"\nWrote the scores and a list of mistakes to {out}." if out else "")
         common.show_next("scan", "AUDIO", "--model", model, "--out", "survey")
     if result.attrs["unreadable"]:

@@ -19,7 +19,7 @@ _COLUMNS = {
 }
 
 
-def show_scores(scores: Mapping[str, Mapping[str, float]], classes: Sequence[Mapping[str, Any]]) -> None:
+def show_scores(scores: Mapping[str, Mapping[str, float]], classes: Sequence[Mapping[Any, Any]]) -> None:
     """The overall scores beside a constant guess, then what each class's threshold achieves."""
     if scores:
         show_table(

@@ -52,7 +52,7 @@ class Mel:
 
     def positions(self, frames: NDArray[Any], sample_rate: int) -> NDArray[np.int64]:
         """The sample at which each frame's share of the recording begins."""
-        return np.rint(frames * (self.hop_s * sample_rate)).astype(np.int64)
+        return np.asarray(np.rint(frames * (self.hop_s * sample_rate)), np.int64)
 
     def stream(self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map) -> Iterator[Floats]:
         """Turn blocks of [channel, sample] into blocks of [channel, frame, band], in bounded memory."""

@@ -30,7 +30,7 @@ class Split:
 def clusters(
     takes: Sequence[Take], labels: pd.DataFrame, facts: pd.DataFrame, columns: Sequence[str] = ("group",)
 ) -> NDArray[np.intp]:
-    """Number the takes so that any two linked by a recording, identical audio or one of `columns` are equal."""
+    """Give one number to all takes that are linked by a recording, identical audio or one of `columns`."""
     rows = labels.assign(digest=labels["path"].map(facts["digest"]))
     links = rows.melt("path", ["digest", *columns], var_name="kind", value_name="name")
     links = links[links["name"] != ""]
@@ -40,7 +40,7 @@ def clusters(
     graph = coo_array((np.ones(len(links)), (recordings, names)), shape=(size, size))
     component = connected_components(graph.tocsr(), directed=False)[1]
     found = component[pd.Index(paths).get_indexer(pd.Index([take.path for take in takes]))]
-    return pd.factorize(found)[0]
+    return np.asarray(pd.factorize(found)[0])
 
 
 def split_takes(

@@ -26,7 +26,7 @@ class Truth(IntEnum):
 
 
 class Mark(NamedTuple):
-    """One row of the labels table. `label` is a class's index or `ALL`; times are NaN for a whole recording."""
+    """A row of labels. `label` is a class's index or `ALL`. Times are NaN for a whole recording."""
 
     start_s: float
     end_s: float

@@ -36,7 +36,7 @@ def make_batch(
     count, window, classes = windows.truth.shape
     own = np.arange(count)
     other = np.roll(own, 1)
-    share = rng.uniform(0, 0.5, count) * (rng.random(count) < settings.mix)
+    share = np.where(rng.random(count) < settings.mix, rng.uniform(0, 0.5, count), 0)
     empty = np.flatnonzero(np.all(windows.target == Truth.ABSENT, axis=1) & ~windows.padded)
     bedded = rng.random(count) < np.where(windows.padded, 0.7, 0.15) * (settings.mix > 0) * bool(len(empty))
     sources = np.stack([own, other, rng.choice(empty, count) if len(empty) else own], axis=1)

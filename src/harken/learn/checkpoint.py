@@ -28,7 +28,7 @@ class Checkpoint:
         groups: dict[str, State] = {}
         if path.exists():
             try:
-                with safetensors.safe_open(path, "pt") as saved:  # type: ignore[no-untyped-call]
+                with safetensors.safe_open(path, "pt") as saved:
                     for key in saved.keys() if (saved.metadata() or {}).get("run") == run else []:
                         group, _, name = key.rpartition("/")
                         groups.setdefault(group, {})[name] = saved.get_tensor(key).clone()

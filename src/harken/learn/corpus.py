@@ -70,7 +70,7 @@ def take_frames(take: Take, geometry: Geometry) -> Floats:
 
 
 def noise_frames(geometry: Geometry, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-    """Spectrograms of plain noise, as recorded at the lowest rate that the model accepts and at higher ones."""
+    """Spectrograms of plain noise, at the lowest rate that the model accepts and at higher ones."""
     for kind in range(count):
         rate = ceil(geometry.front_end.high_hz * rng.choice([1.8, 2, 2, 3]))
         yield geometry.front_end(plain_noise(kind, ceil(1.5 * geometry.window_s * rate), rate, rng), rate)

@@ -20,7 +20,7 @@ from harken.learn.network import Compact
 def to_onnx(network: Compact, example: Floats) -> bytes:
     """Export for any number of windows shaped like those in `example`."""
     network = copy.deepcopy(network).cpu().eval()
-    network.bfloat16 = False
+    network.half_precision = False
     buffer = io.BytesIO()
     with _quiet():
         # The tracing exporter is many seconds quicker, and writes no paths of this computer into the file.

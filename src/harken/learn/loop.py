@@ -65,7 +65,7 @@ def pick_device() -> torch.device:
 def fast_in_bfloat16(device: torch.device) -> bool:
     """Where the hardware lacks it, bfloat16 is emulated and slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     abilities = torch.cpu.get_capabilities()
     return device.type == "cpu" and bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
 
@@ -74,7 +74,7 @@ def run_network(network: Compact, windows: Floats) -> Floats:
     """Logits of [window, class]."""
     network.eval()
     with torch.inference_mode():
-        parts = torch.tensor(windows, device=network.head.weight.device).split(64)
+        parts = torch.split(torch.tensor(windows, device=network.head.weight.device), 64)
         return torch.cat([network(part)[0] for part in parts]).cpu().numpy()
 
 
@@ -82,7 +82,7 @@ def _optimisers(network: Compact, schedule: Schedule) -> dict[torch.optim.Optimi
     """Muon for the inner convolutions and AdamW for the rest, each with its highest learning rate."""
     first, *kernels = (value for value in network.parameters() if value.ndim == 4)
     others = [first, *(value for value in network.parameters() if value.ndim < 4)]
-    dtype = torch.bfloat16 if network.bfloat16 else torch.float32
+    dtype = torch.bfloat16 if network.half_precision else torch.float32
     return {
         Muon(kernels, weight_decay=schedule.weight_decay, dtype=dtype): schedule.learning_rate,
         torch.optim.AdamW(others, weight_decay=schedule.weight_decay, fused=True): 0.4

@@ -35,11 +35,11 @@ class Compact(nn.Module):
         )
         self.head = nn.Linear(hidden, classes)
         nn.init.constant_(self.head.bias, -log(classes))
-        self.bfloat16 = False
+        self.half_precision = False
 
     def forward(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         views = _views(frames)
-        if self.bfloat16:
+        if self.half_precision:
             with torch.autocast(frames.device.type, torch.bfloat16):
                 features = self.body(views).float()
         else:

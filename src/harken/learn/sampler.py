@@ -57,7 +57,7 @@ class Sampler:
 
         pools = np.array([bag["pool"][0] for bag in bags])
         sizes = np.array([bag["size"][0] for bag in bags])
-        totals = np.bincount(pools, sizes)
+        totals = np.bincount(pools, sizes).astype(np.float64)
         self.examples = float(totals[: corpus.classes].sum() + min(totals[-2], totals[:-2].sum()))
         self._bag_shares = sizes / totals[pools] * _pool_shares(totals, settings.noise)[pools]
         self.believe(places["belief"])
@@ -167,7 +167,7 @@ class Sampler:
 
 
 def _salience(frames: Floats, centres: NDArray[np.float64], window: int) -> NDArray[np.float64]:
-    """A first guess at where a recording's call is: where a few cells stand highest over their bands' medians."""
+    """A first guess at where the call is: where a few cells stand highest over their bands' medians."""
     if len(centres) == 1:
         return np.ones(1)
     excess = np.sort(frames - np.median(frames, axis=0), axis=1)[:, -3:].mean(axis=1)

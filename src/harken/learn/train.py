@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from harken import __version__
 from harken.features.mel import Floats
 from harken.labels.labelled import Labelled
 from harken.labels.splits import clusters, example_counts, split_takes
@@ -29,6 +28,7 @@ from harken.model.model import Model
 from harken.model.thresholds import Goal
 from harken.progress import notice, progress
 from harken.recipes.schema import Recipe, Schedule
+from harken.version import __version__
 
 _MOST_HELD_OUT = 1200
 _REFIT_STEPS = 0.75  # Of the first stage
@@ -70,7 +70,7 @@ def train_network(
             width=recipe.network.width,
         )
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    network.bfloat16 = fast_in_bfloat16(device)
+    network.half_precision = fast_in_bfloat16(device)
 
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     with (
@@ -81,7 +81,7 @@ def train_network(
         torch.backends.cudnn.flags(enabled=True, deterministic=True),
     ):
         corpus = Corpus(takes, len(classes), geometry, (frames_file, truth_file), rng)
-        clip_s = typical_clip_s(takes, data.facts["duration_s"].to_dict())
+        clip_s = typical_clip_s(takes, data.facts)
         groups = clusters(takes, data.labels, data.facts)
         held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), groups, clip_s)
         sampler = Sampler(corpus, np.flatnonzero(~split.held_out).tolist(), recipe.augmentation)

@@ -50,7 +50,7 @@ def overall_scores(trials: Trials, groups: NDArray[np.intp]) -> dict[str, Score]
 
 
 def _right(trials: Trials, known: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], float]:
-    """Whether the top class is the label. Background wins, if the labels have any, when no score reaches 0.5."""
+    """Whether the top class is the label. Background, if there is any, wins when no score reaches 0.5."""
     truth, logits = trials.truth[known] == YES, trials.logits[known]
     background = truth.shape[1]
     label = np.where(truth.any(axis=1), truth.argmax(axis=1), background)

@@ -4,11 +4,12 @@ A recording labelled as a whole is one trial, scored by its best window. So is a
 known to be empty is cut into trials as long as the positive ones.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from harken.features.mel import Floats
@@ -46,7 +47,7 @@ class ScoredTake:
     hop_s: float
 
     def examples(self, clip_s: float) -> Trials:
-        """The trials from which scores and calibration are worked out. `clip_s` is a typical labelled clip."""
+        """The trials behind scores and calibration. `clip_s` is the length of a typical labelled clip."""
         if np.any(self.truth == Truth.SOMEWHERE):
             truth = np.array([NO, NEITHER, YES, YES], np.int8)[self.truth.max(axis=0)]
             return self._trials(self.logits.max(axis=0)[None], truth[None], [0], [len(self.truth)])
@@ -94,7 +95,7 @@ class ScoredTake:
         return Trials(np.asarray(logits, np.float32), np.asarray(truth, np.int8), take, start_s, end_s)
 
 
-def typical_clip_s(takes: Iterable[Take], durations_s: Mapping[str, float]) -> float:
+def typical_clip_s(takes: Iterable[Take], facts: pd.DataFrame) -> float:
     """The median length of the recordings that are labelled as a whole, or 0 if there are none."""
-    whole = [durations_s[take.path] for take in takes if any(not call.timed for call in take.calls())]
-    return float(np.median(whole)) if whole else 0.0
+    whole = [take.path for take in takes if any(not call.timed for call in take.calls())]
+    return float(facts["duration_s"][whole].median()) if whole else 0.0

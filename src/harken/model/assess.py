@@ -21,8 +21,12 @@ _BACKGROUND_KEPT = 2000
 def score_take(engine: Engine, number: int, take: Take, frames: Iterable[Floats]) -> ScoredTake:
     """Score a take's blocks of [channel, frame, band] as a scan would: by the best channel."""
     lengths = []
-    counted = (lengths.append(block.shape[1]) or block for block in frames)  # type: ignore[func-returns-value]
-    parts = [(scored.starts, scored.logits.max(axis=0)) for scored in engine.score(counted)]
+
+    def counted(block: Floats) -> Floats:
+        lengths.append(block.shape[1])
+        return block
+
+    parts = [(scored.starts, scored.logits.max(axis=0)) for scored in engine.score(map(counted, frames))]
     starts, logits = map(np.concatenate, zip(*parts, strict=True))
     hop_s = engine.geometry.front_end.hop_s
     truth = take.paint(sum(lengths), hop_s, len(engine.classes))
@@ -95,7 +99,7 @@ class Assessment:
         return rows
 
     def _alarms(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Scores of [stretch, class], zero unless the class is absent, and each class's seconds of absence."""
+        """Scores of [stretch, class], zero unless the class is absent, and the seconds of absence."""
         absent = self.background.truth == NO
         return probability(self.background.logits) * absent, (
             self.background.end_s - self.background.start_s

@@ -12,12 +12,12 @@ _SLOPE_PRIOR, _SHARED_PRIOR, _CLASS_PRIOR = 4.0, 0.25, 8.0
 
 
 def probability(logits: ArrayLike) -> NDArray[np.float64]:
-    return 1 / (1 + np.exp(-np.asarray(logits, np.float64).clip(-60, 60)))
+    return np.asarray(1 / (1 + np.exp(-np.asarray(logits, np.float64).clip(-60, 60))))
 
 
 def logit(scores: ArrayLike) -> NDArray[np.float64]:
     bounded = np.asarray(scores, np.float64).clip(1e-12, 1 - 1e-12)
-    return np.log(bounded / (1 - bounded))
+    return np.asarray(np.log(bounded / (1 - bounded)))
 
 
 def fit_calibration(logits: Floats, truth: NDArray[np.int8]) -> tuple[float, NDArray[np.float64]]:

@@ -1,7 +1,7 @@
 """Feed a recording to a front end: the choice of channel, and a record of which audio was live."""
 
 from collections.abc import Callable, Iterator
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
@@ -22,8 +22,8 @@ def parse_channel(choice: int | str) -> Channel:
     text = str(choice).strip().lower()
     if text.isdecimal() and int(text) > 0:
         return int(text)
-    if text == "best" or text == "each" or text == "mix":
-        return text
+    if text in ("best", "each", "mix"):
+        return cast("Channel", text)
     raise UsageError(f"--channel cannot be {choice!r}. Give a number from 1, or best, each or mix.")
 
 

@@ -19,7 +19,12 @@ from harken.survey.job import TOO_NARROW, Job, Result, unread
 
 
 def analyse(
-    found: Found, engine: Engine, job: Job, *, threads: int = 1, report: Callable[[float], None] = float
+    found: Found,
+    engine: Engine,
+    job: Job,
+    *,
+    threads: int = 1,
+    report: Callable[[float], None] = lambda _: None,
 ) -> Result:
     """Score one recording. `report` is told what share of it has been done."""
     try:
@@ -48,8 +53,8 @@ def analyse(
     if not front_end.fits(recording.sample_rate):
         row.update(status="partial", effort_s=0.0)
         notes.append(
-            f"{TOO_NARROW}: it holds sound up to {recording.sample_rate / 2:g} Hz and the model listens up to "
-            f"{front_end.high_hz:g} Hz, so it is not effort"
+            f"{TOO_NARROW}: it holds sound up to {recording.sample_rate / 2:g} Hz and the model listens "
+            f"up to {front_end.high_hz:g} Hz, so it is not effort"
         )
     row["reason"] = NOTE_SEPARATOR.join(filter(None, notes))
     if findings is None:

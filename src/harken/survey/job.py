@@ -21,7 +21,7 @@ class Job:
 
 
 class Result(TypedDict):
-    """One file's row of the files table, its highest score for each class, and its rows of the other tables."""
+    """A file's row of the files table, its highest score for each class, and its other rows."""
 
     file: dict[str, Any]
     highest: list[float]

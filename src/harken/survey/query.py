@@ -41,7 +41,7 @@ def detections_table(survey: Survey, files: pd.DataFrame, thresholds: Mapping[st
 
 
 def scores_table(survey: Survey) -> pd.DataFrame:
-    """Every window's score above the floor, and a sample of the rest. `weight` is how many a row stands for."""
+    """Window scores above the floor, and a sample of the rest. A row stands for `weight` windows."""
     return _query(
         survey,
         f"""SELECT * EXCLUDE (part) FROM scores JOIN {_LATEST} USING (path, part)
@@ -59,7 +59,7 @@ def _query(survey: Survey, sql: str, **frames: pd.DataFrame) -> pd.DataFrame:
                 database.register(table, dataset(parts, schema, "parquet"))
             for name, frame in frames.items():
                 database.register(name, frame)
-            return database.sql(sql).df()
+            return pd.DataFrame(database.sql(sql).df())
     except duckdb.Error as error:
         for table in SCHEMAS:
             for path in survey.parts(table):

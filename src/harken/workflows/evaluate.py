@@ -67,7 +67,7 @@ def evaluate(
     pool = ThreadPoolExecutor(usable_cores())
     try:
         with progress("Scoring", len(takes)) as advance, threadpool_limits(1):
-            clip_s = typical_clip_s(takes, data.facts["duration_s"].to_dict())
+            clip_s = typical_clip_s(takes, data.facts)
             assessment = Assessment.of(pool.map(score, range(len(takes))), clip_s)
     finally:
         pool.shutdown(cancel_futures=True)
@@ -78,9 +78,7 @@ def evaluate(
     if foreign:
         warnings.append(f"The model does not know {some(foreign)}, which count as background.")
     if narrow := sum(not front_end.fits(rate) for rate in data.facts["sample_rate"]):
-        warnings.append(
-            f"The model listens up to {front_end.high_hz:g} Hz, which {count(narrow, 'recording')} cannot hold."
-        )
+        warnings.append(f"{count(narrow, 'recording')} cannot hold the band, up to {front_end.high_hz:g} Hz.")
     scores = overall_scores(assessment.examples, clusters(takes, table, data.facts))
     result = pd.DataFrame(assessment.by_class(model.classes, list(model.thresholds.values())))
     result = result.astype(dict.fromkeys(result.columns[2:], float))

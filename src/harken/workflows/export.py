@@ -1,6 +1,7 @@
 """Take tables out of a survey."""
 
 from pathlib import Path
+from typing import Literal, cast, get_args
 
 import pandas as pd
 
@@ -17,7 +18,8 @@ from harken.tables.write import write_table
 from harken.workflows.options import Thresholds, chosen_thresholds, merged_rules
 
 _TABLES = ("detections", "files", "scores")
-_FORMATS = ("csv", "parquet", "raven", "audacity", "kaleidoscope")
+TableFormat = Literal["csv", "parquet"]
+EventFormat = Literal["raven", "audacity", "kaleidoscope"]
 
 
 def export(
@@ -43,9 +45,10 @@ def export(
     what, format = what.lower(), format and format.lower()
     if what not in _TABLES:
         raise UsageError(f"--what cannot be {what!r}. Give one of: {', '.join(_TABLES)}.")
-    if format not in (None, *(allowed := _FORMATS if what == "detections" else _FORMATS[:2])):
+    allowed = get_args(TableFormat) + (get_args(EventFormat) if what == "detections" else ())
+    if format not in (None, *allowed):
         raise UsageError(f"--format cannot be {format!r} for {what}. Give one of: {', '.join(allowed)}.")
-    if out is not None and format in (None, "csv", "parquet"):
+    if out is not None and format not in get_args(EventFormat):
         check_output(out, overwrite=overwrite)
     store = Survey(survey)
     model = Model.load(store.model_path)
@@ -61,11 +64,18 @@ def export(
 
     if out is None:
         return table
-    if format in ("raven", "audacity", "kaleidoscope"):
+    if format in get_args(EventFormat):
         front_end = model.manifest.geometry.front_end
         events = table.assign(low_hz=front_end.low_hz, high_hz=front_end.high_hz)
         root = Path(store.settings.audio)
-        write_events(events, files, format=format, out=Path(out), audio_root=root, overwrite=overwrite)
+        write_events(
+            events,
+            files,
+            format=cast("EventFormat", format),
+            out=Path(out),
+            audio_root=root,
+            overwrite=overwrite,
+        )
     else:
-        write_table(table, Path(out), format)
+        write_table(table, Path(out), cast("TableFormat | None", format))
     return table

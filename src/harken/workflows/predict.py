@@ -45,7 +45,7 @@ def predict(
         scores, failed = {"": _score_samples(audio, sample_rate, model)}, {}
     values = np.reshape(list(scores.values()), (-1, len(model.classes)))
     result = pd.DataFrame(values, columns=model.classes)
-    result.insert(0, "path", pd.array(list(scores), dtype=str))
+    result.insert(0, "path", pd.Series(list(scores), dtype=str))
     result.attrs["failed"] = failed
     if target:
         write_table(result, target)
