@@ -23,11 +23,15 @@ class Labelled:
     findings: list[str]
     unreadable: int
 
+    def show_findings(self) -> None:
+        for finding in self.findings:
+            notice(f"Labels: {finding}")
+
 
 def load_labelled(
     source: StrPath | pd.DataFrame, *, audio: StrPath | None, label_column: str | None
 ) -> Labelled:
-    """Show the audit's findings. A missing recording is an error, and a damaged one is left out."""
+    """A missing recording is an error, and a damaged one is left out."""
     name = "The labels table" if isinstance(source, pd.DataFrame) else str(source)
     labels = load_labels(source, audio=audio, label_column=label_column)
     facts = measure(labels["path"].unique().tolist())
@@ -43,8 +47,6 @@ def load_labelled(
             "Check it with `harken inspect`."
         )
     findings = [str(finding) for finding in audit(labels, facts)]
-    for finding in findings:
-        notice(f"Labels: {finding}")
     # A call after the end of its audio is among the findings.
     late = labels["start_s"] >= labels["path"].map(facts["duration_s"])
     labels = labels[labels["path"].isin(usable.index) & ~late].reset_index(drop=True)

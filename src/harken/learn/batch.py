@@ -14,7 +14,7 @@ from harken.learn.network import slot_frames
 from harken.learn.sampler import Windows
 from harken.recipes.schema import Augmentation
 
-_CLEARLY_HEARD = 0.2  # The share of a mixture's amplitude from which a call counts in full
+_CLEARLY_HEARD = 0.4  # The share of a mixture's amplitude from which a call counts in full
 
 
 class Batch(NamedTuple):

@@ -21,7 +21,7 @@ class Compact(nn.Module):
         super().__init__()
         hidden = _HIDDEN * width
         self.body = nn.Sequential(
-            *_convolution(2, width, (5, 5), (2, 2)),
+            *_convolution(3, width, (5, 5), (2, 2)),
             *_convolution(width, 2 * width, (3, 3), (2, 2)),
             *_convolution(2 * width, 4 * width, (3, 3), (slot_frames(window_frames) // 8, 2)),
             _Residual(4 * width, (3, 3)),
@@ -49,9 +49,9 @@ class Compact(nn.Module):
 
 
 def _views(frames: Tensor) -> Tensor:
-    """Two views that ignore gain: the window less its mean, and each band less its own mean.
+    """Three views that ignore gain: less the window's mean, less each band's, and less each frame's too.
 
-    The second makes any steady noise look alike. Silent frames are left out of the means, so that
+    The second makes all steady noise look alike, and the third hides clicks and gusts. Silent frames are left out of the means, so that
     padding and gaps do not change how the rest looks.
     """
     loudest = frames.amax(2, keepdim=True)
@@ -60,7 +60,9 @@ def _views(frames: Tensor) -> Tensor:
     live = (loudest > floor).float()
     weights = (live / live.sum(1, keepdim=True)).transpose(1, 2)
     means = weights @ level
-    views = [(level - means.mean(2, keepdim=True)) * 0.25, (level - means) * (0.5 * live)]
+    change = (level - means) * (0.5 * live)
+    contrast = (change - change.mean(2, keepdim=True)).clamp(min=-0.25)
+    views = [(level - means.mean(2, keepdim=True)) * 0.25, change, contrast]
     return torch.stack(views, -1).permute(0, 3, 1, 2)
 
 

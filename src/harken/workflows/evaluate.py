@@ -55,6 +55,7 @@ def evaluate(
             f"{data.name} labels {some(foreign)}, but {model.name} knows {some(model.classes)}. "
             "Use the same names, or another model."
         )
+    data.show_findings()
     takes = make_takes(table, model.classes)
     front_end = engine.geometry.front_end
 

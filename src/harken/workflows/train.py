@@ -55,6 +55,7 @@ def train(
     names = classes(data.labels)
     takes = make_takes(data.labels, names)
     _check_learnable(data, names, takes)
+    data.show_findings()
 
     from harken.learn.train import train_network
 

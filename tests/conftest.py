@@ -1,0 +1,21 @@
+import pytest
+from hypothesis import settings
+
+import harken
+from sounds import class_folders
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def clips(tmp_path_factory):
+    return class_folders(tmp_path_factory.mktemp("clips"), each=30)
+
+
+@pytest.fixture(scope="session")
+def model_path(clips, tmp_path_factory):
+    """A model that has met nothing but folders of calls."""
+    path = tmp_path_factory.mktemp("model") / "calls.harken"
+    harken.train(clips, out=path, steps=250)
+    return path
