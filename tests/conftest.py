@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import settings
+from sounds import class_folders
 
 import harken
-from sounds import class_folders
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

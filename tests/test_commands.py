@@ -7,9 +7,9 @@ from pathlib import Path
 import crowsetta
 import pandas as pd
 import pytest
+from sounds import class_folders, run, scene, survey_audio, write
 
 from harken import Model
-from sounds import class_folders, run, scene, survey_audio, write
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +37,10 @@ def test_scan_then_export_for_raven(capsys, model_path):
     assert scanned.code == 3
     assert "3 done" in scanned.out
     assert "broken.wav" in scanned.out
-    assert run(capsys, "export", "survey", "--what", "detections", "--format", "raven", "--out", "r.txt").code == 0
+    assert (
+        run(capsys, "export", "survey", "--what", "detections", "--format", "raven", "--out", "r.txt").code
+        == 0
+    )
     boxes = crowsetta.formats.bbox.Raven.from_file("r.txt").to_bbox()
     assert len(boxes) == pytest.approx(len(calls), abs=2)
     assert f"Detections: {len(boxes)}" in scanned.out
@@ -49,7 +52,9 @@ def test_scan_then_export_for_raven(capsys, model_path):
 def test_evaluate_gives_json_and_mistakes_and_knows_its_training_audio(capsys, model_path, clips):
     class_folders(Path("test"), each=4, seed=7)
     write(Path("test/hoot/wrong.wav"), scene(2, [(0.5, "trill")]))
-    result = json.loads(run(capsys, "evaluate", "test", "--model", model_path, "--json", "--out", "report").out)
+    result = json.loads(
+        run(capsys, "evaluate", "test", "--model", model_path, "--json", "--out", "report").out
+    )
     assert result["scores"]["accuracy"]["value"] == pytest.approx(12 / 13)
     assert result["warnings"] == []
     mistakes = pd.read_csv("report/mistakes.csv").head(2)

@@ -23,7 +23,9 @@ def split(labels, digests=None, seed=0):
 
 
 def clips(count, **columns):
-    return table(path=[f"{number}.wav" for number in range(count)], label=["a", "b"] * (count // 2), **columns)
+    return table(
+        path=[f"{number}.wav" for number in range(count)], label=["a", "b"] * (count // 2), **columns
+    )
 
 
 @settings(max_examples=25)

@@ -2,19 +2,19 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sounds import NAMES, RATE, class_folders, scene, survey_audio, write
 
 import harken
 from harken.augment.calls import soundscape
-from harken.learn import loop
-from harken.learn.export import to_onnx
-from harken.learn.corpus import take_frames
 from harken.labels.truth import Take
-from harken.model.manifest import Class, Manifest
-from harken.model.calibration import probability
+from harken.learn import loop
+from harken.learn.corpus import take_frames
+from harken.learn.export import to_onnx
 from harken.learn.loop import EarlyStopping, run_network
 from harken.learn.network import Compact
 from harken.metrics.events import match_events
-from sounds import NAMES, RATE, class_folders, scene, survey_audio, write
+from harken.model.calibration import probability
+from harken.model.manifest import Class, Manifest
 
 
 def assert_finds_the_calls(model, folder, *, names=NAMES):
@@ -126,7 +126,9 @@ def test_training_and_scanning_agree_on_scores(model_path, tmp_path):
     geometry = harken.Model.load(model_path).manifest.geometry
     path = write(tmp_path / "audio" / "a.wav", scene(geometry.window_s, [(0.5, "trill")]))
     frames = take_frames(Take(str(path), None, [], True), geometry)[None]
-    network = Compact(window_frames=geometry.window_frames, bands=geometry.front_end.bands, classes=3, width=8)
+    network = Compact(
+        window_frames=geometry.window_frames, bands=geometry.front_end.bands, classes=3, width=8
+    )
     for _ in range(30):
         network(torch.tensor(frames).repeat(2, 1, 1))  # Gives batch normalisation real statistics.
     manifest = Manifest(geometry=geometry, classes=[Class(name=name) for name in NAMES])

@@ -3,13 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harken.model.events import Hits, find_events
+from harken.model.events import Window, find_events
 
 
 def events(*windows, floor=-4.0):
     """Each window is a channel, a first slot and the logit of each slot."""
-    channels, starts, activity = map(np.array, zip(*windows, strict=True))
-    return list(find_events(Hits(channels, starts, activity.max(axis=1), activity), floor))
+    return list(find_events((Window(*where, max(row), np.array(row)) for *where, row in windows), floor))
 
 
 def test_overlapping_windows_give_one_event_trimmed_to_the_call():

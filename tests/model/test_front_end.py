@@ -3,10 +3,10 @@ import pytest
 import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sounds import RATE, scene
 
 from harken.features.mel import SILENCE, Mel
 from harken.features.windows import cut_windows
-from sounds import RATE, scene
 
 MEL = Mel(low_hz=60, high_hz=6000, knee_hz=700, bands=64, frame_s=0.032, hop_s=0.01953125)
 

@@ -48,7 +48,12 @@ def test_mistakes_that_come_in_groups_widen_the_interval():
 def test_each_call_is_matched_once_by_its_best_detection():
     calls = pd.DataFrame({"path": "a", "label": "owl", "start_s": [1.0], "end_s": [2.0]})
     detections = pd.DataFrame(
-        {"path": "a", "label": ["owl", "owl", "owl", "fox"], "start_s": [1, 1.5, 5, 1], "score": [0.6, 0.9, 1, 1]}
+        {
+            "path": "a",
+            "label": ["owl", "owl", "owl", "fox"],
+            "start_s": [1, 1.5, 5, 1],
+            "score": [0.6, 0.9, 1, 1],
+        }
     )
     hit = match_events(detections.assign(end_s=detections["start_s"] + 1), calls, tolerance_s=1)
     assert hit.tolist() == [False, True, False, False]

@@ -3,10 +3,10 @@ import zipfile
 
 import numpy as np
 import pytest
+from sounds import RATE, scene
 
 from harken import HarkenError, Model
 from harken.model.engine import Engine
-from sounds import RATE, scene
 
 
 def rewritten(source, target, name, change):

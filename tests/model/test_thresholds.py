@@ -46,7 +46,9 @@ def test_thin_evidence_is_named(goal):
     assert "too thin" in choice.caveat
 
 
-@pytest.mark.parametrize("options", [{"precision": 90}, {"recall": 0.9, "precision": 0.9}, {"false_alarms": -1}])
+@pytest.mark.parametrize(
+    "options", [{"precision": 90}, {"recall": 0.9, "precision": 0.9}, {"false_alarms": -1}]
+)
 def test_impossible_goals_are_refused(options):
     with pytest.raises(UsageError):
         Goal(**options)

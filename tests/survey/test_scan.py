@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import soxr
+from recorders import audiomoth_info, marker, wav
+from sounds import NAMES, RATE, scene, survey_audio, write
 
 import harken
 from harken.audio.find import find_audio
@@ -15,8 +17,6 @@ from harken.model.engine import Engine
 from harken.survey import pool
 from harken.survey.analyse import analyse
 from harken.survey.job import Job
-from recorders import audiomoth_info, marker, wav
-from sounds import NAMES, RATE, scene, survey_audio, write
 
 
 @pytest.fixture
@@ -60,7 +60,9 @@ def test_results_do_not_depend_on_blocks_batches_or_threads(model_path, tmp_path
         job = Job("", floor=0.01, block_frames=block_frames)
         result = analyse(found, Engine(model, batch=batch), job, threads=threads)
         for table in "events", "scores":
-            pd.testing.assert_frame_equal(pd.DataFrame(result[table]), pd.DataFrame(expected[table]), atol=1e-4)
+            pd.testing.assert_frame_equal(
+                pd.DataFrame(result[table]), pd.DataFrame(expected[table]), atol=1e-4
+            )
 
 
 def test_memory_does_not_grow_with_length(model_path, tmp_path):
@@ -122,7 +124,9 @@ def test_a_triggered_file_has_true_times_and_nothing_in_its_gap(scan, files, tmp
     (tmp_path / "audio").mkdir()
     (tmp_path / "audio" / "renamed.wav").write_bytes(wav(stored, RATE, before=audiomoth_info()))
     assert middles(scan()) == pytest.approx([1.25, 9.3], abs=0.5)
-    assert files().loc["renamed.wav", ["duration_s", "effort_s"]].tolist() == pytest.approx([12, 7.2], abs=0.01)
+    assert files().loc["renamed.wav", ["duration_s", "effort_s"]].tolist() == pytest.approx(
+        [12, 7.2], abs=0.01
+    )
 
 
 def test_every_file_gets_a_status_and_bad_ones_stop_nothing(scan, files, tmp_path):

@@ -1,10 +1,14 @@
 """FLAC headers: the comments that libsndfile leaves out, and the true length from the last frame."""
 
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from functools import partial
 from io import BufferedReader
 
+import numpy as np
+
 from harken.audio.decoder import decoded_chunks, open_decoder
-from harken.audio.stream import Stream, Unreadable, check_header
+from harken.audio.stream import MAX_BLOCK_SAMPLES, Chunk, Stream, Unreadable, check_header
 
 _STREAM_INFO, _COMMENTS, _LAST = 0, 4, 0x80
 _SYNC, _VARIABLE_SYNC = b"\xff\xf8", b"\xff\xf9"
@@ -45,7 +49,34 @@ def open_flac(path: str, file: BufferedReader, start: int, size: int) -> Stream:
         stream.cut_short(held, declared)
     elif held > declared:
         stream.incomplete("the header declares too few samples: the rest cannot be decoded")
+    elif held and bits == 16 and held * channels <= MAX_BLOCK_SAMPLES:
+        stream.chunks = partial(_short_file_chunks, path, (held, channels), chunks)
     return stream
+
+
+def _short_file_chunks(
+    path: str,
+    shape: tuple[int, int],
+    carefully: Callable[[Iterable[int]], Iterator[Chunk]],
+    sizes: Iterable[int],
+) -> Iterator[Chunk]:
+    """Decode all at once with dr_flac, which is nearly twice as quick as libsndfile.
+
+    It passes over a damaged frame without a word, so a file that comes up short is read `carefully`.
+    """
+    import miniaudio
+
+    try:
+        with closing(miniaudio.flac_stream_file(path, shape[0])) as decoder:
+            samples = np.frombuffer(next(decoder, b""), np.int16).reshape(shape)
+    except (miniaudio.DecodeError, ValueError):
+        yield from carefully(sizes)
+        return
+    for size in sizes:
+        if not len(samples):
+            return
+        yield samples[:size]
+        samples = samples[size:]
 
 
 def _comments(block: bytes) -> dict[str, bytes]:

@@ -10,9 +10,9 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+import scipy  # Its parts load on first use, which spares the process that only directs a scan.
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.fft import next_fast_len, rfft
 
 Floats = NDArray[np.float32]
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
@@ -24,7 +24,7 @@ SILENCE = float(np.log(_FLOOR))
 
 # Frames are transformed in groups at fixed positions. A group fits the processor's cache, and the
 # rounding is the same however the audio was cut into blocks.
-_GROUP = 128
+_GROUP = 64
 _BANDS_A_PRODUCT = 8
 # Recorders filter out the top tenth of their bandwidth, so a model learns little from it.
 _USABLE = 0.9
@@ -64,13 +64,17 @@ class Mel:
         def transform(samples: Floats, stop: int) -> Floats:
             # Frames at the two ends move inward: padding would put a click there.
             starts = self.positions(np.arange(done, stop) + 0.5, sample_rate) - size // 2 - offset
-            starts = starts.clip(0, samples.shape[1] - size)
+            starts = np.minimum(np.maximum(starts, 0), samples.shape[1] - size)
             groups = [starts[first : first + _GROUP] for first in range(0, len(starts), _GROUP)]
             frames = sliding_window_view(samples, size, axis=1)
             return np.concatenate(list(spread(partial(plan.transform, frames), groups)), axis=1)
 
         for block in blocks:
-            held = block if held is None else np.concatenate([held, block], axis=1)
+            # A file of one block, which is the usual kind, is transformed in one go below.
+            if held is None:
+                held = block
+                continue
+            held = np.concatenate([held, block], axis=1)
             ready = int((offset + held.shape[1] - size) / hop) // _GROUP * _GROUP
             if ready > done:
                 yield transform(held, ready)
@@ -104,7 +108,7 @@ class _Plan:
         for channel, out in zip(frames, power, strict=True):
             tapered = channel[starts]
             tapered *= self.taper
-            parts = rfft(tapered, self.fft_size).view(np.float32)
+            parts = scipy.fft.rfft(tapered, self.fft_size).view(np.float32)
             parts *= parts
             for bands, columns, weights in self.products:
                 np.matmul(parts[:, columns], weights, out=out[:, bands])
@@ -115,7 +119,7 @@ class _Plan:
 @lru_cache(maxsize=32)
 def _plan(mel: Mel, sample_rate: int) -> _Plan:
     size = max(4, round(mel.frame_s * sample_rate))
-    fft_size = next_fast_len(size, real=True)
+    fft_size = scipy.fft.next_fast_len(size, real=True)
     taper = np.hanning(size + 1)[:-1]
     taper /= np.sqrt(sample_rate * np.sum(taper**2))
     hz = np.arange(fft_size // 2 + 1) * sample_rate / fft_size

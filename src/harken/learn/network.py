@@ -21,14 +21,14 @@ class Compact(nn.Module):
         super().__init__()
         hidden = _HIDDEN * width
         self.body = nn.Sequential(
-            *_convolution(3, width, (5, 5), (2, 2)),
+            *_convolution(12, width, (3, 3)),
             *_convolution(width, 2 * width, (3, 3), (2, 2)),
             *_convolution(2 * width, 4 * width, (3, 3), (slot_frames(window_frames) // 8, 2)),
             _Residual(4 * width, (3, 3)),
             *_convolution(4 * width, 6 * width, (3, 3), (2, 2)),
             _Residual(6 * width, (3, 3)),
             # Strides centre each output on a slot's first frame. Joining neighbours centres it on the slot.
-            nn.Conv2d(6 * width, hidden, (2, -(-bands // 16)), padding=(1, 0), bias=False),
+            nn.Conv2d(6 * width, hidden, (2, bands // 16), padding=(1, 0), bias=False),
             nn.BatchNorm2d(hidden),
             nn.ReLU(inplace=True),
             _Residual(hidden, (3, 1)),
@@ -51,19 +51,25 @@ class Compact(nn.Module):
 def _views(frames: Tensor) -> Tensor:
     """Three views that ignore gain: less the window's mean, less each band's, and less each frame's too.
 
-    The second makes all steady noise look alike, and the third hides clicks and gusts. Silent frames are left out of the means, so that
-    padding and gaps do not change how the rest looks.
+    The second makes all steady noise look alike, and the third hides clicks and gusts. Silent frames
+    are left out of the means, so that padding and gaps do not change how the rest looks.
     """
     loudest = frames.amax(2, keepdim=True)
     floor = loudest.amax(1, keepdim=True) - _RANGE
     level = (frames - floor).relu()
     live = (loudest > floor).float()
-    weights = (live / live.sum(1, keepdim=True)).transpose(1, 2)
-    means = weights @ level
+    means = (live / live.sum(1, keepdim=True)).transpose(1, 2) @ level
     change = (level - means) * (0.5 * live)
     contrast = (change - change.mean(2, keepdim=True)).clamp(min=-0.25)
-    views = [(level - means.mean(2, keepdim=True)) * 0.25, change, contrast]
-    return torch.stack(views, -1).permute(0, 3, 1, 2)
+    views = torch.stack([(level - means.mean(2, keepdim=True)) * 0.25, change, contrast], 2)
+    # Folding each 2 × 2 patch into channels loses nothing, and halves the cost of a strided convolution.
+    rows, columns = int(frames.shape[1]) // 2, int(frames.shape[2]) // 2
+    return (
+        views.reshape(-1, rows, 6, columns, 2)
+        .transpose(2, 3)
+        .reshape(-1, rows, columns, 12)
+        .permute(0, 3, 1, 2)
+    )
 
 
 def _convolution(

@@ -47,6 +47,8 @@ def train_network(
     """Train, resuming from `checkpoint` if it belongs to the same data, recipe and seed."""
     rng = np.random.default_rng(seed)
     examples = example_counts(takes, len(classes))
+    per_class = float(np.median(examples[:, :-1].sum(axis=0)))
+    recipe = recipe.model_copy(update={"augmentation": recipe.augmentation.for_examples(per_class)})
     share = min(recipe.schedule.validation, max(0.1, _MOST_HELD_OUT / examples.sum()))
     split = split_takes(takes, data.labels, data.facts, classes=len(classes), share=share, rng=rng)
     geometry = choose_geometry(recipe.front_end, takes, len(classes), data.labels, data.facts)
@@ -87,7 +89,7 @@ def train_network(
         sampler = Sampler(corpus, np.flatnonzero(~split.held_out).tolist(), recipe.augmentation)
         steps, batch = _size(recipe.schedule, sampler.examples)
         validated = bool(split.kept_whole)
-        refit = validated and np.median(examples[:, :-1].sum(axis=0)) < recipe.schedule.refit_below
+        refit = validated and per_class < recipe.schedule.refit_below
         ranges = _range_windows(sampler, recipe, rng)
 
         with progress("Training", steps * (1 + _REFIT_STEPS * refit)) as advance:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from harken.features.mel import Floats
@@ -12,12 +13,11 @@ _SLOPE_PRIOR, _SHARED_PRIOR, _CLASS_PRIOR = 4.0, 0.25, 8.0
 
 
 def probability(logits: ArrayLike) -> NDArray[np.float64]:
-    return np.asarray(1 / (1 + np.exp(-np.asarray(logits, np.float64).clip(-60, 60))))
+    return np.asarray(scipy.special.expit(np.asarray(logits, np.float64)))
 
 
 def logit(scores: ArrayLike) -> NDArray[np.float64]:
-    bounded = np.asarray(scores, np.float64).clip(1e-12, 1 - 1e-12)
-    return np.asarray(np.log(bounded / (1 - bounded)))
+    return np.asarray(scipy.special.logit(np.clip(scores, 1e-12, 1 - 1e-12)), np.float64)
 
 
 def fit_calibration(logits: Floats, truth: NDArray[np.int8]) -> tuple[float, NDArray[np.float64]]:
@@ -26,8 +26,6 @@ def fit_calibration(logits: Floats, truth: NDArray[np.int8]) -> tuple[float, NDA
     Offsets are drawn toward their mean, so that a class with few trials borrows from the rest.
     Negative `truth` is left out.
     """
-    from scipy.optimize import minimize  # Scans never need it.
-
     judged = truth >= 0
 
     def loss(parameters: NDArray[Any]) -> tuple[float, NDArray[Any]]:
@@ -41,5 +39,5 @@ def fit_calibration(logits: Floats, truth: NDArray[np.int8]) -> tuple[float, NDA
             [np.sum(errors * scaled), errors.sum(), *errors.sum(axis=0)]
         ) + priors * parameters
 
-    best = minimize(loss, np.zeros(2 + truth.shape[1]), jac=True, method="L-BFGS-B").x
+    best = scipy.optimize.minimize(loss, np.zeros(2 + truth.shape[1]), jac=True, method="L-BFGS-B").x
     return float(np.exp(best[0])), best[1] + best[2:]

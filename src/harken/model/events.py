@@ -4,12 +4,9 @@ Events do not depend on a threshold, which only chooses among them. That is what
 another threshold without a new scan.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import exp, inf, log
 from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from harken.features.mel import Floats
 
@@ -17,15 +14,15 @@ DIP = 2.0
 """How far the logit must fall and rise again between two peaks for them to be two calls."""
 
 
-class Hits(NamedTuple):
-    """The windows of one class that scored above the floor, in order of time."""
+class Window(NamedTuple):
+    """What one window says of one class."""
 
-    channels: NDArray[np.int64]
-    starts: NDArray[np.int64]
+    channel: int
+    start: int
     """In slots from the start of the recording."""
-    logits: Floats
+    logit: float
     activity: Floats
-    """[window, slot], with -inf where there was no live audio."""
+    """One value a slot, which is -inf where there was no live audio."""
 
 
 class Event(NamedTuple):
@@ -38,10 +35,11 @@ class Event(NamedTuple):
     logit: float
 
 
-def find_events(hits: Hits, floor: float) -> Iterator[Event]:
+def find_events(windows: Iterable[Window], floor: float) -> Iterator[Event]:
     """Lay the windows' activity along one track, each scaled to peak at its own logit, and find the peaks."""
     track: dict[int, tuple[float, int]] = {}
-    for channel, start, logit, activity in zip(*(column.tolist() for column in hits), strict=True):
+    for channel, start, logit, row in windows:
+        activity = row.tolist()
         if (top := max(activity)) == -inf:
             continue
         for slot, value in enumerate(activity, start):

@@ -6,6 +6,7 @@ from math import ceil, log
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from harken.errors import UsageError
@@ -98,10 +99,8 @@ def caveat_lines(classes: Sequence[str], choices: Sequence[Choice]) -> list[str]
 
 def lower_bound(successes: ArrayLike, trials: ArrayLike) -> NDArray[np.float64]:
     """The exact (Clopper-Pearson) one-sided 95% bound on a proportion."""
-    from scipy.special import betaincinv
-
     won, tried = np.asarray(successes, np.float64), np.asarray(trials, np.float64)
-    return np.where(won > 0, betaincinv(np.maximum(won, 1), tried - won + 1, _RISK), 0.0)
+    return np.where(won > 0, scipy.special.betaincinv(np.maximum(won, 1), tried - won + 1, _RISK), 0.0)
 
 
 def _for_false_alarms(background: NDArray[np.float64], hours: float, per_hour: float, least: float) -> Choice:

@@ -1,6 +1,6 @@
 """What a recipe may say. A front-end setting that is left out is taken from the data."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
 
@@ -18,7 +18,7 @@ class FrontEnd(Strict):
     high_hz: Annotated[float, Field(ge=20, le=384_000)] | None = None
     window_s: Annotated[float, Field(ge=0.01, le=600)] | None = None
     frame_s: Annotated[float, Field(ge=0.0001, le=10)] | None = None
-    bands: Annotated[int, Field(ge=16, le=256)] | None = None
+    bands: Annotated[int, Field(ge=16, le=256, multiple_of=16)] | None = None
     overlap: Annotated[float, Field(ge=0, le=0.9)] | None = None
 
 
@@ -28,12 +28,21 @@ class Network(Strict):
 
 
 class Augmentation(Strict):
-    stretch: Share = 0.25
-    shift_bands: Amount = 3.0
+    strength: Share | None = None
+    stretch: Share = 0.28
+    shift_bands: Amount = 3.5
     equaliser_db: Amount = 1.0
-    mix: Share = 0.9
+    mix: Share = 1.0
     mask: Share = 0.15
     noise: Annotated[float, Field(ge=0, lt=1)] = 0.08
+
+    def for_examples(self, per_class: float) -> Self:
+        """Scale by `strength`. Few examples need strong changes, while many are only blurred by them."""
+        strength = self.strength
+        if strength is None:
+            strength = min(1, max(0.35, (100 / per_class) ** 0.4))
+        scaled = {name: getattr(self, name) * strength for name in ("stretch", "shift_bands", "mix")}
+        return self.model_copy(update={"strength": 1.0, **scaled})
 
 
 class Schedule(Strict):

@@ -1,6 +1,7 @@
 """What a survey keeps of one recording: events, scores above the floor, and a sample of those below."""
 
-import zlib
+from bisect import bisect_left
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from harken.features.mel import Floats
 from harken.model.calibration import logit, probability
 from harken.model.engine import Engine, Scored
-from harken.model.events import Hits, find_events
+from harken.model.events import Window, find_events
 from harken.model.listen import Listening
 
 SAMPLED = 0.01
@@ -24,11 +25,14 @@ class Findings:
     def __init__(self, engine: Engine, listening: Listening, name: str, floor: float) -> None:
         self._engine, self._listening = engine, listening
         self._floor = float(logit(floor))
-        self._seed = np.uint64(zlib.crc32(name.encode()) << 32)
+        self._name = name
         self._kept: list[tuple[NDArray[Any], ...]] = []
 
     def add(self, scored: Scored) -> None:
-        keep = (scored.logits >= self._floor) | self._sampled(scored.starts)[:, None]
+        keep = scored.logits >= self._floor
+        for index, start in enumerate(scored.starts.tolist()):
+            if self._sampled(start):
+                keep[:, index] = True
         window, channel, label = np.nonzero(keep.transpose(1, 0, 2))
         logits, activity = scored.logits[channel, window, label], scored.activity[channel, window, :, label]
         self._kept.append((channel, scored.starts[window], label, logits, activity))
@@ -64,20 +68,25 @@ class Findings:
             )
         ]
 
-        events = []
-        tracks = np.where(above, labels * len(numbers) + channels * apart, -1)
+        tracks = np.where(above, labels * len(numbers) + channels * apart, -1).tolist()
         first_slots = (starts + slot_frames // 2) // slot_frames
-        for track in sorted(set(tracks.tolist()) - {-1}):
-            own = tracks == track
-            label = self._engine.classes[track // len(numbers)]
-            hits = Hits(channels[own], first_slots[own], logits[own], activity[own])
-            for event in find_events(hits, self._floor):
-                start, stop = self._bounds(
-                    event.start * slot_frames, event.stop * slot_frames, dead[event.channel]
-                )
-                if stop > start:
-                    score = float(probability(event.logit))
-                    events.append((numbers[event.channel], start / rate, stop / rate, label, score))
+        windows = map(Window, channels.tolist(), first_slots.tolist(), logits.tolist(), activity)
+        grouped: dict[int, list[Window]] = {}
+        for track, window in zip(tracks, windows, strict=True):
+            if track >= 0:
+                grouped.setdefault(track, []).append(window)
+        found = [
+            (self._engine.classes[track // len(numbers)], event)
+            for track in sorted(grouped)
+            for event in find_events(grouped[track], self._floor)
+        ]
+        bounds = self._samples(np.array([(event.start, event.stop) for _, event in found]) * slot_frames)
+        peaks = probability([event.logit for _, event in found])
+        events = []
+        for (label, event), span, score in zip(found, bounds.tolist(), peaks.tolist(), strict=True):
+            start, stop = _live_part(span, dead[event.channel])
+            if stop > start:
+                events.append((numbers[event.channel], start / rate, stop / rate, label, score))
         return events, scores
 
     def _samples(self, frames: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -85,19 +94,19 @@ class Findings:
         positions = self._engine.geometry.front_end.positions(frames, recording.sample_rate)
         return np.minimum(positions, recording.frames)
 
-    def _bounds(self, first_frame: int, end_frame: int, dead: NDArray[np.int64]) -> tuple[int, int]:
-        """An event's samples, less any dead audio at its ends."""
-        start, stop = self._samples(np.array([first_frame, end_frame])).tolist()
-        for begin, end in dead[dead[:, 1].searchsorted(start) : dead[:, 0].searchsorted(stop)].tolist():
-            start, stop = end if begin <= start else start, begin if end >= stop else stop
-        return start, stop
+    def _sampled(self, start: int) -> bool:
+        """A draw that depends only on the file's name and the window's place."""
+        draw = blake2b(f"{start} {self._name}".encode(), digest_size=4).digest()
+        return int.from_bytes(draw) < SAMPLED * 2**32
 
-    def _sampled(self, starts: NDArray[np.int64]) -> NDArray[np.bool_]:
-        """A draw that depends only on the file's name and the window's place (SplitMix64's mixing)."""
-        mixed = starts.astype(np.uint64) + self._seed
-        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-            mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-        return mixed < int(SAMPLED * 2**64)
+
+def _live_part(span: list[int], dead: NDArray[np.int64]) -> tuple[int, int]:
+    """A span of samples, less any dead audio at its ends."""
+    start, stop = span
+    if len(dead):
+        for begin, end in dead[bisect_left(dead[:, 1], start) : bisect_left(dead[:, 0], stop)].tolist():
+            start, stop = end if begin <= start else start, begin if end >= stop else stop
+    return start, stop
 
 
 def _silence(

@@ -11,6 +11,7 @@ from typing import Any, Self
 from uuid import uuid4
 
 import pyarrow as pa
+import pyarrow.json as pj
 import pyarrow.parquet as pq
 from pydantic import Field
 
@@ -144,7 +145,15 @@ class Survey:
         for table, rows in tables.items():
             if rows:
                 with atomic(self.folder / table / f"{part}.parquet") as temporary:
-                    pq.write_table(pa.table(list(zip(*rows, strict=True)), schema=SCHEMAS[table]), temporary)
+                    pq.write_table(_arrow(rows, SCHEMAS[table]), temporary)
+
+
+def _arrow(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:
+    """By way of JSON, because Arrow loads pandas to convert Python lists: 60 MB that a scan does not need."""
+    names = schema.names
+    lines = "\n".join(json.dumps(dict(zip(names, row, strict=True))) for row in rows)
+    options = pj.ReadOptions(use_threads=False), pj.ParseOptions(explicit_schema=schema)
+    return pj.read_json(pa.BufferReader(lines.encode()), *options)
 
 
 def _write_settings(folder: Path, settings: Settings) -> None:
