@@ -1,4 +1,4 @@
-"""OpenSoundscape's default ResNet-18 scan. In the peer's Python: AUDIO OUT.csv WINDOW_S WORKERS BATCH."""
+"""OpenSoundscape's default ResNet-18 scan. In the peer's Python: AUDIO OUT.csv WINDOW_S."""
 
 import sys
 from pathlib import Path
@@ -6,8 +6,8 @@ from pathlib import Path
 from opensoundscape import CNN
 
 if __name__ == "__main__":
-    audio, out, window_s, workers, batch = sys.argv[1:]
+    audio, out, window_s = sys.argv[1:]
     files = sorted(str(path) for path in Path(audio).rglob("*") if path.suffix in (".wav", ".flac"))
     classes = [f"class{index}" for index in range(11)]
     model = CNN("resnet18", classes, float(window_s), sample_rate=48_000, arch_weights=None)
-    model.predict(files, num_workers=int(workers), batch_size=int(batch)).to_csv(out)
+    model.predict(files).to_csv(out)

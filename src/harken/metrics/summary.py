@@ -76,7 +76,8 @@ def _mean_over_classes(draws: list[NDArray[np.float64]]) -> NDArray[np.float64]:
 
 
 def _score(draws: NDArray[np.float64], guess: float, examples: int) -> Score:
-    low, high = np.quantile(draws[1:], [_TAIL, 1 - _TAIL])
+    # Resampling inflates the average precision of rare classes, so the draws are centred on the value.
+    low, high = (np.quantile(draws[1:], [_TAIL, 1 - _TAIL]) + draws[0] - np.median(draws[1:])).clip(0, 1)
     # Resampling cannot invent a mistake, so a few examples that are all right would look certain.
     low = min(low, draws[0] * _TAIL ** (1 / examples))
     return Score(float(draws[0]), float(low), float(max(high, draws[0])), guess)

@@ -20,6 +20,7 @@ FIXED = 0.5
 _RISK = 0.05
 _NOISE_MARGIN = 1.0  # In logits: a survey has far more noise than was tried.
 _MARGIN = 0.01
+_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,13 @@ def caveat_lines(classes: Sequence[str], choices: Sequence[Choice]) -> list[str]
     for name, choice in zip(classes, choices, strict=True):
         if choice.caveat:
             affected.setdefault(choice.caveat, []).append(name)
-    return [
-        f"{'All classes' if len(names) == len(classes) > 1 else ', '.join(names)}: {caveat}."
-        for caveat, names in affected.items()
-    ]
+    lines = []
+    for caveat, names in affected.items():
+        listed = ", ".join(names[:_NAMED]) + (
+            f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+        )
+        lines.append(f"{'All classes' if len(names) == len(classes) > 1 else listed}: {caveat}.")
+    return lines
 
 
 def lower_bound(successes: ArrayLike, trials: ArrayLike) -> NDArray[np.float64]:
