@@ -43,7 +43,7 @@ def quantise(network: bytes, windows: Floats) -> bytes:
         plain, ready, small = (Path(folder, f"{name}.onnx") for name in ("plain", "ready", "small"))
         plain.write_bytes(network)
         quantization.quant_pre_process(plain, ready, skip_symbolic_shape=True)
-        body = [node.name for node in onnx.load(ready).graph.node if node.name.startswith("/body")]
+        body = [node.name for node in onnx.load(ready).graph.node if node.name.startswith("/bodies")]
         quantization.quantize_static(
             ready,
             small,

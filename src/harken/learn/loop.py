@@ -74,14 +74,14 @@ def run_network(network: Compact, windows: Floats) -> Floats:
     """Logits of [window, class]."""
     network.eval()
     with torch.inference_mode():
-        parts = torch.split(torch.tensor(windows, device=network.head.weight.device), 64)
+        parts = torch.split(torch.tensor(windows, device=network.device), 64)
         return torch.cat([network(part)[0] for part in parts]).cpu().numpy()
 
 
 def _optimisers(network: Compact, schedule: Schedule) -> dict[torch.optim.Optimizer, float]:
     """Muon for the inner convolutions and AdamW for the rest, each with its highest learning rate."""
-    first, *kernels = (value for value in network.parameters() if value.ndim == 4)
-    others = [first, *(value for value in network.parameters() if value.ndim < 4)]
+    kernels = [value for body in network.bodies for value in [*body.parameters()][1:] if value.ndim == 4]
+    others = [value for value in network.parameters() if not any(value is kernel for kernel in kernels)]
     dtype = torch.bfloat16 if network.half_precision else torch.float32
     return {
         Muon(kernels, weight_decay=schedule.weight_decay, dtype=dtype): schedule.learning_rate,
@@ -99,7 +99,7 @@ def fit(
     advance: Callable[[float], None],
 ) -> int:
     """Train, or take up where `saved` left off, and return the number of steps taken."""
-    schedule, sampler, device = recipe.schedule, stage.sampler, network.head.weight.device
+    schedule, sampler, device = recipe.schedule, stage.sampler, network.device
     optimisers = _optimisers(network, schedule)
     owners = [(value, optimiser) for optimiser in optimisers for value in optimiser.param_groups[0]["params"]]
     stopping, best, step = EarlyStopping([], schedule.patience), {}, 0
@@ -126,8 +126,11 @@ def fit(
         network.train()
         # Every step has a generator of its own, so a resumed run draws what an unbroken one would.
         rng = np.random.default_rng([seed, stage.number, step])
+        torch.manual_seed(rng.integers(2**32))
         rate = min((step + 1) / (_WARM_UP * stage.steps), (1 - step / stage.steps) / (1 - _WARM_UP), 1)
-        batch = make_batch(sampler.draw(stage.batch, rng), recipe.augmentation, device, rng)
+        batch = make_batch(
+            sampler.draw(stage.batch * len(network.bodies), rng), recipe.augmentation, device, rng
+        )
         network.zero_grad()
         batch_loss(batch, *network(batch.frames)).backward()  # type: ignore[no-untyped-call]
         for optimiser, peak in optimisers.items():

@@ -1,5 +1,6 @@
 """The compact network: a small residual CNN that scores each slot of a window, and pools the slots."""
 
+from contextlib import nullcontext
 from math import log
 
 import torch
@@ -7,6 +8,7 @@ from torch import Tensor, nn
 
 _RANGE = 18.4  # 80 dB, in the front end's natural logs
 _HIDDEN = 8  # Times the width
+_DROPOUT = 0.3
 
 
 def slot_frames(window_frames: int) -> int:
@@ -15,37 +17,54 @@ def slot_frames(window_frames: int) -> int:
 
 
 class Compact(nn.Module):
-    """From [window, frame, band] to logits of [window, class] and of [window, slot, class]."""
+    """From [window, frame, band] to logits of [window, class] and of [window, slot, class].
 
-    def __init__(self, *, window_frames: int, bands: int, classes: int, width: int) -> None:
+    Several members each train on their own part of a batch, and otherwise give their mean.
+    """
+
+    def __init__(self, *, window_frames: int, bands: int, classes: int, width: int, members: int = 1) -> None:
         super().__init__()
-        hidden = _HIDDEN * width
-        self.body = nn.Sequential(
-            *_convolution(12, width, (3, 3)),
-            *_convolution(width, 2 * width, (3, 3), (2, 2)),
-            *_convolution(2 * width, 4 * width, (3, 3), (slot_frames(window_frames) // 8, 2)),
-            _Residual(4 * width, (3, 3)),
-            *_convolution(4 * width, 6 * width, (3, 3), (2, 2)),
-            _Residual(6 * width, (3, 3)),
-            # Strides centre each output on a slot's first frame. Joining neighbours centres it on the slot.
-            nn.Conv2d(6 * width, hidden, (2, bands // 16), padding=(1, 0), bias=False),
-            nn.BatchNorm2d(hidden),
-            nn.ReLU(inplace=True),
-            _Residual(hidden, (3, 1)),
-        )
-        self.head = nn.Linear(hidden, classes)
-        nn.init.constant_(self.head.bias, -log(classes))
+        self.bodies = nn.ModuleList(_body(window_frames, bands, width) for _ in range(members))
+        heads = [nn.Linear(_HIDDEN * width, classes) for _ in range(members)]
+        for head in heads:
+            nn.init.constant_(head.bias, -log(classes))
+        self.heads = nn.ModuleList(heads)
+        self.dropout = nn.Dropout(_DROPOUT)
         self.half_precision = False
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
     def forward(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        views = _views(frames)
-        if self.half_precision:
-            with torch.autocast(frames.device.type, torch.bfloat16):
-                features = self.body(views).float()
-        else:
-            features = self.body(views)
-        activity = self.head(features[:, :, 1:, 0].transpose(1, 2))
-        return activity.logsumexp(1) - log(activity.shape[1]), activity
+        views, members = _views(frames), len(self.bodies)
+        parts = views.chunk(members) if self.training else [views] * members
+        logits, activity = [], []
+        for body, head, part in zip(self.bodies, self.heads, parts, strict=True):
+            with torch.autocast(frames.device.type, torch.bfloat16) if self.half_precision else nullcontext():
+                features = body(part).float()
+            activity.append(head(self.dropout(features[:, :, 1:, 0].transpose(1, 2))))
+            logits.append(activity[-1].logsumexp(1) - log(activity[-1].shape[1]))
+        if self.training:
+            return torch.cat(logits), torch.cat(activity)
+        return sum(logits[1:], logits[0]) / members, sum(activity[1:], activity[0]) / members
+
+
+def _body(window_frames: int, bands: int, width: int) -> nn.Module:
+    hidden = _HIDDEN * width
+    return nn.Sequential(
+        *_convolution(12, width, (3, 3)),
+        *_convolution(width, 2 * width, (3, 3), (2, 2)),
+        *_convolution(2 * width, 4 * width, (3, 3), (slot_frames(window_frames) // 8, 2)),
+        _Residual(4 * width, (3, 3)),
+        *_convolution(4 * width, 6 * width, (3, 3), (2, 2)),
+        _Residual(6 * width, (3, 3)),
+        # Strides centre each output on a slot's first frame. Joining neighbours centres it on the slot.
+        nn.Conv2d(6 * width, hidden, (2, bands // 16), padding=(1, 0), bias=False),
+        nn.BatchNorm2d(hidden),
+        nn.ReLU(inplace=True),
+        _Residual(hidden, (3, 1)),
+    )
 
 
 def _views(frames: Tensor) -> Tensor:

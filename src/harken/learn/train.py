@@ -19,11 +19,12 @@ from harken.learn.checkpoint import Checkpoint
 from harken.learn.corpus import Corpus
 from harken.learn.export import quantise, to_onnx
 from harken.learn.finish import HeldOut, finish, loses_nothing
-from harken.learn.geometry import choose_geometry
+from harken.learn.geometry import choose_geometry, is_slow
 from harken.learn.loop import Stage, fast_in_bfloat16, fit, pick_device
 from harken.learn.network import Compact
 from harken.learn.sampler import Sampler
 from harken.metrics.trials import typical_clip_s
+from harken.model.manifest import Geometry
 from harken.model.model import Model
 from harken.model.thresholds import Goal
 from harken.progress import notice, progress
@@ -31,6 +32,7 @@ from harken.recipes.schema import Recipe, Schedule
 from harken.version import __version__
 
 _MOST_HELD_OUT = 1200
+_SLOW_MEMBERS = 4
 _REFIT_STEPS = 0.75  # Of the first stage
 
 
@@ -63,17 +65,6 @@ def train_network(
     if saved.groups:
         notice(f"Resuming from {checkpoint}.")
 
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        network = Compact(
-            window_frames=geometry.window_frames,
-            bands=front_end.bands,
-            classes=len(classes),
-            width=recipe.network.width,
-        )
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    network.half_precision = fast_in_bfloat16(device)
-
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     with (
         # Beside the model, because the system's temporary folder may be held in memory.
@@ -81,13 +72,15 @@ def train_network(
         tempfile.TemporaryFile(dir=checkpoint.parent) as truth_file,
         threadpool_limits({"libscipy_openblas": 1}),
         torch.backends.cudnn.flags(enabled=True, deterministic=True),
+        torch.random.fork_rng(devices=[0] if device.type == "cuda" else []),
     ):
+        network = _new_network(recipe, geometry, len(classes), seed, device)
         corpus = Corpus(takes, len(classes), geometry, (frames_file, truth_file), rng)
         clip_s = typical_clip_s(takes, data.facts)
         groups = clusters(takes, data.labels, data.facts)
         held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), groups, clip_s)
         sampler = Sampler(corpus, np.flatnonzero(~split.held_out).tolist(), recipe.augmentation)
-        steps, batch = _size(recipe.schedule, sampler.examples)
+        steps, batch = _size(recipe.schedule, sampler.examples, len(network.bodies))
         validated = bool(split.kept_whole)
         refit = validated and per_class < recipe.schedule.refit_below
         ranges = _range_windows(sampler, recipe, rng)
@@ -129,11 +122,27 @@ def train_network(
         return finish(exported, held_out, assessment, goal, card, data.facts["digest"], rng)
 
 
-def _size(schedule: Schedule, examples: float) -> tuple[int, int]:
-    """The number of steps, and of windows in each."""
+def _new_network(
+    recipe: Recipe, geometry: Geometry, classes: int, seed: int, device: torch.device
+) -> Compact:
+    torch.manual_seed(seed)
+    network = Compact(
+        window_frames=geometry.window_frames,
+        bands=geometry.front_end.bands,
+        classes=classes,
+        width=recipe.network.width,
+        members=recipe.network.members or (_SLOW_MEMBERS if is_slow(geometry.front_end.hop_s) else 1),
+    )
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.half_precision = fast_in_bfloat16(device)
+    return network
+
+
+def _size(schedule: Schedule, examples: float, members: int) -> tuple[int, int]:
+    """The number of steps, and of windows in each, for each of the members that share the work."""
     batch = schedule.batch or (64 if examples > 2000 else 32)
-    steps = max(ceil(schedule.epochs * examples / batch), schedule.min_steps)
-    return min(steps, schedule.max_steps), batch
+    steps = ceil(min(schedule.epochs * examples / batch, schedule.max_steps) / members)
+    return min(max(steps, schedule.min_steps), schedule.max_steps), batch
 
 
 def _range_windows(sampler: Sampler, recipe: Recipe, rng: np.random.Generator) -> Floats:

@@ -24,6 +24,7 @@ class FrontEnd(Strict):
 
 class Network(Strict):
     width: Annotated[int, Field(ge=4, le=128)] = 16
+    members: Annotated[int, Field(ge=1, le=16)] | None = None
     quantise: bool = True
 
 
@@ -51,7 +52,7 @@ class Schedule(Strict):
     weight_decay: Amount = 0.2
     epochs: Count = 240
     min_steps: Count = 400
-    max_steps: Count = 4000
+    max_steps: Count = 4800
     patience: Count = 4
     validation: Annotated[float, Field(ge=0, le=0.5)] = 0.2
     refit_below: Annotated[int, Field(ge=0)] = 200
