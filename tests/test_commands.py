@@ -83,6 +83,8 @@ def test_predict_scores_narrow_files_with_a_warning(capsys, model_path):
         ("scan one --model MODEL --out new --channel left", 2, "--channel cannot be"),
         ("train one --out new", 1, "one class (hoot) and no background"),
         ("train missing.csv --out new", 1, "missing.csv names 1 missing recording"),
+        ("train partial.csv --out new", 1, "one class (hoot) and no background"),
+        ("evaluate late.csv --model MODEL", 1, "labels lie outside their audio"),
         ("train unnamed.csv --out new", 1, "--label-column"),
         ("train one --out missing.csv", 1, "missing.csv already exists"),
         ("train one --out new --recipe huge", 2, "huge is not a recipe"),
@@ -99,6 +101,8 @@ def test_bad_input_gets_one_line_and_changes_nothing(capsys, model_path, command
     Path("empty").mkdir()
     Path("missing.csv").write_text("path,label\none/hoot/0.wav,hoot\ngone.wav,\n")
     Path("unnamed.csv").write_text("path,size\none/hoot/0.wav,3\n")
+    Path("partial.csv").write_text("path,start_s,end_s,label,coverage\none/hoot/0.wav,0,1,hoot,partial\n")
+    Path("late.csv").write_text("path,start_s,end_s,label\none/hoot/0.wav,500,900,hoot\n")
     Path("typo.toml").write_text("[schedule]\nepoks = 3\n")
     before = {path: path.stat().st_mtime_ns for path in Path().rglob("*")}
     done = run(capsys, *(model_path if word == "MODEL" else word for word in command.split()))

@@ -45,6 +45,7 @@ def test_plain_noise_is_never_reported(model_path, tmp_path):
     for name, sound in sounds.items():
         for level in (0.9, 0.003):
             write(tmp_path / "noise" / f"{name}{level}.wav", sound / np.abs(sound).max() * level, rate)
+    write(tmp_path / "noise" / "bursts.wav", 0.1 * white * (time**1.2 % 5 < 2), rate)
     write(tmp_path / "noise" / "silence.wav", np.zeros(rate * 10), rate)
     assert harken.scan(tmp_path / "noise", model=model_path, out=tmp_path / "survey").empty
     assert harken.predict(tmp_path / "noise", model=model_path)[NAMES].max(axis=None) < 0.1
@@ -134,6 +135,20 @@ def test_training_and_scanning_agree_on_scores(model_path, tmp_path):
     manifest = Manifest(geometry=geometry, classes=[Class(name=name) for name in NAMES])
     scanned = harken.predict(path, model=harken.Model(manifest, to_onnx(network, frames)))
     np.testing.assert_allclose(scanned[NAMES], probability(run_network(network, frames)), atol=1e-4)
+
+
+def test_a_class_recorded_far_faster_is_not_left_outside_the_band(tmp_path, capsys):
+    class_folders(tmp_path / "clips", ["hoot", "whistle"], each=3, seconds=1)
+    class_folders(tmp_path / "clips", ["trill"], each=3, rate=192_000)
+    model = harken.train(tmp_path / "clips", out=tmp_path / "m.harken", steps=2)
+    assert model.manifest.geometry.front_end.high_hz > 50_000
+    assert "6 labelled recordings cannot hold this band" in capsys.readouterr().err
+
+
+def test_digital_silence_is_not_counted_as_background(model_path, tmp_path):
+    path = write(tmp_path / "gaps.wav", np.concatenate([scene(20), np.zeros(100 * RATE)]))
+    result = harken.evaluate(pd.DataFrame({"path": [path], "label": ""}), model=model_path)
+    assert result["background_s"].tolist() == pytest.approx([20] * 3, abs=0.1)
 
 
 def test_early_stopping_needs_a_clear_and_lasting_rise():

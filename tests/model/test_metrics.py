@@ -24,7 +24,9 @@ def test_ranking_measures_match_scikit_learn(seed):
 
 def clips(labels, answers):
     one_hot, times = np.eye(2, dtype=np.int8), np.zeros(len(labels))
-    return Trials(one_hot[answers] * np.float32(2) - 1, one_hot[labels], np.arange(len(labels)), times, times)
+    return Trials(
+        one_hot[answers] * np.float32(2) - 1, one_hot[labels], np.arange(len(labels)), times, times, times
+    )
 
 
 def test_accuracy_stands_beside_the_commonest_class():

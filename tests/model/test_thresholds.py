@@ -7,12 +7,12 @@ from harken.model.evidence import Evidence
 from harken.model.thresholds import Goal, choose_thresholds
 
 
-def evidence(count, rng, *, noise=0.001):
+def evidence(count, rng, *, noise=0.001, picked=0):
     """As many calls as not, with logits of N(2, 2) and N(-2, 2), in clips of 3.6 s."""
     truth = np.repeat([1, 0], count).astype(np.int8)[:, None]
     scores = probability(rng.normal(4 * truth - 2, 2))
     background = -np.sort(-scores[count:], axis=0)
-    return Evidence(scores, truth, background, np.array([3.6 * count]), np.array([noise]))
+    return Evidence(scores, truth, background, np.array([3.6 * count]), np.array([picked]), np.array([noise]))
 
 
 def test_the_default_allows_ten_false_alarms_an_hour():
@@ -20,6 +20,14 @@ def test_the_default_allows_ten_false_alarms_an_hour():
     [choice] = choose_thresholds(held_out, Goal())
     assert 18 <= np.sum(held_out.background >= choice.threshold) <= 20
     assert not choice.caveat
+
+
+def test_picked_clips_are_excused_unless_a_rate_is_asked_for():
+    held_out = evidence(2000, np.random.default_rng(0), picked=2000)
+    for goal, alarms in (Goal(), 80), (Goal(false_alarms=10), 20):
+        [choice] = choose_thresholds(held_out, goal)
+        assert np.sum(held_out.background >= choice.threshold) == pytest.approx(alarms - 1, abs=1)
+        assert ("3% of its short clips" in goal.describe(held_out)) == (alarms == 80)
 
 
 def test_the_default_stays_above_plain_noise():

@@ -1,4 +1,3 @@
-import os
 import shutil
 import subprocess
 import sys
@@ -198,14 +197,47 @@ def test_an_interrupted_scan_says_so_and_resumes(scan, tmp_path, monkeypatch, ca
 def test_a_survey_follows_its_audio_but_refuses_other_audio(scan, tmp_path):
     survey_audio(tmp_path / "audio")
     before = scan()
-    shutil.copytree(tmp_path / "audio", tmp_path / "other card")
-    for path in (tmp_path / "other card").rglob("*.flac"):
-        os.utime(path, (1e9, 1e9))
+    survey_audio(tmp_path / "other card", seed=1)
     (tmp_path / "audio").rename(tmp_path / "moved")
     (tmp_path / "survey").rename(tmp_path / "survey [1]")
     with pytest.raises(harken.HarkenError, match="holds a scan of"):
         scan("survey [1]", "other card")
     pd.testing.assert_frame_equal(scan("survey [1]", "moved"), before)
+
+
+def test_a_second_card_in_the_same_place_does_not_replace_the_first(scan, tmp_path):
+    def insert(seed):
+        for number in range(3):
+            write(tmp_path / "audio" / f"{number}.wav", scene(3, [(1, "hoot")], seed))
+
+    insert(1)
+    before = scan()
+    insert(2)
+    with pytest.raises(harken.HarkenError, match="other recordings with the same names"):
+        scan()
+    pd.testing.assert_frame_equal(harken.export(tmp_path / "survey"), before)
+
+
+def test_a_renamed_folder_is_counted_once_and_deleted_audio_keeps_its_results(scan, files, tmp_path):
+    survey_audio(tmp_path / "audio")
+    before = scan()
+    (tmp_path / "audio" / "site0").rename(tmp_path / "audio" / "ridge")
+    shutil.rmtree(tmp_path / "audio" / "site1")
+    assert sorted(scan()["score"]) == sorted(before["score"])
+    assert files()["site"].tolist() == ["ridge", "ridge", "site1"]
+
+
+def test_a_survey_with_a_part_missing_is_not_read_as_empty(scan, tmp_path):
+    survey_audio(tmp_path / "audio", files=1)
+    scan()
+    shutil.rmtree(tmp_path / "survey" / "events")
+    with pytest.raises(harken.HarkenError, match="missing or damaged"):
+        harken.export(tmp_path / "survey")
+
+
+def test_each_scan_sets_the_thresholds_anew(scan, tmp_path):
+    write(tmp_path / "audio" / "a.wav", scene(3, [(1, "hoot")]))
+    assert (len(scan(threshold=1)), len(scan())) == (0, 1)
 
 
 def test_export_at_another_threshold_equals_a_scan_at_it(scan, tmp_path):

@@ -1,5 +1,6 @@
 """The `harken` command."""
 
+import io
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -33,6 +34,8 @@ def _root(
 
 def main() -> None:
     """Run a command. Exit codes: 0 done, 1 failed, 2 wrong usage, 3 finished but some files failed."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Redirected on Windows, it cannot hold every name.
     try:
         app(prog_name="harken")
     except (HarkenError, OSError) as error:

@@ -49,11 +49,7 @@ def command(
         typer.echo(
             f"Scanned {span(tally.audio_s)} of audio in {span(elapsed)}, {speed:,.0f} times real time."
         )
-    counts = {
-        **tally.statuses,
-        "scanned before": tally.earlier,
-        "changed since, and scanned again": tally.changed,
-    }
+    counts = {**tally.statuses, "scanned before": tally.earlier}
     typer.echo("Files: " + ", ".join(f"{count:,} {status}" for status, count in counts.items() if count))
     for line in cause_lines(tally.reasons, tally.reasons.values()):
         typer.echo(f"  {line}")

@@ -21,6 +21,8 @@ Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 _FLOOR = np.float32(1e-20)
 SILENCE = float(np.log(_FLOOR))
 """The value of a cell that holds no sound."""
+QUIETEST = SILENCE + 1
+"""Anything above this is sound."""
 
 # Frames are transformed in groups at fixed positions. A group fits the processor's cache, and the
 # rounding is the same however the audio was cut into blocks.

@@ -47,7 +47,14 @@ def load_labelled(
             "Check it with `harken inspect`."
         )
     findings = [str(finding) for finding in audit(labels, facts)]
-    # A call after the end of its audio is among the findings.
+    # These rows are among the findings.
     late = labels["start_s"] >= labels["path"].map(facts["duration_s"])
-    labels = labels[labels["path"].isin(usable.index) & ~late].reset_index(drop=True)
+    channels = labels["path"].map(facts["channels"])
+    outside = late | ((labels["channel"].fillna(0) > channels) & (channels > 1))
+    if outside.all() or late.sum() > labels["start_s"].count() / 2:
+        raise HarkenError(
+            f"{name}: {outside.sum():,} labels lie outside their audio, such as in "
+            f"{labels['path'][outside].iloc[0]}. Give times in seconds, and channels that the audio has."
+        )
+    labels = labels[labels["path"].isin(usable.index) & ~outside].reset_index(drop=True)
     return Labelled(name, labels, usable, findings, len(facts) - len(usable))

@@ -56,17 +56,16 @@ def split_takes(
     counts, nothing = example_counts(takes, classes), Split(np.zeros(len(takes), bool), "")
     if not share:
         return nothing
-    level = "groups" if (labels["group"] != "").any() else "recordings"
+    level = "groups" if (labels["group"] != "").mean() > 0.5 else "recordings"
     options = {level: _choose(counts, clusters(takes, labels, facts), share, rng)}
     if "site" in labels and labels["site"][labels["site"] != ""].nunique() >= MIN_SITES:
         by_site = _choose(counts, clusters(takes, labels, facts, ("group", "site")), share, rng)
         options = {"sites": by_site, **options}
     kept_whole = max(options, key=lambda name: _validated(counts, options[name]))
     held_out = options[kept_whole]
-    # A lone class in whole clips can be judged only against background.
-    rivals = np.sum(counts[held_out].any(axis=0)) > 1
-    timed = any(call.timed for take in compress(takes, held_out) for call in take.calls())
-    return Split(held_out, kept_whole) if _validated(counts, held_out) and (rivals or timed) else nothing
+    enough = np.flatnonzero(counts[held_out, :-1].sum(axis=0) >= MIN_HELD_OUT).tolist()
+    judged = any(take.has_background(label) for take in compress(takes, held_out) for label in enough)
+    return Split(held_out, kept_whole) if judged else nothing
 
 
 def example_counts(takes: Sequence[Take], classes: int) -> NDArray[np.int64]:

@@ -64,6 +64,16 @@ class Take:
             if mark.truth == Truth.PRESENT or (mark.truth == Truth.SOMEWHERE and mark.label not in timed)
         ]
 
+    def has_background(self, label: int) -> bool:
+        """Whether some of it may be known to lack this class."""
+        own = [mark for mark in self.marks if mark.label in (label, ALL)]
+        if any(mark.truth == Truth.ABSENT for mark in own):
+            return True
+        masked = any(mark.truth == Truth.UNKNOWN and not mark.timed for mark in own)
+        return (
+            self.searched and not masked and all(call.timed for call in self.calls() if call.label == label)
+        )
+
     def paint(self, frames: int, hop_s: float, classes: int) -> NDArray[np.int8]:
         """The `Truth` of every [frame, class]."""
         truth = np.full((frames, classes), Truth.ABSENT if self.searched else Truth.UNKNOWN, np.int8)
@@ -93,10 +103,13 @@ def make_takes(labels: pd.DataFrame, classes: Sequence[str]) -> list[Take]:
         elif state == PRESENT:
             truth = Truth.SOMEWHERE if isnan(start_s) else Truth.PRESENT
         own.append((channel, Mark(start_s, end_s, index[label], truth)))
+    # Where every call names its channel, empty recordings are heard on one too, so as to sound alike.
+    named = all(channel for own in marks.values() for channel, mark in own if mark.truth > Truth.UNKNOWN)
+    usual = int(named and rows["channel"].any())
     return [
         Take(path, channel or None, _heard_on(channel, own), path in searched)
         for path, own in sorted(marks.items())
-        for channel in sorted({channel for channel, _ in own} - {0}) or [0]
+        for channel in sorted({channel for channel, _ in own} - {0}) or [usual]
     ]
 
 

@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 import pandas as pd
 
-from harken.features.mel import SILENCE, Floats, Mel
+from harken.features.mel import QUIETEST, Floats, Mel
 from harken.labels.schema import PRESENT
 from harken.labels.truth import Take, Truth
 from harken.model.listen import channel_frames
@@ -66,7 +66,7 @@ def _profiles(takes: Sequence[Take], classes: int, probe: Mel) -> list[list[Floa
             continue
         blocks = islice(channel_frames(take.path, take.channel, probe), _PROBED_BLOCKS)
         frames = np.concatenate([block.max(axis=0) for block in blocks])
-        live = frames.max(axis=1) > SILENCE + 1
+        live = frames.max(axis=1) > QUIETEST
         if not live.any():
             continue
         truth = take.paint(len(frames), probe.hop_s, classes)[live]

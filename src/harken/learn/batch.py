@@ -43,7 +43,7 @@ def make_batch(
     gains = np.stack([(1 - share) ** 2, share**2, bedded * 10 ** rng.uniform(-3, -0.3, count)], axis=1)
 
     frames = shift_bands(torch.from_numpy(windows.frames).to(device), settings.shift_bands, rng)
-    frames = mask(mix(equalise(frames, settings.equaliser_db, rng), sources, gains), settings.mask, rng)
+    frames = mask(mix(equalise(frames, settings.equaliser_db or 0, rng), sources, gains), settings.mask, rng)
 
     def mixed(truth: NDArray[np.int8]) -> NDArray[np.float64]:
         values = np.array([0, np.nan, np.nan, 1])[truth]

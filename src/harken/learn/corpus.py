@@ -1,6 +1,6 @@
 """Every training recording, transformed once and laid end to end in a temporary file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from math import ceil
 from typing import IO
@@ -15,7 +15,7 @@ from harken.model.listen import channel_frames
 from harken.model.manifest import Geometry
 from harken.progress import progress
 
-NOISE_TAKES = 64
+NOISE_TAKES = 96
 
 _NOISE = Take("", None, [], searched=True)
 
@@ -32,8 +32,10 @@ class Corpus:
         classes: int,
         geometry: Geometry,
         files: tuple[IO[bytes], IO[bytes]],
+        multichannel: Collection[str],
         rng: np.random.Generator,
     ) -> None:
+        self._multichannel = multichannel
         self.takes, self.geometry, self.classes = [*takes, *[_NOISE] * NOISE_TAKES], geometry, classes
         self.noise = np.arange(len(takes), len(self.takes))
         front_end = geometry.front_end
@@ -58,8 +60,11 @@ class Corpus:
     def span(self, number: int) -> slice:
         return slice(self.bounds[number], self.bounds[number + 1])
 
-    def blocks(self, number: int) -> list[Floats]:
-        """A take as the engine wants it."""
+    def blocks(self, number: int) -> Iterable[Floats]:
+        """A take as a scan would hear it. Only one channel is stored, so several are decoded again."""
+        take = self.takes[number]
+        if take.channel is None and take.path in self._multichannel:
+            return channel_frames(take.path, None, self.geometry.front_end)
         return [self.frames[None, self.span(number)]]
 
 

@@ -65,7 +65,7 @@ def finish(
     if assessment:
         slope, offsets = fit_calibration(assessment.examples.logits, assessment.examples.truth)
     engine = Engine(held_out.uncalibrated(network))
-    noises = (engine.score([frames[None]]) for frames in noise_frames(geometry, NOISE_TAKES, rng))
+    noises = (engine.score([frames[None]]) for frames in noise_frames(geometry, 2 * NOISE_TAKES, rng))
     loudest: Floats = np.max([scored.logits.max(axis=(0, 1)) for noise in noises for scored in noise], axis=0)
     noise = probability(loudest * slope + offsets)
 
@@ -75,13 +75,14 @@ def finish(
         evidence = assessment.evidence(noise)
         choices = choose_thresholds(evidence, goal)
         card = card | {
+            "goal": goal.describe(evidence),
             "scores": {
                 name: score._asdict()
                 for name, score in overall_scores(assessment.examples, held_out.groups).items()
             },
             "classes": assessment.by_class(names, [choice.threshold for choice in choices]),
         }
-    card = card | {"validated": bool(assessment), "goal": str(goal), "caveats": caveat_lines(names, choices)}
+    card = card | {"validated": bool(assessment), "caveats": caveat_lines(names, choices)}
     classes = [
         Class(name=name, threshold=choice.threshold, slope=slope, offset=offset)
         for name, choice, offset in zip(names, choices, offsets, strict=True)

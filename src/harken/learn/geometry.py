@@ -1,6 +1,6 @@
 """Take the band, the frame and the window from the labelled audio, where the recipe leaves them open."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from math import ceil, log2
 
 import numpy as np
@@ -26,8 +26,8 @@ def choose_geometry(
     """The rules are set out in docs/training.md."""
     called = [take for take in takes if take.calls()]
     rates = facts["sample_rate"][[take.path for take in called]]
-    ceiling_hz = (settings.sample_rate or float(rates.quantile(0.5, interpolation="lower"))) / 2
     low_hz, high_hz = boxed_band(labels)
+    ceiling_hz = (settings.sample_rate or _usual_rate(called, rates.to_dict(), high_hz)) / 2
     if settings.high_hz or settings.sample_rate:
         high_hz = settings.high_hz or ceiling_hz
         if high_hz > (limit := min(settings.sample_rate or np.inf, rates.max()) / 2):
@@ -66,6 +66,14 @@ def choose_geometry(
         window_frames=frames,
         step_frames=slot * max(1, round(frames * (1 - overlap) / slot)),
     )
+
+
+def _usual_rate(called: Sequence[Take], rates: Mapping[Hashable, int], boxed_hz: float) -> float:
+    """The median rate, unless a class was recorded far faster or has boxes above it, as bats among birds."""
+    calls = pd.DataFrame([(call.label, rates[take.path]) for take in called for call in take.calls()])
+    usual = calls[1].quantile(0.5, "lower")
+    fastest = calls.groupby(0)[1].quantile(0.5, "lower").max()
+    return float(fastest if fastest > 2.5 * usual or boxed_hz > usual / 2 else usual)
 
 
 def is_slow(hop_s: float) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from harken.features.mel import Floats
+from harken.features.mel import QUIETEST, Floats
 from harken.labels.truth import Mark, Truth
 from harken.learn.corpus import Corpus
 from harken.model.calibration import probability
@@ -158,9 +158,10 @@ class Sampler:
             if mark.timed and mark.truth == Truth.ABSENT:
                 yield bag(pool, *around(mark))
         if all(call.timed for call in calls):
-            spans = (slice(max(0, int(centre - window / 2)), int(centre + window / 2)) for centre in centres)
+            spans = [slice(max(0, int(centre - window / 2)), int(centre + window / 2)) for centre in centres]
             heard = np.array([corpus.truth[span][part].max(axis=0) for part in spans])
-            empty = centres[(heard.max(axis=1) <= Truth.UNKNOWN) & (heard.min(axis=1) == Truth.ABSENT)]
+            live = [corpus.frames[span][part].max() > QUIETEST for part in spans]
+            empty = centres[(heard.max(axis=1) <= Truth.UNKNOWN) & (heard.min(axis=1) == Truth.ABSENT) & live]
             yield bag(
                 pool, empty, slack * (2 if len(centres) > 1 else 1), size=(len(empty) + 1) / 2, belief=0.1
             )

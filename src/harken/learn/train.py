@@ -50,7 +50,9 @@ def train_network(
     rng = np.random.default_rng(seed)
     examples = example_counts(takes, len(classes))
     per_class = float(np.median(examples[:, :-1].sum(axis=0)))
-    recipe = recipe.model_copy(update={"augmentation": recipe.augmentation.for_examples(per_class)})
+    background = any(all(call.timed for call in take.calls()) for take in takes)
+    augmentation = recipe.augmentation.for_data(per_class=per_class, background=background)
+    recipe = recipe.model_copy(update={"augmentation": augmentation})
     share = min(recipe.schedule.validation, max(0.1, _MOST_HELD_OUT / examples.sum()))
     split = split_takes(takes, data.labels, data.facts, classes=len(classes), share=share, rng=rng)
     geometry = choose_geometry(recipe.front_end, takes, len(classes), data.labels, data.facts)
@@ -59,6 +61,11 @@ def train_network(
         f"Listening from {front_end.low_hz:.0f} to {front_end.high_hz:.0f} Hz, "
         f"in windows of {geometry.window_s:.3g} s. Training on the {device.type.upper()}."
     )
+    if narrow := sum(not front_end.fits(rate) for rate in data.facts["sample_rate"]):
+        notice(
+            f"Warning: {narrow:,} labelled recordings cannot hold this band, and in a scan such files "
+            "give no effort. Give --sample-rate if your recorders run slower."
+        )
     described = [(data.facts["digest"][take.path], take.channel, take.marks, take.searched) for take in takes]
     run = repr((__version__, recipe, seed, geometry, classes, described, split.held_out.tolist()))
     saved = Checkpoint.open(checkpoint, hashlib.sha256(run.encode()).hexdigest())
@@ -75,7 +82,8 @@ def train_network(
         torch.random.fork_rng(devices=[0] if device.type == "cuda" else []),
     ):
         network = _new_network(recipe, geometry, len(classes), seed, device)
-        corpus = Corpus(takes, len(classes), geometry, (frames_file, truth_file), rng)
+        multichannel = set(data.facts.index[data.facts["channels"] > 1])
+        corpus = Corpus(takes, len(classes), geometry, (frames_file, truth_file), multichannel, rng)
         clip_s = typical_clip_s(takes, data.facts)
         groups = clusters(takes, data.labels, data.facts)
         held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), groups, clip_s)

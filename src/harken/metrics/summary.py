@@ -1,5 +1,6 @@
 """Overall scores with intervals, beside what always guessing the commonest class would get."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from harken.metrics.ranking import auc_and_ap
 from harken.metrics.trials import NEITHER, NO, YES, Trials
 
 _DRAWS = 200
+_MOST_WEIGHTS = 1 << 20
 _MIN_GROUPS = 5
 _TAIL = 0.025
 
@@ -27,26 +29,34 @@ def overall_scores(trials: Trials, groups: NDArray[np.intp]) -> dict[str, Score]
 
     `groups` numbers each take. The interval comes from resampling groups, or trials if there are few.
     """
-    weights = _resampled(groups[trials.take])
-    positives = int(np.any(trials.truth == YES, axis=1).sum())
-    scores = {}
     known = np.all(trials.truth != NEITHER, axis=1)
-    if known.mean() > 0.9 and np.all(np.sum(trials.truth == YES, axis=1) <= 1):
-        right, guess = _right(trials, known)
-        draws = weights[:, known] @ right / np.maximum(weights[:, known].sum(axis=1), 1)
-        scores["accuracy"] = _score(draws, guess, len(right))
-    aucs, aps, shares = [], [], []
-    for logits, truth in zip(trials.logits.T, trials.truth.T, strict=True):
-        if np.any(truth == YES) and np.any(truth == NO):
-            judged = truth != NEITHER
-            auc, ap = auc_and_ap(logits[judged], truth[judged] == YES, weights[:, judged])
-            aucs.append(auc)
-            aps.append(ap)
-            shares.append(truth[judged].mean())
-    if aucs:
-        scores["roc_auc"] = _score(_mean_over_classes(aucs), 0.5, positives)
-        scores["average_precision"] = _score(_mean_over_classes(aps), float(np.mean(shares)), positives)
+    single = np.any(trials.truth == YES) and np.all(np.sum(trials.truth == YES, axis=1) <= 1)
+    right, guess = _right(trials, known) if single and known.mean() > 0.9 else (None, 0.0)
+    judged = np.flatnonzero(np.any(trials.truth == YES, axis=0) & np.any(trials.truth == NO, axis=0))
+    accuracy, ranking = [], []
+    for weights in _resampled(groups[trials.take]):
+        if right is not None:
+            accuracy.append(weights[:, known] @ right / np.maximum(weights[:, known].sum(axis=1), 1))
+        ranking.append([_ranking(trials, label, weights) for label in judged.tolist()])
+    scores = {} if right is None else {"accuracy": _score(np.concatenate(accuracy), guess, len(right))}
+    if len(judged):
+        draws = np.concatenate(ranking, axis=2)
+        # A draw without an example of some class takes that class's own value.
+        auc, ap = np.where(np.isnan(draws), draws[:, :, :1], draws).mean(axis=0)
+        truth, positives = trials.truth[:, judged], int(np.any(trials.truth == YES, axis=1).sum())
+        share = np.mean(np.sum(truth == YES, axis=0) / np.sum(truth != NEITHER, axis=0))
+        scores |= {
+            "roc_auc": _score(auc, 0.5, positives),
+            "average_precision": _score(ap, float(share), positives),
+        }
     return scores
+
+
+def _ranking(trials: Trials, label: int, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    known = trials.truth[:, label] != NEITHER
+    return np.array(
+        auc_and_ap(trials.logits[known, label], trials.truth[known, label] == YES, weights[:, known])
+    )
 
 
 def _right(trials: Trials, known: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], float]:
@@ -60,19 +70,16 @@ def _right(trials: Trials, known: NDArray[np.bool_]) -> tuple[NDArray[np.bool_],
     return answer == label, float(np.bincount(label).max() / len(label))
 
 
-def _resampled(groups: NDArray[np.intp]) -> NDArray[np.float64]:
-    """Weights of [draw, trial]. The first draw is the data as they are."""
+def _resampled(groups: NDArray[np.intp]) -> Iterator[NDArray[np.float64]]:
+    """Weights of [draw, trial], a few draws at a time. The first draw is the data as they are."""
     names, member = np.unique(groups, return_inverse=True)
     if len(names) < _MIN_GROUPS:
         names = member = np.arange(len(groups))
-    draws = np.random.default_rng(0).multinomial(len(names), np.full(len(names), 1 / len(names)), _DRAWS)
-    return np.vstack([np.ones(len(names)), draws])[:, member]
-
-
-def _mean_over_classes(draws: list[NDArray[np.float64]]) -> NDArray[np.float64]:
-    values = np.array(draws)
-    mean: NDArray[np.float64] = np.where(np.isnan(values), values[:, :1], values).mean(axis=0)
-    return mean
+    yield np.ones((1, len(groups)))
+    rng, at_once = np.random.default_rng(0), 1 + _MOST_WEIGHTS // len(groups)
+    for done in range(0, _DRAWS, at_once):
+        draws = rng.multinomial(len(names), np.full(len(names), 1 / len(names)), min(at_once, _DRAWS - done))
+        yield draws[:, member].astype(np.float64)
 
 
 def _score(draws: NDArray[np.float64], guess: float, examples: int) -> Score:

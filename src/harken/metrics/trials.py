@@ -27,6 +27,7 @@ class Trials:
     take: NDArray[np.int64]
     start_s: NDArray[np.float64]
     end_s: NDArray[np.float64]
+    live_s: NDArray[np.float64]
 
     @classmethod
     def join(cls, parts: Iterable[Self]) -> Self:
@@ -41,6 +42,8 @@ class ScoredTake:
     number: int
     take: Take
     truth: NDArray[np.int8]
+    live: NDArray[np.bool_]
+    """Whether each frame holds any sound. Digital silence is no evidence of anything."""
     starts: NDArray[np.int64]
     logits: Floats
     window: int
@@ -62,7 +65,8 @@ class ScoredTake:
         lasts = np.append(firsts[1:], len(self.starts)) - 1
         heard = zip(self.starts[firsts], self.starts[lasts] + self.window, strict=True)
         absent = np.array([self.truth[begin:end].max(axis=0) == Truth.ABSENT for begin, end in heard])
-        edges = np.linspace(0, frames, len(firsts) + 1)
+        edges = np.linspace(0, frames, len(firsts) + 1).astype(int)
+        absent &= np.logical_or.reduceat(self.live, edges[:-1])[:, None]
         logits = np.maximum.reduceat(self.logits, firsts)
         return self._trials(logits, np.where(absent, NO, NEITHER), edges[:-1], edges[1:])
 
@@ -90,9 +94,13 @@ class ScoredTake:
         return self._trials(np.reshape(logits, shape), np.reshape(truths, shape), begins, ends)
 
     def _trials(self, logits: ArrayLike, truth: ArrayLike, begins: ArrayLike, ends: ArrayLike) -> Trials:
-        start_s, end_s = (np.asarray(frames, np.float64) * self.hop_s for frames in (begins, ends))
-        take = np.full(len(start_s), self.number)
-        return Trials(np.asarray(logits, np.float32), np.asarray(truth, np.int8), take, start_s, end_s)
+        spans = np.array([begins, ends], np.int64).clip(max=len(self.live))
+        live_s = np.diff(np.append(0, self.live.cumsum())[spans], axis=0)[0] * self.hop_s
+        take = np.full(len(live_s), self.number)
+        start_s, end_s = spans * self.hop_s
+        return Trials(
+            np.asarray(logits, np.float32), np.asarray(truth, np.int8), take, start_s, end_s, live_s
+        )
 
 
 def typical_clip_s(takes: Iterable[Take], facts: pd.DataFrame) -> float:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.features.mel import Floats
+from harken.features.mel import QUIETEST, Floats
 from harken.labels.truth import Take
 from harken.metrics.ranking import auc_and_ap
 from harken.metrics.trials import NEITHER, NO, YES, ScoredTake, Trials
@@ -20,17 +20,17 @@ _BACKGROUND_KEPT = 2000
 
 def score_take(engine: Engine, number: int, take: Take, frames: Iterable[Floats]) -> ScoredTake:
     """Score a take's blocks of [channel, frame, band] as a scan would: by the best channel."""
-    lengths = []
+    live = []
 
-    def counted(block: Floats) -> Floats:
-        lengths.append(block.shape[1])
+    def watched(block: Floats) -> Floats:
+        live.append(block.max(axis=(0, 2)) > QUIETEST)
         return block
 
-    parts = [(scored.starts, scored.logits.max(axis=0)) for scored in engine.score(map(counted, frames))]
+    parts = [(scored.starts, scored.logits.max(axis=0)) for scored in engine.score(map(watched, frames))]
     starts, logits = map(np.concatenate, zip(*parts, strict=True))
-    hop_s = engine.geometry.front_end.hop_s
-    truth = take.paint(sum(lengths), hop_s, len(engine.classes))
-    return ScoredTake(number, take, truth, starts, logits, engine.geometry.window_frames, hop_s)
+    hop_s, window = engine.geometry.front_end.hop_s, engine.geometry.window_frames
+    truth = take.paint(sum(map(len, live)), hop_s, len(engine.classes))
+    return ScoredTake(number, take, truth, np.concatenate(live), starts, logits, window, hop_s)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,11 @@ class Assessment:
     def evidence(self, noise: NDArray[np.float64]) -> Evidence:
         scores, seconds = self._alarms()
         highest = np.ascontiguousarray(-np.sort(-scores, axis=0)[:_BACKGROUND_KEPT])
-        return Evidence(probability(self.examples.logits), self.examples.truth, highest, seconds, noise)
+        alone = np.bincount(self.background.take)[self.background.take] == 1
+        picked = np.sum(self.background.truth[alone] == NO, axis=0)
+        return Evidence(
+            probability(self.examples.logits), self.examples.truth, highest, seconds, picked, noise
+        )
 
     def by_class(self, classes: Sequence[str], thresholds: Sequence[float]) -> list[dict[str, Any]]:
         """What each threshold achieves here. A measure that cannot be worked out is None."""
@@ -101,9 +105,7 @@ class Assessment:
     def _alarms(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Scores of [stretch, class], zero unless the class is absent, and the seconds of absence."""
         absent = self.background.truth == NO
-        return probability(self.background.logits) * absent, (
-            self.background.end_s - self.background.start_s
-        ) @ absent
+        return probability(self.background.logits) * absent, self.background.live_s @ absent
 
 
 def _ratio(part: Any, whole: Any) -> float | None:

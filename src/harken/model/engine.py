@@ -8,7 +8,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from harken.errors import HarkenError
-from harken.features.mel import SILENCE, Floats, Spread
+from harken.features.mel import QUIETEST, Floats, Spread
 from harken.features.windows import cut_windows
 from harken.model.model import Model
 
@@ -64,5 +64,5 @@ class Engine:
     def _run(self, windows: Floats) -> tuple[Floats, Floats]:
         logits, activity = self._session.run(["logits", "activity"], {"frames": windows})
         logits = logits * self._slopes + self._offsets
-        logits[windows.max(axis=(1, 2)) < SILENCE + 1] = NOTHING
+        logits[windows.max(axis=(1, 2)) < QUIETEST] = NOTHING
         return logits, activity * self._slopes

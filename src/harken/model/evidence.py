@@ -17,6 +17,8 @@ class Evidence:
     background: NDArray[np.float64]
     """The highest scores in audio without the class, one for each stretch of a window, highest first."""
     background_s: NDArray[np.float64]
-    """How much such audio there was."""
+    """How much such audio was live."""
+    picked: NDArray[np.int64]
+    """How many of its stretches were short clips, not parts of longer recordings."""
     noise: NDArray[np.float64]
     """The highest score in synthetic noise and hum."""

@@ -21,6 +21,7 @@ _RISK = 0.05
 _NOISE_MARGIN = 1.0  # In logits: a survey has far more noise than was tried.
 _MARGIN = 0.01
 _NAMED = 8
+_PICKED_SHARE = 0.03
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,20 @@ class Goal:
         if self.false_alarms is not None and not 0 <= self.false_alarms < np.inf:
             raise UsageError(f"--false-alarms cannot be {self.false_alarms:g}. Give a number an hour.")
 
-    def __str__(self) -> str:
-        if self.precision or self.recall:
-            name = "precision" if self.precision else "recall"
-            return f"{name} of at least {self.precision or self.recall:g}, with 95% confidence"
-        return f"at most {self.per_hour:g} false alarms an hour on held-out background"
+    def describe(self, evidence: Evidence) -> str:
+        if self.precision:
+            shares = np.sum(evidence.truth == 1, axis=0) / np.sum(evidence.truth >= 0, axis=0).clip(1)
+            return (
+                f"a precision of {self.precision:g} with 95% confidence, where a class is in "
+                f"{np.median(shares):.1%} of examples. It is lower where calls are rarer"
+            )
+        if self.recall:
+            return f"a recall of {self.recall:g} with 95% confidence"
+        picked = self.false_alarms is None and any(_PICKED_SHARE * evidence.picked >= 1)
+        return f"at most {self.per_hour:g} false alarms an hour on held-out background" + (
+            f", and {_PICKED_SHARE:.0%} of its short clips, which are taken to be its hardest moments"
+            * picked
+        )
 
     @property
     def per_hour(self) -> float:
@@ -64,17 +74,21 @@ def choose_thresholds(evidence: Evidence, goal: Goal) -> list[Choice]:
     for label, truth in enumerate(evidence.truth.T):
         positives, negatives = evidence.scores[truth == 1, label], evidence.scores[truth == 0, label]
         least = _above(evidence.noise[label], _NOISE_MARGIN)
-        if not len(positives):
+        if len(positives) < 2 or not len(negatives):
             choices.append(fixed_threshold(evidence.noise[label]))
             continue
         hours = float(evidence.background_s[label]) / 3600
-        choice = _for_false_alarms(evidence.background[:, label], hours, goal.per_hour, least)
+        # Short clips were picked, often for sounding like a call, so they overstate alarms an hour.
+        excused = int(_PICKED_SHARE * evidence.picked[label]) if goal.false_alarms is None else 0
+        choice = _for_false_alarms(evidence.background[:, label], hours, goal.per_hour, excused, least)
         if goal.precision:
             choice = _for_precision(positives, negatives, goal.precision, least, choice.threshold)
         elif goal.recall:
             choice = _for_recall(positives, goal.recall, choice.threshold)
             if choice.threshold <= evidence.noise[label] and not choice.caveat:
                 choice = choice._replace(caveat="this recall needs a threshold that plain noise can reach")
+        if not choice.caveat and np.mean(positives >= choice.threshold) < 0.5:
+            choice = choice._replace(caveat="most held-out calls are missed. Try --recall, or add examples")
         choices.append(choice)
     return choices
 
@@ -107,9 +121,11 @@ def lower_bound(successes: ArrayLike, trials: ArrayLike) -> NDArray[np.float64]:
     return np.where(won > 0, scipy.special.betaincinv(np.maximum(won, 1), tried - won + 1, _RISK), 0.0)
 
 
-def _for_false_alarms(background: NDArray[np.float64], hours: float, per_hour: float, least: float) -> Choice:
+def _for_false_alarms(
+    background: NDArray[np.float64], hours: float, per_hour: float, excused: int, least: float
+) -> Choice:
     allowed = int(per_hour * hours)
-    threshold = max(FIXED, least, _above(background[min(allowed, len(background) - 1)], _MARGIN))
+    threshold = max(FIXED, least, _above(background[min(allowed + excused, len(background) - 1)], _MARGIN))
     if allowed or not per_hour:
         return Choice(threshold)
     return Choice(

@@ -32,18 +32,22 @@ class Augmentation(Strict):
     strength: Share | None = None
     stretch: Share = 0.28
     shift_bands: Amount = 3.5
-    equaliser_db: Amount = 1.0
+    equaliser_db: Amount | None = None
     mix: Share = 1.0
     mask: Share = 0.15
     noise: Annotated[float, Field(ge=0, lt=1)] = 0.08
 
-    def for_examples(self, per_class: float) -> Self:
-        """Scale by `strength`. Few examples need strong changes, while many are only blurred by them."""
+    def for_data(self, *, per_class: float, background: bool) -> Self:
+        """Settle what was left open. Few examples need strong changes, while many are only blurred by them.
+
+        Strong colouring stops a network from telling calls from background by the site's noise.
+        """
+        equaliser_db = (3.5 if background else 1.0) if self.equaliser_db is None else self.equaliser_db
         strength = self.strength
         if strength is None:
             strength = min(1, max(0.35, (100 / per_class) ** 0.4))
         scaled = {name: getattr(self, name) * strength for name in ("stretch", "shift_bands", "mix")}
-        return self.model_copy(update={"strength": 1.0, **scaled})
+        return self.model_copy(update={"strength": 1.0, "equaliser_db": equaliser_db, **scaled})
 
 
 class Schedule(Strict):

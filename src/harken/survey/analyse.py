@@ -9,6 +9,7 @@ import numpy as np
 
 from harken.audio.files import NOTE_SEPARATOR, file_row
 from harken.audio.find import Found
+from harken.audio.fingerprint import fingerprint
 from harken.audio.recording import AudioError, Recording
 from harken.features.mel import Floats, Spread
 from harken.model.calibration import probability
@@ -57,6 +58,7 @@ def analyse(
             f"up to {front_end.high_hz:g} Hz, so it is not effort"
         )
     row["reason"] = NOTE_SEPARATOR.join(filter(None, notes))
+    row["fingerprint"] = fingerprint(found.path)
     if findings is None:
         return Result(
             file=row, highest=(probability(highest) * (effort_s > 0)).tolist(), events=[], scores=[]

@@ -7,11 +7,13 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harken.audio.files import NOTE_SEPARATOR
 from harken.audio.find import Found
 from harken.audio.sites import SiteRules
 from harken.errors import HarkenError
 from harken.model.listen import Channel
 from harken.model.model import Model
+from harken.survey.changes import check_same_audio, find_moved, is_due
 from harken.survey.job import Job, Result
 from harken.survey.pool import run_files
 from harken.survey.store import Settings, Survey
@@ -28,7 +30,6 @@ class Tally:
 
     survey: Survey
     earlier: int = 0
-    changed: int = 0
     audio_s: float = 0.0
     statuses: Counter[str] = field(default_factory=Counter)
     detections: Counter[str] = field(default_factory=Counter)
@@ -39,53 +40,63 @@ class Tally:
         self.audio_s += file["duration_s"] or 0
         self.statuses[file["status"]] += 1
         self.detections.update(label for *_, label, score in result["events"] if score >= thresholds[label])
-        if file["reason"]:
-            self.reasons[file["path"]] = file["reason"]
+        self.note(file["path"], file["reason"])
+
+    def note(self, name: str, reason: str) -> None:
+        if reason:
+            self.reasons[name] = NOTE_SEPARATOR.join(filter(None, [self.reasons.get(name), reason]))
 
 
-def open_survey(
-    folder: Path,
-    root: Path,
-    files: Sequence[Found],
-    model: Model,
-    *,
-    channel: Channel | None,
-    thresholds: dict[str, float],
-) -> Survey:
-    """Start a survey, or check that this scan continues the one that is there."""
+def open_survey(folder: Path, root: Path, model: Model, channel: Channel | None, lowest: float) -> Survey:
+    """Start a survey that keeps scores as low as `lowest`, or check that this scan can continue it."""
     if not Survey.exists(folder):
-        thresholds = model.thresholds | thresholds
-        floor, rules = min(FLOOR, *thresholds.values()), SiteRules().to_json()
         settings = Settings(
-            audio=str(root), channel=channel or "best", floor=floor, thresholds=thresholds, rules=rules
+            audio=str(root),
+            channel=channel or "best",
+            floor=min(FLOOR, lowest),
+            thresholds=model.thresholds,
+            rules=SiteRules().to_json(),
         )
         return Survey.create(folder, model, settings)
     survey = Survey(folder)
-    settings = survey.settings
     if Model.load(survey.model_path).digest != model.digest:
         raise HarkenError(
             f"{folder} was begun with another model than {model.name}. "
             f"Scan into a new folder, or continue with --model {survey.model_path}."
         )
-    if channel not in (None, settings.channel):
-        raise HarkenError(f"{folder} was begun with --channel {settings.channel}. Use that, or a new folder.")
-    if str(root) != settings.audio and not _moved(survey, root, files):
-        raise HarkenError(
-            f"{folder} holds a scan of {settings.audio}, not of {root}. "
-            "Scan into a new folder, or put the new recordings under the first folder."
-        )
-    survey.change(audio=str(root), thresholds=survey.thresholds(thresholds))
+    if channel not in (None, begun := survey.settings.channel):
+        raise HarkenError(f"{folder} was begun with --channel {begun}. Use that, or a new folder.")
     return survey
 
 
-def scan_files(survey: Survey, files: Sequence[Found], *, workers: int | None) -> Tally:
-    """Scan the files that are new, changed or failed. Results are stored every few seconds."""
+def scan_files(
+    survey: Survey,
+    root: Path,
+    files: Sequence[Found],
+    *,
+    whole: bool,
+    workers: int | None,
+    **settings: object,
+) -> Tally:
+    """Scan the files that are new, changed or failed. `whole` says that they are all there are in `root`."""
     known, tally = survey.scanned(), Tally(survey)
-    due = [found for found in files if known.get(found.name) != (found.size, found.mtime_ns)]
+    check_same_audio(survey, root, files, known)
+    due = [found for found in files if is_due(found, known.get(found.name))]
     tally.earlier = len(files) - len(due)
-    tally.changed = sum(known.get(found.name) is not None for found in due)
+    for found in due:
+        if found.name in known and not known[found.name].failed:
+            tally.note(found.name, "changed since the last scan, so its results were replaced")
+    scope = "." if whole else files[0].name
+    unfinished = scope if whole else survey.settings.unfinished or scope
+    survey.change(audio=str(root), unfinished=unfinished, **settings)
+    if whole:
+        moved = find_moved(root, files, known)
+        survey.forget(moved)
+        for name in known.keys() - {found.name for found in files}:
+            gone = "no longer there, though its results are kept"
+            tally.note(name, "moved, and scanned again under its new name" if name in moved else gone)
+
     job = Job(str(survey.model_path.absolute()), survey.settings.channel, survey.settings.floor)
-    survey.change(unfinished=bool(due))
     unsaved: list[tuple[Found, Result]] = []
     saved_at = time.monotonic()
     try:
@@ -100,17 +111,6 @@ def scan_files(survey: Survey, files: Sequence[Found], *, workers: int | None) -
     finally:
         if unsaved:
             survey.append(unsaved)
-    survey.change(unfinished=False)
+    if unfinished == scope:
+        survey.change(unfinished="")
     return tally
-
-
-def _moved(survey: Survey, root: Path, files: Sequence[Found]) -> bool:
-    """Whether `root` is the survey's audio in a new place. Recorders reuse names and sizes, but not times."""
-    before = Path(survey.settings.audio)
-    if before.exists():
-        return before.samefile(root)
-    known = survey.scanned()
-    pairs = [(stamp, found) for found in files if (stamp := known.get(found.name))]
-    # A copy to a memory card rounds times to two seconds.
-    same = (size == found.size and abs(mtime_ns - found.mtime_ns) <= 2e9 for (size, mtime_ns), found in pairs)
-    return sum(same) > len(pairs) / 2

@@ -1,13 +1,13 @@
 """The survey folder: its settings, its model, and Parquet parts that are only ever added.
 
-A part is up to three files of one name. The one under `files/` is written last, so it marks the
+A part is three files of one name. The one under `files/` is written last, so it marks the
 part as complete. Where a recording is in several parts, the last by name counts.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from uuid import uuid4
 
 import pyarrow as pa
@@ -22,9 +22,10 @@ from harken.model.listen import Channel
 from harken.model.manifest import Strict
 from harken.model.model import Model
 from harken.output import StrPath, atomic
-from harken.survey.job import Result
+from harken.survey.job import Result, unread
 
 FORMAT_VERSION = 1
+MOVED = "moved"
 
 _SETTINGS, _MODEL = "survey.json", "model.harken"
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64()}
@@ -32,12 +33,19 @@ _SCORED = {"channel": int, "start_s": float, "end_s": float, "label": str, "scor
 _COLUMNS: dict[str, dict[str, type]] = {
     "scores": {"path": str, **_SCORED, "weight": float},
     "events": {"path": str, **_SCORED},
-    "files": {**FILE_COLUMNS, "mtime_ns": int},
+    "files": {**FILE_COLUMNS, "mtime_ns": int, "fingerprint": str},
 }
 SCHEMAS = {
     table: pa.schema([*((name, _TYPES[kind]) for name, kind in columns.items()), ("part", pa.string())])
     for table, columns in _COLUMNS.items()
 }
+
+
+class Scanned(NamedTuple):
+    failed: bool
+    size: int
+    mtime_ns: int
+    fingerprint: str
 
 
 class Settings(Strict):
@@ -49,7 +57,8 @@ class Settings(Strict):
     floor: float = Field(ge=0, le=1)
     thresholds: dict[str, float]
     rules: dict[str, Any]
-    unfinished: bool = True
+    unfinished: str = ""
+    """What a scan that did not finish was reading: "." for the whole folder, or one file."""
 
 
 class Survey:
@@ -117,16 +126,27 @@ class Survey:
                 return part.read(list(columns), use_threads=False)
         except (pa.ArrowException, OSError) as error:
             remedy = f"Delete {self.folder / 'files' / path.name} and run the scan again."
-            raise HarkenError(f"{path} is damaged. {remedy}") from error
+            raise HarkenError(f"{path} is missing or damaged. {remedy}") from error
 
-    def scanned(self) -> dict[str, tuple[int, int] | None]:
-        """Each known file's size and modification time when it was read, or None if it failed."""
-        known: dict[str, tuple[int, int] | None] = {}
+    def scanned(self) -> dict[str, Scanned]:
+        """What each known file was like when it was read."""
+        known: dict[str, Scanned] = {}
         for path in self.parts("files"):
-            columns = self.read_part(path, ["path", "status", "size_bytes", "mtime_ns"]).to_pydict()
-            for name, status, size, mtime_ns in zip(*columns.values(), strict=True):
-                known[name] = None if status == "failed" else (size, mtime_ns)
+            columns = self.read_part(path, ["path", "status", "size_bytes", "mtime_ns", "fingerprint"])
+            for name, status, *facts in zip(*columns.to_pydict().values(), strict=True):
+                known[name] = Scanned(status == "failed", *facts)
+                if status == MOVED:
+                    del known[name]
         return known
+
+    def forget(self, names: Collection[str]) -> None:
+        """Leave these files out from now on. Their old rows stay on disk."""
+        gone = [Found("", name, 0, 0, MOVED) for name in sorted(names)]
+        results = [(found, unread(found)) for found in gone]
+        for _, result in results:
+            result["file"]["status"] = MOVED
+        if results:
+            self.append(results)
 
     def append(self, results: Sequence[tuple[Found, Result]]) -> None:
         """Store some files' results as one new part."""
@@ -139,13 +159,20 @@ class Survey:
             "scores": [(found.name, *row, part) for found, result in results for row in result["scores"]],
             "events": [(found.name, *row, part) for found, result in results for row in result["events"]],
             "files": [
-                (*map(result["file"].get, FILE_COLUMNS), found.mtime_ns, part) for found, result in results
+                (
+                    *map(result["file"].get, FILE_COLUMNS),
+                    found.mtime_ns,
+                    result["file"].get("fingerprint", ""),
+                    part,
+                )
+                for found, result in results
             ],
         }
         for table, rows in tables.items():
-            if rows:
-                with atomic(self.folder / table / f"{part}.parquet") as temporary:
-                    pq.write_table(_arrow(rows, SCHEMAS[table]), temporary)
+            path, schema = self.folder / table / f"{part}.parquet", SCHEMAS[table]
+            with atomic(path) as temporary, pq.ParquetWriter(temporary, schema) as writer:
+                if rows:
+                    writer.write_table(_arrow(rows, schema))
 
 
 def _arrow(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:

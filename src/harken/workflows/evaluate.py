@@ -14,6 +14,7 @@ from harken.labels.labelled import load_labelled
 from harken.labels.schema import classes, count, some
 from harken.labels.splits import clusters
 from harken.labels.truth import Take, make_takes
+from harken.labels.words import spelling
 from harken.metrics.summary import overall_scores
 from harken.metrics.trials import NO, YES, ScoredTake, Trials, typical_clip_s
 from harken.model.assess import Assessment, score_take
@@ -47,8 +48,8 @@ def evaluate(
     model = Model.load(model)
     engine = Engine(model)
     data = load_labelled(labels, audio=audio, label_column=label_column)
-    spelling = {name.casefold(): name for name in model.classes}
-    table = data.labels.assign(label=[spelling.get(name.casefold(), name) for name in data.labels["label"]])
+    spelt = {spelling(name): name for name in model.classes}
+    table = data.labels.assign(label=data.labels["label"].map(lambda name: spelt.get(spelling(name), name)))
     foreign = [name for name in classes(table) if name not in model.classes]
     if foreign and foreign == classes(table):
         raise HarkenError(
@@ -88,6 +89,7 @@ def evaluate(
         "unreadable": data.unreadable,
         "scores": {name: value._asdict() for name, value in scores.items()},
         "warnings": warnings,
+        "findings": data.findings,
     }
     if targets:
         with atomic(targets[0]) as temporary:

@@ -59,6 +59,12 @@ def export(
     table = files = files_table(store, rules)
     if what == "detections":
         table = detections_table(store, files, thresholds)
+        unheard = files[(files["effort_s"] == 0) & (files["status"] != "skipped")]
+        if len(unheard):
+            notice(
+                f"Warning: {len(unheard):,} of {len(files):,} files gave no effort, and are not absences "
+                f"({unheard['path'].iloc[0]}: {unheard['reason'].iloc[0]}). See --what files."
+            )
     elif what == "scores":
         table = scores_table(store)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 
 from harken.audio.sites import SiteRules
 from harken.errors import HarkenError, UsageError
@@ -21,19 +22,25 @@ def chosen_thresholds(model: Model, threshold: Thresholds, goal: Goal) -> dict[s
         if model.evidence is None:
             raise HarkenError(f"{model.name} is unvalidated, so no goal can be met. Give --threshold.")
         choices = choose_thresholds(model.evidence, goal)
-        notice(f"Thresholds aim for {goal}.")
+        notice(f"Thresholds aim for {goal.describe(model.evidence)}.")
+        if model.card.get("refitted"):
+            notice("This is approximate, because the model trained on after its scores were measured.")
         for line in caveat_lines(model.classes, choices):
             notice(line)
         return {name: choice.threshold for name, choice in zip(model.classes, choices, strict=True)}
     if threshold is None:
         return {}
-    chosen = dict(threshold) if isinstance(threshold, Mapping) else dict.fromkeys(model.classes, threshold)
+    try:
+        given = threshold.items() if hasattr(threshold, "items") else product(model.classes, [threshold])
+        chosen = {name: float(value) for name, value in given}
+    except (TypeError, ValueError):
+        raise UsageError("threshold must be a number, or a dict from classes to numbers.") from None
     for name, value in chosen.items():
         if name not in model.classes:
             raise UsageError(f"{model.name} has no class {name!r}. It has: {', '.join(model.classes[:20])}.")
         if not 0 <= value <= 1:
             raise UsageError(f"--threshold cannot be {value:g}. Give a score from 0 to 1.")
-    return {name: float(value) for name, value in chosen.items()}
+    return chosen
 
 
 def merged_rules(survey: Survey, given: SiteRules) -> SiteRules:

@@ -71,10 +71,10 @@ def run_scan(
     model = Model.load(model)
     if not model.card.get("validated"):
         notice(f"Warning: {model.name} is unvalidated. Check its detections before you rely on them.")
-    thresholds = chosen_thresholds(model, threshold, goal)
+    thresholds = model.thresholds | chosen_thresholds(model, threshold, goal)
     choice = None if channel is None else parse_channel(channel)
-    files = list(find_audio(audio))
-    root = Path(audio).resolve() if Path(audio).is_dir() else Path(audio).absolute().parent.resolve()
-    survey = open_survey(Path(out), root, files, model, channel=choice, thresholds=thresholds)
-    survey.change(rules=merged_rules(survey, rules).to_json())
-    return scan_files(survey, files, workers=workers)
+    files, whole = list(find_audio(audio)), Path(audio).is_dir()
+    root = (Path(audio) if whole else Path(audio).absolute().parent).resolve()
+    survey = open_survey(Path(out), root, model, choice, min(thresholds.values()))
+    settings = {"thresholds": survey.thresholds(thresholds), "rules": merged_rules(survey, rules).to_json()}
+    return scan_files(survey, root, files, whole=whole, workers=workers, **settings)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from harken.errors import HarkenError, UsageError
 from harken.labels.labelled import Labelled, load_labelled
-from harken.labels.schema import classes
-from harken.labels.truth import Take, Truth, make_takes
+from harken.labels.schema import classes, some
+from harken.labels.truth import Take, make_takes
 from harken.model.model import Model
 from harken.model.thresholds import Goal
 from harken.output import StrPath, check_output
@@ -82,9 +82,15 @@ def _check_learnable(data: Labelled, names: list[str], takes: list[Take]) -> Non
         )
     if "path" in names:
         raise HarkenError(f"{data.name} has a class named path, as a column of the results is. Rename it.")
-    empty = any(take.searched and all(call.timed for call in take.calls()) for take in takes)
-    if len(names) == 1 and not empty and not any(m.truth == Truth.ABSENT for t in takes for m in t.marks):
+    if len(names) == 1 and not any(take.has_background(0) for take in takes):
         raise HarkenError(
             f"{data.name} has one class ({names[0]}) and no background to tell it from. "
             "Add recordings without it: rows with an empty label, or a folder named background."
+        )
+    if unopposed := [
+        name for label, name in enumerate(names) if not any(t.has_background(label) for t in takes)
+    ]:
+        raise HarkenError(
+            f"{data.name} has no audio that is known to lack {some(unopposed)}. "
+            "Add background recordings, or recordings that were searched in full."
         )

@@ -27,7 +27,7 @@ def thin_classes(rows: pd.DataFrame) -> Iterator[Finding]:
     """Classes with few examples, or from one group."""
     counts = class_counts(rows).loc[classes(rows)]
     if counts.empty:
-        yield Finding("thin", "No class is marked present, so there is nothing to train on. Add labels.")
+        yield Finding("thin", "No class is marked present: this is all background or uncertain.")
     if few := counts.index[counts[PRESENT] < FEW_EXAMPLES].tolist():
         yield Finding("thin", f"Fewer than {FEW_EXAMPLES} examples of {some(few, 8)}. Label more if you can.")
     if lone := counts.index[(counts["groups"] == 1) & (counts[PRESENT] >= FEW_EXAMPLES)].tolist():
