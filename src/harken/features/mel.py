@@ -109,6 +109,8 @@ class _Plan:
         power = np.zeros((len(frames), len(starts), self.bands), np.float32)
         for channel, out in zip(frames, power, strict=True):
             tapered = channel[starts]
+            if not (tapered[0, 0] or tapered[-1, -1] or tapered.any()):
+                continue  # Triggered recordings are mostly gaps.
             tapered *= self.taper
             parts = scipy.fft.rfft(tapered, self.fft_size).view(np.float32)
             parts *= parts

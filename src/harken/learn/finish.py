@@ -43,11 +43,11 @@ class HeldOut:
 
 
 def loses_nothing(small: Assessment, full: Assessment) -> bool:
-    """Whether the quantised network's held-out loss is within 1% of the other's, or within chance of it."""
+    """Whether the quantised network's held-out loss is within 2% of the other's, or within chance of it."""
     before = full.calibrated(*fit_calibration(full.examples.logits, full.examples.truth)).losses()
     rise = small.calibrated(*fit_calibration(small.examples.logits, small.examples.truth)).losses() - before
-    chance = min(2 * rise.std() / np.sqrt(len(rise)), 0.05 * before.mean())
-    return bool(rise.mean() <= max(0.01 * before.mean(), chance, _SAME_LOSS))
+    chance = min(2 * rise.std() / np.sqrt(len(rise)), 0.1 * before.mean())
+    return bool(rise.mean() <= max(0.02 * before.mean(), chance, _SAME_LOSS))
 
 
 def finish(

@@ -62,7 +62,11 @@ class Engine:
             )
 
     def _run(self, windows: Floats) -> tuple[Floats, Floats]:
+        silent = windows.max(axis=(1, 2)) < QUIETEST
+        if silent.all():
+            activity = np.full((len(windows), self.slots, len(self.classes)), NOTHING, np.float32)
+            return activity[:, 0], activity
         logits, activity = self._session.run(["logits", "activity"], {"frames": windows})
         logits = logits * self._slopes + self._offsets
-        logits[windows.max(axis=(1, 2)) < QUIETEST] = NOTHING
+        logits[silent] = NOTHING
         return logits, activity * self._slopes

@@ -1,6 +1,7 @@
 """Feed a recording to a front end: the choice of channel, and a record of which audio was live."""
 
 from collections.abc import Callable, Iterator
+from math import ceil
 from typing import Literal, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ MIXED = 0
 """The channel number of a mix. Real channels count from 1."""
 
 BLOCK_FRAMES = 1 << 20
+_MOST_FRAMES = 1 << 14
 
 
 def parse_channel(choice: int | str) -> Channel:
@@ -51,7 +53,10 @@ class Listening:
         ahead: Callable[[Iterator[Floats]], Iterator[Floats]] = iter,
     ) -> Iterator[Floats]:
         """Yield blocks of [channel, frame, band]. `ahead` may decode the next block meanwhile."""
-        return front_end.stream(ahead(self._samples(block_frames)), self.recording.sample_rate, spread)
+        rate = self.recording.sample_rate
+        # A slow recording gives a fast model many frames a sample.
+        most = ceil(_MOST_FRAMES * front_end.hop_s * rate / len(self.numbers))
+        return front_end.stream(ahead(self._samples(min(block_frames, most))), rate, spread)
 
     def _samples(self, block_frames: int) -> Iterator[Floats]:
         for block in self.recording.blocks(block_frames):

@@ -45,8 +45,8 @@ class Augmentation(Strict):
         equaliser_db = (3.5 if background else 1.0) if self.equaliser_db is None else self.equaliser_db
         strength = self.strength
         if strength is None:
-            strength = min(1, max(0.35, (100 / per_class) ** 0.4))
-        scaled = {name: getattr(self, name) * strength for name in ("stretch", "shift_bands", "mix")}
+            strength = min(1, max(0.7, (100 / per_class) ** 0.4))
+        scaled = {name: getattr(self, name) * strength for name in ("stretch", "shift_bands", "mix", "mask")}
         return self.model_copy(update={"strength": 1.0, "equaliser_db": equaliser_db, **scaled})
 
 
