@@ -49,6 +49,19 @@ def whale(data: Path, work: Path, seed: int) -> None:
     print(f"whale-clips, fold 4: ROC AUC {auc:.4f}, {took}")
 
 
+def whale_peer(data: Path, work: Path, peer: Path) -> None:
+    rows = read(data / "whale-clips")
+    tables, test = [work / f"peer-{name}.csv" for name in ("train", "test", "scores")], rows["fold"] == 4
+    rows[~test].to_csv(tables[0], index=False)
+    rows[test].to_csv(tables[1], index=False)
+    began = time.perf_counter()
+    command = [peer, Path(__file__).resolve().with_name("peer_train.py"), *(t.resolve() for t in tables)]
+    subprocess.run(command, check=True, capture_output=True, cwd=work)
+    scores = pd.read_csv(tables[2], index_col="file")["upcall"][rows["path"][test]]
+    auc = roc_auc_score(rows["label"][test] == "upcall", scores)
+    print(f"whale-clips, fold 4, OpenSoundscape: ROC AUC {auc:.4f}, in {time.perf_counter() - began:.0f} s")
+
+
 def events(data: Path, work: Path, seed: int) -> None:
     took = train(read(data / "whale-clips"), model := work / "whale.harken", seed)
     calls = pd.read_csv(data / "whale-long" / "events.csv")
@@ -92,9 +105,12 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="holds whale-clips, whale-long and esc")
     parser.add_argument("tasks", nargs="*", default=list(tasks))
     parser.add_argument("--work", type=Path, help="keep the models here")
+    parser.add_argument("--peer", type=Path, help="a Python that has opensoundscape 0.13.2")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         (work := options.work or Path(scratch)).mkdir(parents=True, exist_ok=True)
         for name in options.tasks:
             tasks[name](options.data, work, options.seed)
+        if options.peer:
+            whale_peer(options.data, work, options.peer.absolute())

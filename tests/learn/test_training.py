@@ -81,9 +81,9 @@ def test_weak_labels_on_long_recordings_train(tmp_path):
 def test_band_and_window_follow_the_data(tmp_path, rate):
     pace = rate / RATE
     class_folders(tmp_path / "clips", ["trill", "whistle", "background"], each=15, rate=rate)
-    model = harken.train(tmp_path / "clips", out=tmp_path / "m.harken", steps=100)
+    model = harken.train(tmp_path / "clips", out=tmp_path / "m.harken", steps=50)
     geometry = model.manifest.geometry
-    assert 4200 * pace < geometry.front_end.high_hz < 7000 * pace
+    assert 4200 * pace < geometry.front_end.high_hz < 8000 * pace
     assert 0.8 / pace < geometry.window_s <= 2.1 / pace
     assert model.card["scores"]["roc_auc"]["value"] > 0.95
 

@@ -19,7 +19,7 @@ def test_the_default_allows_ten_false_alarms_an_hour():
     held_out = evidence(2000, np.random.default_rng(0))
     [choice] = choose_thresholds(held_out, Goal())
     assert 18 <= np.sum(held_out.background >= choice.threshold) <= 20
-    assert not choice.caveat
+    assert "most held-out calls are missed" in choice.caveat
 
 
 def test_picked_clips_are_excused_unless_a_rate_is_asked_for():

@@ -29,13 +29,13 @@ def hum(count: int, sample_rate: int, rng: np.random.Generator) -> Floats:
 
 
 def plain_noise(kind: int, count: int, sample_rate: int, rng: np.random.Generator) -> Floats:
-    """An example at a random level. Values of `kind` go round noise, hum, and both, whole or in bursts."""
+    """An example at a random level. Values of `kind` go round noise in bursts, hum, both, and steady noise."""
     sound = coloured_noise(count, rng.choice([0, 1, 2, rng.uniform(-1, 3)]), rng)
     if kind % 4 == 2:
         sound = hum(count, sample_rate, rng)
     elif kind % 4 == 3:
         sound = hum(count, sample_rate, rng) + sound * 10 ** rng.uniform(-3, 0)
-    if kind % 3 == 0:
+    if kind % 8 < 2:
         # As a triggered recorder leaves it: bursts of any length, with digital silence between.
         runs = np.ceil(count * 10 ** rng.uniform(-2.3, -0.3, 64)).astype(int)
         sound = sound * (runs.cumsum().searchsorted(np.arange(count)) % 2 == kind % 2)

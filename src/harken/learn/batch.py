@@ -36,7 +36,10 @@ def make_batch(
     count, window, classes = windows.truth.shape
     own = np.arange(count)
     other = np.roll(own, 1)
-    share = np.where(rng.random(count) < settings.mix, rng.uniform(0, 0.5, count), 0)
+    # A faint call under background may be inaudible, and would teach that all background holds one.
+    calling = np.any(windows.target == Truth.PRESENT, axis=1)
+    mixable = calling | ~calling[other]
+    share = np.where(mixable & (rng.random(count) < settings.mix), rng.uniform(0, 0.5, count), 0)
     empty = np.flatnonzero(np.all(windows.target == Truth.ABSENT, axis=1) & ~windows.padded)
     bedded = rng.random(count) < np.where(windows.padded, 0.7, 0.15) * (settings.mix > 0) * bool(len(empty))
     sources = np.stack([own, other, rng.choice(empty, count) if len(empty) else own], axis=1)

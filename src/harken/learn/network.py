@@ -77,7 +77,11 @@ def _views(frames: Tensor) -> Tensor:
     floor = loudest.amax(1, keepdim=True) - _RANGE
     level = (frames - floor).relu()
     live = (loudest > floor).float()
-    means = (live / live.sum(1, keepdim=True)).transpose(1, 2) @ level
+    weights = (live / live.sum(1, keepdim=True)).transpose(1, 2)
+    means = weights @ level
+    # A loud call would raise its bands' means, and so show in every slot. Clipping takes most of that out.
+    for _ in range(2):
+        means = weights @ torch.minimum(level, means + 0.5)
     change = (level - means) * (0.5 * live)
     contrast = (change - change.mean(2, keepdim=True)).clamp(min=-0.25)
     views = torch.stack([(level - means.mean(2, keepdim=True)) * 0.25, change, contrast], 2)

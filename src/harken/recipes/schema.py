@@ -33,9 +33,9 @@ class Augmentation(Strict):
     stretch: Share = 0.28
     shift_bands: Amount = 3.5
     equaliser_db: Amount | None = None
-    mix: Share = 1.0
+    mix: Share = 0.9
     mask: Share = 0.15
-    noise: Annotated[float, Field(ge=0, lt=1)] = 0.08
+    noise: Annotated[float, Field(ge=0, lt=1)] = 0.1
 
     def for_data(self, *, per_class: float, background: bool) -> Self:
         """Settle what was left open. Few examples need strong changes, while many are only blurred by them.
