@@ -29,7 +29,7 @@ def hum(count: int, sample_rate: int, rng: np.random.Generator) -> Floats:
 
 
 def plain_noise(kind: int, count: int, sample_rate: int, rng: np.random.Generator) -> Floats:
-    """An example at a random level. Values of `kind` go round noise in bursts, hum, both, and steady noise."""
+    """An example at a random level. Values of `kind` go round bursts of noise, hum, both, and noise."""
     sound = coloured_noise(count, rng.choice([0, 1, 2, rng.uniform(-1, 3)]), rng)
     if kind % 4 == 2:
         sound = hum(count, sample_rate, rng)

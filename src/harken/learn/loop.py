@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from harken.features.mel import Floats
 from harken.learn.batch import batch_loss, make_batch
-from harken.learn.checkpoint import Checkpoint, snapshot
+from harken.learn.checkpoint import Checkpoint, State, snapshot
 from harken.learn.muon import Muon
 from harken.learn.network import Compact
 from harken.learn.sampler import Sampler
@@ -83,11 +83,46 @@ def _optimisers(network: Compact, schedule: Schedule) -> dict[torch.optim.Optimi
     kernels = [value for body in network.bodies for value in [*body.parameters()][1:] if value.ndim == 4]
     others = [value for value in network.parameters() if not any(value is kernel for kernel in kernels)]
     dtype = torch.bfloat16 if network.half_precision else torch.float32
-    return {
-        Muon(kernels, weight_decay=schedule.weight_decay, dtype=dtype): schedule.learning_rate,
-        torch.optim.AdamW(others, weight_decay=schedule.weight_decay, fused=True): 0.4
-        * schedule.learning_rate,
-    }
+    muon = Muon(kernels, weight_decay=schedule.weight_decay, dtype=dtype)
+    adam = torch.optim.AdamW(others, weight_decay=schedule.weight_decay, fused=True)
+    return {muon: schedule.learning_rate, adam: 0.4 * schedule.learning_rate}
+
+
+class _Run:
+    """All that changes as a stage goes on, and how it is kept in a checkpoint."""
+
+    def __init__(self, network: Compact, stage: Stage, schedule: Schedule) -> None:
+        self.network, self.sampler, self.key = network, stage.sampler, f"{stage.number}/"
+        self.optimisers = _optimisers(network, schedule)
+        self.owners = [
+            (value, owner) for owner in self.optimisers for value in owner.param_groups[0]["params"]
+        ]
+        self.stopping = EarlyStopping([], schedule.patience)
+        self.best: State = {}
+        self.step = 0
+
+    def save(self, saved: Checkpoint) -> None:
+        groups = {f"moments {index}": owner.state[value] for index, (value, owner) in enumerate(self.owners)}
+        groups["progress"] = {
+            "step": torch.tensor(self.step),
+            "losses": torch.tensor(np.array(self.stopping.history)),
+            "beliefs": torch.tensor(self.sampler.beliefs),
+        }
+        groups |= {"network": self.network.state_dict(), "best": self.best}
+        saved.save({self.key + name: state for name, state in groups.items()})
+
+    def restore(self, saved: Checkpoint) -> None:
+        if not (progress := saved.groups.get(self.key + "progress")):
+            return
+        self.step, self.best = int(progress["step"]), saved.groups.get(self.key + "best", {})
+        self.stopping.history = list(progress["losses"].numpy())
+        self.sampler.believe(progress["beliefs"].numpy())
+        self.network.load_state_dict(saved.groups[self.key + "network"])
+        for index, (parameter, owner) in enumerate(self.owners):
+            for name, value in saved.groups[f"{self.key}moments {index}"].items():
+                # A moment must be laid out in memory as its parameter is.
+                shaped = torch.empty_like(parameter) if value.ndim else parameter.new_empty(())
+                owner.state[parameter][name] = shaped.copy_(value)
 
 
 def fit(
@@ -99,63 +134,37 @@ def fit(
     advance: Callable[[float], None],
 ) -> int:
     """Train, or take up where `saved` left off, and return the number of steps taken."""
-    schedule, sampler, device = recipe.schedule, stage.sampler, network.device
-    optimisers = _optimisers(network, schedule)
-    owners = [(value, optimiser) for optimiser in optimisers for value in optimiser.param_groups[0]["params"]]
-    stopping, best, step = EarlyStopping([], schedule.patience), {}, 0
-    key = f"{stage.number}/"
-    if progress := saved.groups.get(key + "progress"):
-        step, stopping.history, best = (
-            int(progress["step"]),
-            list(progress["losses"].numpy()),
-            saved.groups.get(key + "best", {}),
-        )
-        sampler.believe(progress["beliefs"].numpy())
-        network.load_state_dict(saved.groups[key + "network"])
-        for index, (parameter, optimiser) in enumerate(owners):
-            moments = saved.groups[f"{key}moments {index}"]
-            optimiser.state[parameter] = {
-                name: (
-                    torch.empty_like(parameter).copy_(value) if value.ndim else value.to(device, copy=True)
-                )
-                for name, value in moments.items()
-            }
-        advance(step)
-
-    while step < stage.steps and not stopping.should_stop():
-        network.train()
+    run = _Run(network, stage, recipe.schedule)
+    run.restore(saved)
+    advance(run.step)
+    while run.step < stage.steps and not run.stopping.should_stop():
         # Every step has a generator of its own, so a resumed run draws what an unbroken one would.
-        rng = np.random.default_rng([seed, stage.number, step])
+        rng = np.random.default_rng([seed, stage.number, run.step])
         torch.manual_seed(rng.integers(2**32))
-        rate = min((step + 1) / (_WARM_UP * stage.steps), (1 - step / stage.steps) / (1 - _WARM_UP), 1)
-        batch = make_batch(
-            sampler.draw(stage.batch * len(network.bodies), rng), recipe.augmentation, device, rng
-        )
-        network.zero_grad()
+        windows = stage.sampler.draw(stage.batch * len(network.bodies), rng)
+        batch = make_batch(windows, recipe.augmentation, network.device, rng)
+        network.train().zero_grad()
         batch_loss(batch, *network(batch.frames)).backward()  # type: ignore[no-untyped-call]
-        for optimiser, peak in optimisers.items():
-            optimiser.param_groups[0]["lr"] = peak * rate
+        rising, falling = (
+            (run.step + 1) / (_WARM_UP * stage.steps),
+            (1 - run.step / stage.steps) / (1 - _WARM_UP),
+        )
+        for optimiser, peak in run.optimisers.items():
+            optimiser.param_groups[0]["lr"] = peak * min(rising, falling, 1)
             optimiser.step()
-        step += 1
+        run.step += 1
         advance(1)
-        if step * _CHECKS % stage.steps >= _CHECKS:
+        if run.step * _CHECKS % stage.steps >= _CHECKS:
             continue
-        if step < stage.steps:
-            sampler.rescore(partial(run_network, network), rng)
+        if run.step < stage.steps:
+            stage.sampler.rescore(partial(run_network, network), rng)
         if stage.validate:
-            stopping.history.append(stage.validate())
-            if stopping.best == len(stopping.history) - 1:
-                best = snapshot(network.state_dict())
-        progress = {
-            "step": torch.tensor(step),
-            "losses": torch.tensor(np.array(stopping.history)),
-            "beliefs": torch.tensor(sampler.beliefs),
-        }
-        groups = {f"moments {index}": owner.state[value] for index, (value, owner) in enumerate(owners)}
-        groups |= {"progress": progress, "network": network.state_dict(), "best": best}
-        saved.save({key + name: state for name, state in groups.items()})
+            run.stopping.history.append(stage.validate())
+            if run.stopping.best == len(run.stopping.history) - 1:
+                run.best = snapshot(network.state_dict())
+        run.save(saved)
 
-    if stopping.history and stopping.is_worse(-1):
-        network.load_state_dict(best)
-    advance(stage.steps - step)
-    return step
+    if run.stopping.history and run.stopping.is_worse(-1):
+        network.load_state_dict(run.best)
+    advance(stage.steps - run.step)
+    return run.step

@@ -24,6 +24,7 @@ from harken.learn.loop import Stage, fast_in_bfloat16, fit, pick_device
 from harken.learn.network import Compact
 from harken.learn.sampler import Sampler
 from harken.metrics.trials import typical_clip_s
+from harken.model.assess import Assessment
 from harken.model.manifest import Geometry
 from harken.model.model import Model
 from harken.model.thresholds import Goal
@@ -56,16 +57,8 @@ def train_network(
     share = min(recipe.schedule.validation, max(0.1, _MOST_HELD_OUT / examples.sum()))
     split = split_takes(takes, data.labels, data.facts, classes=len(classes), share=share, rng=rng)
     geometry = choose_geometry(recipe.front_end, takes, len(classes), data.labels, data.facts)
-    front_end, device = geometry.front_end, pick_device()
-    notice(
-        f"Listening from {front_end.low_hz:.0f} to {front_end.high_hz:.0f} Hz, "
-        f"in windows of {geometry.window_s:.3g} s. Training on the {device.type.upper()}."
-    )
-    if narrow := sum(not front_end.fits(rate) for rate in data.facts["sample_rate"]):
-        notice(
-            f"Warning: {narrow:,} labelled recordings cannot hold this band, and in a scan such files "
-            "give no effort. Give --sample-rate if your recorders run slower."
-        )
+    device = pick_device()
+    _announce(geometry, data, device)
     described = [(data.facts["digest"][take.path], take.channel, take.marks, take.searched) for take in takes]
     run = repr((__version__, recipe, seed, geometry, classes, described, split.held_out.tolist()))
     saved = Checkpoint.open(checkpoint, hashlib.sha256(run.encode()).hexdigest())
@@ -98,12 +91,7 @@ def train_network(
             taken = fit(network, Stage(1, sampler, steps, batch, validate), recipe, seed, saved, advance)
             exported, assessment, quantised = to_onnx(network, ranges), None, False
             if validated:
-                assessment = held_out.assess(exported)
-            if assessment and recipe.network.quantise:
-                small = quantise(exported, ranges)
-                after = held_out.assess(small)
-                if quantised := loses_nothing(after, assessment):
-                    exported, assessment = small, after
+                exported, assessment, quantised = _smallest(exported, held_out, ranges, recipe)
             if refit:
                 everything = Sampler(corpus, range(len(takes)), recipe.augmentation)
                 more = ceil(_REFIT_STEPS * taken)
@@ -128,6 +116,31 @@ def train_network(
             "held_out": len({takes[number].path for number in held_out.takes}),
         }
         return finish(exported, held_out, assessment, goal, card, data.facts["digest"], rng)
+
+
+def _announce(geometry: Geometry, data: Labelled, device: torch.device) -> None:
+    front_end = geometry.front_end
+    notice(
+        f"Listening from {front_end.low_hz:.0f} to {front_end.high_hz:.0f} Hz, "
+        f"in windows of {geometry.window_s:.3g} s. Training on the {device.type.upper()}."
+    )
+    if narrow := sum(not front_end.fits(rate) for rate in data.facts["sample_rate"]):
+        notice(
+            f"Warning: {narrow:,} labelled recordings cannot hold this band, and in a scan such files "
+            "give no effort. Give --sample-rate if your recorders run slower."
+        )
+
+
+def _smallest(
+    network: bytes, held_out: HeldOut, ranges: Floats, recipe: Recipe
+) -> tuple[bytes, Assessment, bool]:
+    """The network, quantised if that loses nothing, with its assessment and whether it was."""
+    before = held_out.assess(network)
+    if recipe.network.quantise:
+        small = quantise(network, ranges)
+        if loses_nothing(after := held_out.assess(small), before):
+            return small, after, True
+    return network, before, False
 
 
 def _new_network(
