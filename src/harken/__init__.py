@@ -30,8 +30,12 @@ __all__ = [
     "inspect",
     "predict",
     "read_labels",
+    "report",
+    "review",
     "scan",
+    "segment",
     "train",
+    "tune",
 ]
 
 _HOMES = {"Model": "model.model", "read_labels": "workflows.labels"}

@@ -45,7 +45,9 @@ def test_frames_are_the_same_for_any_block_size(length, block, rate):
 @given(length=st.integers(1, 700), block=st.integers(1, 800), step=st.integers(1, 16))
 def test_windows_cover_every_frame(length, block, step):
     frames = np.arange(length, dtype=np.float32).reshape(1, -1, 1)
-    parts = list(cut_windows((frames[:, at : at + block] for at in range(0, length, block)), 16, step))
+    parts = list(
+        cut_windows((frames[:, at : at + block] for at in range(0, length, block)), 16, step, SILENCE)
+    )
     last = max(length - 16, 0)
     starts = np.concatenate([starts for starts, _ in parts])
     assert starts.tolist() == sorted({*range(0, last, step), last})

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harken.augment.noise import coloured_noise
-from harken.features.mel import Floats
+from harken.features.band import Floats
 
 RATE = 16_000
 

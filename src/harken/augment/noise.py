@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfftfreq
 
-from harken.features.mel import Floats
+from harken.features.band import Floats
 
 
 def coloured_noise(count: int, exponent: float, rng: np.random.Generator) -> Floats:

@@ -3,6 +3,7 @@
 import io
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -10,13 +11,22 @@ import typer
 from harken.errors import HarkenError, UsageError
 from harken.version import __version__
 
-COMMANDS = ("demo", "inspect", "labels", "train", "evaluate", "predict", "scan", "export")
+COMMANDS = (
+    *("demo", "inspect", "labels", "segment"),
+    *("models", "recipe", "train", "tune", "distil", "evaluate"),
+    *("predict", "embed", "scan", "review", "report", "export"),
+)
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
 for _name in COMMANDS:
-    app.command(_name)(import_module(f"harken.cli.{_name}").command)
+    if find_spec(f"harken.cli.{_name}"):
+        _command = import_module(f"harken.cli.{_name}").command
+        if isinstance(_command, typer.Typer):
+            app.add_typer(_command, name=_name)
+        else:
+            app.command(_name)(_command)
 
 
 def _version(wanted: bool) -> None:

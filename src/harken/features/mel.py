@@ -4,19 +4,17 @@ Audio is never resampled. The transform is taken at each file's own rate, with t
 seconds and the bands in hertz, and gives power density, which does not depend on the rate.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 import scipy  # Its parts load on first use, which spares the process that only directs a scan.
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
-Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
-"""`map`, or a thread pool's."""
+from harken.features.band import Band, Floats, Spread
 
 _FLOOR = np.float32(1e-20)
 SILENCE = float(np.log(_FLOOR))
@@ -28,33 +26,26 @@ QUIETEST = SILENCE + 1
 # rounding is the same however the audio was cut into blocks.
 _GROUP = 64
 _BANDS_A_PRODUCT = 8
-# Recorders filter out the top tenth of their bandwidth, so a model learns little from it.
-_USABLE = 0.9
 
 
 @dataclass(frozen=True)
-class Mel:
+class Mel(Band):
     """Natural-log power in `bands` triangular bands, spaced evenly below `knee_hz` and by ratio above."""
 
-    low_hz: float
-    high_hz: float
     knee_hz: float
     bands: int
     frame_s: float
     hop_s: float
+
+    silence: ClassVar[float] = SILENCE
 
     def edges_hz(self) -> NDArray[np.float64]:
         """The lowest frequency, each band's centre, and the highest frequency."""
         knee = self.knee_hz
         return np.geomspace(self.low_hz + knee, self.high_hz + knee, self.bands + 2) - knee
 
-    def fits(self, sample_rate: float) -> bool:
-        """Whether a recording at this rate can hold the band."""
-        return sample_rate / 2 >= _USABLE * self.high_hz
-
-    def positions(self, frames: NDArray[Any], sample_rate: int) -> NDArray[np.int64]:
-        """The sample at which each frame's share of the recording begins."""
-        return np.asarray(np.rint(frames * (self.hop_s * sample_rate)), np.int64)
+    def live(self, frames: Floats) -> NDArray[np.bool_]:
+        return np.asarray(frames.max(axis=-1) > QUIETEST)
 
     def stream(self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map) -> Iterator[Floats]:
         """Turn blocks of [channel, sample] into blocks of [channel, frame, band], in bounded memory."""
@@ -89,10 +80,6 @@ class Mel:
             held = np.pad(held, ((0, 0), (0, size - held.shape[1])), mode="symmetric")
         if total > done:
             yield transform(held, total)
-
-    def __call__(self, samples: Floats, sample_rate: int) -> Floats:
-        """The [frame, band] spectrogram of one channel that is already in memory."""
-        return np.concatenate([frames[0] for frames in self.stream([samples[None]], sample_rate)])
 
 
 @dataclass(frozen=True)

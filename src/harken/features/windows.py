@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.features.mel import SILENCE, Floats
+from harken.features.band import Floats
 
-_MOST_WINDOWS = 256
+_MOST_WINDOWS, _MOST_CELLS = 256, 1 << 22
 
 
-def cut_windows(blocks: Iterable[Floats], size: int, step: int) -> Iterator[tuple[NDArray[np.int64], Floats]]:
+def cut_windows(
+    blocks: Iterable[Floats], size: int, step: int, silence: float
+) -> Iterator[tuple[NDArray[np.int64], Floats]]:
     """Yield first frames and [channel, window, frame, band] arrays.
 
     The last window ends with the recording. A recording shorter than a window is followed by silence.
@@ -20,8 +22,9 @@ def cut_windows(blocks: Iterable[Floats], size: int, step: int) -> Iterator[tupl
     starts: list[int] = []
 
     def cut(frames: Floats) -> Iterator[tuple[NDArray[np.int64], Floats]]:
-        for first in range(0, len(starts), _MOST_WINDOWS):
-            some = starts[first : first + _MOST_WINDOWS]
+        most = min(_MOST_WINDOWS, 1 + _MOST_CELLS // (size * frames[:, 0].size))
+        for first in range(0, len(starts), most):
+            some = starts[first : first + most]
             yield np.array(some), np.stack([frames[:, at - offset : at - offset + size] for at in some], 1)
 
     for block in blocks:
@@ -33,6 +36,6 @@ def cut_windows(blocks: Iterable[Floats], size: int, step: int) -> Iterator[tupl
     if held is None or held.shape[1] == size:
         return
     if held.shape[1] < size:
-        held = np.pad(held, ((0, 0), (0, size - held.shape[1]), (0, 0)), constant_values=SILENCE)
+        held = np.pad(held, ((0, 0), (0, size - held.shape[1]), (0, 0)), constant_values=silence)
     starts = [offset + held.shape[1] - size]
     yield from cut(held)

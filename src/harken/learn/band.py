@@ -7,7 +7,8 @@ from math import ceil
 import numpy as np
 import pandas as pd
 
-from harken.features.mel import QUIETEST, Floats, Mel
+from harken.features.band import Floats
+from harken.features.mel import QUIETEST, Mel
 from harken.labels.schema import PRESENT
 from harken.labels.truth import Take, Truth
 from harken.model.listen import channel_frames

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from harken.augment.noise import plain_noise
-from harken.features.mel import SILENCE, Floats
+from harken.features.band import Floats
+from harken.features.mel import SILENCE
 from harken.labels.truth import Take, Truth
 from harken.model.listen import channel_frames
 from harken.model.manifest import Geometry

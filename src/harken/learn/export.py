@@ -13,7 +13,7 @@ import onnx
 import torch
 from onnxruntime import quantization
 
-from harken.features.mel import Floats
+from harken.features.band import Floats
 from harken.learn.network import Compact
 
 

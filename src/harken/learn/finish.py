@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.features.mel import Floats
+from harken.features.band import Floats
 from harken.learn.corpus import NOISE_TAKES, Corpus, noise_frames
 from harken.metrics.summary import overall_scores
 from harken.model.assess import Assessment, score_take

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from harken.features.mel import Floats
+from harken.features.band import Floats
 from harken.learn.batch import batch_loss, make_batch
 from harken.learn.checkpoint import Checkpoint, State, snapshot
 from harken.learn.muon import Muon

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from harken.features.mel import QUIETEST, Floats
+from harken.features.band import Floats
+from harken.features.mel import QUIETEST
 from harken.labels.truth import Mark, Truth
 from harken.learn.corpus import Corpus
 from harken.model.calibration import probability

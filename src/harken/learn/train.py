@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from harken.features.mel import Floats
+from harken.features.band import Floats
 from harken.labels.labelled import Labelled
 from harken.labels.splits import clusters, example_counts, split_takes
 from harken.labels.truth import Take

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.features.mel import Floats
+from harken.features.band import Floats
 
 
 def auc_and_ap(

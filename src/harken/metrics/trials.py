@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from harken.features.mel import Floats
+from harken.features.band import Floats
 from harken.labels.truth import ALL, Take, Truth
 
 YES, NO, NEITHER = 1, 0, -1

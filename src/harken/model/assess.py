@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.features.mel import QUIETEST, Floats
+from harken.features.band import Floats
 from harken.labels.truth import Take
 from harken.metrics.ranking import auc_and_ap
 from harken.metrics.trials import NEITHER, NO, YES, ScoredTake, Trials
@@ -23,7 +23,7 @@ def score_take(engine: Engine, number: int, take: Take, frames: Iterable[Floats]
     live = []
 
     def watched(block: Floats) -> Floats:
-        live.append(block.max(axis=(0, 2)) > QUIETEST)
+        live.append(engine.geometry.front_end.live(block).any(axis=0))
         return block
 
     parts = [(scored.starts, scored.logits.max(axis=0)) for scored in engine.score(map(watched, frames))]

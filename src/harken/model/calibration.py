@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
-from harken.features.mel import Floats
+from harken.features.band import Floats
 
 # Inverse variances of the priors on the log of the slope, the shared offset and each class's own.
 _SLOPE_PRIOR, _SHARED_PRIOR, _CLASS_PRIOR = 4.0, 0.25, 8.0

@@ -8,7 +8,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from harken.errors import HarkenError
-from harken.features.mel import QUIETEST, Floats, Spread
+from harken.features.band import Floats, Spread
 from harken.features.windows import cut_windows
 from harken.model.model import Model
 
@@ -44,15 +44,16 @@ class Engine:
         options.log_severity_level = 4
         try:
             self._session = onnxruntime.InferenceSession(model.network, options, ["CPUExecutionProvider"])
-            self.slots: int = self._run(np.zeros((1, *shape), np.float32))[1].shape[1]
+            self.slots: int = self._run(np.random.default_rng(0).random((1, *shape), np.float32))[1].shape[1]
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             cause = str(error).partition("\n")[0]
             raise HarkenError(f"{model.name}: its network does not run ({cause}). Train it again.") from error
 
     def score(self, frames: Iterable[Floats], spread: Spread = map) -> Iterator[Scored]:
         """Score one recording's blocks of [channel, frame, band]."""
-        size = self._batch
-        for starts, windows in cut_windows(frames, self.geometry.window_frames, self.geometry.step_frames):
+        size, geometry = self._batch, self.geometry
+        cut = cut_windows(frames, geometry.window_frames, geometry.step_frames, geometry.front_end.silence)
+        for starts, windows in cut:
             channels, count = windows.shape[:2]
             flat = windows.reshape(-1, *windows.shape[2:])
             batches = (flat[first : first + size] for first in range(0, len(flat), size))
@@ -62,7 +63,7 @@ class Engine:
             )
 
     def _run(self, windows: Floats) -> tuple[Floats, Floats]:
-        silent = windows.max(axis=(1, 2)) < QUIETEST
+        silent = ~self.geometry.front_end.live(windows).any(axis=1)
         if silent.all():
             activity = np.full((len(windows), self.slots, len(self.classes)), NOTHING, np.float32)
             return activity[:, 0], activity

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import exp, inf, log
 from typing import NamedTuple
 
-from harken.features.mel import Floats
+from harken.features.band import Floats
 
 DIP = 2.0
 """How far the logit must fall and rise again between two peaks for them to be two calls."""

@@ -9,14 +9,15 @@ import numpy as np
 from harken.audio.live import Liveness
 from harken.audio.recording import AudioError, Recording
 from harken.errors import UsageError
-from harken.features.mel import Floats, Mel, Spread
+from harken.features.band import Floats, Spread
+from harken.features.front_end import FrontEnd
 
 Channel = int | Literal["best", "each", "mix"]
 MIXED = 0
 """The channel number of a mix. Real channels count from 1."""
 
 BLOCK_FRAMES = 1 << 20
-_MOST_FRAMES = 1 << 14
+_MOST_CELLS = 1 << 20
 
 
 def parse_channel(choice: int | str) -> Channel:
@@ -46,7 +47,7 @@ class Listening:
 
     def frames(
         self,
-        front_end: Mel,
+        front_end: FrontEnd,
         *,
         spread: Spread = map,
         block_frames: int = BLOCK_FRAMES,
@@ -55,7 +56,7 @@ class Listening:
         """Yield blocks of [channel, frame, band]. `ahead` may decode the next block meanwhile."""
         rate = self.recording.sample_rate
         # A slow recording gives a fast model many frames a sample.
-        most = ceil(_MOST_FRAMES * front_end.hop_s * rate / len(self.numbers))
+        most = ceil(_MOST_CELLS / front_end.bands * front_end.hop_s * rate / len(self.numbers))
         return front_end.stream(ahead(self._samples(min(block_frames, most))), rate, spread)
 
     def _samples(self, block_frames: int) -> Iterator[Floats]:
@@ -68,7 +69,7 @@ class Listening:
             yield block
 
 
-def channel_frames(path: str, channel: int | None, front_end: Mel) -> Iterator[Floats]:
+def channel_frames(path: str, channel: int | None, front_end: FrontEnd) -> Iterator[Floats]:
     """Yield blocks of [channel, frame, band] for one channel of a file, or for all of them."""
     with Recording(path) as recording:
         # Labels often name a channel of the original, of which the file at hand is a mono copy.

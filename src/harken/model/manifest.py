@@ -1,10 +1,10 @@
 """What a model file says about itself."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from harken.features.mel import Mel
+from harken.features.front_end import FrontEnd
 
 FORMAT_VERSION = 1
 HEARD_DIGITS = 12
@@ -28,7 +28,7 @@ class Class(Strict):
 class Geometry(Strict):
     """How audio is cut for a network: frames, windows of frames, and the step between windows."""
 
-    front_end: Mel
+    front_end: FrontEnd
     window_frames: Annotated[int, Field(gt=0, le=4096)]
     step_frames: Annotated[int, Field(gt=0)]
 
@@ -49,6 +49,8 @@ class Manifest(Strict):
     format_version: int = FORMAT_VERSION
     geometry: Geometry
     classes: Annotated[list[Class], Field(min_length=1)]
+    pooling: Literal["max", "mean"] = "max"
+    """How a recording's score is made from the scores of its windows."""
     card: dict[str, Any] = {}
     heard: str = ""
     """The first digits of the hash of each training recording, separated by spaces."""

@@ -11,7 +11,7 @@ from harken.audio.files import NOTE_SEPARATOR, file_row
 from harken.audio.find import Found
 from harken.audio.fingerprint import fingerprint
 from harken.audio.recording import AudioError, Recording
-from harken.features.mel import Floats, Spread
+from harken.features.band import Floats, Spread
 from harken.model.calibration import probability
 from harken.model.engine import NOTHING, Engine
 from harken.model.listen import Listening

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.features.mel import Floats
+from harken.features.band import Floats
 from harken.model.calibration import logit, probability
 from harken.model.engine import Engine, Scored
 from harken.model.events import Window, find_events

@@ -1,0 +1,1 @@
+"""Pretrained encoders: fetch them, convert them to model files, and keep them."""

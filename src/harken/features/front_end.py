@@ -1,0 +1,8 @@
+"""Every front end that a model file may name."""
+
+from harken.features.mel import Mel
+from harken.features.waveform import Waveform
+
+FrontEnd = Mel | Waveform
+"""Each turns blocks of [channel, sample] into blocks of [channel, frame, band] with `stream`, one frame
+every `hop_s`. Frames of digital silence hold `silence`, and `live` tells the others from them."""

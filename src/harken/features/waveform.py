@@ -1,0 +1,60 @@
+"""The front end of a network that takes samples: resample, and cut into frames that do not overlap."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from harken.features.band import Band, Floats, Spread
+
+_NOTHING = 1e-9  # Far below the last bit of 24-bit audio, and above what the resampler leaves in a gap
+
+
+@dataclass(frozen=True)
+class Waveform(Band):
+    """Frames of `bands` consecutive samples at `sample_rate`.
+
+    A network that expects another rate hears the audio faster or slower, which moves infrasound or
+    ultrasound into its band while times stay true. `low_hz` and `high_hz` are the band that it needs.
+    """
+
+    sample_rate: float
+    bands: int
+
+    silence: ClassVar[float] = 0.0
+
+    @property
+    def hop_s(self) -> float:
+        return self.bands / self.sample_rate
+
+    def live(self, frames: Floats) -> NDArray[np.bool_]:
+        return np.asarray(frames.max(axis=-1) - frames.min(axis=-1) > _NOTHING)
+
+    def stream(self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map) -> Iterator[Floats]:
+        """Turn blocks of [channel, sample] into blocks of [channel, frame, sample], in bounded memory."""
+        rest: Floats | None = None
+        for block in blocks if sample_rate == self.sample_rate else self._resampled(blocks, sample_rate):
+            if rest is not None and rest.size:
+                block = np.concatenate([rest, block], axis=1)
+            whole = block.shape[1] // self.bands * self.bands
+            rest = block[:, whole:]
+            if whole:
+                yield block[:, :whole].reshape(len(block), -1, self.bands)
+        if rest is not None and rest.size:
+            yield np.pad(rest, ((0, 0), (0, self.bands - rest.shape[1])))[:, None]
+
+    def _resampled(self, blocks: Iterable[Floats], sample_rate: int) -> Iterator[Floats]:
+        resampler: Any = None
+        made = 0
+        for block in blocks:
+            resampler = resampler or soxr.ResampleStream(sample_rate, self.sample_rate, len(block))
+            samples = resampler.resample_chunk(np.ascontiguousarray(block.T))
+            made += len(samples)
+            yield samples.T
+        if resampler:
+            last = resampler.resample_chunk(np.zeros((0, len(block)), np.float32), last=True)
+            # A few fast samples may come to less than one slow one.
+            yield last.T if made + len(last) else np.zeros((len(block), 1), np.float32)

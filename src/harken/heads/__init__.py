@@ -1,0 +1,1 @@
+"""Fit a classifier to an encoder's features, without PyTorch."""
