@@ -1,0 +1,134 @@
+"""One self-contained HTML page, made of sections of blocks. It needs no network and runs no script."""
+
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from harken.output import atomic
+from harken.tables.write import header_line, lines
+from harken.version import __version__
+
+
+@dataclass(frozen=True)
+class Note:
+    """A caution that must not be missed, with an optional list under it."""
+
+    text: str
+    items: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Heading:
+    """A title within a section."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Headline numbers, by what they count."""
+
+    values: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure from `figures.chart`. It is offered as `name`.svg, and its data as `name`.csv."""
+
+    name: str
+    caption: str
+    svg: bytes
+    data: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `most` rows of `shown`, or else of `data`. All of `data` is offered as `name`.csv."""
+
+    name: str
+    caption: str
+    data: pd.DataFrame
+    shown: pd.DataFrame | None = None
+    most: int = 25
+
+
+@dataclass(frozen=True)
+class Example:
+    """A spectrogram and its sound, each as a data URL from `data_url`."""
+
+    title: str
+    detail: str
+    picture: str
+    sound: str
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """A grid of examples."""
+
+    examples: Sequence[Example]
+
+
+Block = str | Note | Heading | Facts | Chart | Table | Gallery
+"""A string is a paragraph, in which `backticks` mark a command. No text is ever read as HTML."""
+
+
+@dataclass(frozen=True)
+class Section:
+    """A section without a title opens the page, and one without blocks is left out."""
+
+    title: str
+    blocks: Sequence[Block] = field(default_factory=list)
+
+
+def render_page(title: str, subtitle: str, sections: Sequence[Section]) -> str:
+    environment = Environment(
+        loader=PackageLoader("harken.views"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        kind=lambda block: type(block).__name__, data_url=data_url, csv=_csv, cell=_cell, numeric=_numeric
+    )
+    return environment.get_template("page.html").render(
+        title=title, subtitle=subtitle, sections=[s for s in sections if s.blocks], version=__version__
+    )
+
+
+def write_page(path: Path, title: str, subtitle: str, sections: Sequence[Section]) -> None:
+    """Write the page whole or not at all."""
+    with atomic(path) as temporary:
+        temporary.write_text(render_page(title, subtitle, sections), "utf-8", errors="replace")
+
+
+def data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{b64encode(content).decode()}"
+
+
+def _csv(frame: pd.DataFrame) -> bytes:
+    text = "\n".join([header_line(frame, ","), *(lines(frame, ",") if len(frame) else []), ""])
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
+
+
+def _cell(value: object) -> str:
+    if value is None or value is pd.NA or value != value:
+        return "–"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def _numeric(frame: pd.DataFrame) -> list[bool]:
+    """The columns to align on the right: numbers, and text after the first column that looks like them."""
+    return [
+        values.dtype.kind in "fiu" or (at > 0 and values.map(_cell).str.match(r"[\d–−<>+-]").all())
+        for at, (_, values) in enumerate(frame.items())
+    ]
