@@ -7,11 +7,11 @@ from sounds import NAMES, RATE, class_folders, scene, survey_audio, write
 import harken
 from harken.augment.calls import soundscape
 from harken.labels.truth import Take
-from harken.learn import loop
+from harken.learn import supervised
 from harken.learn.corpus import take_frames
 from harken.learn.export import to_onnx
-from harken.learn.loop import EarlyStopping, run_network
-from harken.learn.network import Compact
+from harken.learn.loop import EarlyStopping
+from harken.learn.networks.compact import Compact
 from harken.metrics.events import match_events
 from harken.model.calibration import probability
 from harken.model.manifest import Class, Manifest
@@ -104,7 +104,7 @@ def test_flags_override_the_data_and_few_examples_still_train(tmp_path):
 def test_a_seed_repeats_even_through_an_interruption(tmp_path, monkeypatch, stop_at):
     clips = class_folders(tmp_path / "clips", ["hoot", "background"], each=8, seconds=8)
     harken.train(clips, out=tmp_path / "whole.harken", steps=24, seed=3)
-    make_batch, made = loop.make_batch, []
+    make_batch, made = supervised.make_batch, []
 
     def interrupting(*arguments):
         made.append(1)
@@ -112,7 +112,7 @@ def test_a_seed_repeats_even_through_an_interruption(tmp_path, monkeypatch, stop
             raise KeyboardInterrupt
         return make_batch(*arguments)
 
-    monkeypatch.setattr(loop, "make_batch", interrupting)
+    monkeypatch.setattr(supervised, "make_batch", interrupting)
     with pytest.raises(KeyboardInterrupt):
         harken.train(clips, out=tmp_path / "resumed.harken", steps=24, seed=3)
     assert not (tmp_path / "resumed.harken").exists()
@@ -134,7 +134,7 @@ def test_training_and_scanning_agree_on_scores(model_path, tmp_path):
         network(torch.tensor(frames).repeat(2, 1, 1))  # Gives batch normalisation real statistics.
     manifest = Manifest(geometry=geometry, classes=[Class(name=name) for name in NAMES])
     scanned = harken.predict(path, model=harken.Model(manifest, to_onnx(network, frames)))
-    np.testing.assert_allclose(scanned[NAMES], probability(run_network(network, frames)), atol=1e-4)
+    np.testing.assert_allclose(scanned[NAMES], probability(network.score(frames)), atol=1e-4)
 
 
 def test_a_class_recorded_far_faster_is_not_left_outside_the_band(tmp_path, capsys):

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from harken.augment.spectrogram import equalise, mask, mix, shift_bands
 from harken.labels.truth import Truth
-from harken.learn.network import slot_frames
+from harken.learn.networks.compact import slot_frames
 from harken.learn.sampler import Windows
 from harken.recipes.schema import Augmentation
 

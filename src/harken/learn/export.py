@@ -14,10 +14,10 @@ import torch
 from onnxruntime import quantization
 
 from harken.features.band import Floats
-from harken.learn.network import Compact
+from harken.learn.networks.base import Network, Outputs
 
 
-def to_onnx(network: Compact, example: Floats) -> bytes:
+def to_onnx(network: Network, example: Floats) -> bytes:
     """Export for any number of windows shaped like those in `example`."""
     network = copy.deepcopy(network).cpu().eval()
     network.half_precision = False
@@ -31,8 +31,8 @@ def to_onnx(network: Compact, example: Floats) -> bytes:
             dynamo=False,
             opset_version=18,
             input_names=["frames"],
-            output_names=["logits", "activity"],
-            dynamic_axes={name: {0: "window"} for name in ("frames", "logits", "activity")},
+            output_names=[*Outputs._fields],
+            dynamic_axes={name: {0: "window"} for name in ("frames", *Outputs._fields)},
         )
     return buffer.getvalue()
 

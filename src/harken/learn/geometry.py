@@ -10,7 +10,7 @@ from harken.errors import UsageError
 from harken.features.mel import Mel
 from harken.labels.truth import Take
 from harken.learn.band import AUDIBLE_HZ, boxed_band, heard_up_to
-from harken.learn.network import slot_frames
+from harken.learn.networks.compact import slot_frames
 from harken.model.manifest import Geometry
 from harken.recipes.schema import FrontEnd
 

@@ -20,9 +20,11 @@ from harken.learn.corpus import Corpus
 from harken.learn.export import quantise, to_onnx
 from harken.learn.finish import HeldOut, finish, loses_nothing
 from harken.learn.geometry import choose_geometry, is_slow
-from harken.learn.loop import Stage, fast_in_bfloat16, fit, pick_device
-from harken.learn.network import Compact
+from harken.learn.loop import Stage, fit
+from harken.learn.networks.base import pick_device
+from harken.learn.networks.compact import Compact
 from harken.learn.sampler import Sampler
+from harken.learn.supervised import Supervised
 from harken.metrics.trials import typical_clip_s
 from harken.model.assess import Assessment
 from harken.model.manifest import Geometry
@@ -88,7 +90,9 @@ def train_network(
 
         with progress("Training", steps * (1 + _REFIT_STEPS * refit)) as advance:
             validate = (lambda: held_out.assess(to_onnx(network, ranges)).losses()) if validated else None
-            taken = fit(network, Stage(1, sampler, steps, batch, validate), recipe, seed, saved, advance)
+            epoch = sampler.examples / batch
+            stage = Stage(1, Supervised(sampler, augmentation, batch), steps, validate, epoch)
+            taken, history = fit(network, stage, recipe.schedule, seed, saved, advance)
             exported, assessment, quantised = to_onnx(network, ranges), None, False
             if validated:
                 exported, assessment, quantised = _smallest(exported, held_out, ranges, recipe)
@@ -96,7 +100,8 @@ def train_network(
                 everything = Sampler(corpus, range(len(takes)), recipe.augmentation)
                 more = ceil(_REFIT_STEPS * taken)
                 advance(_REFIT_STEPS * steps - more)
-                taken += fit(network, Stage(2, everything, more, batch), recipe, seed, saved, advance)
+                stage = Stage(2, Supervised(everything, augmentation, batch), more, None, epoch)
+                taken += fit(network, stage, recipe.schedule, seed, saved, advance).steps
                 exported = to_onnx(network, ranges)
                 exported = quantise(exported, ranges) if quantised else exported
 
@@ -106,6 +111,7 @@ def train_network(
             "recipe": recipe.model_dump(),
             "seed": seed,
             "steps": taken,
+            "history": history,
             "quantised": quantised,
             "refitted": bool(refit),
             "recordings": len(data.facts),
@@ -154,9 +160,7 @@ def _new_network(
         width=recipe.network.width,
         members=recipe.network.members or (_SLOW_MEMBERS if is_slow(geometry.front_end.hop_s) else 1),
     )
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    network.half_precision = fast_in_bfloat16(device)
-    return network
+    return network.place(device)
 
 
 def _size(schedule: Schedule, examples: float, members: int) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """What a recipe may say. A front-end setting that is left out is taken from the data."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -52,7 +52,13 @@ class Augmentation(Strict):
 
 class Schedule(Strict):
     batch: Annotated[int, Field(ge=4, le=4096)] | None = None
+    optimiser: Literal["muon", "adamw", "sgd", "nesterov", "rmsprop"] = "muon"
     learning_rate: Positive = 0.01
+    pretrained_rate: Positive | None = None
+    momentum: Annotated[float, Field(gt=0, lt=1)] = 0.9
+    decay: Literal["linear", "step", "none"] = "linear"
+    decay_factor: Annotated[float, Field(gt=0, le=1)] = 0.7
+    decay_epochs: Count = 10
     weight_decay: Amount = 0.2
     epochs: Count = 240
     min_steps: Count = 400

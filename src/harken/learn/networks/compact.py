@@ -1,10 +1,11 @@
 """The compact network: a small residual CNN that scores each slot of a window, and pools the slots."""
 
-from contextlib import nullcontext
 from math import log
 
 import torch
 from torch import Tensor, nn
+
+from harken.learn.networks.base import Network, Outputs
 
 _RANGE = 18.4  # 80 dB, in the front end's natural logs
 _HIDDEN = 8  # Times the width
@@ -16,7 +17,7 @@ def slot_frames(window_frames: int) -> int:
     return 16 if window_frames > 128 else 8
 
 
-class Compact(nn.Module):
+class Compact(Network):
     """From [window, frame, band] to logits of [window, class] and of [window, slot, class].
 
     Several members each train on their own part of a batch, and otherwise give their mean.
@@ -30,24 +31,25 @@ class Compact(nn.Module):
             nn.init.constant_(head.bias, -log(classes))
         self.heads = nn.ModuleList(heads)
         self.dropout = nn.Dropout(_DROPOUT)
-        self.half_precision = False
+        self.members = members
 
-    @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device
+    def kernels(self) -> list[Tensor]:
+        return [value for body in self.bodies for value in [*body.parameters()][1:] if value.ndim == 4]
 
-    def forward(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        views, members = _views(frames), len(self.bodies)
+    def forward(self, frames: Tensor) -> Outputs:
+        views, members = _views(frames), self.members
         parts = views.chunk(members) if self.training else [views] * members
-        logits, activity = [], []
+        logits, activity, features = [], [], []
         for body, head, part in zip(self.bodies, self.heads, parts, strict=True):
-            with torch.autocast(frames.device.type, torch.bfloat16) if self.half_precision else nullcontext():
-                features = body(part).float()
-            activity.append(head(self.dropout(features[:, :, 1:, 0].transpose(1, 2))))
+            with self.precision():
+                maps = body(part).float()
+            features.append(maps[:, :, 1:, 0].transpose(1, 2))
+            activity.append(head(self.dropout(features[-1])))
             logits.append(activity[-1].logsumexp(1) - log(activity[-1].shape[1]))
         if self.training:
-            return torch.cat(logits), torch.cat(activity)
-        return sum(logits[1:], logits[0]) / members, sum(activity[1:], activity[0]) / members
+            return Outputs(torch.cat(logits), torch.cat(activity), torch.cat(features))
+        means = sum(logits[1:], logits[0]) / members, sum(activity[1:], activity[0]) / members
+        return Outputs(*means, torch.cat(features, 2))
 
 
 def _body(window_frames: int, bands: int, width: int) -> nn.Module:

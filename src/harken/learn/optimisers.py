@@ -1,0 +1,58 @@
+"""The optimisers that a schedule can name, and how their rates change."""
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from harken.learn.muon import Muon
+from harken.learn.networks.base import Network
+from harken.recipes.schema import Schedule
+
+_WARM_UP = 0.05
+_ADAM_BESIDE_MUON = 0.4
+
+
+def make_optimisers(network: Network, schedule: Schedule) -> dict[Optimizer, float]:
+    """An optimiser for each kind of weight that learns, with its highest learning rate."""
+    pretrained, kernels = set(network.pretrained()), set(network.kernels())
+    groups: dict[tuple[str, float], list[Tensor]] = {}
+    for value in network.parameters():
+        name, rate = schedule.optimiser, schedule.learning_rate
+        if value in pretrained and schedule.pretrained_rate is not None:
+            rate = schedule.pretrained_rate
+        if name == "muon" and value not in kernels:
+            name, rate = "adamw", _ADAM_BESIDE_MUON * rate
+        if value.requires_grad:
+            groups.setdefault((name, rate), []).append(value)
+    return {
+        _optimiser(name, values, schedule, network.half_precision): rate
+        for (name, rate), values in groups.items()
+    }
+
+
+def _optimiser(name: str, values: list[Tensor], schedule: Schedule, half_precision: bool) -> Optimizer:
+    decay = schedule.weight_decay
+    match name:
+        case "muon":
+            return Muon(values, weight_decay=decay, dtype=torch.bfloat16 if half_precision else torch.float32)
+        case "sgd" | "nesterov":
+            return torch.optim.SGD(
+                values,
+                momentum=schedule.momentum,
+                nesterov=name == "nesterov",
+                weight_decay=decay,
+                fused=True,
+            )
+        case "rmsprop":
+            return torch.optim.RMSprop(values, alpha=0.9, weight_decay=decay)
+    return torch.optim.AdamW(values, weight_decay=decay, fused=True)
+
+
+def rate_factor(schedule: Schedule, step: int, steps: int, epoch_steps: float) -> float:
+    """The share of the highest learning rate to use at a step."""
+    falling = 1.0
+    if schedule.decay == "linear":
+        falling = (1 - step / steps) / (1 - _WARM_UP)
+    elif schedule.decay == "step":
+        falling = schedule.decay_factor ** (step // (schedule.decay_epochs * epoch_steps))
+    return min((step + 1) / (_WARM_UP * steps), falling, 1)
