@@ -87,7 +87,9 @@ class WebFile:
                 raise Unreachable(_failure(name, error)) from error
 
         try:
-            return Path(pooch.retrieve(self.url, self.checksum, path=home() / "downloads", downloader=download))
+            return Path(
+                pooch.retrieve(self.url, self.checksum, path=home() / "downloads", downloader=download)
+            )
         except ValueError as error:
             raise Unreachable(_mismatch(name)) from error
 

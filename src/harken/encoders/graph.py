@@ -22,7 +22,9 @@ class Graph:
     def __call__(self, kind: str, *inputs: ArrayLike, out: str = "", **attributes: Any) -> str:
         out = out or f"{self._prefix}{kind}_{len(self.nodes)}"
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        self.nodes.append(helper.make_node(kind, names, [out], f"{self._prefix}{len(self.nodes)}", **attributes))
+        self.nodes.append(
+            helper.make_node(kind, names, [out], f"{self._prefix}{len(self.nodes)}", **attributes)
+        )
         return out
 
     def finish(self, frames: Sequence[int | str], outputs: Mapping[str, str]) -> bytes:
@@ -31,7 +33,9 @@ class Graph:
         graph = helper.make_graph(
             self.nodes, "encoder", [tensor("frames", ["window", *frames])], ends, self.constants
         )
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION)
+        model = helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION
+        )
         return model.SerializeToString()
 
     def _constant(self, value: ArrayLike) -> str:

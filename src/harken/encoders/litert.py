@@ -45,7 +45,10 @@ def read_operators(content: bytes) -> list[Operator]:
     graph = model.Subgraphs(0)
 
     def source(number: int) -> int | NDArray[Any]:
-        if number < 0 or not (buffer := model.Buffers((tensor := graph.Tensors(number)).Buffer())).DataLength():
+        if (
+            number < 0
+            or not (buffer := model.Buffers((tensor := graph.Tensors(number)).Buffer())).DataLength()
+        ):
             return number
         if tensor.Type() not in _TYPES:
             raise ValueError("its weights are not 32-bit floats")

@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from harken.augment.spectrogram import equalise, mask, mix, shift_bands
 from harken.labels.truth import Truth
-from harken.learn.networks.compact import slot_frames
 from harken.learn.sampler import Windows
+from harken.recipes.geometry import slot_frames
 from harken.recipes.schema import Augmentation
 
 _CLEARLY_HEARD = 0.4  # The share of a mixture's amplitude from which a call counts in full

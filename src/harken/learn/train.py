@@ -19,7 +19,6 @@ from harken.learn.checkpoint import Checkpoint
 from harken.learn.corpus import Corpus
 from harken.learn.export import quantise, to_onnx
 from harken.learn.finish import HeldOut, finish, loses_nothing
-from harken.learn.geometry import choose_geometry, is_slow
 from harken.learn.loop import Stage, fit
 from harken.learn.networks.base import pick_device
 from harken.learn.networks.compact import Compact
@@ -31,6 +30,7 @@ from harken.model.manifest import Geometry
 from harken.model.model import Model
 from harken.model.thresholds import Goal
 from harken.progress import notice, progress
+from harken.recipes.geometry import choose_geometry, is_slow
 from harken.recipes.schema import Recipe, Schedule
 from harken.version import __version__
 

@@ -6,15 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from harken.learn.networks.base import Network, Outputs
+from harken.recipes.geometry import slot_frames
 
 _RANGE = 18.4  # 80 dB, in the front end's natural logs
 _HIDDEN = 8  # Times the width
 _DROPOUT = 0.3
-
-
-def slot_frames(window_frames: int) -> int:
-    """The frames in one slot, of which a window has a whole number."""
-    return 16 if window_frames > 128 else 8
 
 
 class Compact(Network):

@@ -9,9 +9,8 @@ import pandas as pd
 from harken.errors import UsageError
 from harken.features.mel import Mel
 from harken.labels.truth import Take
-from harken.learn.band import AUDIBLE_HZ, boxed_band, heard_up_to
-from harken.learn.networks.compact import slot_frames
 from harken.model.manifest import Geometry
+from harken.recipes.band import AUDIBLE_HZ, boxed_band, heard_up_to
 from harken.recipes.schema import FrontEnd
 
 MIN_FRAMES, MAX_FRAMES = 64, 256
@@ -74,6 +73,11 @@ def _usual_rate(called: Sequence[Take], rates: Mapping[Hashable, int], boxed_hz:
     usual = calls[1].quantile(0.5, "lower")
     fastest = calls.groupby(0)[1].quantile(0.5, "lower").max()
     return float(fastest if fastest > 2.5 * usual or boxed_hz > usual / 2 else usual)
+
+
+def slot_frames(window_frames: int) -> int:
+    """The frames in one slot, of which a window has a whole number."""
+    return 16 if window_frames > 128 else 8
 
 
 def is_slow(hop_s: float) -> bool:
