@@ -1,6 +1,7 @@
 """Decoding by libsndfile."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, repeat
@@ -11,6 +12,7 @@ import soundfile
 from harken.audio.stream import CONVERT, MAX_BLOCK_SAMPLES, UNDECODABLE, Chunk, Stream, Unreadable
 
 _SALVAGE_FRAMES = 64  # Divides the usual lengths of a FLAC frame.
+_RUN_UP_FRAMES = 1 << 13
 
 
 class Decoder(soundfile.SoundFile):  # type: ignore[misc]
@@ -38,6 +40,7 @@ def open_with_libsndfile(reopen: Callable[[], Decoder]) -> Stream:
             sound.channels,
             sound.frames,
             partial(decoded_chunks, reopen),
+            partial(decoded_from, reopen),
             is_16_bit=sound.subtype == "PCM_16",
             lossy=sound.format in ("MP3", "OGG"),
             tags={key: text.encode() for key, text in sound.copy_metadata().items()},
@@ -54,6 +57,21 @@ def decoded_chunks(reopen: Callable[[], Decoder], sizes: Iterable[int]) -> Itera
                 yield chunk
     except soundfile.LibsndfileError as error:
         yield from _salvage(reopen, position, MAX_BLOCK_SAMPLES // sound.channels)
+        raise Unreadable(UNDECODABLE) from error
+
+
+def decoded_from(reopen: Callable[[], Decoder], first: int, sizes: Iterable[int]) -> Iterator[Chunk]:
+    """Decode from the frame `first`, to the end or to the first damage."""
+    try:
+        with reopen() as sound:
+            # An MP3 frame draws on those before it, and some encodings cannot seek at all.
+            early = min(first, _RUN_UP_FRAMES) if sound._info.seekable else first
+            if first > early:
+                sound.seek(first - early)
+            whole, rest = divmod(early, _RUN_UP_FRAMES)
+            deque(_read(sound, [_RUN_UP_FRAMES] * whole + [rest] * bool(rest)), maxlen=0)
+            yield from _read(sound, sizes)
+    except soundfile.LibsndfileError as error:
         raise Unreadable(UNDECODABLE) from error
 
 

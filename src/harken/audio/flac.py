@@ -7,7 +7,7 @@ from io import BufferedReader
 
 import numpy as np
 
-from harken.audio.decoder import decoded_chunks, open_decoder
+from harken.audio.decoder import decoded_chunks, decoded_from, open_decoder
 from harken.audio.stream import MAX_BLOCK_SAMPLES, Chunk, Stream, Unreadable, check_header
 
 _STREAM_INFO, _COMMENTS, _LAST = 0, 4, 0x80
@@ -30,8 +30,9 @@ def open_flac(path: str, file: BufferedReader, start: int, size: int) -> Stream:
         raise Unreadable("the FLAC header is incomplete or damaged")
     packed = int.from_bytes(info[10:18])
     channels, bits, declared = (packed >> 41 & 7) + 1, (packed >> 36 & 31) + 1, packed & (1 << 36) - 1
-    chunks = partial(decoded_chunks, partial(open_decoder, path))
-    stream = Stream(packed >> 44, channels, declared, chunks, is_16_bit=bits == 16)
+    reopen = partial(open_decoder, path)
+    chunks, chunks_from = partial(decoded_chunks, reopen), partial(decoded_from, reopen)
+    stream = Stream(packed >> 44, channels, declared, chunks, chunks_from, is_16_bit=bits == 16)
     stream.tags = _comments(blocks.get(_COMMENTS, b""))
 
     file.seek(at)

@@ -20,9 +20,17 @@ SAMPLE_TYPES = {
 
 
 def pcm_chunks(
-    file: BufferedReader, start: int, frames: int, channels: int, code: int, width: int, sizes: Iterable[int]
+    file: BufferedReader,
+    start: int,
+    frames: int,
+    channels: int,
+    code: int,
+    width: int,
+    first: int,
+    sizes: Iterable[int],
 ) -> Iterator[Chunk]:
-    """Read `frames` from the byte `start`, or as many as the file still holds."""
+    """Read the `frames` that begin at the byte `start`, from the frame `first`, as far as the file goes."""
+    start, frames = start + first * channels * width, max(frames - first, 0)
     kind = SAMPLE_TYPES[code, width]
     spare = int(width == 3)
     for size in sizes:

@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 from harken.audio.container import open_stream
 from harken.audio.metadata import read_metadata
 from harken.audio.stream import CUT_SHORT, MAX_BLOCK_SAMPLES, AudioError, Chunk, Unreadable, check_layout
-from harken.audio.triggered import find_gaps, with_gaps
+from harken.audio.triggered import find_gaps, stored_stretches, with_gaps
 from harken.output import StrPath
 
 __all__ = ["AudioError", "Recording"]
 
 _MIN_READ_FRAMES = 1 << 14
+_EXCERPT_FRAMES = 1 << 13
 _NO_AUDIO = "the file has a header but no audio"
 _TRIGGERED = "triggered recording: its quiet stretches were not stored, and are not effort"
 
@@ -80,6 +81,36 @@ class Recording:
             self.partial = True
             self._note(f"{CUT_SHORT}: the header declares {self.duration_s:.3f} s")
         self.frames = position
+
+    def excerpt(self, first: int, stop: int, *, duration_s: float | None = None) -> NDArray[np.float32]:
+        """The [channels, n] samples that `blocks` would give from `first` to `stop`, or to the end.
+
+        A 16-bit mono file is searched for triggered gaps, unless the `duration_s` that a scan found for
+        it shows that there are none.
+        """
+        stretches = np.array([[0, 0, self._stream.frames]])
+        gapless = duration_s is not None and round(duration_s * self.sample_rate) == self._stream.frames
+        self._clipped = 0
+        with self._faults():
+            if self._marker_phase is not None and not gapless:
+                stretches = stored_stretches(self._stream, self._marker_phase)
+            ends = stretches[:, 0] + stretches[:, 2] - stretches[:, 1]
+            stop = min(stop, int(ends[-1]))
+            samples = np.zeros((self.channels, max(stop - first, 0)), np.float32)
+            for true, stored, end in stretches[(ends > first) & (stretches[:, 0] < stop)].tolist():
+                at, until = max(first, true), min(stop, true + end - stored)
+                whole, rest = divmod(max(until - at, 0), _EXCERPT_FRAMES)
+                sizes = [_EXCERPT_FRAMES] * whole + [rest] * bool(rest)
+                try:
+                    for chunk in self._stream.chunks_from(stored + at - true, sizes):
+                        samples[:, at - first : at - first + len(chunk)] = self._scaled(chunk)
+                        at += len(chunk)
+                except Unreadable:
+                    if at == first:
+                        raise
+                if at < until:
+                    return samples[:, : at - first]
+        return samples
 
     def close(self) -> None:
         self._file.close()

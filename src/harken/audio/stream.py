@@ -44,6 +44,7 @@ class Stream:
     """Stored samples, and what their container says of them.
 
     `chunks(sizes)` reads from the start, one chunk of each size in frames, until the audio ends.
+    `chunks_from(frame, sizes)` does the same from any frame, without decoding what comes before it.
     `tags` has lower-case keys. `data_offset` is the first byte of uncompressed WAV samples.
     """
 
@@ -51,6 +52,7 @@ class Stream:
     channels: int
     frames: int
     chunks: Callable[[Iterable[int]], Iterator[Chunk]]
+    chunks_from: Callable[[int, Iterable[int]], Iterator[Chunk]]
     is_16_bit: bool = False
     lossy: bool = False
     data_offset: int | None = None

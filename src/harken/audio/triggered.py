@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, repeat
 
 import numpy as np
+from numpy.typing import NDArray
 
 from harken.audio.metadata import Metadata
 from harken.audio.stream import Chunk, Stream, Unreadable
@@ -59,6 +61,20 @@ def with_gaps(stream: Stream, phase: int, frames: int) -> Iterator[Chunk | int]:
             done = phase + start + MARKER_FRAMES
         yield chunk[done:]
         phase = 0
+
+
+def stored_stretches(stream: Stream, phase: int) -> NDArray[np.int64]:
+    """For each stretch of audio between gaps: its true first frame, and its start and end as stored."""
+    rows, true, stored = [[0, 0, 0]], 0, 0
+    with suppress(Unreadable):  # What comes before any damage can still be heard.
+        for piece in with_gaps(stream, phase, _SEARCH_FRAMES):
+            if isinstance(piece, int):
+                true, stored = true + piece, stored + MARKER_FRAMES
+                rows.append([true, stored, stored])
+            else:
+                true, stored = true + len(piece), stored + len(piece)
+                rows[-1][2] = stored
+    return np.array(rows, np.int64)
 
 
 def _phase(data_offset: int) -> int:

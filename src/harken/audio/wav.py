@@ -43,8 +43,10 @@ def open_wav(path: str, file: BufferedReader, size: int) -> Stream:
         raise Unreadable("the WAV header contradicts itself on the size of a sample")
     else:
         frames = (end - start) // (width * channels)
-        chunks = partial(pcm_chunks, file, start, frames, channels, code, width)
-        stream = Stream(sample_rate, channels, frames, chunks, is_16_bit=width == 2, data_offset=start)
+        read = partial(pcm_chunks, file, start, frames, channels, code, width)
+        stream = Stream(
+            sample_rate, channels, frames, partial(read, 0), read, is_16_bit=width == 2, data_offset=start
+        )
     stream.tags = _tags(parts)
     if end - start < declared and declared not in (*_STREAMED_BYTES, size):  # Some count the header too.
         stream.cut_short(end - start, declared)
