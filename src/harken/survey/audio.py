@@ -1,0 +1,47 @@
+"""Find a survey's recordings again, wherever they are now."""
+
+import os
+import re
+from pathlib import Path
+
+from harken.audio.fingerprint import fingerprint
+from harken.errors import HarkenError
+from harken.output import StrPath
+from harken.survey.store import Survey
+
+_SAMPLED = 50
+
+
+def audio_folder(survey: Survey, audio: StrPath | None = None) -> Path:
+    """The folder that was scanned, or `audio` in its place, once some of its files have been recognised."""
+    root = Path(survey.settings.audio if audio is None else audio).absolute()
+    known = [(name, file) for name, file in survey.scanned().items() if file.fingerprint]
+    if not known:
+        return root
+    present = [
+        (path, file)
+        for name, file in known[:: len(known) // _SAMPLED + 1]
+        if (path := locate(root, name)).is_file()
+    ]
+    if not present and not any(locate(root, name).is_file() for name, _ in known):
+        raise HarkenError(
+            f"The recordings of {survey.folder} are not in {root}. Connect their drive, "
+            f"or give --audio with the folder that holds {known[0][0]}."
+        )
+    # A file that has grown was still being recorded or copied.
+    other = sum(
+        p.stat().st_size <= file.size and fingerprint(str(p)) != file.fingerprint for p, file in present
+    )
+    if other > len(present) / 2:
+        raise HarkenError(
+            f"{root} holds other recordings than those of {survey.folder}, under the same names. "
+            "Give --audio with the folder that was scanned, or scan again if the files have been edited."
+        )
+    return root
+
+
+def locate(root: Path, name: str) -> Path:
+    """The file that a survey calls `name`, in which bytes that are not UTF-8 were spelt out."""
+    if "\\x" in name and os.name != "nt" and not (root / name).exists():
+        name = os.fsdecode(re.sub(rb"\\x([89a-f][0-9a-f])", lambda m: bytes([int(m[1], 16)]), name.encode()))
+    return root / name

@@ -1,0 +1,135 @@
+"""A random sample of one class's events, stratified by score, and what it says of precision.
+
+Each event has a fixed place in a shuffle. A stratum's sample is its events in that order, as far as the
+first without a verdict. So verdicts that were chosen in any other way cannot bias it, and a sample that
+was drawn before more recordings were scanned does not speak for them.
+"""
+
+from hashlib import blake2b
+from math import nan, sqrt
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harken.survey.verdicts import CONFIRMED, REJECTED, UNSEEN, UNSURE
+
+EDGES = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1.0)
+"""The bounds of the strata."""
+
+STATES = (UNSEEN, CONFIRMED, REJECTED, UNSURE)
+NOT_SEEN, YES, NO, MAYBE = range(len(STATES))
+States = NDArray[np.int8]
+
+_Z = 1.959964
+
+
+class Estimate(NamedTuple):
+    """The share of `detections` that are right, with its 95% interval, from `checked` sampled verdicts."""
+
+    threshold: float
+    precision: float
+    low: float
+    high: float
+    checked: int
+    detections: int
+
+
+class Strata:
+    """`rows` has each stratum's positions in the events table, in the order in which they are drawn."""
+
+    def __init__(
+        self, rows: NDArray[np.intp], scores: NDArray[np.float64], draws: NDArray[np.uint64]
+    ) -> None:
+        shuffled = rows[np.argsort(draws[rows])]
+        stratum = np.searchsorted(EDGES[1:-1], scores[shuffled], "right")
+        self.rows = [shuffled[stratum == number] for number in range(len(EDGES) - 1)]
+        self._scores = scores
+        self._ranked = [np.sort(scores[own]) for own in self.rows]
+
+    def sample(self, states: States) -> list[NDArray[np.intp]]:
+        """The rows of each stratum that count."""
+        return [own[: np.append(states[own] == NOT_SEEN, True).argmax()] for own in self.rows]
+
+    def counts(self, threshold: float) -> NDArray[np.intp]:
+        """How many events of each stratum reach the threshold."""
+        return np.array([len(scores) - scores.searchsorted(threshold) for scores in self._ranked])
+
+    def upcoming(self, states: States, threshold: float, most: int) -> NDArray[np.intp]:
+        """The next rows to check. Half go evenly to the strata, and half as the detections lie."""
+        above = self.counts(threshold)
+        shares = 1 / np.count_nonzero(self.counts(0)) + above / max(above.sum(), 1)
+        places = [np.flatnonzero(states[own] == NOT_SEEN)[:most] for own in self.rows]
+        due = np.concatenate([own / share for own, share in zip(places, shares, strict=True)])
+        rows = np.concatenate([rows[own] for rows, own in zip(self.rows, places, strict=True)])
+        return rows[np.argsort(due, kind="stable")[:most]]
+
+    def estimates(self, states: States, thresholds: list[float]) -> list[Estimate]:
+        """Precision at each threshold. It is NaN while a stratum that holds detections has no verdict."""
+        sample = [(self._scores[own], states[own]) for own in self.sample(states)]
+        whole = np.array([np.bincount(said, minlength=len(STATES)) for _, said in sample])
+        found = []
+        for threshold in thresholds:
+            cut = [np.bincount(said[scores >= threshold], minlength=len(STATES)) for scores, said in sample]
+            found.append(_estimate(threshold, self.counts(threshold), np.array(cut), whole))
+        return found
+
+    def curve(self, states: States, floor: float) -> list[Estimate]:
+        """Precision at thresholds from the floor upward, as far as there are detections."""
+        steps = [*(n / 100 for n in range(1, 100)), *(n / 1000 for n in range(991, 1000)), 0.9995, 0.9999]
+        found = self.estimates(states, [floor, *(step for step in steps if step > floor)])
+        return [estimate for estimate in found if estimate.detections]
+
+
+def threshold_for(curve: list[Estimate], wanted: float, *, surely: bool) -> Estimate | None:
+    """The lowest threshold whose precision reaches `wanted`, or, if `surely`, whose whole interval does."""
+    return next((at for at in curve if at.precision >= wanted and (not surely or at.low >= wanted)), None)
+
+
+def shuffle(events: pd.DataFrame) -> NDArray[np.uint64]:
+    """A number for each event that depends only on its path, label, channel and start."""
+    mixed = np.rint(events["start_s"].to_numpy() * 1e6).astype(np.uint64) << np.uint64(8)
+    mixed += events["channel"].to_numpy(np.uint64)
+    for name in ("path", "label"):
+        digests = b"".join(
+            blake2b(text.encode(), digest_size=8).digest() for text in events[name].cat.categories
+        )
+        mixed ^= np.frombuffer(digests, "<u8")[events[name].cat.codes]
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):  # SplitMix64.
+            mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+    return mixed
+
+
+def _estimate(
+    threshold: float, sizes: NDArray[np.intp], cut: NDArray[np.intp], whole: NDArray[np.intp]
+) -> Estimate:
+    """`cut` and `whole` count [stratum, state] in the sample: above the threshold, and in all."""
+    detections, checked = int(sizes.sum()), int(cut.sum())
+    cut, whole, sizes = cut[sizes > 0], whole[sizes > 0], sizes[sizes > 0]
+    if not checked:
+        return Estimate(threshold, nan, nan, nan, checked, detections)
+    weights, seen = sizes / detections, cut.sum(axis=1)
+    # The part of a stratum that is above the threshold may have no verdict. It borrows from the rest.
+    said = np.where(cut[:, [YES, NO]].any(axis=1, keepdims=True), cut, whole)
+    sure = said[:, YES] + said[:, NO]
+    precision = float(weights @ (said[:, YES] / sure)) if sure.all() else nan
+    # The interval allows that every unsure or unsampled detection is wrong, and that every one is right.
+    low = _lower_bound(sizes[seen > 0], seen[seen > 0], cut[seen > 0, YES]) * weights[seen > 0].sum()
+    wrong = _lower_bound(sizes[seen > 0], seen[seen > 0], cut[seen > 0, NO]) * weights[seen > 0].sum()
+    return Estimate(threshold, precision, float(low), float(1 - wrong), checked, detections)
+
+
+def _lower_bound(sizes: NDArray[np.intp], seen: NDArray[np.intp], hits: NDArray[np.intp]) -> float:
+    """Wilson's bound, for the size of simple sample that would be as precise as the stratified one."""
+    weights = sizes / sizes.sum()
+    share = float(weights @ (hits / seen))
+    # Half a hit and half a miss keep a stratum of like verdicts from seeming certain.
+    shrunk = (hits + 0.5) / (seen + 1)
+    spread = weights**2 * (1 - seen / sizes) / seen
+    if not spread.any():
+        return share
+    overall = float(weights @ shrunk)
+    z2 = _Z**2 * float(spread @ (shrunk * (1 - shrunk))) / (overall * (1 - overall))
+    bound = (share + z2 / 2 - sqrt(z2 * max(share * (1 - share), 0) + z2**2 / 4)) / (1 + z2)
+    return max(bound, float(hits.sum() / sizes.sum()))

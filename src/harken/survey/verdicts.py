@@ -1,0 +1,166 @@
+"""What people have said of a survey's detections, in one SQLite file beside them.
+
+Rows are only ever added. The last verdict on a detection counts, unless it has been undone.
+"""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from typing import Annotated, Literal, Self
+
+import pandas as pd
+from pydantic import Field, model_validator
+
+from harken.errors import HarkenError
+from harken.model.manifest import Strict
+from harken.survey.store import Survey
+
+CONFIRMED, REJECTED, UNSURE, UNSEEN = "confirmed", "rejected", "unsure", ""
+KEY = ["path", "channel", "start_s", "end_s", "label"]
+BOX = ["box_start_s", "box_end_s", "low_hz", "high_hz"]
+FILE_NAME = "verdicts.sqlite"
+
+_VERSION = 1
+_TYPES = {
+    "id": "int64",
+    "path": "str",
+    "channel": "int64",
+    **dict.fromkeys(["start_s", "end_s"], "float64"),
+    "label": "str",
+    "score": "float64",
+    **dict.fromkeys(["verdict", "relabel"], "str"),
+    **dict.fromkeys(BOX, "float64"),
+    **dict.fromkeys(["queue", "reviewer", "time", "fingerprint"], "str"),
+    "size_bytes": "int64",
+}
+_SQL_TYPES = {"int64": "INTEGER NOT NULL", "float64": "REAL", "str": "TEXT NOT NULL"}
+_FIELDS = list(_TYPES)[1:]
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS verdicts (
+    id INTEGER PRIMARY KEY, {", ".join(f"{name} {_SQL_TYPES[_TYPES[name]]}" for name in _FIELDS)}
+);
+CREATE TABLE IF NOT EXISTS undone (id INTEGER PRIMARY KEY REFERENCES verdicts, reviewer TEXT, time TEXT);
+CREATE TABLE IF NOT EXISTS thresholds (
+    id INTEGER PRIMARY KEY, label TEXT NOT NULL, threshold REAL, reviewer TEXT, time TEXT
+);
+PRAGMA user_version = {_VERSION};
+COMMIT;
+"""
+
+Measure = Annotated[float, Field(ge=0)]
+Name = Annotated[str, Field(max_length=300)]
+
+
+class Verdict(Strict):
+    """Whether `label` is in this span. `relabel` names what a rejected sound is instead.
+
+    The box is the sound's true extent, where the reviewer drew one.
+    """
+
+    path: str
+    channel: Annotated[int, Field(ge=0, le=65_535)]
+    start_s: Measure
+    end_s: Measure
+    label: Name
+    verdict: Literal["confirmed", "rejected", "unsure"]
+    score: float | None = None
+    relabel: Name = ""
+    box_start_s: Measure | None = None
+    box_end_s: Measure | None = None
+    low_hz: Measure | None = None
+    high_hz: Measure | None = None
+    queue: Name = ""
+    fingerprint: str = ""
+    size_bytes: int = 0
+    """With `fingerprint`, what the recording was like, by which it is known after it has been renamed."""
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        pairs = (self.start_s, self.end_s), (self.box_start_s, self.box_end_s), (self.low_hz, self.high_hz)
+        if any(pair != (None, None) and (None in pair or (pair[1] or 0) <= (pair[0] or 0)) for pair in pairs):
+            raise ValueError("a span or a band needs two ends, the lower first")
+        if self.relabel and (self.verdict != REJECTED or self.relabel == self.label):
+            raise ValueError("another label goes with rejecting the first")
+        if self.verdict == CONFIRMED and not self.label:
+            raise ValueError("only a sound with a label can be confirmed")
+        if ";" in self.relabel or self.relabel != self.relabel.strip():
+            raise ValueError("a label cannot hold a semicolon, or begin or end with a space")
+        return self
+
+
+class Verdicts:
+    """A survey's verdicts and chosen thresholds. Reading creates nothing. Several programs may write."""
+
+    def __init__(self, survey: Survey) -> None:
+        self.path = survey.folder / FILE_NAME
+
+    def add(self, verdicts: Sequence[Verdict], reviewer: str) -> list[int]:
+        """Store all of these or none, and return their ids once they are on the disk."""
+        signed = {"reviewer": reviewer, "time": _now()}
+        return self._insert([verdict.model_dump() | signed for verdict in verdicts])
+
+    def undo(self, ids: Sequence[int], reviewer: str) -> None:
+        """Withdraw verdicts, so that any earlier ones count again."""
+        with self._open(write=True) as database:
+            database.executemany(
+                "INSERT OR IGNORE INTO undone SELECT id, ?, ? FROM verdicts WHERE id = ?",
+                [(reviewer, _now(), number) for number in ids],
+            )
+
+    def table(self) -> pd.DataFrame:
+        """The verdicts that count, oldest first."""
+        with self._open() as database:
+            rows = database.execute(
+                f"""SELECT max(id) AS last, {", ".join(_FIELDS)} FROM verdicts
+                    WHERE id NOT IN (SELECT id FROM undone) GROUP BY {", ".join(KEY)} ORDER BY last"""
+            ).fetchall()
+        return pd.DataFrame(rows, columns=list(_TYPES)).astype(_TYPES)
+
+    def revision(self) -> int:
+        """A number that grows with every verdict and every undoing."""
+        with self._open() as database:
+            sql = "SELECT (SELECT coalesce(max(id), 0) FROM verdicts) + (SELECT count(*) FROM undone)"
+            return int(database.execute(sql).fetchone()[0])
+
+    def choose_threshold(self, label: str, threshold: float | None, reviewer: str) -> None:
+        """Set the threshold that exports and reports use for a class. None goes back to the scan's."""
+        with self._open(write=True) as database:
+            sql = "INSERT INTO thresholds VALUES (NULL, ?, ?, ?, ?)"
+            database.execute(sql, (label, threshold, reviewer, _now()))
+
+    def thresholds(self) -> dict[str, float]:
+        """The thresholds chosen in review. They take the place of the scan's."""
+        with self._open() as database:
+            last = dict(database.execute("SELECT label, threshold FROM thresholds ORDER BY id"))
+        return {label: threshold for label, threshold in last.items() if threshold is not None}
+
+    def _insert(self, rows: list[dict[str, object]]) -> list[int]:
+        values = [f"round(:{name}, 6)" if name in ("start_s", "end_s") else f":{name}" for name in _FIELDS]
+        sql = f"INSERT INTO verdicts VALUES (NULL, {', '.join(values)})"
+        with self._open(write=True) as database:
+            return [database.execute(sql, row).lastrowid or 0 for row in rows]
+
+    @contextmanager
+    def _open(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+        """One transaction. The default journal is used, since a write-ahead log fails on network drives."""
+        stored = write or (self.path.exists() and self.path.stat().st_size)
+        try:
+            with closing(sqlite3.connect(self.path if stored else ":memory:", timeout=30)) as database:
+                version = database.execute("PRAGMA user_version").fetchone()[0]
+                if version > _VERSION:
+                    raise HarkenError(f"{self.path} was made by a newer Harken. Upgrade Harken.")
+                if not version:
+                    database.executescript(_SCHEMA)
+                with database:
+                    yield database
+        except sqlite3.Error as error:
+            raise HarkenError(
+                f"{self.path} cannot be {'written' if write else 'read'} ({error}). "
+                "Check the drive and its permissions, or restore the file from a copy."
+            ) from error
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
