@@ -41,14 +41,18 @@ class Liveness:
 
     def effort_s(self, channels: Sequence[int] | None = None) -> float:
         """The time in which at least one of these channels, counted from 0, is live."""
+        return (self.frames - int(np.diff(self.all_dead(channels)).sum())) / self.sample_rate
+
+    def all_dead(self, channels: Sequence[int] | None = None) -> NDArray[np.int64]:
+        """The [k, 2] start and stop samples of the stretches in which none of these channels is live."""
         chosen = self._runs if channels is None else [self._runs[channel] for channel in channels]
         if not chosen:
-            return 0.0
+            return np.array([[0, self.frames]], np.int64)
         edges = np.concatenate([runs.spans(self.frames) for runs in chosen]).ravel()
         order = edges.argsort()
-        dead_channels = np.cumsum(1 - 2 * (order % 2))
-        dead = np.diff(edges[order])[dead_channels[:-1] == len(chosen)].sum()
-        return (self.frames - int(dead)) / self.sample_rate
+        edges, dead_channels = edges[order], np.cumsum(1 - 2 * (order % 2))
+        first = np.flatnonzero((dead_channels[:-1] == len(chosen)) & (np.diff(edges) > 0))
+        return np.column_stack([edges[first], edges[first + 1]])
 
     def notes(self) -> list[str]:
         """For a file's `reason`: the channels, counted from 1, that are dead throughout while others live."""

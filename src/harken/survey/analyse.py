@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def analyse(
         return unread(found, error.reason)
 
     effort_s = listening.live.effort_s()
-    row = file_row(found, recording, effort_s=effort_s)
+    row: dict[str, Any] = file_row(found, recording, effort_s=effort_s)
     notes = [str(row["reason"]), *listening.live.notes()]
     if not front_end.fits(recording.sample_rate):
         row.update(status="partial", effort_s=0.0)
@@ -59,6 +60,7 @@ def analyse(
         )
     row["reason"] = NOTE_SEPARATOR.join(filter(None, notes))
     row["fingerprint"] = fingerprint(found.path)
+    row["dead_s"] = (listening.live.all_dead().ravel() / recording.sample_rate).tolist()
     if findings is None:
         return Result(
             file=row, highest=(probability(highest) * (effort_s > 0)).tolist(), events=[], scores=[]

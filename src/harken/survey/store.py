@@ -28,12 +28,12 @@ FORMAT_VERSION = 1
 MOVED = "moved"
 
 _SETTINGS, _MODEL = "survey.json", "model.harken"
-_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64()}
+_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), list: pa.list_(pa.float64())}
 _SCORED = {"channel": int, "start_s": float, "end_s": float, "label": str, "score": float}
 _COLUMNS: dict[str, dict[str, type]] = {
     "scores": {"path": str, **_SCORED, "weight": float},
     "events": {"path": str, **_SCORED},
-    "files": {**FILE_COLUMNS, "mtime_ns": int, "fingerprint": str},
+    "files": {**FILE_COLUMNS, "mtime_ns": int, "fingerprint": str, "dead_s": list},
 }
 SCHEMAS = {
     table: pa.schema([*((name, _TYPES[kind]) for name, kind in columns.items()), ("part", pa.string())])
@@ -163,6 +163,7 @@ class Survey:
                     *map(result["file"].get, FILE_COLUMNS),
                     found.mtime_ns,
                     result["file"].get("fingerprint", ""),
+                    result["file"].get("dead_s", []),
                     part,
                 )
                 for found, result in results
