@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from harken.audio.elevation import HIGHEST_M, LOWEST_M, elevation_m
 from harken.audio.site_match import device_key, folder_key
 from harken.audio.sites import Site
 from harken.audio.zones import parse_zone
@@ -20,9 +21,10 @@ _NAMES = {
     "elevation_m": ("elevation", "elevation_m", "altitude", "altitude_m"),
     "clock_zone": ("clock_zone", "clock timezone"),
     "timezone": ("timezone", "tz", "local zone"),
+    "habitat": ("habitat", "biotope", "land cover"),
 }
-_RANGES = {"latitude": (-90, 90), "longitude": (-180, 180), "elevation_m": (-11_000, 9_000)}
-_BLANK = ["na", "n/a", "#n/a", "null", "-"]
+_RANGES = {"latitude": (-90, 90), "longitude": (-180, 180)}
+_BLANK = ["na", "n/a", "#n/a", "null", "-", "?", "unknown", "nan", "none"]
 
 
 def read_sites(path: StrPath) -> tuple[Site, ...]:
@@ -48,6 +50,7 @@ def read_sites(path: StrPath) -> tuple[Site, ...]:
         "device": devices,
         **_places(table),
         **{field: _zones(table, field) for field in ("clock_zone", "timezone")},
+        "habitat": _text(table, "habitat"),
     }
     frame = pd.DataFrame(fields).astype(object)
     sites = [Site(*row) for row in frame.where(frame.notna(), None).itertuples(index=False)]
@@ -74,15 +77,17 @@ def _refuse_misnamed(table: pd.DataFrame) -> None:
 def _places(table: pd.DataFrame) -> dict[str, pd.Series]:
     places = {field: numbers(table, *_NAMES[field]) for field in _RANGES}
     for field, (low, high) in _RANGES.items():
-        unit = "metres" if field == "elevation_m" else "decimal degrees"
         outside = (places[field] < low) | (places[field] > high)
-        fail(
-            table, outside, column(table, *_NAMES[field]), f"is not from {low} to {high}. Give it in {unit}."
-        )
+        problem = f"is not from {low} to {high}. Give it in decimal degrees."
+        fail(table, outside, column(table, *_NAMES[field]), problem)
     for field, other in (("latitude", "longitude"), ("longitude", "latitude")):
         alone = places[field].notna() & places[other].isna()
         fail(table, alone, column(table, *_NAMES[field]), f"has no {other}. Give both, or neither.")
-    return places
+    typed = _text(table, "elevation_m")
+    metres = typed.map(elevation_m).astype(float)
+    problem = f"is not an elevation from {LOWEST_M} to {HIGHEST_M} m. Write it like 1200."
+    fail(table, metres.isna() & (typed != ""), typed, problem)
+    return places | {"elevation_m": metres}
 
 
 def _zones(table: pd.DataFrame, field: str) -> pd.Series:

@@ -20,6 +20,7 @@ class Site:
     elevation_m: float | None = None
     clock_zone: str = ""
     timezone: str = ""
+    habitat: str = ""
 
 
 @dataclass(frozen=True)

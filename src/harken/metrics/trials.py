@@ -1,21 +1,24 @@
 """Compare window scores with the labels: what counts as one positive or negative example.
 
-A recording labelled as a whole is one trial, scored by its best window. So is a timed call. Audio
-known to be empty is cut into trials as long as the positive ones.
+A recording labelled as a whole is one trial, scored by its best window or, if the model says so, by
+the mean of its windows. So is a timed call, by its best. Audio known to be empty is cut into trials as
+long as the positive ones.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from harken.features.band import Floats
 from harken.labels.truth import ALL, Take, Truth
 
 YES, NO, NEITHER = 1, 0, -1
+_TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,13 @@ class ScoredTake:
     logits: Floats
     window: int
     hop_s: float
+    pooling: Literal["max", "mean"] = "max"
 
     def examples(self, clip_s: float) -> Trials:
         """The trials behind scores and calibration. `clip_s` is the length of a typical labelled clip."""
         if np.any(self.truth == Truth.SOMEWHERE):
             truth = np.array([NO, NEITHER, YES, YES], np.int8)[self.truth.max(axis=0)]
-            return self._trials(self.logits.max(axis=0)[None], truth[None], [0], [len(self.truth)])
+            return self._trials(self._pooled(np.zeros(1, np.intp)), truth[None], [0], [len(self.truth)])
         return Trials.join([self.background(clip_s), self._marks()])
 
     def background(self, length_s: float = 0) -> Trials:
@@ -67,8 +71,22 @@ class ScoredTake:
         absent = np.array([self.truth[begin:end].max(axis=0) == Truth.ABSENT for begin, end in heard])
         edges = np.linspace(0, frames, len(firsts) + 1).astype(int)
         absent &= np.logical_or.reduceat(self.live, edges[:-1])[:, None]
-        logits = np.maximum.reduceat(self.logits, firsts)
+        logits = self._pooled(firsts) if length_s else np.maximum.reduceat(self.logits, firsts)
         return self._trials(logits, np.where(absent, NO, NEITHER), edges[:-1], edges[1:])
+
+    def _pooled(self, firsts: NDArray[np.intp]) -> NDArray[np.floating]:
+        """The logits of the runs of windows that begin at `firsts`, each taken as one recording."""
+        best = np.maximum.reduceat(self.logits, firsts)
+        if self.pooling == "max":
+            return best
+        so_far = np.append(0, self.live.cumsum())
+        heard = (so_far[np.minimum(self.starts + self.window, len(self.live))] > so_far[self.starts])[:, None]
+        # The odds of a mean score are the sum of the scores over the sum of their complements.
+        yes, no = (
+            np.add.reduceat(scipy.special.expit(sign * self.logits.astype(np.float64)) * heard, firsts)
+            for sign in (1, -1)
+        )
+        return np.where(yes * no > 0, np.log(yes + _TINY) - np.log(no + _TINY), best)
 
     def _marks(self) -> Trials:
         """A trial for each timed call, and for each timed absence in audio that is otherwise unknown."""

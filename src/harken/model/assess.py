@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,12 @@ from harken.features.band import Floats
 from harken.labels.truth import Take
 from harken.metrics.ranking import auc_and_ap
 from harken.metrics.trials import NEITHER, NO, YES, ScoredTake, Trials
-from harken.model.calibration import probability
+from harken.model.calibration import cross_entropy, probability
 from harken.model.engine import Engine
 from harken.model.evidence import Evidence
 
 _BACKGROUND_KEPT = 2000
+_Logits = TypeVar("_Logits", Trials, ScoredTake)
 
 
 def score_take(engine: Engine, number: int, take: Take, frames: Iterable[Floats]) -> ScoredTake:
@@ -30,7 +31,9 @@ def score_take(engine: Engine, number: int, take: Take, frames: Iterable[Floats]
     starts, logits = map(np.concatenate, zip(*parts, strict=True))
     hop_s, window = engine.geometry.front_end.hop_s, engine.geometry.window_frames
     truth = take.paint(sum(map(len, live)), hop_s, len(engine.classes))
-    return ScoredTake(number, take, truth, np.concatenate(live), starts, logits, window, hop_s)
+    return ScoredTake(
+        number, take, truth, np.concatenate(live), starts, logits, window, hop_s, engine.pooling
+    )
 
 
 @dataclass(frozen=True)
@@ -39,36 +42,40 @@ class Assessment:
 
     examples: Trials
     background: Trials
+    averaged: Sequence[ScoredTake] = ()
+    """The windows behind the examples, if those are means: calibration comes before a mean, not after."""
+    clip_s: float = 0.0
 
     @classmethod
     def of(cls, takes: Iterable[ScoredTake], clip_s: float) -> Self:
-        examples, background = zip(
-            *((take.examples(clip_s), take.background()) for take in takes), strict=True
-        )
-        return cls(Trials.join(examples), Trials.join(background))
+        examples, background, averaged = [], [], []
+        for take in takes:
+            examples.append(take.examples(clip_s))
+            background.append(take.background())
+            if take.pooling == "mean":
+                averaged.append(take)
+        return cls(Trials.join(examples), Trials.join(background), averaged, clip_s)
 
     def calibrated(self, slope: float, offsets: NDArray[np.float64]) -> Self:
-        examples, background = (
-            replace(trials, logits=(trials.logits * slope + offsets).astype(np.float32))
-            for trials in (self.examples, self.background)
-        )
-        return replace(self, examples=examples, background=background)
+        def moved(scored: _Logits) -> _Logits:
+            return replace(scored, logits=(scored.logits * slope + offsets).astype(np.float32))
+
+        if self.averaged:
+            return self.of(map(moved, self.averaged), self.clip_s)
+        return replace(self, examples=moved(self.examples), background=moved(self.background))
 
     def losses(self) -> NDArray[np.float64]:
         """Each example's cross-entropy, summed over the classes that are known."""
-        logits, truth = self.examples.logits.astype(np.float64), self.examples.truth
-        losses: NDArray[np.float64] = np.sum(
-            (np.logaddexp(0, logits) - truth * logits) * (truth != NEITHER), 1
-        )
-        return losses
+        return cross_entropy(self.examples.logits, self.examples.truth)
 
     def evidence(self, noise: NDArray[np.float64]) -> Evidence:
         scores, seconds = self._alarms()
         highest = np.ascontiguousarray(-np.sort(-scores, axis=0)[:_BACKGROUND_KEPT])
         alone = np.bincount(self.background.take)[self.background.take] == 1
         picked = np.sum(self.background.truth[alone] == NO, axis=0)
+        examples = self.examples
         return Evidence(
-            probability(self.examples.logits), self.examples.truth, highest, seconds, picked, noise
+            probability(examples.logits), examples.truth, highest, seconds, picked, noise, examples.take
         )
 
     def by_class(self, classes: Sequence[str], thresholds: Sequence[float]) -> list[dict[str, Any]]:

@@ -20,6 +20,12 @@ def logit(scores: ArrayLike) -> NDArray[np.float64]:
     return np.asarray(scipy.special.logit(np.clip(scores, 1e-12, 1 - 1e-12)), np.float64)
 
 
+def cross_entropy(logits: ArrayLike, truth: NDArray[np.int8]) -> NDArray[np.float64]:
+    """The loss of each row of [trial, class], summed over the classes whose `truth` is not negative."""
+    wide = np.asarray(logits, np.float64)
+    return np.asarray(np.sum((np.logaddexp(0, wide) - truth * wide) * (truth >= 0), axis=1))
+
+
 def fit_calibration(logits: Floats, truth: NDArray[np.int8]) -> tuple[float, NDArray[np.float64]]:
     """Platt scaling of [trial, class]: one slope for all classes, and an offset for each.
 

@@ -35,6 +35,7 @@ class Engine:
     def __init__(self, model: Model, *, batch: int | None = None) -> None:
         self.geometry = geometry = model.manifest.geometry
         self.classes = model.classes
+        self.pooling = model.manifest.pooling
         self._slopes = np.array([entry.slope for entry in model.manifest.classes], np.float32)
         self._offsets = np.array([entry.offset for entry in model.manifest.classes], np.float32)
         shape = geometry.window_frames, geometry.front_end.bands

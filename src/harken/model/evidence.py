@@ -1,6 +1,6 @@
 """Held-out scores, kept in the model so that thresholds can be chosen again without training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,3 +22,5 @@ class Evidence:
     """How many of its stretches were short clips, not parts of longer recordings."""
     noise: NDArray[np.float64]
     """The highest score in synthetic noise and hum."""
+    take: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The number of each example's take in the training run, by which priors find its place and group."""

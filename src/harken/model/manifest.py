@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from harken.features.front_end import FrontEnd
+from harken.model.prior import Priors
 
 FORMAT_VERSION = 1
 HEARD_DIGITS = 12
@@ -51,6 +52,7 @@ class Manifest(Strict):
     classes: Annotated[list[Class], Field(min_length=1)]
     pooling: Literal["max", "mean"] = "max"
     """How a recording's score is made from the scores of its windows."""
+    priors: Priors | None = None
     card: dict[str, Any] = {}
     heard: str = ""
     """The first digits of the hash of each training recording, separated by spaces."""
