@@ -13,12 +13,11 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import fft
 
-from harken.audio.recording import AudioError, Recording
+from harken.audio.span import around, read_span
 from harken.features.band import Floats
 from harken.output import StrPath
 
-MAX_SAMPLES = 1 << 24
-"""The most samples, over all channels, that a clip may hold: nearly six minutes of mono at 48 kHz."""
+__all__ = ["Clip", "around", "audible_speed", "cut_clip"]
 
 _PLAY_RATES_HZ = (8000, 16000, 24000, 32000, 48000)
 _RANGE_DB = 24.0, 60.0
@@ -106,27 +105,9 @@ def cut_clip(
     `channel` counts from 1; 0 or None is the mix. Give the `duration_s` that a scan found for the
     file, if it is known, which spares a search of the file for triggered gaps.
     """
-    with Recording(path) as recording:
-        rate, name = recording.sample_rate, recording.path
-        first, stop = max(round(start_s * rate), 0), round(end_s * rate)
-        if (stop - first) * recording.channels > MAX_SAMPLES:
-            longest_s = MAX_SAMPLES / recording.channels / rate
-            raise AudioError(name, f"a clip of it may last {longest_s:.0f} s at most", "Give a shorter span.")
-        if channel and channel > recording.channels > 1:
-            raise AudioError(name, f"no channel {channel}: it has {recording.channels}", "Choose another.")
-        samples = recording.excerpt(first, stop, duration_s=duration_s)
-    if not samples.size:
-        raise AudioError(name, f"it has no audio from {start_s:g} to {end_s:g} s", "Check the times.")
-    high_hz = min(high_hz or rate, rate / 2)
-    mono = samples[channel - 1] if channel and len(samples) > 1 else samples.mean(axis=0)
-    return Clip(mono, rate, first / rate, low_hz if low_hz < high_hz else 0.0, high_hz)
-
-
-def around(start_s: float, end_s: float, length_s: float, duration_s: float) -> tuple[float, float]:
-    """A span of at least `length_s` with a call and a margin in its middle, moved inside the recording."""
-    length_s = min(max(length_s, 1.25 * (end_s - start_s)), duration_s)
-    first_s = min(max((start_s + end_s - length_s) / 2, 0), duration_s - length_s)
-    return first_s, first_s + length_s
+    span = read_span(path, start_s, end_s, channel, duration_s)
+    high_hz = min(high_hz or span.sample_rate, span.sample_rate / 2)
+    return Clip(*span, low_hz if low_hz < high_hz else 0.0, high_hz)
 
 
 def audible_speed(low_hz: float, high_hz: float) -> float:
