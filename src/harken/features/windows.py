@@ -11,11 +11,12 @@ _MOST_WINDOWS, _MOST_CELLS = 256, 1 << 22
 
 
 def cut_windows(
-    blocks: Iterable[Floats], size: int, step: int, silence: float
+    blocks: Iterable[Floats], size: int, step: int, silence: float | None
 ) -> Iterator[tuple[NDArray[np.int64], Floats]]:
     """Yield first frames and [channel, window, frame, band] arrays.
 
-    The last window ends with the recording. A recording shorter than a window is followed by silence.
+    The last window ends with the recording. A recording shorter than a window is followed by `silence`,
+    or without that is repeated.
     """
     held: Floats | None = None
     offset = upcoming = 0
@@ -35,7 +36,14 @@ def cut_windows(
             held, offset, upcoming = held[:, starts[-1] - offset :], starts[-1], starts[-1] + step
     if held is None or held.shape[1] == size:
         return
-    if held.shape[1] < size:
+    if held.shape[1] < size and silence is None:
+        held = repeated(held, size)
+    elif held.shape[1] < size:
         held = np.pad(held, ((0, 0), (0, size - held.shape[1]), (0, 0)), constant_values=silence)
     starts = [offset + held.shape[1] - size]
     yield from cut(held)
+
+
+def repeated(frames: Floats, size: int) -> Floats:
+    """[..., frame, band] over and over, to this many frames."""
+    return frames if frames.shape[-2] == size else frames.take(np.arange(size), axis=-2, mode="wrap")

@@ -43,6 +43,17 @@ def clusters(
     return np.asarray(pd.factorize(found)[0])
 
 
+def cluster_options(
+    takes: Sequence[Take], labels: pd.DataFrame, facts: pd.DataFrame
+) -> dict[str, NDArray[np.intp]]:
+    """What could be kept whole, the strictest first: sites if there are enough, then groups or recordings."""
+    options = {}
+    if "site" in labels and labels["site"][labels["site"] != ""].nunique() >= MIN_SITES:
+        options["sites"] = clusters(takes, labels, facts, ("group", "site"))
+    level = "groups" if (labels["group"] != "").mean() > 0.5 else "recordings"
+    return options | {level: clusters(takes, labels, facts)}
+
+
 def split_takes(
     takes: Sequence[Take],
     labels: pd.DataFrame,
@@ -56,11 +67,10 @@ def split_takes(
     counts, nothing = example_counts(takes, classes), Split(np.zeros(len(takes), bool), "")
     if not share:
         return nothing
-    level = "groups" if (labels["group"] != "").mean() > 0.5 else "recordings"
-    options = {level: _choose(counts, clusters(takes, labels, facts), share, rng)}
-    if "site" in labels and labels["site"][labels["site"] != ""].nunique() >= MIN_SITES:
-        by_site = _choose(counts, clusters(takes, labels, facts, ("group", "site")), share, rng)
-        options = {"sites": by_site, **options}
+    options = {
+        name: _choose(counts, cluster, share, rng)
+        for name, cluster in cluster_options(takes, labels, facts).items()
+    }
     kept_whole = max(options, key=lambda name: _validated(counts, options[name]))
     held_out = options[kept_whole]
     enough = np.flatnonzero(counts[held_out, :-1].sum(axis=0) >= MIN_HELD_OUT).tolist()

@@ -1,21 +1,20 @@
-"""From a trained network to a model: quantise if that costs nothing, calibrate, and set thresholds."""
+"""Judge a network on its held-out audio, and make a model of it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.features.band import Floats
-from harken.learn.corpus import NOISE_TAKES, Corpus, noise_frames
-from harken.metrics.summary import overall_scores
+from harken.learn.corpus import Corpus
 from harken.model.assess import Assessment, score_take
-from harken.model.calibration import fit_calibration, probability
+from harken.model.calibration import fit_calibration
 from harken.model.engine import Engine
-from harken.model.manifest import HEARD_DIGITS, Class, Manifest
+from harken.model.finish import finished, loudest_noise
+from harken.model.manifest import Class, Manifest
 from harken.model.model import Model
-from harken.model.thresholds import Goal, caveat_lines, choose_thresholds, fixed_threshold
+from harken.model.thresholds import Goal
 
 _SAME_LOSS = 0.003
 
@@ -29,6 +28,7 @@ class HeldOut:
     takes: NDArray[np.intp]
     groups: NDArray[np.intp]
     clip_s: float
+    pooling: Literal["max", "mean"] = "max"
 
     def assess(self, network: bytes) -> Assessment:
         corpus, engine = self.corpus, Engine(self.uncalibrated(network))
@@ -39,7 +39,7 @@ class HeldOut:
 
     def uncalibrated(self, network: bytes) -> Model:
         classes = [Class(name=name) for name in self.classes]
-        return Model(Manifest(geometry=self.corpus.geometry, classes=classes), network)
+        return Model(Manifest(geometry=self.corpus.geometry, classes=classes, pooling=self.pooling), network)
 
 
 def loses_nothing(small: Assessment, full: Assessment) -> bool:
@@ -59,33 +59,6 @@ def finish(
     digests: Iterable[str],
     rng: np.random.Generator,
 ) -> Model:
-    """Make the model. Without an assessment, scores stay as they are and thresholds are fixed."""
-    names, geometry = held_out.classes, held_out.corpus.geometry
-    slope, offsets = 1.0, np.zeros(len(names))
-    if assessment:
-        slope, offsets = fit_calibration(assessment.examples.logits, assessment.examples.truth)
-    engine = Engine(held_out.uncalibrated(network))
-    noises = (engine.score([frames[None]]) for frames in noise_frames(geometry, 2 * NOISE_TAKES, rng))
-    loudest: Floats = np.max([scored.logits.max(axis=(0, 1)) for noise in noises for scored in noise], axis=0)
-    noise = probability(loudest * slope + offsets)
-
-    evidence, choices = None, [fixed_threshold(level) for level in noise]
-    if assessment:
-        assessment = assessment.calibrated(slope, offsets)
-        evidence = assessment.evidence(noise)
-        choices = choose_thresholds(evidence, goal)
-        card = card | {
-            "goal": goal.describe(evidence),
-            "scores": {
-                name: score._asdict()
-                for name, score in overall_scores(assessment.examples, held_out.groups).items()
-            },
-            "classes": assessment.by_class(names, [choice.threshold for choice in choices]),
-        }
-    card = card | {"validated": bool(assessment), "caveats": caveat_lines(names, choices)}
-    classes = [
-        Class(name=name, threshold=choice.threshold, slope=slope, offset=offset)
-        for name, choice, offset in zip(names, choices, offsets, strict=True)
-    ]
-    heard = " ".join(sorted({digest[:HEARD_DIGITS] for digest in digests}))
-    return Model(Manifest(geometry=geometry, classes=classes, card=card, heard=heard), network, evidence)
+    """Calibrate, and set thresholds."""
+    raw = held_out.uncalibrated(network).changed(card=card)
+    return finished(raw, assessment, held_out.groups, loudest_noise(raw, rng), goal, digests)

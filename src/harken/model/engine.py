@@ -1,21 +1,25 @@
 """The one engine from audio to windows to scores. Scans, predictions and validation all use it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from math import ceil, gcd
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from harken.errors import HarkenError
 from harken.features.band import Floats, Spread
-from harken.features.windows import cut_windows
+from harken.model.head import level
 from harken.model.model import Model
+from harken.model.network import Network
 
 NOTHING = -30.0
-"""The logit of a window of digital silence."""
+"""The logit of a window that is digital silence, or was passed over."""
 
-_BATCH_CELLS = 1 << 16  # About as much input as keeps a small network's layers in the cache.
+_MOST_SLOTS = 32
+
+Chooser = Callable[[NDArray[np.int64]], NDArray[np.bool_]]
+"""Given the first frames of some windows, says which of them to score."""
 
 
 class Scored(NamedTuple):
@@ -30,45 +34,73 @@ class Scored(NamedTuple):
 
 
 class Engine:
-    """A model ready to run. It uses one core a call, and may be called from several threads."""
+    """A model ready to run. It uses one core a call, and may be called from several threads.
+
+    `places` says whether the network tells where in a window it heard a class. If not, activity is flat.
+    """
 
     def __init__(self, model: Model, *, batch: int | None = None) -> None:
-        self.geometry = geometry = model.manifest.geometry
-        self.classes = model.classes
-        self.pooling = model.manifest.pooling
-        self._slopes = np.array([entry.slope for entry in model.manifest.classes], np.float32)
-        self._offsets = np.array([entry.offset for entry in model.manifest.classes], np.float32)
-        shape = geometry.window_frames, geometry.front_end.bands
-        self._batch = batch or max(1, _BATCH_CELLS // (shape[0] * shape[1]))
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(model.network, options, ["CPUExecutionProvider"])
-            self.slots: int = self._run(np.random.default_rng(0).random((1, *shape), np.float32))[1].shape[1]
-        except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            cause = str(error).partition("\n")[0]
-            raise HarkenError(f"{model.name}: its network does not run ({cause}). Train it again.") from error
-
-    def score(self, frames: Iterable[Floats], spread: Spread = map) -> Iterator[Scored]:
-        """Score one recording's blocks of [channel, frame, band]."""
-        size, geometry = self._batch, self.geometry
-        cut = cut_windows(frames, geometry.window_frames, geometry.step_frames, geometry.front_end.silence)
-        for starts, windows in cut:
-            channels, count = windows.shape[:2]
-            flat = windows.reshape(-1, *windows.shape[2:])
-            batches = (flat[first : first + size] for first in range(0, len(flat), size))
-            logits, activity = map(np.concatenate, zip(*spread(self._run, batches), strict=True))
-            yield Scored(
-                starts, logits.reshape(channels, count, -1), activity.reshape(channels, count, self.slots, -1)
+        manifest, entries = model.manifest, model.manifest.classes
+        if not entries:
+            raise HarkenError(
+                f"{model.name} is an encoder, and knows no classes. "
+                f"Teach it some with `harken train --encoder {model.name}`."
             )
+        self.geometry = geometry = manifest.geometry
+        self.classes, self.pooling = model.classes, manifest.pooling
+        self.network = Network(model, batch=batch)
+        self._head, self._encoding = model.head, manifest.encoding
+        self._slopes = np.array([entry.slope for entry in entries], np.float32)
+        self._offsets = np.array([entry.offset for entry in entries], np.float32)
+        columns = [entry.output for entry in entries if entry.output is not None]
+        self._columns = np.array(columns) if columns else slice(None)
+        self.places = self._head is None and "activity" in self.network.outputs
+        self._outputs = ["features"] if self._head else ["logits", "activity"][: 1 + self.places]
+        shapes = [output.shape for output in self.network.trial(self._outputs)]
+        whole, common = geometry.window_frames, gcd(geometry.window_frames, geometry.step_frames)
+        sizes = (size for size in range(ceil(whole / _MOST_SLOTS), common) if not common % size)
+        self.slots: int = shapes[1][1] if self.places else whole // next(sizes, common)
+        self.silence = np.full(len(entries), NOTHING, np.float32)
+        if manifest.scores_silence:
+            quiet = np.full((1, whole, geometry.front_end.bands), geometry.front_end.silence, np.float32)
+            self.silence = self._run(quiet, map)[0][0]
 
-    def _run(self, windows: Floats) -> tuple[Floats, Floats]:
-        silent = ~self.geometry.front_end.live(windows).any(axis=1)
-        if silent.all():
-            activity = np.full((len(windows), self.slots, len(self.classes)), NOTHING, np.float32)
-            return activity[:, 0], activity
-        logits, activity = self._session.run(["logits", "activity"], {"frames": windows})
-        logits = logits * self._slopes + self._offsets
-        logits[silent] = NOTHING
-        return logits, activity * self._slopes
+    def score(
+        self, frames: Iterable[Floats], spread: Spread = map, choose: Chooser | None = None
+    ) -> Iterator[Scored]:
+        """Score one recording's blocks of [channel, frame, band]."""
+        for starts, windows in self.network.windows(frames):
+            yield Scored(starts, *self.score_windows(windows, spread, choose(starts) if choose else True))
+
+    def score_windows(
+        self, windows: Floats, spread: Spread = map, chosen: NDArray[np.bool_] | bool = True
+    ) -> tuple[Floats, Floats]:
+        """The logits and activity of [..., frame, band]."""
+        live = self.network.live(windows)
+        heard = live & chosen
+        logits = np.where(live[..., None], np.float32(NOTHING), self.silence)
+        shape = *live.shape, self.slots, len(self.classes)
+        activity = np.zeros(shape, np.float32) if self.places else np.broadcast_to(np.float32(0), shape)
+        if heard.any():
+            flat = windows.reshape(-1, *windows.shape[-2:]) if heard.all() else windows[heard]
+            logits[heard], placed = self._run(flat, spread)
+            if placed is not None:
+                activity[heard] = placed
+        return logits, activity
+
+    def logits_of(self, features: Floats) -> Floats:
+        """What the model's head makes of [window, feature]."""
+        if self._head is None or self._encoding is None:
+            raise TypeError("This model has no head.")
+        if self._encoding.head == "levelled":
+            features = level(features, self._encoding.blocks)
+        return self._head(features) * self._slopes + self._offsets
+
+    def _run(self, windows: Floats, spread: Spread) -> tuple[Floats, Floats | None]:
+        if self._head:
+            return self.logits_of(self.network.features(windows, spread)), None
+        logits, *activity = (
+            output[..., self._columns] * self._slopes
+            for output in self.network.run(self._outputs, windows, spread)
+        )
+        return logits + self._offsets, activity[0] if activity else None

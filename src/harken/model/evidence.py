@@ -1,6 +1,8 @@
 """Held-out scores, kept in the model so that thresholds can be chosen again without training."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,3 +26,7 @@ class Evidence:
     """The highest score in synthetic noise and hum."""
     take: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     """The number of each example's take in the training run, by which priors find its place and group."""
+
+    def narrowed(self, classes: Sequence[int]) -> Self:
+        by_class = {name: value.take(classes, -1) for name, value in vars(self).items() if name != "take"}
+        return replace(self, **by_class)

@@ -24,6 +24,10 @@ class Class(Strict):
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
     slope: Annotated[float, Field(gt=0)] = 1.0
     offset: float = 0.0
+    screen: Annotated[float, Field(ge=0, le=1)] = 0.05
+    """The score from which a window is passed on to a teacher."""
+    output: Annotated[int, Field(ge=0)] | None = None
+    """Which of the network's logits it takes, if not the one in its own place."""
 
 
 class Geometry(Strict):
@@ -32,6 +36,8 @@ class Geometry(Strict):
     front_end: FrontEnd
     window_frames: Annotated[int, Field(gt=0, le=4096)]
     step_frames: Annotated[int, Field(gt=0)]
+    repeat_frames: Annotated[int, Field(gt=0, le=4096)] | None = None
+    """If given, a window or a shorter recording is repeated to this length. Otherwise silence follows."""
 
     @model_validator(mode="after")
     def _covers_everything(self) -> Self:
@@ -44,12 +50,31 @@ class Geometry(Strict):
         return self.window_frames * self.front_end.hop_s
 
 
+class Encoding(Strict):
+    """What a pretrained network's `features` are made of, and what it can hear."""
+
+    blocks: Annotated[list[Annotated[int, Field(gt=0)]], Field(min_length=1)]
+    """The widths of their parts, which come from different layers."""
+    embedding: Annotated[int, Field(gt=0)] = 1
+    """How many of the first blocks make the embedding that its authors describe."""
+    top_hz: Annotated[float, Field(gt=0)] | None = None
+    """The highest frequency that it hears. None for a network that takes a picture of any band."""
+    head: Literal["plain", "levelled"] | None = None
+    """If the model has a head: whether that takes the features as they are, or levelled block by block."""
+
+
 class Manifest(Strict):
-    """`card` records the data, scores and licence for people to read. No score depends on it."""
+    """`card` records the data, scores and licence for people to read. No score depends on it.
+
+    An encoder alone has no classes.
+    """
 
     format_version: int = FORMAT_VERSION
     geometry: Geometry
-    classes: Annotated[list[Class], Field(min_length=1)]
+    classes: list[Class]
+    encoding: Encoding | None = None
+    scores_silence: bool = False
+    """Whether digital silence gets the network's own scores, as in the tool that it comes from, or zero."""
     pooling: Literal["max", "mean"] = "max"
     """How a recording's score is made from the scores of its windows."""
     priors: Priors | None = None

@@ -1,11 +1,12 @@
-"""The `.harken` file: a zip of a JSON manifest, an ONNX network and held-out scores. It holds no code."""
+"""The `.harken` file: a zip of a JSON manifest, an ONNX network and some arrays. It holds no code."""
 
 import hashlib
 import json
 import zipfile
 import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,22 +15,28 @@ from pydantic import ValidationError
 
 from harken.errors import HarkenError
 from harken.model.evidence import Evidence
+from harken.model.head import Head
 from harken.model.manifest import FORMAT_VERSION, HEARD_DIGITS, Manifest
 from harken.output import StrPath, atomic
 
 MAX_BYTES = 2**31
 
-_MANIFEST, _NETWORK, _EVIDENCE = "manifest.json", "network.onnx", "held_out.safetensors"
+_MANIFEST, _NETWORK = "manifest.json", "network.onnx"
+_EVIDENCE, _HEAD = "held_out.safetensors", "head.safetensors"
 
 
 @dataclass(frozen=True)
 class Model:
-    """A trained detector. `evidence` is None if there were too few examples to validate it."""
+    """A detector or an encoder. `evidence` is None if it was not validated on labels.
+
+    Logits come from the `head` if there is one, and otherwise from the network.
+    """
 
     manifest: Manifest = field(repr=False)
     network: bytes = field(repr=False)
     evidence: Evidence | None = field(default=None, repr=False)
     name: str = "the model"
+    head: Head | None = field(default=None, repr=False)
 
     @property
     def classes(self) -> list[str]:
@@ -43,13 +50,36 @@ class Model:
     def card(self) -> dict[str, Any]:
         return self.manifest.card
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """The same for two models exactly when they give the same scores, whatever their thresholds."""
         scoring = self.manifest.model_dump_json(
-            include={"geometry": True, "classes": {"__all__": {"name", "slope", "offset"}}}
+            include={"geometry": True, "classes": {"__all__": {"name", "slope", "offset", "output"}}}
         )
-        return hashlib.sha256(self.network + scoring.encode()).hexdigest()
+        digest = hashlib.sha256(self.network)
+        for part in (scoring.encode(), *(vars(self.head).values() if self.head else ())):
+            digest.update(part)
+        return digest.hexdigest()
+
+    def changed(self, **manifest: object) -> Self:
+        """The model with other values in its manifest."""
+        return replace(self, manifest=self.manifest.model_copy(update=manifest))
+
+    def narrowed(self, names: Sequence[str]) -> Self:
+        """The model with only these of its classes, in this order."""
+        places = {name: place for place, name in enumerate(self.classes)}
+        kept = [places[name] for name in names]
+        classes = [self.manifest.classes[place] for place in kept]
+        if self.head is None:
+            classes = [
+                entry.model_copy(update={"output": place}) if entry.output is None else entry
+                for place, entry in zip(kept, classes, strict=True)
+            ]
+        return replace(
+            self.changed(classes=classes),
+            head=self.head and Head(self.head.weights[kept], self.head.bias[kept]),
+            evidence=self.evidence and self.evidence.narrowed(kept),
+        )
 
     def trained_on(self, digests: Iterable[str]) -> int:
         """How many of these hashes of decoded audio belong to recordings that the model has seen."""
@@ -59,8 +89,9 @@ class Model:
     def save(self, path: StrPath) -> None:
         """Write the file whole or not at all."""
         members = {_MANIFEST: self.manifest.model_dump_json(indent=2).encode(), _NETWORK: self.network}
-        if self.evidence is not None:
-            members[_EVIDENCE] = safetensors.numpy.save(vars(self.evidence))
+        for name, arrays in ((_EVIDENCE, self.evidence), (_HEAD, self.head)):
+            if arrays is not None:
+                members[name] = safetensors.numpy.save(vars(arrays))
         with atomic(Path(path)) as temporary, zipfile.ZipFile(temporary, "w") as archive:
             for name, content in members.items():
                 archive.writestr(zipfile.ZipInfo(name), content)
@@ -93,10 +124,12 @@ class Model:
                 f"{path} was made by a newer Harken (model format {stored['format_version']}; "
                 f"this one reads {FORMAT_VERSION}). Upgrade Harken."
             )
-        evidence = None
+        manifest, evidence, head = Manifest.model_validate(stored), None, None
         if _EVIDENCE in archive.namelist():
             evidence = Evidence(**safetensors.numpy.load(archive.read(_EVIDENCE)))
-        return cls(Manifest.model_validate(stored), archive.read(_NETWORK), evidence, str(path))
+        if manifest.encoding and manifest.encoding.head:
+            head = Head(**safetensors.numpy.load(archive.read(_HEAD)))
+        return cls(manifest, archive.read(_NETWORK), evidence, str(path), head)
 
 
 _DAMAGE = (EOFError, KeyError, RuntimeError, TypeError, ValueError)

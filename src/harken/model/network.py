@@ -1,0 +1,74 @@
+"""A model's ONNX network, ready to take windows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from harken.errors import HarkenError
+from harken.features.band import Floats, Spread
+from harken.features.windows import cut_windows, repeated
+from harken.model.model import Model
+
+_BATCH_CELLS = 1 << 16  # About as much input as keeps a small network's layers in the cache.
+
+
+class Network:
+    """It uses one core a call, and may be called from several threads."""
+
+    def __init__(self, model: Model, *, batch: int | None = None) -> None:
+        self.geometry = geometry = model.manifest.geometry
+        self._name, self._encoding = model.name, model.manifest.encoding
+        self._frames = geometry.repeat_frames or geometry.window_frames
+        self._batch = batch or max(1, _BATCH_CELLS // (self._frames * geometry.front_end.bands))
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(model.network, options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            raise self._broken(error) from error
+        self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
+
+    def trial(self, names: Sequence[str]) -> list[Floats]:
+        """These outputs for one window of noise, which shows their shapes and that the network runs."""
+        shape = 1, self.geometry.window_frames, self.geometry.front_end.bands
+        try:
+            return self.run(names, np.random.default_rng(0).random(shape, np.float32))
+        except Exception as error:
+            raise self._broken(error) from error
+
+    def windows(self, frames: Iterable[Floats]) -> Iterator[tuple[NDArray[np.int64], Floats]]:
+        """From blocks of [channel, frame, band] to first frames and [channel, window, frame, band]."""
+        geometry = self.geometry
+        silence = None if geometry.repeat_frames else geometry.front_end.silence
+        return cut_windows(frames, geometry.window_frames, geometry.step_frames, silence)
+
+    def live(self, windows: Floats) -> NDArray[np.bool_]:
+        """Which of [..., frame, band] hold any sound."""
+        return np.asarray(self.geometry.front_end.live(windows).any(axis=-1))
+
+    def run(self, names: Sequence[str], windows: Floats, spread: Spread = map) -> list[Floats]:
+        """These outputs for [window, frame, band]."""
+
+        def once(first: int) -> list[Floats]:
+            batch = repeated(windows[first : first + self._batch], self._frames)
+            return list(self._session.run(names, {"frames": batch}))
+
+        parts = spread(once, range(0, len(windows), self._batch))
+        return [np.concatenate(part) for part in zip(*parts, strict=True)]
+
+    def features(self, windows: Floats, spread: Spread = map) -> Floats:
+        """[window, feature]. A network with slots gives their mean, and then their maximum."""
+        (features,) = self.run(["features"], windows, spread)
+        return features if features.ndim == 2 else np.hstack([features.mean(axis=1), features.max(axis=1)])
+
+    def blocks(self) -> list[int]:
+        """The widths of the parts of `features`."""
+        (features,) = self.trial(["features"])
+        return self._encoding.blocks if self._encoding else [features.shape[-1]] * (features.ndim - 1)
+
+    def _broken(self, error: Exception) -> HarkenError:
+        cause = str(error).partition("\n")[0]
+        return HarkenError(f"{self._name}: its network does not run ({cause}). Make the model again.")
