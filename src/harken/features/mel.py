@@ -21,6 +21,8 @@ SILENCE = float(np.log(_FLOOR))
 """The value of a cell that holds no sound."""
 QUIETEST = SILENCE + 1
 """Anything above this is sound."""
+LINEAR = 1e10
+"""A knee so high that all bands are spaced evenly."""
 
 # Frames are transformed in groups at fixed positions. A group fits the processor's cache, and the
 # rounding is the same however the audio was cut into blocks.

@@ -11,7 +11,6 @@ from torch.nn import functional
 from harken.augment.spectrogram import equalise, mask, mix, shift_bands
 from harken.labels.truth import Truth
 from harken.learn.sampler import Windows
-from harken.recipes.geometry import slot_frames
 from harken.recipes.schema import Augmentation
 
 _CLEARLY_HEARD = 0.4  # The share of a mixture's amplitude from which a call counts in full
@@ -30,10 +29,10 @@ class Batch(NamedTuple):
 
 
 def make_batch(
-    windows: Windows, settings: Augmentation, device: torch.device, rng: np.random.Generator
+    windows: Windows, settings: Augmentation, slots: int, device: torch.device, rng: np.random.Generator
 ) -> Batch:
     """Mix each window with its neighbour in the batch, over a bed of the batch's background."""
-    count, window, classes = windows.truth.shape
+    count, _, classes = windows.truth.shape
     own = np.arange(count)
     other = np.roll(own, 1)
     # A faint call under background may be inaudible, and would teach that all background holds one.
@@ -45,29 +44,38 @@ def make_batch(
     sources = np.stack([own, other, rng.choice(empty, count) if len(empty) else own], axis=1)
     gains = np.stack([(1 - share) ** 2, share**2, bedded * 10 ** rng.uniform(-3, -0.3, count)], axis=1)
 
-    frames = shift_bands(torch.from_numpy(windows.frames).to(device), settings.shift_bands, rng)
-    frames = mask(mix(equalise(frames, settings.equaliser_db or 0, rng), sources, gains), settings.mask, rng)
+    frames = torch.from_numpy(windows.frames).to(device)
+    if settings.shift_bands:
+        frames = shift_bands(frames, settings.shift_bands, rng)
+    if settings.equaliser_db:
+        frames = equalise(frames, settings.equaliser_db, rng)
+    if settings.mix:
+        frames = mix(frames, sources, gains)
+    if settings.mask:
+        frames = mask(frames, settings.mask, rng)
 
     def mixed(truth: NDArray[np.int8]) -> NDArray[np.float64]:
         values = np.array([0, np.nan, np.nan, 1])[truth]
         weight = np.minimum(share / _CLEARLY_HEARD, 1).reshape(-1, *[1] * (truth.ndim - 1))
         return np.where(values == 1, 1, np.maximum(values, np.where(weight > 0, values[other] * weight, 0)))
 
-    slots = windows.truth.reshape(count, -1, slot_frames(window), classes).max(axis=2)
+    slot_truth = windows.truth.reshape(count, slots, -1, classes).max(axis=2)
     present = windows.target == Truth.PRESENT
     shares = present * (1 - share[:, None]) + present[other] * share[:, None]
-    answers = (mixed(windows.target), mixed(slots), shares)
+    answers = (mixed(windows.target), mixed(slot_truth), shares)
     return Batch(frames, *(torch.from_numpy(answer.astype(np.float32)).to(device) for answer in answers))
 
 
 def batch_loss(batch: Batch, logits: Tensor, activity: Tensor) -> Tensor:
     """Each class on its own, each slot where the labels place a call, and the classes against each other."""
+    if (views := len(logits) // len(batch.targets)) > 1:
+        batch = Batch(batch.frames, *(part.repeat_interleave(views, 0) for part in batch[1:]))
     alone = _cross_entropy(logits, batch.targets).sum(1)
     # Where the whole window is known to be empty, its slots have nothing to add.
     placed = (_cross_entropy(activity, batch.slot_targets).mean(1) * (batch.targets != 0)).sum(1)
     rivals = logits.masked_fill(batch.targets.isnan(), -1e4).log_softmax(1)
     against = -(batch.shares * rivals * ~batch.targets.isnan()).sum(1) / batch.shares.sum(1).clamp(min=1)
-    return (alone + 2 * placed + against).mean()
+    return (alone + 2 * (activity.shape[1] > 1) * placed + against).mean()
 
 
 def _cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:

@@ -14,25 +14,27 @@ import torch
 from onnxruntime import quantization
 
 from harken.features.band import Floats
-from harken.learn.networks.base import Network, Outputs
+from harken.learn.networks.base import Network
 
 
 def to_onnx(network: Network, example: Floats) -> bytes:
     """Export for any number of windows shaped like those in `example`."""
     network = copy.deepcopy(network).cpu().eval()
     network.half_precision = False
-    buffer = io.BytesIO()
+    buffer, frames = io.BytesIO(), torch.tensor(example[:2])
+    with torch.no_grad():
+        names = list(network(frames)._fields)
     with _quiet():
         # The tracing exporter is many seconds quicker, and writes no paths of this computer into the file.
         torch.onnx.export(
             network,
-            (torch.tensor(example[:2]),),
+            (frames,),
             buffer,  # type: ignore[arg-type]
             dynamo=False,
             opset_version=18,
             input_names=["frames"],
-            output_names=[*Outputs._fields],
-            dynamic_axes={name: {0: "window"} for name in ("frames", *Outputs._fields)},
+            output_names=names,
+            dynamic_axes={name: {0: "window"} for name in ("frames", *names)},
         )
     return buffer.getvalue()
 

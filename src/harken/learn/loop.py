@@ -17,8 +17,6 @@ from harken.learn.networks.base import Network
 from harken.learn.optimisers import make_optimisers, rate_factor
 from harken.recipes.schema import Schedule
 
-CHECKS = 12
-
 _SOLVED = 0.01
 
 
@@ -157,7 +155,7 @@ def fit(
             optimiser.step()
         run.step += 1
         advance(1)
-        if run.step * CHECKS % stage.steps >= CHECKS:
+        if run.step * schedule.checks % stage.steps >= schedule.checks:
             continue
         run.checks.append([run.step, torch.stack(losses).mean().item()])
         losses.clear()

@@ -36,15 +36,14 @@ def _optimiser(name: str, values: list[Tensor], schedule: Schedule, half_precisi
         case "muon":
             return Muon(values, weight_decay=decay, dtype=torch.bfloat16 if half_precision else torch.float32)
         case "sgd" | "nesterov":
+            ahead = name == "nesterov"
             return torch.optim.SGD(
-                values,
-                momentum=schedule.momentum,
-                nesterov=name == "nesterov",
-                weight_decay=decay,
-                fused=True,
+                values, 0, schedule.momentum, weight_decay=decay, nesterov=ahead, fused=True
             )
         case "rmsprop":
             return torch.optim.RMSprop(values, alpha=0.9, weight_decay=decay)
+        case "adadelta":
+            return torch.optim.Adadelta(values, rho=0.95, weight_decay=decay)
     return torch.optim.AdamW(values, weight_decay=decay, fused=True)
 
 

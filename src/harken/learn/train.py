@@ -3,39 +3,45 @@
 import hashlib
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from harken.errors import UsageError
 from harken.features.band import Floats
 from harken.labels.labelled import Labelled
 from harken.labels.splits import clusters, example_counts, split_takes
 from harken.labels.truth import Take
-from harken.learn.batch import make_batch
 from harken.learn.checkpoint import Checkpoint
 from harken.learn.corpus import Corpus
 from harken.learn.export import quantise, to_onnx
 from harken.learn.finish import HeldOut, finish, loses_nothing
 from harken.learn.loop import Stage, fit
 from harken.learn.networks.base import pick_device
-from harken.learn.networks.compact import Compact
+from harken.learn.networks.build import build_network, licence
+from harken.learn.networks.unsupervised import Unsupervised
+from harken.learn.patches import filter_windows
 from harken.learn.sampler import Sampler
+from harken.learn.segments import find_segments
 from harken.learn.supervised import Supervised
 from harken.metrics.trials import typical_clip_s
 from harken.model.assess import Assessment
 from harken.model.manifest import Geometry
 from harken.model.model import Model
 from harken.model.thresholds import Goal
+from harken.output import StrPath
 from harken.progress import notice, progress
-from harken.recipes.geometry import choose_geometry, is_slow
+from harken.recipes.geometry import choose_geometry
 from harken.recipes.schema import Recipe, Schedule
 from harken.version import __version__
 
 _MOST_HELD_OUT = 1200
-_SLOW_MEMBERS = 4
 _REFIT_STEPS = 0.75  # Of the first stage
 
 
@@ -48,8 +54,14 @@ def train_network(
     *,
     seed: int,
     checkpoint: Path,
+    unlabelled: StrPath | None = None,
 ) -> Model:
-    """Train, resuming from `checkpoint` if it belongs to the same data, recipe and seed."""
+    """Train, resuming from `checkpoint` if it belongs to the same data, recipe and seed.
+
+    K-means filters are learned from the `unlabelled` audio, if it is given.
+    """
+    if unlabelled is not None and recipe.network.kind != "kmeans":
+        raise UsageError("Only K-means filters are learned from --unlabelled audio. Choose a kmeans recipe.")
     rng = np.random.default_rng(seed)
     examples = example_counts(takes, len(classes))
     per_class = float(np.median(examples[:, :-1].sum(axis=0)))
@@ -58,11 +70,13 @@ def train_network(
     recipe = recipe.model_copy(update={"augmentation": augmentation})
     share = min(recipe.schedule.validation, max(0.1, _MOST_HELD_OUT / examples.sum()))
     split = split_takes(takes, data.labels, data.facts, classes=len(classes), share=share, rng=rng)
-    geometry = choose_geometry(recipe.front_end, takes, len(classes), data.labels, data.facts)
+    geometry = choose_geometry(
+        recipe.front_end, takes, len(classes), data.labels, data.facts, timed=recipe.network.timed
+    )
     device = pick_device()
     _announce(geometry, data, device)
     described = [(data.facts["digest"][take.path], take.channel, take.marks, take.searched) for take in takes]
-    run = repr((__version__, recipe, seed, geometry, classes, described, split.held_out.tolist()))
+    run = repr((__version__, recipe, seed, geometry, classes, described, split.held_out.tolist(), unlabelled))
     saved = Checkpoint.open(checkpoint, hashlib.sha256(run.encode()).hexdigest())
     if saved.groups:
         notice(f"Resuming from {checkpoint}.")
@@ -76,39 +90,45 @@ def train_network(
         torch.backends.cudnn.flags(enabled=True, deterministic=True),
         torch.random.fork_rng(devices=[0] if device.type == "cuda" else []),
     ):
-        network = _new_network(recipe, geometry, len(classes), seed, device)
+        torch.manual_seed(seed)
+        network = build_network(recipe, geometry, len(classes))
         multichannel = set(data.facts.index[data.facts["channels"] > 1])
         corpus = Corpus(takes, len(classes), geometry, (frames_file, truth_file), multichannel, rng)
         clip_s = typical_clip_s(takes, data.facts)
         groups = clusters(takes, data.labels, data.facts)
         held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), groups, clip_s)
-        sampler = Sampler(corpus, np.flatnonzero(~split.held_out).tolist(), recipe.augmentation)
-        steps, batch = _size(recipe.schedule, sampler.examples, len(network.bodies))
+        segments = find_segments(corpus, recipe.segments)
+        sampler = Sampler(corpus, np.flatnonzero(~split.held_out).tolist(), recipe, segments)
+        if isinstance(network, Unsupervised):
+            network.learn_filters(filter_windows(network.settings, sampler, geometry, unlabelled, rng))
+        network.place(device)
+        steps, batch = _size(recipe.schedule, sampler.examples, network.members)
+        lesson = Supervised(sampler, augmentation, batch, network.slots)
         validated = bool(split.kept_whole)
         refit = validated and per_class < recipe.schedule.refit_below
-        ranges = _range_windows(sampler, recipe, rng)
+        ranges = _range_windows(lesson, rng)
 
         with progress("Training", steps * (1 + _REFIT_STEPS * refit)) as advance:
             validate = (lambda: held_out.assess(to_onnx(network, ranges)).losses()) if validated else None
             epoch = sampler.examples / batch
-            stage = Stage(1, Supervised(sampler, augmentation, batch), steps, validate, epoch)
+            stage = Stage(1, lesson, steps, validate, epoch)
             taken, history = fit(network, stage, recipe.schedule, seed, saved, advance)
             exported, assessment, quantised = to_onnx(network, ranges), None, False
             if validated:
                 exported, assessment, quantised = _smallest(exported, held_out, ranges, recipe)
             if refit:
-                everything = Sampler(corpus, range(len(takes)), recipe.augmentation)
+                everything = Sampler(corpus, range(len(takes)), recipe, segments)
                 more = ceil(_REFIT_STEPS * taken)
                 advance(_REFIT_STEPS * steps - more)
-                stage = Stage(2, Supervised(everything, augmentation, batch), more, None, epoch)
+                stage = Stage(2, replace(lesson, sampler=everything), more, None, epoch)
                 taken += fit(network, stage, recipe.schedule, seed, saved, advance).steps
                 exported = to_onnx(network, ranges)
                 exported = quantise(exported, ranges) if quantised else exported
 
         card = {
             "harken_version": __version__,
-            "licence": "That of the training audio. No pretrained weights were used.",
-            "recipe": recipe.model_dump(),
+            "licence": licence(recipe),
+            "recipe": _public(recipe),
             "seed": seed,
             "steps": taken,
             "history": history,
@@ -122,6 +142,14 @@ def train_network(
             "held_out": len({takes[number].path for number in held_out.takes}),
         }
         return finish(exported, held_out, assessment, goal, card, data.facts["digest"], rng)
+
+
+def _public(recipe: Recipe) -> dict[str, Any]:
+    """The recipe for a model's card, without the folder of its weights or any password in their URL."""
+    settings = recipe.model_dump(mode="json")
+    if weights := settings["network"].get("weights"):
+        settings["network"]["weights"] = Path(urlsplit(weights).path).name
+    return settings
 
 
 def _announce(geometry: Geometry, data: Labelled, device: torch.device) -> None:
@@ -149,20 +177,6 @@ def _smallest(
     return network, before, False
 
 
-def _new_network(
-    recipe: Recipe, geometry: Geometry, classes: int, seed: int, device: torch.device
-) -> Compact:
-    torch.manual_seed(seed)
-    network = Compact(
-        window_frames=geometry.window_frames,
-        bands=geometry.front_end.bands,
-        classes=classes,
-        width=recipe.network.width,
-        members=recipe.network.members or (_SLOW_MEMBERS if is_slow(geometry.front_end.hop_s) else 1),
-    )
-    return network.place(device)
-
-
 def _size(schedule: Schedule, examples: float, members: int) -> tuple[int, int]:
     """The number of steps, and of windows in each, for each of the members that share the work."""
     batch = schedule.batch or (64 if examples > 2000 else 32)
@@ -170,8 +184,7 @@ def _size(schedule: Schedule, examples: float, members: int) -> tuple[int, int]:
     return min(max(steps, schedule.min_steps), schedule.max_steps), batch
 
 
-def _range_windows(sampler: Sampler, recipe: Recipe, rng: np.random.Generator) -> Floats:
+def _range_windows(lesson: Supervised, rng: np.random.Generator) -> Floats:
     """Training windows, plain and augmented, from which quantisation takes its ranges."""
-    windows = sampler.draw(96, rng)
-    mixed = make_batch(windows, recipe.augmentation, torch.device("cpu"), rng).frames.numpy()
-    return np.concatenate([windows.frames, mixed[:32]])
+    windows = lesson.sampler.draw(96, rng)
+    return np.concatenate([windows.frames, lesson.make(windows, torch.device("cpu"), rng).frames[:32]])

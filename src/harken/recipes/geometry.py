@@ -7,33 +7,43 @@ import numpy as np
 import pandas as pd
 
 from harken.errors import UsageError
-from harken.features.mel import Mel
+from harken.features.mel import LINEAR, Mel
 from harken.labels.truth import Take
 from harken.model.manifest import Geometry
 from harken.recipes.band import AUDIBLE_HZ, boxed_band, heard_up_to
+from harken.recipes.networks import WHOLE_WINDOW_SLOTS
 from harken.recipes.schema import FrontEnd
 
 MIN_FRAMES, MAX_FRAMES = 64, 256
 
+_FEWEST_FRAMES = 16
 _HOP = 0.625  # Of a frame
 _SLOW_HOP_S = 0.025
 
 
 def choose_geometry(
-    settings: FrontEnd, takes: Sequence[Take], classes: int, labels: pd.DataFrame, facts: pd.DataFrame
+    settings: FrontEnd,
+    takes: Sequence[Take],
+    classes: int,
+    labels: pd.DataFrame,
+    facts: pd.DataFrame,
+    *,
+    timed: bool = True,
 ) -> Geometry:
-    """The rules are set out in docs/training.md."""
+    """The rules are set out in docs/training.md. A `timed` network scores each slot of a window."""
     called = [take for take in takes if take.calls()]
     rates = facts["sample_rate"][[take.path for take in called]]
     low_hz, high_hz = boxed_band(labels)
     ceiling_hz = (settings.sample_rate or _usual_rate(called, rates.to_dict(), high_hz)) / 2
-    if settings.high_hz or settings.sample_rate:
+    if settings.high_hz or (settings.sample_rate and not settings.ceiling_hz):
         high_hz = settings.high_hz or ceiling_hz
         if high_hz > (limit := min(settings.sample_rate or np.inf, rates.max()) / 2):
             raise UsageError(
                 f"The band cannot reach {high_hz:g} Hz: the audio or --sample-rate holds only {limit:g} Hz. "
                 "Give a lower --high-hz or --sample-rate."
             )
+    elif settings.ceiling_hz:
+        high_hz = min(ceiling_hz, settings.ceiling_hz)
     else:
         high_hz = min(
             ceiling_hz, high_hz or heard_up_to(takes, classes, facts, ceiling_hz, _frame_s(ceiling_hz))
@@ -41,7 +51,7 @@ def choose_geometry(
     low_hz = min(low_hz, high_hz / 2) if settings.low_hz is None else settings.low_hz
 
     frame_s = settings.frame_s or _frame_s(high_hz)
-    window_s = settings.window_s or _window_s(called, facts, frame_s * _HOP)
+    window_s = settings.window_s or _window_s(called, facts, settings.hop_s or frame_s * _HOP)
     if not settings.frame_s:
         # A short window needs short frames, and a very long one long frames.
         frame_s = _snap(float(np.clip(frame_s, window_s / 1024, window_s / 12)))
@@ -53,15 +63,18 @@ def choose_geometry(
             "Widen it with --low-hz and --high-hz, or give a longer --window."
         )
     frames = max(MIN_FRAMES, ceil(window_s / (frame_s * _HOP) - 1e-6))
+    if settings.hop_s:
+        frames = max(_FEWEST_FRAMES, round(window_s / settings.hop_s))
     if frames > 4096:
         raise UsageError(f"A window of {window_s:g} s holds too many frames of {frame_s:g} s. Shorten it.")
-    slot = slot_frames(frames)
-    frames = ceil(frames / slot) * slot
+    slot = slot_frames(frames) if timed else ceil(frames / WHOLE_WINDOW_SLOTS)
+    frames = slot * (ceil(frames / slot) if timed else WHOLE_WINDOW_SLOTS)
     hop_s = window_s / frames
     bands = settings.bands or int(np.clip(16 * round((high_hz - low_hz) * frame_s / 32), 32, 64))
     overlap = (0.75 if is_slow(hop_s) else 0.5) if settings.overlap is None else settings.overlap
+    knee_hz = LINEAR if settings.scale == "linear" else max(700, high_hz / 16)
     return Geometry(
-        front_end=Mel(low_hz, high_hz, max(700, high_hz / 16), bands, frame_s, hop_s),
+        front_end=Mel(low_hz, high_hz, knee_hz, bands, frame_s, hop_s),
         window_frames=frames,
         step_frames=slot * max(1, round(frames * (1 - overlap) / slot)),
     )
