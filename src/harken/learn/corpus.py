@@ -1,22 +1,19 @@
 """Every training recording, transformed once and laid end to end in a temporary file."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
-from math import ceil
 from typing import IO
 
 import numpy as np
 from scipy.special import logsumexp
 
-from harken.augment.noise import plain_noise
 from harken.features.band import Floats
 from harken.features.mel import SILENCE
 from harken.labels.truth import Take, Truth
+from harken.model.finish import NOISE_TAKES, noise_frames
 from harken.model.listen import channel_frames
 from harken.model.manifest import Geometry
 from harken.progress import progress
-
-NOISE_TAKES = 96
 
 _NOISE = Take("", None, [], searched=True)
 
@@ -73,10 +70,3 @@ def take_frames(take: Take, geometry: Geometry) -> Floats:
     """A take's [frame, band]. Channels are joined by adding their power, so that none can cancel another."""
     blocks = channel_frames(take.path, take.channel, geometry.front_end)
     return np.concatenate([block[0] if len(block) == 1 else logsumexp(block, axis=0) for block in blocks])
-
-
-def noise_frames(geometry: Geometry, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-    """Spectrograms of plain noise, at the lowest rate that the model accepts and at higher ones."""
-    for kind in range(count):
-        rate = ceil(geometry.front_end.high_hz * rng.choice([1.8, 2, 2, 3]))
-        yield geometry.front_end(plain_noise(kind, ceil(1.5 * geometry.window_s * rate), rate, rng), rate)

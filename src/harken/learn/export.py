@@ -23,7 +23,10 @@ def to_onnx(network: Network, example: Floats) -> bytes:
     network.half_precision = False
     buffer, frames = io.BytesIO(), torch.tensor(example[:2])
     with torch.no_grad():
-        names = list(network(frames)._fields)
+        outputs = network(frames)
+    # One slot says nothing of where a call is.
+    names = [name for name in outputs._fields if name != "activity" or outputs.activity.shape[1] > 1]
+    network.register_forward_hook(lambda _, __, given: tuple(getattr(given, name) for name in names))
     with _quiet():
         # The tracing exporter is many seconds quicker, and writes no paths of this computer into the file.
         torch.onnx.export(

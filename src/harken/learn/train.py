@@ -32,6 +32,7 @@ from harken.learn.segments import find_segments
 from harken.learn.supervised import Supervised
 from harken.metrics.trials import typical_clip_s
 from harken.model.assess import Assessment
+from harken.model.finish import data_card
 from harken.model.manifest import Geometry
 from harken.model.model import Model
 from harken.model.thresholds import Goal
@@ -96,7 +97,7 @@ def train_network(
         corpus = Corpus(takes, len(classes), geometry, (frames_file, truth_file), multichannel, rng)
         clip_s = typical_clip_s(takes, data.facts)
         groups = clusters(takes, data.labels, data.facts)
-        held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), groups, clip_s)
+        held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), groups, clip_s, recipe.pooling)
         segments = find_segments(corpus, recipe.segments)
         sampler = Sampler(corpus, np.flatnonzero(~split.held_out).tolist(), recipe, segments)
         if isinstance(network, Unsupervised):
@@ -125,8 +126,7 @@ def train_network(
                 exported = to_onnx(network, ranges)
                 exported = quantise(exported, ranges) if quantised else exported
 
-        card = {
-            "harken_version": __version__,
+        card = data_card(data, takes, classes) | {
             "licence": licence(recipe),
             "recipe": _public(recipe),
             "seed": seed,
@@ -134,10 +134,6 @@ def train_network(
             "history": history,
             "quantised": quantised,
             "refitted": bool(refit),
-            "recordings": len(data.facts),
-            "unreadable": data.unreadable,
-            "audio_s": float(data.facts["duration_s"].sum()),
-            "examples": dict(zip(classes, examples.sum(axis=0).tolist(), strict=False)),
             "kept_whole": split.kept_whole,
             "held_out": len({takes[number].path for number in held_out.takes}),
         }

@@ -11,12 +11,12 @@ from harken.features.mel import LINEAR, Mel
 from harken.labels.truth import Take
 from harken.model.manifest import Geometry
 from harken.recipes.band import AUDIBLE_HZ, boxed_band, heard_up_to
-from harken.recipes.networks import WHOLE_WINDOW_SLOTS
 from harken.recipes.schema import FrontEnd
 
 MIN_FRAMES, MAX_FRAMES = 64, 256
 
 _FEWEST_FRAMES = 16
+_STEPS = 4  # Without slots, windows start at quarters of a window
 _HOP = 0.625  # Of a frame
 _SLOW_HOP_S = 0.025
 
@@ -67,8 +67,8 @@ def choose_geometry(
         frames = max(_FEWEST_FRAMES, round(window_s / settings.hop_s))
     if frames > 4096:
         raise UsageError(f"A window of {window_s:g} s holds too many frames of {frame_s:g} s. Shorten it.")
-    slot = slot_frames(frames) if timed else ceil(frames / WHOLE_WINDOW_SLOTS)
-    frames = slot * (ceil(frames / slot) if timed else WHOLE_WINDOW_SLOTS)
+    slot = slot_frames(frames) if timed else ceil(frames / _STEPS)
+    frames = slot * (ceil(frames / slot) if timed else _STEPS)
     hop_s = window_s / frames
     bands = settings.bands or int(np.clip(16 * round((high_hz - low_hz) * frame_s / 32), 32, 64))
     overlap = (0.75 if is_slow(hop_s) else 0.5) if settings.overlap is None else settings.overlap

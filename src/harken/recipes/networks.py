@@ -10,8 +10,6 @@ Width = Annotated[int, Field(ge=4, le=256)]
 Units = Annotated[int, Field(ge=1, le=4096)]
 Size = Annotated[int, Field(ge=1, le=31)]
 
-WHOLE_WINDOW_SLOTS = 4
-
 
 class _Network(Section):
     timed: ClassVar[bool] = False

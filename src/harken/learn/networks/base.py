@@ -15,7 +15,7 @@ class Outputs(NamedTuple):
     activity: Tensor
     """[window, slot, class]"""
     features: Tensor
-    """[window, slot, width]: the layer before the classifier."""
+    """[window, slot, width], or [window, width] if there is one slot: the layer before the classifier."""
 
 
 class Network(nn.Module):

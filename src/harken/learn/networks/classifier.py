@@ -11,10 +11,8 @@ from torch import Tensor, nn
 
 from harken.learn.networks.base import Network, Outputs
 from harken.recipes.inputs import images
-from harken.recipes.networks import WHOLE_WINDOW_SLOTS
 from harken.recipes.schema import FrontEnd
 
-_EDGE = 4.0  # How far the logit of a window's outer quarters lies under that of its middle
 _MOST_DENSE_INPUTS = 100_000
 
 
@@ -64,17 +62,12 @@ class Classifier(Network):
 
     def forward(self, frames: Tensor) -> Outputs | Viewed:
         logits, activity, features = outputs = self.read(self.sight(frames))
-        if self.training:
+        if self.training or self.sight.settings.input != "contrast":
             return outputs
-        if self.slots == 1:
-            # Events are timed by slots. The middle of overlapping windows is the best guess that there is.
-            activity = activity - activity.new_tensor([_EDGE, 0, 0, _EDGE])[:, None]
-            features = features.repeat(1, WHOLE_WINDOW_SLOTS, 1)
-        if self.sight.settings.input != "contrast":
-            return Outputs(logits, activity, features)
         # Unlike a capped sum of scores, this never ties confident windows.
-        united = (torch.stack([part[::2], part[1::2]]).logsumexp(0) - log(2) for part in (logits, activity))
-        return Viewed(*united, torch.cat([features[::2], features[1::2]], 2), logits[::2], logits[1::2])  # type: ignore[call-arg]
+        united = [torch.stack([part[::2], part[1::2]]).logsumexp(0) - log(2) for part in (logits, activity)]
+        features = torch.cat([features[::2], features[1::2]], -1)
+        return Viewed(united[0], united[1], features, logits[::2], logits[1::2])
 
 
 def planes(images: Tensor) -> Tensor:
@@ -92,7 +85,7 @@ def new_head(inputs: int, classes: int) -> nn.Linear:
 def whole_window(head: nn.Module, features: Tensor) -> Outputs:
     """The outputs of a network that has one vector of features for a window."""
     logits = head(features)
-    return Outputs(logits, logits[:, None], features[:, None])
+    return Outputs(logits, logits[:, None], features)
 
 
 def pooled_slots(head: nn.Module, features: Tensor) -> Outputs:
