@@ -11,7 +11,7 @@ from harken.metrics.trials import NEITHER, NO, YES, Trials
 
 _DRAWS = 200
 _MOST_WEIGHTS = 1 << 20
-_MIN_GROUPS = 5
+MIN_GROUPS = 5
 _TAIL = 0.025
 
 
@@ -34,11 +34,11 @@ def overall_scores(trials: Trials, groups: NDArray[np.intp]) -> dict[str, Score]
     right, guess = _right(trials, known) if single and known.mean() > 0.9 else (None, 0.0)
     judged = np.flatnonzero(np.any(trials.truth == YES, axis=0) & np.any(trials.truth == NO, axis=0))
     accuracy, ranking = [], []
-    for weights in _resampled(groups[trials.take]):
+    for weights in resampled(groups[trials.take]):
         if right is not None:
             accuracy.append(weights[:, known] @ right / np.maximum(weights[:, known].sum(axis=1), 1))
         ranking.append([_ranking(trials, label, weights) for label in judged.tolist()])
-    scores = {} if right is None else {"accuracy": _score(np.concatenate(accuracy), guess, len(right))}
+    scores = {} if right is None else {"accuracy": summarise(np.concatenate(accuracy), guess, len(right))}
     if len(judged):
         draws = np.concatenate(ranking, axis=2)
         # A draw without an example of some class takes that class's own value.
@@ -46,8 +46,8 @@ def overall_scores(trials: Trials, groups: NDArray[np.intp]) -> dict[str, Score]
         truth, positives = trials.truth[:, judged], int(np.any(trials.truth == YES, axis=1).sum())
         share = np.mean(np.sum(truth == YES, axis=0) / np.sum(truth != NEITHER, axis=0))
         scores |= {
-            "roc_auc": _score(auc, 0.5, positives),
-            "average_precision": _score(ap, float(share), positives),
+            "roc_auc": summarise(auc, 0.5, positives),
+            "average_precision": summarise(ap, float(share), positives),
         }
     return scores
 
@@ -70,10 +70,10 @@ def _right(trials: Trials, known: NDArray[np.bool_]) -> tuple[NDArray[np.bool_],
     return answer == label, float(np.bincount(label).max() / len(label))
 
 
-def _resampled(groups: NDArray[np.intp]) -> Iterator[NDArray[np.float64]]:
+def resampled(groups: NDArray[np.intp]) -> Iterator[NDArray[np.float64]]:
     """Weights of [draw, trial], a few draws at a time. The first draw is the data as they are."""
     names, member = np.unique(groups, return_inverse=True)
-    if len(names) < _MIN_GROUPS:
+    if len(names) < MIN_GROUPS:
         names = member = np.arange(len(groups))
     yield np.ones((1, len(groups)))
     rng, at_once = np.random.default_rng(0), 1 + _MOST_WEIGHTS // len(groups)
@@ -82,9 +82,12 @@ def _resampled(groups: NDArray[np.intp]) -> Iterator[NDArray[np.float64]]:
         yield draws[:, member].astype(np.float64)
 
 
-def _score(draws: NDArray[np.float64], guess: float, examples: int) -> Score:
+def summarise(draws: NDArray[np.float64], guess: float, examples: int = 0) -> Score:
+    """A measure from its draws. If it is a share of successes, say among how many `examples`."""
     # Resampling inflates the average precision of rare classes, so the draws are centred on the value.
-    low, high = (np.quantile(draws[1:], [_TAIL, 1 - _TAIL]) + draws[0] - np.median(draws[1:])).clip(0, 1)
-    # Resampling cannot invent a mistake, so a few examples that are all right would look certain.
-    low = min(low, draws[0] * _TAIL ** (1 / examples))
-    return Score(float(draws[0]), float(low), float(max(high, draws[0])), guess)
+    low, high = (np.quantile(draws[1:], [_TAIL, 1 - _TAIL]) + draws[0] - np.median(draws[1:])).clip(0)
+    if examples:
+        # Resampling cannot invent a mistake or a success, so a few examples that agree would look certain.
+        kept = _TAIL ** (1 / examples)
+        low, high = min(low, draws[0] * kept), min(max(high, 1 - (1 - draws[0]) * kept), 1)
+    return Score(float(draws[0]), float(min(low, draws[0])), float(max(high, draws[0])), float(guess))

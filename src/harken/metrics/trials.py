@@ -18,6 +18,7 @@ from harken.features.band import Floats
 from harken.labels.truth import ALL, Take, Truth
 
 YES, NO, NEITHER = 1, 0, -1
+_AS_TRIAL = np.array([NO, NEITHER, YES, YES], np.int8)  # By `Truth`
 _TINY = 1e-300
 
 
@@ -36,6 +37,9 @@ class Trials:
     def join(cls, parts: Iterable[Self]) -> Self:
         listed = list(parts)
         return cls(*(np.concatenate([getattr(part, field.name) for part in listed]) for field in fields(cls)))
+
+    def where(self, chosen: NDArray[np.bool_]) -> Self:
+        return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -56,9 +60,23 @@ class ScoredTake:
     def examples(self, clip_s: float) -> Trials:
         """The trials behind scores and calibration. `clip_s` is the length of a typical labelled clip."""
         if np.any(self.truth == Truth.SOMEWHERE):
-            truth = np.array([NO, NEITHER, YES, YES], np.int8)[self.truth.max(axis=0)]
+            truth = _AS_TRIAL[self.truth.max(axis=0)]
             return self._trials(self._pooled(np.zeros(1, np.intp)), truth[None], [0], [len(self.truth)])
         return Trials.join([self.background(clip_s), self._marks()])
+
+    def calls(self) -> Trials:
+        """The examples that hold a call, with the truth of every class, so that classes can be ranked."""
+        if np.any(self.truth == Truth.SOMEWHERE):
+            return self.examples(0)
+        marks = self._marks()
+        marks = marks.where(np.any(marks.truth == YES, axis=1))
+        spans = np.rint([marks.start_s / self.hop_s, marks.end_s / self.hop_s]).astype(int)
+        for truth, (begin, end) in zip(marks.truth, spans.T, strict=True):
+            # Another class that calls within earshot of the windows is neither right nor wrong.
+            truth[self.truth[max(begin - self.window, 0) : end + self.window].max(axis=0) == Truth.ABSENT] = (
+                NO
+            )
+        return marks
 
     def background(self, length_s: float = 0) -> Trials:
         """The whole take in pieces of a window or more. A piece counts for the classes that are absent."""

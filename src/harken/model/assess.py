@@ -1,6 +1,6 @@
 """Judge a model on labelled audio. Validation during training and `evaluate` both do it here."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
@@ -12,22 +12,29 @@ from harken.labels.truth import Take
 from harken.metrics.ranking import auc_and_ap
 from harken.metrics.trials import NEITHER, NO, YES, ScoredTake, Trials
 from harken.model.calibration import cross_entropy, probability
-from harken.model.engine import Engine
+from harken.model.engine import Engine, Scored
 from harken.model.evidence import Evidence
 
 _BACKGROUND_KEPT = 2000
 _Logits = TypeVar("_Logits", Trials, ScoredTake)
 
 
-def score_take(engine: Engine, number: int, take: Take, frames: Iterable[Floats]) -> ScoredTake:
-    """Score a take's blocks of [channel, frame, band] as a scan would: by the best channel."""
-    live = []
+def score_take(
+    engine: Engine, number: int, take: Take, frames: Iterable[Floats], watch: Callable[[Scored], object] = id
+) -> ScoredTake:
+    """Score a take's blocks of [channel, frame, band] as a scan would: by the best channel.
+
+    `watch` is shown each run of windows as it is scored.
+    """
+    live, parts = [], []
 
     def watched(block: Floats) -> Floats:
         live.append(engine.geometry.front_end.live(block).any(axis=0))
         return block
 
-    parts = [(scored.starts, scored.logits.max(axis=0)) for scored in engine.score(map(watched, frames))]
+    for scored in engine.score(map(watched, frames)):
+        watch(scored)
+        parts.append((scored.starts, scored.logits.max(axis=0)))
     starts, logits = map(np.concatenate, zip(*parts, strict=True))
     hop_s, window = engine.geometry.front_end.hop_s, engine.geometry.window_frames
     truth = take.paint(sum(map(len, live)), hop_s, len(engine.classes))

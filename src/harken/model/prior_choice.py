@@ -12,6 +12,7 @@ from harken.errors import HarkenError, UsageError
 from harken.labels.labelled import Labelled
 from harken.labels.splits import MIN_SITES, clusters
 from harken.labels.truth import Take
+from harken.metrics.summary import MIN_GROUPS
 from harken.model.calibration import cross_entropy, logit
 from harken.model.evidence import Evidence
 from harken.model.model import Model
@@ -29,7 +30,6 @@ from harken.output import StrPath
 from harken.progress import notice
 
 _FOLDS = 10
-_MIN_GROUPS = 5
 _ERRORS = 1.645  # A one-sided 95% test, so that five useless priors seldom yield one that seems to help
 _LEAST_GAIN = 0.01
 _MOST_SEEN = 100_000
@@ -88,7 +88,7 @@ class PriorPlan:
             enough = {
                 kind: found
                 for kind, found in self.held_out_offsets(model.classes, paths, groups).items()
-                if len(set(groups[found.any(axis=1)])) >= _MIN_GROUPS
+                if len(set(groups[found.any(axis=1)])) >= MIN_GROUPS
             }
             for kind, (change, helps) in choose(model.evidence, groups, enough).items():
                 rows[kind] |= {"loss_change": change, "used": self.forced or helps}

@@ -1,33 +1,33 @@
 """Score a model on labelled audio."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from math import isnan
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from harken.errors import HarkenError
-from harken.labels.labelled import load_labelled
+from harken.labels.labelled import Labelled, load_labelled
 from harken.labels.schema import classes, count, some
-from harken.labels.splits import clusters
-from harken.labels.truth import Take, make_takes
-from harken.labels.words import spelling
-from harken.metrics.summary import overall_scores
-from harken.metrics.trials import NO, YES, ScoredTake, Trials, typical_clip_s
-from harken.model.assess import Assessment, score_take
-from harken.model.calibration import probability
-from harken.model.engine import Engine
-from harken.model.listen import channel_frames
+from harken.metrics.errors import extremes, overlaps
+from harken.metrics.summary import MIN_GROUPS, Score, overall_scores
+from harken.model.evaluation import Evaluation, Study
+from harken.model.graph import view_models
 from harken.model.model import Model
+from harken.model.names import match_classes
+from harken.model.prior_density import total_offsets
+from harken.model.prior_records import hashes, recording_records
 from harken.output import StrPath, atomic, check_output
-from harken.progress import progress
-from harken.survey.pool import usable_cores
 from harken.tables.write import write_table
+from harken.workflows.evaluate_audio import hear
 
-_OUTPUTS = ("scores.json", "classes.csv", "mistakes.csv")
+REPORT = "report.html"
+_OUTPUTS = ("scores.json", "classes.csv", "mistakes.csv", "best.csv", "worst.csv", REPORT)
+_MOST_CLASSES = 1000
 
 
 def evaluate(
@@ -35,6 +35,8 @@ def evaluate(
     *,
     model: StrPath | Model,
     out: StrPath | None = None,
+    compare: StrPath | Model | Sequence[StrPath | Model] = (),
+    priors: bool = True,
     audio: StrPath | None = None,
     label_column: str | None = None,
     overwrite: bool = False,
@@ -42,82 +44,139 @@ def evaluate(
     """One row for each class, at the model's thresholds.
 
     The overall scores and their intervals are in `attrs["scores"]`, and `attrs["warnings"]` says what
-    could make them mislead. The folder `out` also gets a list of the mistakes.
+    could make them mislead. The models in `compare` are scored on the same audio. The folder `out` gets
+    a report, the mistakes, and the best and worst classes.
     """
     targets = [] if out is None else [check_output(Path(out, name), overwrite=overwrite) for name in _OUTPUTS]
-    model = Model.load(model)
-    engine = Engine(model)
+    rivals = [compare] if isinstance(compare, str | os.PathLike | Model) else compare
+    models = [Model.load(source) for source in (model, *rivals)]
     data = load_labelled(labels, audio=audio, label_column=label_column)
-    spelt = {spelling(name): name for name in model.classes}
-    table = data.labels.assign(label=data.labels["label"].map(lambda name: spelt.get(spelling(name), name)))
-    foreign = [name for name in classes(table) if name not in model.classes]
-    if foreign and foreign == classes(table):
-        raise HarkenError(
-            f"{data.name} labels {some(foreign)}, but {model.name} knows {some(model.classes)}. "
-            "Use the same names, or another model."
-        )
+    warnings: list[str] = []
+    names = _titles(models)
+    titles = ["The model"] if len(models) == 1 else names
+    matched = [_matched(data, one, title, warnings) for one, title in zip(models, titles, strict=True)]
     data.show_findings()
-    takes = make_takes(table, model.classes)
-    front_end = engine.geometry.front_end
-
-    def score(number: int) -> ScoredTake:
-        take = takes[number]
-        scored = score_take(engine, number, take, channel_frames(take.path, take.channel, front_end))
-        advance(1)
-        return scored
-
-    pool = ThreadPoolExecutor(usable_cores())
-    try:
-        with progress("Scoring", len(takes)) as advance, threadpool_limits(1):
-            clip_s = typical_clip_s(takes, data.facts)
-            assessment = Assessment.of(pool.map(score, range(len(takes))), clip_s)
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-    warnings = []
-    if seen := model.trained_on(data.facts["digest"]):
-        warnings.append(f"The model was trained on {seen:,} of these recordings, so the scores are too high.")
-    if foreign:
-        warnings.append(f"The model does not know {some(foreign)}, which count as background.")
-    if narrow := sum(not front_end.fits(rate) for rate in data.facts["sample_rate"]):
-        warnings.append(f"{count(narrow, 'recording')} cannot hold the band, up to {front_end.high_hz:g} Hz.")
-    scores = overall_scores(assessment.examples, clusters(takes, table, data.facts))
-    result = pd.DataFrame(assessment.by_class(model.classes, list(model.thresholds.values())))
-    result = result.astype(dict.fromkeys(result.columns[2:], float))
-    result.attrs = {
-        "recordings": len(data.facts),
-        "unreadable": data.unreadable,
-        "scores": {name: value._asdict() for name, value in scores.items()},
-        "warnings": warnings,
-        "findings": data.findings,
+    stored = models[0].manifest.priors
+    records = recording_records(data.labels, stored.counts if stored and priors else ())
+    raw = [hear(one, *own, f"Scoring {name}") for one, own, name in zip(models, matched, names, strict=True)]
+    judged = [
+        _with_priors(one, records, title, warnings) if priors else one
+        for one, title in zip(raw, titles, strict=True)
+    ]
+    views = {
+        name: hear(one, *matched[0], f"Scoring its {name} view")
+        for name, one in view_models(models[0]).items()
     }
+    own, others = judged[0], dict(zip(names[1:], judged[1:], strict=True))
+    if len(set(own.groups)) < MIN_GROUPS:
+        warnings.append(
+            f"With only {count(len(set(own.groups)), 'group')} of recordings, the intervals treat examples "
+            "as independent, and are too narrow."
+        )
+    study = Study(names[0], data, records, own, None if own is raw[0] else raw[0], views, others, warnings)
+    result = own.by_class.copy()
+    result.attrs = _summary(study)
     if targets:
+        from harken.views.evaluation import write_report
+
         with atomic(targets[0]) as temporary:
             temporary.write_text(as_json(result), encoding="utf-8")
-        write_table(result, targets[1])
-        write_table(_mistakes(assessment.examples, takes, model), targets[2])
+        for table, target in zip(
+            (own.by_class, own.mistakes, *extremes(own.by_class)), targets[1:], strict=False
+        ):
+            write_table(table, target)
+        write_report(study, targets[-1])
     return result
 
 
 def as_json(result: pd.DataFrame) -> str:
     """All of an evaluation, as one JSON object."""
     rows: list[dict[str, Any]] = json.loads(result.to_json(orient="records"))
-    return json.dumps({**result.attrs, "classes": rows}, indent=2)
+    return json.dumps({**result.attrs, "classes": rows}, indent=2, allow_nan=False)
 
 
-def _mistakes(trials: Trials, takes: list[Take], model: Model) -> pd.DataFrame:
-    """Missed calls and false alarms, the most confident first."""
-    scores = probability(trials.logits)
-    found = scores >= list(model.thresholds.values())
-    trial, label = np.nonzero(trials.truth == np.where(found, NO, YES))
-    mistakes = pd.DataFrame(
-        {
-            "path": [takes[number].path for number in trials.take[trial]],
-            "start_s": trials.start_s[trial].round(3),
-            "end_s": trials.end_s[trial].round(3),
-            "label": np.array(model.classes)[label],
-            "mistake": np.where(found[trial, label], "false alarm", "missed"),
-            "score": scores[trial, label],
+def _titles(models: Sequence[Model]) -> list[str]:
+    """Short names that differ."""
+    names = [Path(model.name).name for model in models]
+    if len(set(names)) < len(names):
+        names = [model.name for model in models]
+    return [name if names.count(name) == 1 else f"{name} ({at})" for at, name in enumerate(names, 1)]
+
+
+def _matched(data: Labelled, model: Model, title: str, warnings: list[str]) -> tuple[list[str], Labelled]:
+    """The classes to judge, and the labels in the model's spelling."""
+    spelt = match_classes(data.labels["label"].unique().tolist(), model.classes)
+    table = data.labels.assign(label=data.labels["label"].map(lambda name: spelt.get(name, name)))
+    foreign = [name for name in classes(data.labels) if name not in spelt]
+    if foreign and foreign == classes(data.labels):
+        raise HarkenError(
+            f"{data.name} labels {some(foreign)}, but {model.name} knows {some(model.classes)}. "
+            "Use the same names, or another model."
+        )
+    if seen := model.trained_on(data.facts["digest"]):
+        warnings.append(f"{title} was trained on {seen:,} of these recordings, so the scores are too high.")
+    if foreign:
+        warnings.append(f"{title} does not know {some(foreign)}, which count as background.")
+    front_end = model.manifest.geometry.front_end
+    if narrow := sum(not front_end.fits(rate) for rate in data.facts["sample_rate"]):
+        warnings.append(f"{count(narrow, 'recording')} cannot hold the band, up to {front_end.high_hz:g} Hz.")
+    judged = model.classes
+    if len(judged) > _MOST_CLASSES:
+        # Nobody has searched their audio for thousands of classes, so the others are not known to be absent.
+        if not (judged := [name for name in judged if name in set(spelt.values())]):
+            raise HarkenError(f"{data.name} names none of the classes of {model.name}. Label some calls.")
+        warnings.append(
+            f"{title} has {len(model.classes):,} classes. Only the {len(judged):,} that the labels name are "
+            "judged and ranked."
+        )
+    return judged, replace(data, labels=table)
+
+
+def _with_priors(raw: Evaluation, records: pd.DataFrame, title: str, warnings: list[str]) -> Evaluation:
+    if (priors := raw.model.manifest.priors) is None:
+        return raw
+    offsets = total_offsets(priors.counts, raw.classes, records.loc[[take.path for take in raw.takes]])
+    if not offsets.any():
+        warnings.append(
+            f"{title} has priors on {some(priors.counts, 5)}, which these labels give no value for."
+        )
+        return raw
+    known = set(priors.seen.split())
+    if seen := sum(digest in known for digest in hashes(records)):
+        warnings.append(
+            f"{title} learned its priors from a table that seems to list {seen:,} of these recordings, "
+            "so the scores with priors are too high."
+        )
+    return raw.shifted(offsets)
+
+
+def _summary(study: Study) -> dict[str, Any]:
+    own = study.own
+    summary = {
+        "model": own.model.name,
+        "recordings": len(study.data.facts),
+        "groups": len(set(own.groups)),
+        "unreadable": study.data.unreadable,
+        "scores": _plain(own.scores),
+        "warnings": list(dict.fromkeys(study.warnings)),
+        "findings": study.data.findings,
+        "confusion": {"labels": [*own.classes, ""], "counts": own.confusion.tolist()},
+    }
+    if study.raw:
+        summary["scores_without_priors"] = _plain(study.raw.scores)
+    if study.views:
+        summary["views"] = {
+            name: _plain(overall_scores(view.assessment.examples, view.groups))
+            for name, view in study.views.items()
         }
-    )
-    return mistakes.iloc[np.argsort(-np.abs(scores - trials.truth)[trial, label], kind="stable")]
+    if study.others:
+        shared = overlaps(own.by_class, {name: other.by_class for name, other in study.others.items()})
+        summary["compared"] = [row | {"scores": _plain(study.others[row["model"]].scores)} for row in shared]
+    return summary
+
+
+def _plain(scores: dict[str, Score]) -> dict[str, dict[str, float | None]]:
+    return {
+        name: {part: None if isnan(value) else value for part, value in score._asdict().items()}
+        for name, score in scores.items()
+    }
