@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from harken.cli import common
+from harken.cli.evaluate import Priors
 
 
 def command(
@@ -13,6 +14,13 @@ def command(
     model: common.ModelFile,
     out: Annotated[Path, typer.Option(help="The table to write, as CSV or Parquet.")],
     channel: common.Channel = None,
+    priors: Priors = True,
+    metadata: Annotated[
+        Path | None, typer.Option(help="For priors: a table of paths, with their places, times or habitats.")
+    ] = None,
+    sites: common.Sites = None,
+    clock_zone: common.ClockZone = None,
+    timezone: common.Timezone = None,
     workers: common.Workers = None,
     overwrite: common.Overwrite = False,
 ) -> None:
@@ -20,7 +28,17 @@ def command(
     from harken.workflows.predict import predict
 
     result = predict(
-        audio, model=model, out=out, channel=channel or "best", workers=workers, overwrite=overwrite
+        audio,
+        model=model,
+        out=out,
+        channel=channel or "best",
+        priors=priors,
+        metadata=metadata,
+        sites=sites,
+        clock_zone=clock_zone,
+        timezone=timezone,
+        workers=workers,
+        overwrite=overwrite,
     )
     failed = len(result.attrs["failed"])
     typer.echo(

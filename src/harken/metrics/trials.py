@@ -61,8 +61,12 @@ class ScoredTake:
         """The trials behind scores and calibration. `clip_s` is the length of a typical labelled clip."""
         if np.any(self.truth == Truth.SOMEWHERE):
             truth = _AS_TRIAL[self.truth.max(axis=0)]
-            return self._trials(self._pooled(np.zeros(1, np.intp)), truth[None], [0], [len(self.truth)])
+            return self._trials(self.whole()[None], truth[None], [0], [len(self.truth)])
         return Trials.join([self.background(clip_s), self._marks()])
+
+    def whole(self) -> NDArray[np.floating]:
+        """The logit of each class for the take as one recording."""
+        return np.asarray(self._pooled(np.zeros(1, np.intp))[0])
 
     def calls(self) -> Trials:
         """The examples that hold a call, with the truth of every class, so that classes can be ranked."""

@@ -167,6 +167,7 @@ class Study:
 
     name: str
     data: Labelled
+    """With the labels in the model's spelling."""
     records: pd.DataFrame
     """Where and when each recording was made, by path."""
     own: Evaluation

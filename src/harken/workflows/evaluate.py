@@ -73,7 +73,9 @@ def evaluate(
             f"With only {count(len(set(own.groups)), 'group')} of recordings, the intervals treat examples "
             "as independent, and are too narrow."
         )
-    study = Study(names[0], data, records, own, None if own is raw[0] else raw[0], views, others, warnings)
+    study = Study(
+        names[0], matched[0][1], records, own, None if own is raw[0] else raw[0], views, others, warnings
+    )
     result = own.by_class.copy()
     result.attrs = _summary(study)
     if targets:

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,16 +11,21 @@ from numpy.typing import ArrayLike
 
 from harken.audio.files import cause_lines
 from harken.audio.find import find_audio
+from harken.audio.sites import SiteRules
 from harken.errors import UsageError
+from harken.labels.truth import Take
+from harken.model.assess import score_take
 from harken.model.calibration import probability
 from harken.model.engine import Engine
 from harken.model.listen import parse_channel
 from harken.model.model import Model
+from harken.model.prior_records import open_metadata
 from harken.output import StrPath, check_output
 from harken.progress import notice
 from harken.survey.job import Job
 from harken.survey.pool import run_files
 from harken.tables.write import write_table
+from harken.workflows.predict_priors import with_priors
 
 
 def predict(
@@ -29,24 +35,40 @@ def predict(
     out: StrPath | None = None,
     sample_rate: int | None = None,
     channel: int | str = "best",
+    priors: bool = True,
+    metadata: StrPath | pd.DataFrame | None = None,
+    sites: StrPath | None = None,
+    clock_zone: str | None = None,
+    timezone: str | None = None,
     workers: int | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """One row for each file: `path`, then each class's highest score in any window.
+    """One row for each file: `path`, then each class's highest score in any window, or its mean if the
+    model says so.
 
     A file that cannot be read has no row. `attrs["failed"]` gives the reason for each of those.
     `audio` may also be the samples of one channel, with their `sample_rate`.
+
+    A model's priors take each file's place and time from `metadata`, a table with a `path` column, or
+    else from the file itself, `sites` and the zones. The scores without them follow, as `raw_CLASS`.
     """
     target = None if out is None else check_output(out, overwrite=overwrite)
     model = Model.load(model)
+    rules = SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites)
+    table = None if metadata is None else open_metadata(metadata)
+    used = model.manifest.priors if priors else None
+    if used is None and (table is not None or rules != SiteRules()):
+        notice("Warning: no priors are in use, so places and times change nothing.")
     if isinstance(audio, str | os.PathLike):
-        scores, failed = _score_files(audio, model, channel, workers)
+        scores, rows = _score_files(audio, model, channel, workers)
     else:
-        scores, failed = {"": _score_samples(audio, sample_rate, model)}, {}
+        scores, rows = {"": _score_samples(audio, sample_rate, model)}, [{"path": "", "status": "done"}]
     values = np.reshape(list(scores.values()), (-1, len(model.classes)))
     result = pd.DataFrame(values, columns=model.classes)
     result.insert(0, "path", pd.Series(list(scores), dtype=str))
-    result.attrs["failed"] = failed
+    if used and scores:
+        result = with_priors(result, used, [row for row in rows if row["path"] in scores], rules, table)
+    result.attrs["failed"] = {row["path"]: row["reason"] for row in rows if row["status"] == "failed"}
     if target:
         write_table(result, target)
     return result
@@ -54,7 +76,7 @@ def predict(
 
 def _score_files(
     audio: StrPath, model: Model, channel: int | str, workers: int | None
-) -> tuple[dict[str, list[float]], dict[str, str]]:
+) -> tuple[dict[str, list[float]], list[dict[str, Any]]]:
     choice, files = parse_channel(channel), list(find_audio(audio))
     if choice == "each":
         raise UsageError("predict gives one row a file, so --channel cannot be each. Give a number, or scan.")
@@ -66,7 +88,7 @@ def _score_files(
     for line in cause_lines((row["path"] for row in rows), (row["reason"] for row in rows)):
         notice(f"Warning: {line}")
     scores = {row["path"]: highest for row in rows if (highest := results[row["path"]]["highest"])}
-    return scores, {row["path"]: row["reason"] for row in rows if row["status"] == "failed"}
+    return scores, rows
 
 
 def _score_samples(audio: ArrayLike, sample_rate: int | None, model: Model) -> list[float]:
@@ -83,5 +105,5 @@ def _score_samples(audio: ArrayLike, sample_rate: int | None, model: Model) -> l
     front_end = model.manifest.geometry.front_end
     if not front_end.fits(sample_rate):
         notice(f"Warning: the model listens up to {front_end.high_hz:g} Hz, which this rate cannot hold.")
-    windows = Engine(model).score(front_end.stream([samples.astype(np.float32)[None]], sample_rate))
-    return list(probability(np.max([scored.logits.max(axis=(0, 1)) for scored in windows], axis=0)))
+    frames = front_end.stream([samples.astype(np.float32)[None]], sample_rate)
+    return list(probability(score_take(Engine(model), 0, Take("", None, [], False), frames).whole()))

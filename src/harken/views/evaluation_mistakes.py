@@ -1,0 +1,55 @@
+"""The most confident mistakes, to look at and to listen to."""
+
+from pathlib import Path
+from typing import Any
+
+from harken.model.evaluation import Study
+from harken.views.clip import Clip, around, cut_clip
+from harken.views.page import Block, Example, Gallery, Heading, data_url
+
+_SHOWN, _OF_A_CLASS = 8, 2
+
+
+def excerpt(study: Study, path: str, channel: int | None, middle_s: float, windows: float = 1.5) -> Clip:
+    """The model's band, for some windows about a moment."""
+    geometry, duration_s = study.own.model.manifest.geometry, study.data.facts["duration_s"][path]
+    start_s, end_s = around(middle_s, middle_s, windows * geometry.window_s, duration_s)
+    band = geometry.front_end
+    return cut_clip(
+        path, start_s, end_s, channel=channel, low_hz=band.low_hz, high_hz=band.high_hz, duration_s=duration_s
+    )
+
+
+def mistake_blocks(study: Study) -> list[Block]:
+    if (mistakes := study.own.mistakes).empty:
+        return []
+    blocks: list[Block] = [
+        "The most confident mistakes at the thresholds, each where its class scored highest. Listen first "
+        "for wrong labels. `mistakes.csv` lists them all."
+    ]
+    for kind, title in (("false alarm", "False alarms"), ("missed", "Missed calls")):
+        if len(rows := mistakes[mistakes["mistake"] == kind]):
+            # One bad class or recording should not hide all the others.
+            repeats = rows.groupby("label").cumcount() // _OF_A_CLASS + rows.duplicated(["path", "start_s"])
+            chosen = rows[rows.index.isin(repeats.nsmallest(_SHOWN).index)]
+            examples = [_example(study, row) for row in chosen.to_dict("records")]
+            blocks += [Heading(f"{title} ({len(chosen)} of {len(rows):,})"), Gallery(examples)]
+    return blocks
+
+
+def _example(study: Study, row: dict[Any, Any]) -> Example:
+    clip = excerpt(study, row["path"], row["channel"], row["peak_s"])
+    said = f"Labelled {row['labelled'].replace(';', ', ') or 'without it'}"
+    if row["mistake"] == "missed":
+        said = "Under its threshold" if row["top_class"] == row["label"] else f"Top class: {row['top_class']}"
+    scale, unit = (1000, "kHz") if clip.high_hz >= 2000 else (1, "Hz")
+    detail = (
+        f"{said}\n{Path(row['path']).name}\n{clip.start_s:,.1f}–{clip.end_s:,.1f} s, "
+        f"{round(clip.low_hz / scale, 1):g}–{round(clip.high_hz / scale, 1):g} {unit}"
+    ) + f", at {clip.speed:g}× speed" * (clip.speed != 1)
+    return Example(
+        f"{row['label']}: {row['score']:.2f}",
+        detail,
+        data_url(clip.picture(), "image/jpeg"),
+        data_url(clip.sound("MP3"), "audio/mpeg"),
+    )
