@@ -1,6 +1,6 @@
 """Which classes go wrong, and what they are taken for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from harken.metrics.trials import NEITHER, NO, YES, Trials
 
+BACKGROUND = "(background)"
 _MOST_EXTREME = 100
 
 
@@ -28,6 +29,12 @@ def confusion(trials: Trials, reached: NDArray[np.bool_]) -> NDArray[np.int64]:
     counts = np.zeros((classes + 1, classes + 1), np.int64)
     np.add.at(counts, (label, np.where(right, label, rival[trial])), 1)
     return counts
+
+
+def confusion_table(counts: NDArray[np.int64], classes: Sequence[str]) -> pd.DataFrame:
+    """A row for each cell of a confusion matrix that is not empty."""
+    names, (true, answer) = np.array([*classes, BACKGROUND]), np.nonzero(counts)
+    return pd.DataFrame({"label": names[true], "answer": names[answer], "examples": counts[true, answer]})
 
 
 def ranked_classes(table: pd.DataFrame) -> pd.DataFrame:

@@ -13,29 +13,26 @@ from harken.metrics.summary import Score, resampled, summarise
 from harken.metrics.trials import NEITHER, NO, YES, Trials
 
 MEANINGS = {
-    "accuracy": ("accuracy", "Share of clips whose top class is the label"),
-    "roc_auc": ("ROC AUC", "Chance that a call outscores an example without it"),
-    "average_precision": ("average precision (mAP)", "Area under a class's precision-recall curve"),
-    "precision": ("precision", "Share of examples over the threshold that are right"),
-    "recall": ("recall", "Share of calls that reach the threshold"),
+    "accuracy": ("accuracy", "Examples whose top class is the label"),
+    "roc_auc": ("ROC AUC", "Chance that a call outscores a non-call"),
+    "average_precision": ("average precision", "Area under the precision-recall curve (mAP)"),
+    "precision": ("precision", "Answers over the threshold that are right"),
+    "recall": ("recall", "Calls that reach the threshold"),
     "f1": ("F1", "Harmonic mean of precision and recall"),
-    "top_1": ("top-1", "Share of calls whose top class is a true one"),
+    "top_1": ("top-1", "Calls whose top class is a true one"),
     "top_3": ("top-3", "The same, among the top three"),
     "top_5": ("top-5", "The same, among the top five"),
-    "label_ranking_ap": ("label-ranking AP (MAP)", "Average precision of each example's ranked classes"),
-    "label_ranking_loss": (
-        "label-ranking loss",
-        "Share of pairs of classes in the wrong order; lower is better",
-    ),
-    "coverage_error": ("coverage error", "Classes to read down to cover the true ones; lower is better"),
-    "brier": ("Brier score", "Mean squared error of the scores; lower is better"),
-    "calibration_error": ("calibration error", "Mean gap between score and share of calls; lower is better"),
-    "event_precision": ("event precision", "Share of detections that are marked calls"),
-    "event_recall": ("event recall", "Share of marked calls that are detected"),
+    "label_ranking_ap": ("label-ranking AP", "Precision of each call's ranked classes (MAP)"),
+    "label_ranking_loss": ("label-ranking loss", "Pairs of classes in the wrong order ↓"),
+    "coverage_error": ("coverage error", "Top classes needed to cover the true ones ↓"),
+    "brier": ("Brier score", "Mean squared error of the scores ↓"),
+    "calibration_error": ("calibration error", "Mean gap between score and share of calls ↓"),
+    "event_precision": ("event precision", "Detections that are marked calls"),
+    "event_recall": ("event recall", "Marked calls that are detected"),
     "event_f1": ("event F1", "Harmonic mean of the two"),
-    "event_false_alarms_per_hour": ("false alarms an hour", "Detections of any class that match no call"),
+    "event_false_alarms_per_hour": ("false alarms an hour", "Detections that match no call ↓"),
 }
-"""Each measure's name for people, and what it is."""
+"""Each measure's name for people, and what it is. An arrow says that lower is better."""
 
 _BINS = 10
 
@@ -55,7 +52,10 @@ def share(part: NDArray[np.float64], whole: NDArray[np.float64]) -> NDArray[np.f
 def threshold_scores(
     trials: Trials, groups: NDArray[np.intp], thresholds: Sequence[float]
 ) -> tuple[dict[str, Score], pd.DataFrame]:
-    """Precision, recall and F1 as means over the classes with calls; and each class's F1 and intervals."""
+    """Precision, recall and F1 as means over the classes with calls; and each class's F1 and intervals.
+
+    A class that was never detected has no precision, and is left out of that mean.
+    """
     positive, negative = trials.truth == YES, trials.truth == NO
     found = scipy.special.expit(trials.logits.astype(np.float64)) >= np.asarray(thresholds)
     counts = np.hstack([found & positive, found & negative, positive])
@@ -74,10 +74,14 @@ def threshold_scores(
         return {}, pd.DataFrame(table)
     common = calls[0, judged] / np.sum(trials.truth[:, judged] != NEITHER, axis=0)
     always = {"precision": common.mean(), "recall": 1.0, "f1": np.mean(2 * common / (1 + common))}
+    scores = {}
     # Where nothing is known to lack a class, no answer could be a false alarm.
-    names = list(draws) if negative[:, judged].any() else ["recall"]
-    size = int(calls[0].sum())
-    scores = {name: summarise(draws[name][0][:, judged].mean(axis=1), always[name], size) for name in names}
+    for name in draws if negative[:, judged].any() else ["recall"]:
+        values, sizes = draws[name]
+        counted = judged & ((hits + alarms if name == "precision" else calls) > 0)
+        if counted[0].any():
+            mean = share(np.sum(values * counted, axis=1), counted.sum(axis=1))
+            scores[name] = summarise(mean, always[name], int(sizes[judged].sum()))
     return scores, pd.DataFrame(table)
 
 
@@ -134,9 +138,9 @@ def calibration_scores(trials: Trials, groups: NDArray[np.intp]) -> tuple[dict[s
 def score_rows(scores: Mapping[str, Any], beside: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
     """A header and rows of text for the scores, each a `Score` as a dict, with other models' beside them."""
 
-    def cell(score: Mapping[str, float | None], part: str) -> str:
+    def cell(score: Mapping[str, Any], part: str) -> str:
         value = score.get(part)
-        return "-" if value is None or np.isnan(value) else f"{value:,.{3 if value < 1.9995 else 1}f}"
+        return "-" if value is None or np.isnan(value) else f"{value:,.{2 if score['high'] > 1 else 3}f}"
 
     return [["", "score", "95% interval", "constant guess", *beside]] + [
         [

@@ -42,10 +42,9 @@ class Events:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`classes` are those of the model that are judged. `groups` numbers each take."""
+    """`groups` numbers each take."""
 
     model: Model
-    classes: list[str]
     takes: Sequence[Take]
     groups: NDArray[np.intp]
     assessment: Assessment
@@ -56,10 +55,13 @@ class Evaluation:
     """The mean power of each of `calls`, below full scale."""
     events: Events | None
 
+    @property
+    def classes(self) -> list[str]:
+        return self.model.classes
+
     @cached_property
     def thresholds(self) -> NDArray[np.float64]:
-        own = self.model.thresholds
-        return np.array([own[name] for name in self.classes])
+        return np.array(list(self.model.thresholds.values()))
 
     def shifted(self, offsets: NDArray[np.float64]) -> Self:
         """The same with priors, from their offsets of [take, class]."""
@@ -95,6 +97,11 @@ class Evaluation:
         return confusion(trials, probability(trials.logits) >= (self.thresholds if detecting else 0))
 
     @cached_property
+    def top_confusion(self) -> NDArray[np.int64]:
+        """The same for the calls alone, and whatever the thresholds, unless there is only one class."""
+        return confusion(self.calls, np.ones_like(self.right)) if len(self.classes) > 1 else self.confusion
+
+    @cached_property
     def right(self) -> NDArray[np.bool_]:
         """Whether each [call, class] outscores every wrong class or, with none, reaches its threshold."""
         wrong = self.calls.truth == NO
@@ -116,7 +123,7 @@ class Evaluation:
         table = table.assign(
             accuracy=mean(self.right),
             mean_score=mean(probability(self.calls.logits)),
-            predictions=self.confusion[:, :-1].sum(axis=0),
+            predictions=self.top_confusion[:, :-1].sum(axis=0),
             training_examples=table["label"].map(self.model.card.get("examples", {})).astype(float),
             level_db=mean(self.level_db[:, None]),
         )

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 import onnx
-import onnxruntime
 
 from harken.features.band import Floats
 from harken.model.model import Model
+from harken.model.network import Network
 
 _VIEW = "view_"
-_FOLLOWERS = {"BatchNormalization", "Relu", "LeakyRelu", "Clip", "QuantizeLinear", "DequantizeLinear"}
+_FOLLOWERS = {"Add", "BatchNormalization", "Relu", "LeakyRelu", "Clip", "QuantizeLinear", "DequantizeLinear"}
 
 
 class Layer(NamedTuple):
@@ -59,14 +59,8 @@ def layers(model: Model, window: Floats) -> list[Layer]:
     if not names:
         return []
     network.graph.output.extend(onnx.ValueInfoProto(name=name) for name in dict.fromkeys(names))
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    session = onnxruntime.InferenceSession(network.SerializeToString(), options, ["CPUExecutionProvider"])
-    forward, backward = (
-        session.run(names, {"frames": np.ascontiguousarray(frames[None])})
-        for frames in (window, window[::-1])
-    )
+    opened = Network(replace(model, network=network.SerializeToString()))
+    forward, backward = (opened.run(names, np.ascontiguousarray(one[None])) for one in (window, window[::-1]))
     found = [
         (filters, maps[0], mirrored[0])
         for filters, maps, mirrored in zip(forward[::2], forward[1::2], backward[1::2], strict=True)

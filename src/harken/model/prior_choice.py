@@ -1,7 +1,7 @@
 """Learn priors, and keep those that help on held-out audio."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -56,8 +56,7 @@ class PriorPlan:
         seen = set(hashes(self.records) if self.from_metadata and len(self.records) <= _MOST_SEEN else [])
         counts = {kind: count_records(self.records, kind) for kind in used}
         priors = Priors(counts, " ".join(sorted(seen - {""}))) if used else None
-        changes = {"priors": priors, "card": model.card | {"priors": rows}}
-        return replace(model, manifest=model.manifest.model_copy(update=changes))
+        return model.changed(priors=priors, card=model.card | {"priors": rows})
 
     def held_out_offsets(
         self, classes: Sequence[str], paths: NDArray[np.str_], groups: NDArray[np.intp]

@@ -66,13 +66,13 @@ def _scores(study: Study) -> list[Block]:
     shown = pd.DataFrame(rows, columns=["measure", *header[1:]])
     if len(beside) < 3:
         shown["meaning"] = [MEANINGS[name][1] for name in scores]
-    data = pd.concat(
-        pd.DataFrame(plain(one.scores)).T.rename_axis("measure").reset_index().assign(model=name)
-        for name, one in ({study.name: study.own} | beside).items()
-    )
+    data = pd.DataFrame(plain(scores)).T.rename_axis("measure")
+    for name, other in beside.items():
+        data[name] = pd.Series({measure: score.value for measure, score in other.scores.items()})
     caption = (
-        "Overall scores. ROC AUC, mAP, precision, recall and F1 are means over the classes with calls. "
+        "Overall scores. ROC AUC, mAP, precision, recall and F1 are means over the classes with calls "
+        "(for precision, those also detected). "
         "Intervals come from resampling groups. The constant guess is the best that can be done without "
-        "listening. Precision holds only where calls are as common as in these labels."
+        "listening. Precision holds only where calls are as common as in these labels. ↓ Lower is better."
     )
-    return [Table("scores", caption, data, shown)]
+    return [Table("scores", caption, data.reset_index(), shown)]

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from harken.metrics.errors import extremes, overlaps, ranked_classes
+from harken.labels.schema import some
+from harken.metrics.errors import BACKGROUND, confusion_table, extremes, overlaps, ranked_classes
 from harken.model.evaluation import Evaluation, Study
 from harken.views.figures import BLUE, BLUES, COLOURS, FAINT, INK, MUTED, ORANGE, RULE, chart, shorten
 from harken.views.page import Block, Table
 
 _NAMED, _NUMBERED, _MOST_DRAWN = 30, 24, 100
-_BACKGROUND = "(background)"
 
 
 def class_blocks(own: Evaluation) -> list[Block]:
@@ -35,7 +35,9 @@ def class_blocks(own: Evaluation) -> list[Block]:
         "false alarms an hour": digits("false_alarms_per_hour", ",.1f"),
     }
     caption = "Each class at its threshold, with 95% intervals, the worst first."
-    blocks: list[Block] = [Table("classes", caption, table, pd.DataFrame(shown), most=_NAMED)]
+    blocks: list[Block] = [
+        Table("classes", caption, table, pd.DataFrame(shown), most=_NAMED if len(table) <= _NAMED else 15)
+    ]
     if len(ranked := ranked_classes(table)) < 3:
         return blocks
     best, worst = extremes(table)
@@ -63,14 +65,11 @@ def class_blocks(own: Evaluation) -> list[Block]:
 
 
 def confusion_blocks(own: Evaluation) -> list[Block]:
-    counts, names = own.confusion, np.array([*own.classes, _BACKGROUND])
-    true, answer = np.nonzero(counts)
+    # Among many classes, the misses at the thresholds would hide which are taken for which.
+    counts = own.top_confusion if len(own.classes) > _NUMBERED else own.confusion
     if not counts[:-1].any():
         return []
-    pairs = pd.DataFrame(
-        {"labelled": names[true], "taken for": names[answer], "examples": counts[true, answer]}
-    )
-    pairs["share of the class"] = (pairs["examples"] / counts.sum(axis=1)[true]).round(3)
+    names, pairs = np.array([*own.classes, BACKGROUND]), confusion_table(counts, own.classes)
     # Of very many classes, those in most mistakes are drawn.
     errors = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
     used = np.flatnonzero(counts.any(axis=0) | counts.any(axis=1))
@@ -108,7 +107,7 @@ def confusion_blocks(own: Evaluation) -> list[Block]:
         + f" Only the {size} classes in most mistakes are drawn." * (size < len(used))
     )
     blocks: list[Block] = [chart("confusion", caption, pairs, draw, height_in=min(9.4, 2.2 + 0.3 * size))]
-    wrong = pairs[true != answer].sort_values("examples", ascending=False, kind="stable")
+    wrong = pairs[pairs["label"] != pairs["answer"]].sort_values("examples", ascending=False, kind="stable")
     if size > _NUMBERED and len(wrong):
         blocks.append(Table("confusions", "The commonest confusions.", wrong, most=10))
     return blocks
@@ -149,21 +148,23 @@ def comparison_blocks(study: Study) -> list[Block]:
         axes.grid(axis="y")
         figure.legend(dots, [shorten(name) for name in data], loc="outside upper left", ncols=4)
 
-    shared = pd.DataFrame(rows).map(lambda cell: "; ".join(cell) if isinstance(cell, list) else cell)
-    shown = pd.DataFrame(
-        {
-            "model": row["model"],
-            "by chance": f"{row['shared_by_chance']:.1f} of {row['compared']}",
-            **{
-                key.replace("_", " "): f"{len(labels)}"
-                + f": {', '.join(labels[:8])}" * bool(labels)
-                + ", …" * (len(labels) > 8)
-                for key, labels in row.items()
-                if isinstance(labels, list)
-            },
-        }
-        for row in rows
+    shared = pd.DataFrame(
+        [
+            (
+                row["model"],
+                key.replace("_", " "),
+                len(labels),
+                row["compared"],
+                row["shared_by_chance"],
+                "; ".join(labels),
+            )
+            for row in rows
+            for key, labels in row.items()
+            if isinstance(labels, list)
+        ],
+        columns=["model", "rank", "classes", "of", "by chance", "which"],
     )
+    shown = shared.assign(which=[some(names.split("; "), 6) for names in shared["which"]]).round(1)
     return [
         chart(
             "models", "Each class in every model, on the same audio.", data.reset_index(), draw, height_in=3.6

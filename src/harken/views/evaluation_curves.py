@@ -16,7 +16,7 @@ from harken.model.evaluation import Evaluation, Study
 from harken.views.figures import BLUE, COLOURS, INK, MUTED, ORANGE, RULE, chart, shorten
 from harken.views.page import Block
 
-_POINTS = 300
+_POINTS, _FEWEST_NAMED = 300, 5
 _ALL = "all classes together"
 
 
@@ -32,8 +32,12 @@ def curve_blocks(study: Study) -> list[Block]:
     if len(curves) > len(COLOURS):
         faint, marks = curves, {}
         curves = {_ALL: _curve(examples, judged.index.tolist())}
-        curves |= {name: faint.pop(name) for name in judged.nsmallest(3, "average_precision")["label"]}
-        caption = "ROC and precision-recall curves. The three worst classes are named, and the rest are grey."
+        worst = judged[judged["examples"] >= _FEWEST_NAMED].nsmallest(3, "average_precision")["label"]
+        curves |= {name: faint.pop(name) for name in worst}
+        caption = (
+            f"ROC and precision-recall curves. The worst classes with {_FEWEST_NAMED} examples or more are "
+            "named, and the rest are grey."
+        )
     blocks = [_pair("curves", caption, curves, faint, marks)]
     if study.views:
         shown = {f"{name} view": view for name, view in study.views.items()} | {"union": study.raw or own}
@@ -148,7 +152,14 @@ def _pair(
             (precision, "recall", "precision", "steps-pre"),
         ):
             for curve in faint.values():
-                axes.plot(curve[x], curve[y], color=RULE, linewidth=0.7, drawstyle=style)
+                axes.plot(
+                    curve[x],
+                    curve[y],
+                    color=RULE,
+                    linewidth=0.7,
+                    alpha=min(1, 5 / len(faint) ** 0.5),
+                    drawstyle=style,
+                )
             lines = []
             for colour, (label, curve) in zip(COLOURS, curves.items(), strict=False):
                 colour, layer = (INK, 4) if label == _ALL else (colour, 3)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from harken.features.band import Floats
+from harken.features.waveform import Waveform
 from harken.features.windows import cut_windows
 from harken.metrics.trials import YES
 from harken.model.evaluation import Study
@@ -35,7 +36,10 @@ def inside_blocks(study: Study) -> list[Block]:
     windows = np.stack([_window(study, clip) for clip in clips])
     what = f"the best-scored example of {own.classes[label]}"
     blocks: list[Block] = []
-    if found := layers(own.model, windows[0]):
+    # A network that takes samples is someone else's, and was not changed by this training.
+    if not isinstance(own.model.manifest.geometry.front_end, Waveform) and (
+        found := layers(own.model, windows[0])
+    ):
         blocks += [*_filters(found), _activations(found, clips[0], what)]
     return blocks
 

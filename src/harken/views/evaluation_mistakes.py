@@ -5,6 +5,7 @@ from typing import Any
 
 from harken.model.evaluation import Study
 from harken.views.clip import Clip, around, cut_clip
+from harken.views.figures import shorten
 from harken.views.page import Block, Example, Gallery, Heading, data_url
 
 _SHOWN, _OF_A_CLASS = 8, 2
@@ -42,13 +43,13 @@ def _example(study: Study, row: dict[Any, Any]) -> Example:
     said = f"Labelled {row['labelled'].replace(';', ', ') or 'without it'}"
     if row["mistake"] == "missed":
         said = "Under its threshold" if row["top_class"] == row["label"] else f"Top class: {row['top_class']}"
-    scale, unit = (1000, "kHz") if clip.high_hz >= 2000 else (1, "Hz")
+    scale, digits, unit = (1000, 1, "kHz") if clip.high_hz >= 2000 else (1, 0, "Hz")
     detail = (
-        f"{said}\n{Path(row['path']).name}\n{clip.start_s:,.1f}–{clip.end_s:,.1f} s, "
-        f"{round(clip.low_hz / scale, 1):g}–{round(clip.high_hz / scale, 1):g} {unit}"
-    ) + f", at {clip.speed:g}× speed" * (clip.speed != 1)
+        f"{said}\n{shorten(Path(row['path']).stem, 26)}\n{clip.start_s:,.1f}–{clip.end_s:,.1f} s, "
+        f"{round(clip.low_hz / scale, digits):g}–{round(clip.high_hz / scale, digits):g} {unit}"
+    ) + f"\nPlayed at {clip.speed:g}× speed" * (clip.speed != 1)
     return Example(
-        f"{row['label']}: {row['score']:.2f}",
+        f"{row['label']}: {row['score']:.3f}",
         detail,
         data_url(clip.picture(), "image/jpeg"),
         data_url(clip.sound("MP3"), "audio/mpeg"),

@@ -29,7 +29,7 @@ def loss_blocks(model: Model) -> list[Block]:
         for name, values in history.set_index("step").items():
             if len(known := values.dropna()):
                 axes.plot(known, "o-", markersize=3 * (len(known) < 40), label=str(name).replace("_", " "))
-        axes.set(xlabel="Step", ylabel="Loss", ylim=(0, None), xlim=(0, None))
+        axes.set(xlabel="Step", ylabel="Loss", xlim=(0, None))
         axes.grid(axis="y")
         axes.legend()
 
@@ -42,7 +42,7 @@ def loss_blocks(model: Model) -> list[Block]:
 
 def cause_blocks(own: Evaluation) -> list[Block]:
     table = own.by_class[own.by_class["examples"] > 0]
-    right = "Top-1 accuracy" if "top_1" in own.scores else "Recall"
+    right = "Accuracy" if "top_1" in own.scores else "Recall"
     blocks: list[Block] = []
     if (counted := table[table["training_examples"] > 0])["training_examples"].nunique() > 1:
 
@@ -70,8 +70,8 @@ def cause_blocks(own: Evaluation) -> list[Block]:
                     axes.minorticks_off()
 
         caption = (
-            "One dot for each class, with Spearman's rank correlation. A class above the dashed line is "
-            "given as the answer more often than it occurs."
+            "One dot for each class, with Spearman's rank correlation. A call is right if no wrong class "
+            "outscores its own. A class above the dashed line is the answer more often than it occurs."
         )
         columns = ["label", "training_examples", "examples", "predictions", "accuracy"]
         blocks.append(chart("training-count", caption, counted[columns], draw_counts))

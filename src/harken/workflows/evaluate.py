@@ -13,7 +13,7 @@ import pandas as pd
 from harken.errors import HarkenError
 from harken.labels.labelled import Labelled, load_labelled
 from harken.labels.schema import classes, count, some
-from harken.metrics.errors import extremes, overlaps
+from harken.metrics.errors import confusion_table, extremes, overlaps
 from harken.metrics.summary import MIN_GROUPS, Score, overall_scores
 from harken.model.evaluation import Evaluation, Study
 from harken.model.graph import view_models
@@ -58,14 +58,14 @@ def evaluate(
     data.show_findings()
     stored = models[0].manifest.priors
     records = recording_records(data.labels, stored.counts if stored and priors else ())
-    raw = [hear(one, *own, f"Scoring {name}") for one, own, name in zip(models, matched, names, strict=True)]
+    raw = [hear(*pair, f"Scoring {name}") for pair, name in zip(matched, names, strict=True)]
     judged = [
         _with_priors(one, records, title, warnings) if priors else one
         for one, title in zip(raw, titles, strict=True)
     ]
+    data = matched[0][1]
     views = {
-        name: hear(one, *matched[0], f"Scoring its {name} view")
-        for name, one in view_models(models[0]).items()
+        name: hear(one, data, f"Scoring its {name} view") for name, one in view_models(raw[0].model).items()
     }
     own, others = judged[0], dict(zip(names[1:], judged[1:], strict=True))
     if len(set(own.groups)) < MIN_GROUPS:
@@ -73,9 +73,7 @@ def evaluate(
             f"With only {count(len(set(own.groups)), 'group')} of recordings, the intervals treat examples "
             "as independent, and are too narrow."
         )
-    study = Study(
-        names[0], matched[0][1], records, own, None if own is raw[0] else raw[0], views, others, warnings
-    )
+    study = Study(names[0], data, records, own, None if own is raw[0] else raw[0], views, others, warnings)
     result = own.by_class.copy()
     result.attrs = _summary(study)
     if targets:
@@ -105,12 +103,12 @@ def _titles(models: Sequence[Model]) -> list[str]:
     return [name if names.count(name) == 1 else f"{name} ({at})" for at, name in enumerate(names, 1)]
 
 
-def _matched(data: Labelled, model: Model, title: str, warnings: list[str]) -> tuple[list[str], Labelled]:
-    """The classes to judge, and the labels in the model's spelling."""
+def _matched(data: Labelled, model: Model, title: str, warnings: list[str]) -> tuple[Model, Labelled]:
+    """The model with the classes to judge, and the labels in the model's spelling."""
     spelt = match_classes(data.labels["label"].unique().tolist(), model.classes)
     table = data.labels.assign(label=data.labels["label"].map(lambda name: spelt.get(name, name)))
     foreign = [name for name in classes(data.labels) if name not in spelt]
-    if foreign and foreign == classes(data.labels):
+    if model.classes and foreign and foreign == classes(data.labels):
         raise HarkenError(
             f"{data.name} labels {some(foreign)}, but {model.name} knows {some(model.classes)}. "
             "Use the same names, or another model."
@@ -122,16 +120,16 @@ def _matched(data: Labelled, model: Model, title: str, warnings: list[str]) -> t
     front_end = model.manifest.geometry.front_end
     if narrow := sum(not front_end.fits(rate) for rate in data.facts["sample_rate"]):
         warnings.append(f"{count(narrow, 'recording')} cannot hold the band, up to {front_end.high_hz:g} Hz.")
-    judged = model.classes
-    if len(judged) > _MOST_CLASSES:
+    if (known := len(model.classes)) > _MOST_CLASSES:
         # Nobody has searched their audio for thousands of classes, so the others are not known to be absent.
-        if not (judged := [name for name in judged if name in set(spelt.values())]):
+        if not spelt:
             raise HarkenError(f"{data.name} names none of the classes of {model.name}. Label some calls.")
+        model = model.narrowed(sorted(set(spelt.values())))
         warnings.append(
-            f"{title} has {len(model.classes):,} classes. Only the {len(judged):,} that the labels name are "
+            f"{title} has {known:,} classes. Only the {len(model.classes):,} that the labels name are "
             "judged and ranked."
         )
-    return judged, replace(data, labels=table)
+    return model, replace(data, labels=table)
 
 
 def _with_priors(raw: Evaluation, records: pd.DataFrame, title: str, warnings: list[str]) -> Evaluation:
@@ -162,7 +160,7 @@ def _summary(study: Study) -> dict[str, Any]:
         "scores": _plain(own.scores),
         "warnings": list(dict.fromkeys(study.warnings)),
         "findings": study.data.findings,
-        "confusion": {"labels": [*own.classes, ""], "counts": own.confusion.tolist()},
+        "confusion": confusion_table(own.confusion, own.classes).to_dict("records"),
     }
     if study.raw:
         summary["scores_without_priors"] = _plain(study.raw.scores)

@@ -1,6 +1,6 @@
 """The one pass over labelled audio that an evaluation needs: examples, events and sound levels."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from harken.audio.recording import Recording
-from harken.features.band import Floats, Spread
+from harken.features.band import Floats
 from harken.labels.labelled import Labelled
 from harken.labels.splits import clusters
 from harken.labels.truth import Take, Truth, make_takes
 from harken.metrics.events import BLOCK_S
 from harken.metrics.trials import ScoredTake, Trials, typical_clip_s
 from harken.model.assess import Assessment, score_take
-from harken.model.engine import Engine, Scored
+from harken.model.engine import Engine
 from harken.model.evaluation import Evaluation, Events
 from harken.model.listen import Listening
 from harken.model.model import Model
@@ -44,9 +44,9 @@ class _Heard(NamedTuple):
     events: tuple[_Rows, _Rows, _Rows]
 
 
-def hear(model: Model, classes: list[str], data: Labelled, title: str) -> Evaluation:
-    """Score every take for these classes of the model, without priors."""
-    engine, takes = _Narrowed(model, classes), make_takes(data.labels, classes)
+def hear(model: Model, data: Labelled, title: str) -> Evaluation:
+    """Score every take, without priors."""
+    engine, takes = Engine(model), make_takes(data.labels, model.classes)
     clip_s = typical_clip_s(takes, data.facts)
     timed = any(call.timed for take in takes for call in take.calls())
     floor = min(FLOOR, *model.thresholds.values()) if timed else None
@@ -71,7 +71,6 @@ def hear(model: Model, classes: list[str], data: Labelled, title: str) -> Evalua
     ]
     return Evaluation(
         model,
-        classes,
         takes,
         clusters(takes, data.labels, data.facts),
         Assessment(Trials.join(examples), Trials.join(background)),
@@ -80,21 +79,6 @@ def hear(model: Model, classes: list[str], data: Labelled, title: str) -> Evalua
         np.concatenate(levels),
         Events(*tables) if timed else None,
     )
-
-
-class _Narrowed(Engine):
-    """An engine that answers for some classes only, which keeps a model of thousands within memory."""
-
-    def __init__(self, model: Model, classes: Sequence[str]) -> None:
-        self._whole = Engine(model)
-        vars(self).update(vars(self._whole), classes=list(classes))
-        self._columns = pd.Index(model.classes).get_indexer(pd.Index(classes))
-
-    def score(self, frames: Iterable[Floats], spread: Spread = map) -> Iterator[Scored]:
-        for scored in self._whole.score(frames, spread):
-            yield scored._replace(
-                logits=scored.logits[..., self._columns], activity=scored.activity[..., self._columns]
-            )
 
 
 class _Meter:
