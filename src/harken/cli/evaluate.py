@@ -74,6 +74,6 @@ def _show_overlaps(compared: list[dict[str, Any]]) -> None:
     for row in compared:
         if row["compared"]:
             typer.echo(
-                f"\n{row['model']} shares {len(row['best_in_both'])} of the {row['compared']} best classes and "
-                f"{len(row['worst_in_both'])} of the worst. Chance would give {row['shared_by_chance']:.1f}."
+                f"\n{row['model']} shares {len(row['best_in_both'])} of the {row['compared']} best classes "
+                f"and {len(row['worst_in_both'])} of the worst. Chance would give {row['shared_by_chance']:.1f}."
             )

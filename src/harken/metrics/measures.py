@@ -1,4 +1,4 @@
-"""The measures of a full evaluation, beyond those that training shows. Intervals come from resampling groups."""
+"""The measures of a full evaluation, beyond those that training shows."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

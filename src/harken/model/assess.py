@@ -26,7 +26,8 @@ def score_take(
 
     `watch` is shown each run of windows as it is scored.
     """
-    live, parts = [], []
+    live: list[NDArray[np.bool_]] = []
+    parts = []
 
     def watched(block: Floats) -> Floats:
         live.append(engine.geometry.front_end.live(block).any(axis=0))

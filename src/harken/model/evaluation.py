@@ -37,7 +37,7 @@ class Events:
         """The detections that are right or wrong, with `hit`. A higher threshold changes no match."""
         found, calls = (table.rename(columns={"take": "path"}) for table in (self.found, self.calls))
         hit = match_events(found, calls, tolerance_s=TOLERANCE_S)
-        return self.found.assign(hit=hit)[hit | self.found["known"]]
+        return self.found.assign(hit=hit).query("hit or known")
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ class PriorPlan:
         self, classes: Sequence[str], paths: NDArray[np.str_], groups: NDArray[np.intp]
     ) -> dict[Kind, Array]:
         """Offsets of [example, class], each from records that have nothing to do with its group."""
-        examples, fold = self.recordings.loc[paths], pd.factorize(groups)[0] % _FOLDS
+        examples, fold = self.recordings.loc[pd.Index(paths)], pd.factorize(groups)[0] % _FOLDS
         result = {kind: np.zeros((len(paths), len(classes))) for kind in self.kinds}
         for number in np.unique(fold):
             own = examples[fold == number]
@@ -80,7 +80,9 @@ class PriorPlan:
         return ["group", "site"] if len(set(self.recordings["site"]) - {""}) >= MIN_SITES else ["group"]
 
     def _judged(self, model: Model, takes: Sequence[Take]) -> list[dict[str, Any]]:
-        rows = {kind: {"prior": kind, "used": self.forced, "loss_change": None} for kind in self.kinds}
+        rows: dict[Kind, dict[str, Any]] = {
+            kind: {"prior": kind, "used": self.forced, "loss_change": None} for kind in self.kinds
+        }
         if model.evidence is not None and len(take := model.evidence.take):
             paths = np.array([one.path for one in takes])[take]
             groups = clusters(takes, self.data.labels, self.data.facts, self._links)[take]

@@ -86,7 +86,7 @@ def _cycle(period: float, width: float) -> _Density:
 
     def on_circle(cells: list[str]) -> Array:
         angle = np.array(cells, float) * 2 * np.pi / period
-        return np.stack([np.cos(angle), np.sin(angle)], axis=1) * period / (2 * np.pi)
+        return np.asarray(np.stack([np.cos(angle), np.sin(angle)], axis=1) * period / (2 * np.pi))
 
     def density(asked: list[str], known: list[str], shares: csr_array, _: Array) -> tuple[Array, float]:
         smoothed = _smoothed(on_circle(asked), on_circle(known), shares, width)
@@ -97,14 +97,13 @@ def _cycle(period: float, width: float) -> _Density:
 
 def _habitat(asked: list[str], known: list[str], shares: csr_array, _: Array) -> tuple[Array, float]:
     column = pd.Index(known).get_indexer(pd.Index(asked))
-    return shares[:, column.clip(0)].toarray().T * (column >= 0)[:, None], 1 / len(known)
+    return np.where(column >= 0, shares[:, column.clip(0)].toarray(), 0).T, 1 / len(known)
 
 
 def _on_globe(cells: list[str]) -> Array:
     north, east = np.radians(np.array([cell.split() for cell in cells], float)).T
-    return _EARTH_KM * np.stack(
-        [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)], 1
-    )
+    axes = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
+    return np.asarray(_EARTH_KM * np.stack(axes, axis=1))
 
 
 def _smoothed(here: Array, there: Array, shares: csr_array, width: float) -> Array:

@@ -146,7 +146,7 @@ def comparison_blocks(study: Study) -> list[Block]:
         else:
             axes.set_xlabel(f"Classes, from the best in {shorten(study.name)} to the worst")
         axes.grid(axis="y")
-        figure.legend(dots, [shorten(name) for name in data], loc="outside upper left", ncols=4)
+        figure.legend(dots, [shorten(name) for name in data.columns], loc="outside upper left", ncols=4)
 
     shared = pd.DataFrame(
         [

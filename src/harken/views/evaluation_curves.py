@@ -79,8 +79,8 @@ def event_blocks(own: Evaluation) -> list[Block]:
 
     caption = (
         f"The detections that a scan would give, against {calls:,} marked calls, as one threshold for all "
-        f"classes falls. The dot is the model's own thresholds. A hit lies in a call or within {TOLERANCE_S:g} s "
-        "of its middle, and a second detection of one call is a false alarm."
+        f"classes falls. The dot is the model's own thresholds. A hit lies in a call or within "
+        f"{TOLERANCE_S:g} s of its middle, and a second detection of one call is a false alarm."
     )
     return [chart("events", caption, data, draw, height_in=3.4)]
 
@@ -134,7 +134,7 @@ def _thinned(hits: NDArray[np.int64], alarms: NDArray[np.int64]) -> NDArray[np.i
         np.diff(hits, prepend=0) * np.diff(alarms, prepend=0) > 0
     )
     corners = np.unique([0, *np.flatnonzero(turns), len(hits) - 1])
-    return corners[np.unique(np.linspace(0, len(corners) - 1, _POINTS).round().astype(int))]
+    return np.unique(corners[np.linspace(0, len(corners) - 1, _POINTS).round().astype(np.intp)])
 
 
 def _pair(

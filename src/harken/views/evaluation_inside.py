@@ -9,12 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from harken.features.band import Floats
-from harken.features.waveform import Waveform
+from harken.features.mel import Mel
 from harken.features.windows import cut_windows
 from harken.metrics.trials import YES
 from harken.model.evaluation import Study
 from harken.model.graph import Layer, layers
 from harken.views.clip import Clip
+from harken.views.evaluation_inputs import augmentation_blocks, detector_blocks, level_range
 from harken.views.evaluation_mistakes import excerpt
 from harken.views.figures import MUTED, WIDTH_IN, chart
 from harken.views.page import Block
@@ -25,7 +26,10 @@ _EXAMPLES = 4
 
 def inside_blocks(study: Study) -> list[Block]:
     own = study.own
-    examples = own.assessment.examples
+    examples, front_end = own.assessment.examples, own.model.manifest.geometry.front_end
+    # A network that takes samples was trained elsewhere, and has none of these to show.
+    if not isinstance(front_end, Mel):
+        return []
     logits = np.where(examples.truth == YES, examples.logits, -np.inf)
     if logits.max(initial=-np.inf) == -np.inf:
         return []
@@ -35,12 +39,11 @@ def inside_blocks(study: Study) -> list[Block]:
     clips = [excerpt(study, take.path, take.channel, peak_s, windows=1) for take, peak_s in places]
     windows = np.stack([_window(study, clip) for clip in clips])
     what = f"the best-scored example of {own.classes[label]}"
-    blocks: list[Block] = []
-    # A network that takes samples is someone else's, and was not changed by this training.
-    if not isinstance(own.model.manifest.geometry.front_end, Waveform) and (
-        found := layers(own.model, windows[0])
-    ):
-        blocks += [*_filters(found), _activations(found, clips[0], what)]
+    recipe, (take, peak_s) = own.model.card.get("recipe") or {}, places[0]
+    blocks = detector_blocks(recipe, excerpt(study, take.path, take.channel, peak_s, windows=4), what)
+    blocks += augmentation_blocks(recipe, front_end, windows, what)
+    if found := layers(own.model, windows[0]):
+        blocks += [*_filters(found), _activations(found, windows[0], what)]
     return blocks
 
 
@@ -82,19 +85,22 @@ def _filters(found: Sequence[Layer]) -> list[Block]:
     return [chart("filters", caption, data, draw, height_in=height_in)]
 
 
-def _activations(found: Sequence[Layer], clip: Clip, what: str) -> Block:
+def _activations(found: Sequence[Layer], window: Floats, what: str) -> Block:
     numbers = np.unique(np.linspace(0, len(found) - 1, _MOST_LAYERS).round().astype(int))
     row_in = 0.62 if len(numbers) <= 12 else 0.42
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        _tile(axes, clip.levels(240, 120)[::-1], 0, 0)
+        _tile(axes, window.T.clip(*level_range(window)), 0, 0)
         for row, number in enumerate(numbers, 1):
             maps = found[number].maps
             for column, index in enumerate(np.argsort(-maps.std(axis=(1, 2)))[:_MAPS]):
                 _tile(axes, maps[index], row, column)
         shapes = ["{} × {} × {}".format(*found[number].maps.shape) for number in numbers]
-        names = ["Sound", *(f"Layer {at + 1}\n{shape}" for at, shape in zip(numbers, shapes, strict=True))]
+        names = [
+            "Front end",
+            *(f"Layer {at + 1}\n{shape}" for at, shape in zip(numbers, shapes, strict=True)),
+        ]
         axes.set_yticks(np.arange(len(names)) + 0.46, names, fontsize=8.5, color=MUTED)
         axes.set(xlim=(0, _MAPS), ylim=(len(names), 0), xticks=[])
         axes.tick_params(length=0)

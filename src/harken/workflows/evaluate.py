@@ -75,7 +75,7 @@ def evaluate(
         )
     study = Study(names[0], data, records, own, None if own is raw[0] else raw[0], views, others, warnings)
     result = own.by_class.copy()
-    result.attrs = _summary(study)
+    result.attrs.update(_summary(study).items())
     if targets:
         from harken.views.evaluation import write_report
 

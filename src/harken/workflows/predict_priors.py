@@ -27,7 +27,7 @@ def with_priors(
     rules: SiteRules,
     metadata: pd.DataFrame | None,
 ) -> pd.DataFrame:
-    """`rows` are the files' own facts. If any value is known, the raw scores follow in columns of their own."""
+    """`rows` are the files' own facts. If any value is known, columns of raw scores follow."""
     classes = list(scores.columns[1:])
     cells = file_cells(apply_rules(files_frame(rows), rules), rules.sites)
     if metadata is not None:
