@@ -27,7 +27,9 @@ def test_the_demo_says_it_is_synthetic_and_finds_its_calls(capsys):
     assert calls == len(truth)
     assert hits >= 0.9 * calls
     assert alarms <= 0.1 * calls
-    assert run(capsys, *done.out.splitlines()[-1].split()[2:]).code == 0
+    assert done.out.splitlines()[-1] == f"Next: harken review {Path('harken-demo/survey')}"
+    page = Path("harken-demo/report.html").read_text("utf-8")
+    assert all(words in page for words in ("synthetic", "overlap-curves.csv", "<audio"))
 
 
 def test_scan_then_export_for_raven(capsys, model_path):

@@ -12,7 +12,9 @@ pytestmark = pytest.mark.parametrize("sample", sorted((Path(__file__).parent / "
 
 def test_a_stored_survey_opens_whole(sample):
     expected = pd.read_csv(sample / "detections.csv")
-    pd.testing.assert_frame_equal(harken.export(sample / "survey"), expected, check_dtype=False)
+    pd.testing.assert_frame_equal(
+        harken.export(sample / "survey")[list(expected)], expected, check_dtype=False
+    )
     assert harken.export(sample / "survey", what="files")["status"].tolist() == ["done", "failed"]
     assert set(harken.export(sample / "survey", what="scores")["label"]) == {"hoot", "trill"}
 
@@ -22,4 +24,5 @@ def test_a_stored_model_finds_what_it_found(sample, tmp_path):
         sample / "audio", model=sample / "survey" / "model.harken", out=tmp_path, clock_zone="UTC"
     )
     # Processors round differently, and an 8-bit network magnifies that.
-    pd.testing.assert_frame_equal(found, pd.read_csv(sample / "detections.csv"), check_dtype=False, atol=0.02)
+    expected = pd.read_csv(sample / "detections.csv")
+    pd.testing.assert_frame_equal(found[list(expected)], expected, check_dtype=False, atol=0.02)

@@ -1,5 +1,6 @@
 """`harken demo`"""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -13,13 +14,17 @@ def command(
     folder: Annotated[Path, typer.Argument(help="A new or empty folder to work in.")] = Path("harken-demo"),
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives another survey.")] = 0,
 ) -> None:
-    """Make a small synthetic survey, train on it, scan it, and compare the detections with the truth."""
+    """Make a small synthetic survey, train on it, scan it, compare with the truth, and write its report."""
     from harken.model.model import Model
     from harken.workflows.demo import MODEL, SURVEY, demo
+    from harken.workflows.report import REPORT
 
     result = demo(folder, seed=seed)
     show_validation(Model.load(folder / MODEL))
     typer.echo("\nThe scan, against the calls that were put into the synthetic recordings:\n")
     common.show_table(["class", "calls", "found", "missed", "false alarms"], result.itertuples(index=False))
     typer.echo("\nAll of this audio is synthetic. Real calls are harder.")
-    common.show_next("export", folder / SURVEY, "--format", "raven", "--out", folder / "calls.txt")
+    typer.echo(f"The report is {folder / REPORT}. Open it in a browser.")
+    if not find_spec("fastapi"):
+        typer.echo('To check detections by ear, first run in Harken\'s folder: pip install ".[review]"')
+    common.show_next("review", folder / SURVEY)

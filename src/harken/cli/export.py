@@ -5,16 +5,29 @@ from typing import Annotated
 
 import typer
 
-from harken.cli import common
+from harken.cli import common, results
 
 
 def command(
-    survey: Annotated[Path, typer.Argument(help="A folder made by `harken scan`.")],
-    out: Annotated[Path, typer.Option(help="The file to write. For Raven or Audacity it may be a folder.")],
-    what: Annotated[str, typer.Option(help="detections, files or scores.")] = "detections",
+    survey: results.Survey,
+    out: Annotated[Path, typer.Option(help="The file to write, or a folder for clips, Raven or Audacity.")],
+    what: Annotated[
+        str, typer.Option(help="detections, files, history, clips, verdicts or scores.")
+    ] = "detections",
     format: Annotated[
         str | None, typer.Option(help="csv (the default), parquet, raven, audacity or kaleidoscope.")
     ] = None,
+    label: results.Label = None,
+    verified: results.Verified = False,
+    occasion: results.Occasion = None,
+    wide: Annotated[bool, typer.Option("--wide", help="A history with a column an occasion, for R.")] = False,
+    start: Annotated[str | None, typer.Option(metavar="DATE", help="The first day of a history.")] = None,
+    end: Annotated[str | None, typer.Option(metavar="DATE", help="The last day of a history.")] = None,
+    min_effort: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="Leave occasions with less live audio empty. The default is 1."),
+    ] = None,
+    best: Annotated[int | None, typer.Option(help="Cut only this many clips of each class.")] = None,
     threshold: common.Threshold = None,
     false_alarms: common.FalseAlarms = None,
     precision: common.Precision = None,
@@ -22,17 +35,27 @@ def command(
     clock_zone: common.ClockZone = None,
     timezone: common.Timezone = None,
     sites: common.Sites = None,
+    audio: results.MovedAudio = None,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Write a survey's detections or files as a table, at the scan's thresholds or at others."""
+    """Write a survey's detections, files or detection history as a table, or cut its clips."""
     from harken.labels.schema import count
     from harken.workflows.export import export
 
+    what = what.lower()
     table = export(
         survey,
         what=what,
         format=format,
         out=out,
+        label=label,
+        verified=verified,
+        occasion=occasion,
+        wide=wide,
+        start=start,
+        end=end,
+        min_effort_s=min_effort,
+        best=best,
         threshold=common.parse_thresholds(threshold),
         false_alarms=false_alarms,
         precision=precision,
@@ -40,8 +63,13 @@ def command(
         clock_zone=clock_zone,
         timezone=timezone,
         sites=sites,
+        audio=audio,
         overwrite=overwrite,
     )
-    typer.echo(f"Wrote {count(len(table), what.lower().removesuffix('s'))} to {out}.")
-    if what == "detections":
-        common.show_next("export", survey, "--what", "files", "--out", "files.csv")
+    typer.echo(f"Wrote {count(len(table), 'row' if what == 'history' else what.removesuffix('s'))} to {out}.")
+    if what == "history":
+        cells = table.filter(regex=r"^(y\.\d+|detected)$")
+        ones, zeros, empty = (int(kind.sum().sum()) for kind in (cells == 1, cells == 0, cells.isna()))
+        typer.echo(f"Detected: {ones:,}. Not detected: {zeros:,}. Not surveyed, and left empty: {empty:,}.")
+    if what in ("detections", "history"):
+        common.show_next("report", survey)

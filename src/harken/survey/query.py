@@ -3,66 +3,95 @@
 from collections.abc import Mapping
 
 import duckdb
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pyarrow.dataset import dataset
 
 from harken.audio.files import FILE_COLUMNS
-from harken.audio.place import apply_rules, event_times
+from harken.audio.place import apply_rules
 from harken.audio.sites import SiteRules
 from harken.errors import HarkenError
-from harken.progress import notice
 from harken.survey.store import MOVED, SCHEMAS, Survey
 
-_LATEST = "(SELECT path, max(part) AS part FROM files GROUP BY path)"
+LATEST = "(SELECT path, max(part) AS part FROM files GROUP BY path)"
 
 
 def files_table(survey: Survey, rules: SiteRules) -> pd.DataFrame:
     """The latest status of every file, with its site and clock time."""
-    files = _query(
+    stored = query(
         survey,
-        f"SELECT * FROM files JOIN {_LATEST} USING (path, part) WHERE status != '{MOVED}' ORDER BY path",
+        f"""SELECT {", ".join(FILE_COLUMNS)} FROM files JOIN {LATEST} USING (path, part)
+            WHERE status != '{MOVED}' ORDER BY path""",
     )
-    return apply_rules(files[list(FILE_COLUMNS)], rules)
+    files = apply_rules(stored, rules)
+    # Dead audio within an overlap has been taken off twice.
+    rows = np.flatnonzero((files["overlap_s"] > 0) & (stored["effort_s"] < stored["duration_s"]))
+    if len(rows):
+        overlap_s = files["overlap_s"].to_numpy()[rows]
+        live_s = overlap_s - dead_before(survey, files, rows, overlap_s)
+        files.loc[rows, "effort_s"] = (stored["effort_s"].to_numpy()[rows] - live_s).round(6).clip(0)
+    return files
 
 
-def detections_table(survey: Survey, files: pd.DataFrame, thresholds: Mapping[str, float]) -> pd.DataFrame:
-    """The events that reach their class's threshold, in order of file and time."""
+def events_above(survey: Survey, thresholds: Mapping[str, float]) -> pd.DataFrame:
+    """The model's own events that reach their class's threshold, in order of file and time."""
     limits = pd.DataFrame({"label": list(thresholds), "threshold": list(thresholds.values())})
-    found = _query(
+    found = query(
         survey,
         f"""SELECT path, channel, start_s, end_s, label, score
-            FROM events JOIN {_LATEST} USING (path, part) JOIN limits USING (label)
+            FROM events JOIN {LATEST} USING (path, part) JOIN limits USING (label)
             WHERE score >= threshold ORDER BY path, start_s, channel, label""",
-        limits=limits,
+        limits=limits.astype({"label": "str", "threshold": float}),
     )
-    found = found.astype({"path": str, "label": str}).merge(
-        files[["path", "start_time", "site", "overlap_s"]]
-    )
-    # The start of a file that overlaps the one before it has been heard already.
-    repeated = found["end_s"] <= found.pop("overlap_s")
-    if repeated.any():
-        notice(
-            f"Warning: left out {repeated.sum():,} detections in audio that overlaps an earlier file of its "
-            f"recorder, such as in {found['path'][repeated].iloc[0]}. Tell recorders apart with --sites."
-        )
-    found = found[~repeated].reset_index(drop=True)
-    found = found.round({"start_s": 6, "end_s": 6})
-    return found.assign(start_time=event_times(found["start_time"], found["start_s"]))
+    return found.round({"start_s": 6, "end_s": 6})
 
 
 def scores_table(survey: Survey) -> pd.DataFrame:
     """Window scores above the floor, and a sample of the rest. A row stands for `weight` windows."""
-    return _query(
-        survey,
-        f"""SELECT * EXCLUDE (part) FROM scores JOIN {_LATEST} USING (path, part)
-            ORDER BY path, start_s, channel, label""",
-    )
+    sql = f"""SELECT * EXCLUDE (part) FROM scores JOIN {LATEST} USING (path, part)
+              ORDER BY path, start_s, channel, label"""
+    return query(survey, sql)
 
 
-def _query(survey: Survey, sql: str, **frames: pd.DataFrame) -> pd.DataFrame:
-    parts = {
-        table: [survey.folder / table / path.name for path in survey.parts("files")] for table in SCHEMAS
-    }
+def dead_before(
+    survey: Survey, files: pd.DataFrame, rows: NDArray[np.intp], seconds: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """How much audio was dead in each of these rows of `files`, up to so many seconds into it."""
+    sql = f"SELECT path, dead_s FROM files JOIN {LATEST} USING (path, part) WHERE len(dead_s) > 0"
+    gaps = _arrow(survey, sql)
+    if not len(gaps):
+        return np.zeros(len(rows))
+    # With the files laid end to end, dead time is one rising line that can be read at any point.
+    length_s = files["duration_s"].fillna(0).to_numpy() + 1
+    origin_s = length_s.cumsum() - length_s
+    lists, holders = gaps["dead_s"].combine_chunks(), positions(files["path"], gaps["path"].to_pandas())
+    edges_s = np.repeat(origin_s[holders], lists.value_lengths().to_numpy())
+    edges_s += lists.flatten().to_numpy()
+    edges_s.sort()
+    dead_s = np.zeros(len(edges_s))
+    dead_s[1::2] = edges_s[1::2] - edges_s[::2]
+    dead_s.cumsum(out=dead_s)
+    at_end, at_start = (np.interp(origin_s[rows] + at, edges_s, dead_s) for at in (seconds, 0))
+    return at_end - at_start
+
+
+def positions(names: pd.Series | pd.Index, wanted: pd.Series) -> NDArray[np.intp]:
+    """Where each of `wanted` is among `names`, or -1. Unlike a merge, this makes no Python strings."""
+    found = pc.index_in(*(pa.array(text, pa.large_string()) for text in (wanted, names)))
+    return np.asarray(found.fill_null(-1), np.intp)
+
+
+def query(survey: Survey, sql: str, **frames: pd.DataFrame) -> pd.DataFrame:
+    """Run SQL over the survey's tables and these frames. Join `LATEST` to leave out replaced rows."""
+    return pd.DataFrame(_arrow(survey, sql, **frames).to_pandas())
+
+
+def _arrow(survey: Survey, sql: str, **frames: pd.DataFrame) -> pa.Table:
+    names = [path.name for path in survey.parts("files")]
+    parts = {table: [survey.folder / table / name for name in names] for table in SCHEMAS}
     try:
         with duckdb.connect(config={"temp_directory": ""}) as database:
             for table, schema in SCHEMAS.items():
@@ -70,8 +99,8 @@ def _query(survey: Survey, sql: str, **frames: pd.DataFrame) -> pd.DataFrame:
                 database.register(table, dataset(list(map(str, parts[table])), schema, "parquet"))
             for name, frame in frames.items():
                 database.register(name, frame)
-            return pd.DataFrame(database.sql(sql).df())
-    except (duckdb.Error, OSError) as error:
+            return pa.table(database.sql(sql))
+    except (duckdb.Error, pa.ArrowException, OSError) as error:
         for table, paths in parts.items():
             for path in paths:
                 survey.read_part(path, SCHEMAS[table].names)

@@ -3,8 +3,10 @@
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from math import floor, log10
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -58,12 +60,13 @@ class Table:
 
 @dataclass(frozen=True)
 class Example:
-    """A spectrogram and its sound, each as a data URL from `data_url`."""
+    """A spectrogram and its sound, each as a data URL from `data_url`. `span` marks a share of its width."""
 
     title: str
     detail: str
     picture: str
     sound: str
+    span: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,24 @@ def data_url(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{b64encode(content).decode()}"
 
 
+def number(value: float) -> str:
+    """Three figures, or all the whole ones, and never an exponent."""
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
+
+
+def score(value: float) -> str:
+    """Three decimals, or as many more as keep a score apart from 0 and 1."""
+    nearest = min(value, 1 - value)
+    return np.format_float_positional(value, max(3, 1 - floor(log10(nearest or 1))), trim="-")
+
+
+def interval(value: float, low: float, high: float) -> str:
+    """A share with its bounds."""
+    return "–" if np.isnan(value) else f"{value:.2f} ({low:.2f}–{high:.2f})"
+
+
 def _csv(frame: pd.DataFrame) -> bytes:
     text = "\n".join([header_line(frame, ","), *(lines(frame, ",") if len(frame) else []), ""])
     return text.encode("ascii" if text.isascii() else "utf-8-sig")
@@ -122,7 +143,7 @@ def _cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        return number(value)
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 

@@ -1,0 +1,114 @@
+"""Activity through the day, corrected for effort, and its overlap between classes."""
+
+import numpy as np
+import pandas as pd
+import scipy
+from numpy.typing import NDArray
+
+from harken.survey.effort import HOUR_S
+
+Array = NDArray[np.float64]
+
+FEWEST_DETECTIONS, FEWEST_DAYS, FEWEST_HOURS = 20, 5, 4
+"""What an overlap needs: detections of each class, site-days that hold them, and sampled hours."""
+
+_DRAWS = 1000
+_MOST_BLOCKS = 500
+_WIDTHS_H = (0.3, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
+
+
+def sampled(effort_s: Array) -> NDArray[np.bool_]:
+    """Which periods can carry a rate. The last seconds of a file that spill into the next cannot."""
+    return (effort_s > 0) & (effort_s >= min(0.01 * effort_s.max(initial=0), 600))
+
+
+class Activity:
+    """Effort and detections by local hour, from tables with `site` and `time`.
+
+    Calls come in bouts, so intervals resample whole days at a site, never single detections.
+    """
+
+    def __init__(self, effort: pd.DataFrame, found: pd.DataFrame, *, seed: int = 0) -> None:
+        rng = np.random.default_rng(seed)
+        self._found = found
+        self._days = np.unique(_site_days(effort))
+        self._blocks = min(len(self._days), _MOST_BLOCKS)
+        self._block_of = rng.permutation(len(self._days)) % self._blocks
+        self._effort_h = self._tally(effort, effort["effort_s"].to_numpy() / HOUR_S)
+        self.effort_h: Array = self._effort_h.sum(axis=0)
+        self.sampled = sampled(self.effort_h * HOUR_S)
+        self._effort_h[:, ~self.sampled] = 0
+        even = np.full(self._blocks, 1 / self._blocks)
+        self._draws = np.vstack([np.ones(self._blocks), rng.multinomial(self._blocks, even, _DRAWS)])
+        self._shapes: dict[int, Array | None] = {}
+
+    def rates(self, label: int) -> pd.DataFrame:
+        """Detections an hour of effort in each hour of the day, with a 95% interval. NaN where unsampled."""
+        counts = self._draws @ self._tally(self._found[self._found["label"] == label])
+        hours = self._draws @ self._effort_h
+        rates = np.ma.masked_invalid(counts / np.where(hours > 0, hours, np.nan))
+        table = pd.DataFrame(
+            {"hour": range(24), "effort_h": self.effort_h, "detections": counts[0].astype(int)}
+        )
+        table[["per_hour", "low", "high"]] = np.nan
+        for hour in np.flatnonzero(self.sampled).tolist():
+            low, high = np.quantile(rates[:, hour].compressed(), [0.025, 0.975])
+            # Resampling finds no doubt in an hour without detections, or in a survey of one day.
+            least, most = poisson_interval(counts[0, hour]) / hours[0, hour]
+            table.loc[hour, ["per_hour", "low", "high"]] = [rates[0, hour], min(low, least), max(high, most)]
+        return table
+
+    def shape(self, label: int) -> Array | None:
+        """The smoothed share of activity by [draw, hour], or None for too few data. Draw 0 is the survey."""
+        if label not in self._shapes:
+            counts = self._tally(self._found[self._found["label"] == label]) * self.sampled
+            enough = (
+                counts.sum() >= FEWEST_DETECTIONS
+                and counts.any(axis=1).sum() >= FEWEST_DAYS
+                and self.sampled.sum() >= FEWEST_HOURS
+            )
+            self._shapes[label] = self._shape(counts) if enough else None
+        return self._shapes[label]
+
+    def overlap(self, first: int, second: int) -> tuple[float, float, float]:
+        """The share of activity that two classes have in common, from 0 to 1, and its 95% interval."""
+        one, other = self.shape(first), self.shape(second)
+        if one is None or other is None:
+            return np.nan, np.nan, np.nan
+        shared = np.minimum(one, other).sum(axis=1)
+        estimate, draws = shared[0], shared[1:]
+        low, high = np.quantile(draws, [0.025, 0.975])
+        # Noise makes like curves differ, which lowers the estimate. The reflected interval allows for that.
+        reflected = 2 * estimate - high, 2 * estimate - low
+        return float(estimate), float(max(min(low, reflected[0]), 0)), float(min(max(high, reflected[1]), 1))
+
+    def _shape(self, counts: Array) -> Array:
+        def fit(width_h: float) -> float:
+            """How well the other days foretell the hours of each day's detections."""
+            rest = self._smooth(counts.sum(0) - counts, self._effort_h.sum(0) - self._effort_h, width_h)
+            expected = (rest + 1e-3) * self._effort_h + 1e-12
+            return float(np.sum(counts * np.log(expected / expected.sum(axis=1, keepdims=True))))
+
+        return self._smooth(self._draws @ counts, self._draws @ self._effort_h, max(_WIDTHS_H, key=fit))
+
+    def _smooth(self, counts: Array, effort_h: Array, width_h: float) -> Array:
+        apart = 2 * np.pi / 24 * (np.arange(24)[:, None] - np.arange(24))
+        kernel = np.exp((np.cos(apart) - 1) / (2 * np.pi * width_h / 24) ** 2)
+        rates = (counts @ kernel).clip(0) / (effort_h @ kernel).clip(1e-12) * self.sampled
+        return np.asarray(rates / rates.sum(axis=1, keepdims=True).clip(1e-12))
+
+    def _tally(self, rows: pd.DataFrame, weights: Array | None = None) -> Array:
+        day = self._days.searchsorted(_site_days(rows)).clip(max=len(self._days) - 1)
+        cells = self._block_of[day] * 24 + rows["time"].dt.hour.to_numpy()
+        return np.bincount(cells, weights, self._blocks * 24).reshape(-1, 24).astype(np.float64)
+
+
+def poisson_interval(events: float) -> Array:
+    """The exact 95% interval for the mean of a count."""
+    low = scipy.special.gammaincinv(events, 0.025) if events else 0
+    return np.array([low, scipy.special.gammaincinv(events + 1, 0.975)])
+
+
+def _site_days(rows: pd.DataFrame) -> NDArray[np.int64]:
+    days = rows["time"].to_numpy().astype("M8[D]").astype(np.int64)
+    return np.asarray((rows["site"].to_numpy(np.int64) << 32) + days)

@@ -1,0 +1,139 @@
+"""Cut detections out of their recordings, into folders named by class."""
+
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+import pandas as pd
+import soundfile
+
+from harken.audio.fingerprint import fingerprint
+from harken.audio.recording import AudioError, Recording
+from harken.errors import HarkenError, UsageError
+from harken.labels.schema import count
+from harken.output import StrPath, atomic, check_output
+from harken.progress import notice, progress
+from harken.survey.audio import locate
+from harken.survey.query import positions
+from harken.survey.results import Results
+from harken.survey.store import Scanned
+from harken.tables.write import write_table
+
+INDEX = "clips.csv"
+
+_UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.I)
+
+
+def check_clip_folder(out: StrPath | None, best: int | None) -> Path:
+    """Clips never replace a folder, in which someone may have sorted earlier ones by ear."""
+    if out is None:
+        raise UsageError("Clips need a folder to go in. Give --out.")
+    if best is not None and best < 1:
+        raise UsageError(f"--best cannot be {best}. Give the number of clips for each class.")
+    folder = Path(out)
+    if folder.exists():
+        raise HarkenError(f"{folder} already exists. Give the clips a new folder.")
+    return check_output(folder, overwrite=False)
+
+
+def write_clips(
+    results: Results, found: pd.DataFrame, root: Path, out: Path, *, best: int | None
+) -> pd.DataFrame:
+    """Write each detection's own samples, padded to the model's window, and return the table of clips."""
+    if best:
+        ranked = found.sort_values(["verified", "score"], ascending=False, kind="stable")
+        found = ranked.groupby("label").head(best).sort_index()
+    clips = _plan(results, found.reset_index(drop=True))
+    needed = 3 * float((clips["stop"] - clips["first"]).sum())
+    if needed > shutil.disk_usage(next(p for p in out.absolute().parents if p.exists())).free:
+        raise HarkenError(
+            f"{count(len(clips), 'clip')} need up to {needed / 1e9:,.1f} GB, which {out.parent} lacks. "
+            "Choose fewer with --best, --label or --verified."
+        )
+    known, faults, written = results.survey.scanned(), [], np.zeros(len(clips), bool)
+    with atomic(out) as folder, progress("Cutting clips", len(clips)) as advance:
+        folder.mkdir()
+        for source, own in clips.groupby("source", sort=False):
+            try:
+                with Recording(unchanged(root, str(source), known)) as recording:
+                    for number in _cut(recording, own, folder):
+                        written[number] = True
+            except AudioError as error:
+                faults.append(error)
+            advance(len(own))
+        if faults and not written.any():
+            raise faults[0]
+        table = clips[written].drop(columns=["first", "stop", "duration_s"]).reset_index(drop=True)
+        write_table(table, folder / INDEX)
+    if faults:
+        notice(f"Warning: {count(int((~written).sum()), 'clip')} could not be cut. {faults[0]}")
+    return table
+
+
+def unchanged(root: Path, name: str, known: Mapping[str, Scanned]) -> Path:
+    """Where a scanned file is. Another recording under its name must not pass for a detection."""
+    path, before = locate(root, name), known[name]
+    if fingerprint(str(path)) not in ("", before.fingerprint) and path.stat().st_size <= before.size:
+        raise AudioError(str(path), "it has changed since the scan", "Scan again.")
+    return path
+
+
+def _plan(results: Results, found: pd.DataFrame) -> pd.DataFrame:
+    files = results.files.take(positions(results.files["path"], found["path"])).reset_index(drop=True)
+    rate, duration_s = files["sample_rate"].astype(float), files["duration_s"]
+    window_s = results.model.manifest.geometry.window_s
+    length_s = (1.25 * (found["end_s"] - found["start_s"])).clip(lower=window_s).clip(upper=duration_s)
+    first_s = ((found["start_s"] + found["end_s"] - length_s) / 2).clip(0, duration_s - length_s)
+    first = (first_s * rate).round()
+    labels = pd.Series(sorted(found["label"].unique()), dtype="str")
+    folders = dict(zip(labels, _distinct(labels.map(_safe), reserved=INDEX), strict=True))
+    names = [
+        f"{folders[label]}/{_safe(str(PurePosixPath(path).with_suffix('')))}_{start_s:.3f}s"
+        for label, path, start_s in zip(found["label"], found["path"], found["start_s"], strict=True)
+    ]
+    return pd.DataFrame(
+        {
+            "path": _distinct(pd.Series(names, dtype="str")) + ".wav",
+            **found[["label", "score", "verified", "site", "start_time"]],
+            "group": found["path"],
+            "source": found["path"],
+            "source_channel": found["channel"],
+            "source_offset_s": (first / rate).round(6),
+            "first": first.astype(np.int64),
+            "stop": ((first_s + length_s) * rate).round().astype(np.int64),
+            "duration_s": duration_s,
+        }
+    )
+
+
+def _cut(recording: Recording, clips: pd.DataFrame, folder: Path) -> Iterator[int]:
+    """Write one recording's clips, and yield the number of each that is whole."""
+    columns = ["path", "source_channel", "first", "stop", "duration_s"]
+    for number, name, channel, first, stop, duration_s in clips[columns].itertuples():
+        samples = recording.excerpt(first, stop, duration_s=duration_s)
+        mono = samples[channel - 1] if channel else samples.mean(axis=0)
+        whole = (mono.astype(np.float64) * 2**31).clip(-(2**31), 2**31 - 1).astype(np.int32)
+        (folder / name).parent.mkdir(exist_ok=True)
+        with (folder / name).open("wb") as file:
+            subtype = "PCM_24" if (whole & 0xFFFF).any() else "PCM_16"
+            soundfile.write(file, whole, recording.sample_rate, subtype, format="WAV")
+        yield number
+
+
+def _safe(name: str) -> str:
+    """One part of a path that every system accepts. Its end is kept, where a recording has its time."""
+    return _UNSAFE.sub("_", name.encode()[-120:].decode(errors="ignore")) or "_"
+
+
+def _distinct(names: pd.Series, reserved: str = "") -> pd.Series:
+    """Number the names that would be one on a drive that ignores case."""
+    taken, distinct = {reserved}, []
+    for name in names:
+        candidate, repeat = name, 1
+        while candidate.casefold() in taken:
+            candidate = f"{name} ({(repeat := repeat + 1)})"
+        taken.add(candidate.casefold())
+        distinct.append(candidate)
+    return pd.Series(distinct, dtype="str")

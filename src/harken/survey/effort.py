@@ -1,0 +1,99 @@
+"""When each site was listening, on the site's own clock."""
+
+from pathlib import PurePosixPath
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harken.audio.clock import Stamp, choose_start
+from harken.audio.names import read_name
+from harken.audio.place import apply_rules
+from harken.audio.sites import SiteRules
+from harken.audio.times import offset_text, split_times
+from harken.audio.zones import parse_zone
+from harken.survey.query import dead_before
+from harken.survey.store import Survey
+
+Times = NDArray[np.datetime64]
+Seconds = NDArray[np.float64]
+Rows = NDArray[np.intp]
+
+HOUR_S = 3600
+
+
+class Calendar:
+    """Local times in a files table. Where either zone is unknown, a file keeps its recorder's clock."""
+
+    def __init__(self, files: pd.DataFrame, rules: SiteRules) -> None:
+        wall, offset = split_times(_starts(files, rules))
+        self.dated: NDArray[np.bool_] = wall.notna().to_numpy()
+        self.zoned: NDArray[np.bool_] = offset.notna().to_numpy()
+        """Which files say how their clock stood to UTC."""
+        self.is_local: NDArray[np.bool_] = self.zoned & (files["timezone"] != "").to_numpy()
+        self._wall, self._offset = wall.to_numpy(), offset.to_numpy()
+        self._zone, self._zones = pd.factorize(files["timezone"].where(self.is_local))
+
+    def utc(self, rows: Rows) -> Times:
+        """The start of each of these files, or NaT."""
+        return np.asarray(self._wall[rows] - self._offset[rows])
+
+    def local(self, rows: Rows, seconds: Seconds | float = 0.0) -> Times:
+        """The time so many seconds into each of these files, or NaT."""
+        times: Times = self._wall[rows] + np.round(np.asarray(seconds) * 1e6).astype("m8[us]")
+        for code, name in enumerate(self._zones):
+            here = self._zone[rows] == code
+            instants = pd.DatetimeIndex(times[here] - self._offset[rows[here]], tz="UTC")
+            times[here] = instants.tz_convert(parse_zone(name)).tz_localize(None)
+        return times
+
+
+def hourly_effort(survey: Survey, files: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
+    """Live seconds by `row` of `files` and local `time`, in pieces that each lie within one hour.
+
+    A file without a clock time is one piece, whose time is NaT.
+    """
+    effort_s, first_s, last_s = (files[name].to_numpy() for name in ("effort_s", "overlap_s", "duration_s"))
+    rows = np.flatnonzero((effort_s > 0) & calendar.dated)
+    first_s, last_s = first_s[rows], last_s[rows]
+    begins, ends = calendar.local(rows, first_s), calendar.local(rows, last_s)
+    # Clocks can change by half an hour, or at a quarter to, so a file that holds a change is cut finer.
+    steady = abs((ends - begins) / np.timedelta64(1, "s") - (last_s - first_s)) < 1
+    step_s = np.where(steady, HOUR_S, 60)
+    origin_s = first_s - begins.astype(np.int64) % (step_s * 10**6) / 1e6
+    pieces = np.ceil((last_s - origin_s) / step_s).astype(np.intp)
+    owner = np.repeat(np.arange(len(rows)), pieces)
+    number = np.arange(len(owner)) - (pieces.cumsum() - pieces)[owner]
+    bounds_s = (origin_s[owner] + np.stack([number, number + 1]) * step_s[owner]).clip(
+        first_s[owner], last_s[owner]
+    )
+    rows = rows[owner]
+    live_s = bounds_s - dead_before(survey, files, np.tile(rows, 2), bounds_s.ravel()).reshape(2, -1)
+    undated = np.flatnonzero((effort_s > 0) & ~calendar.dated)
+    table = pd.DataFrame(
+        {
+            "row": np.r_[rows, undated],
+            "time": np.concatenate([calendar.local(rows, bounds_s.mean(axis=0)), calendar.local(undated)]),
+            "effort_s": np.r_[live_s[1] - live_s[0], effort_s[undated]],
+        }
+    )
+    return table[table["effort_s"] >= 1e-4].reset_index(drop=True)
+
+
+def _starts(files: pd.DataFrame, rules: SiteRules) -> pd.Series:
+    """Start times, with those of failed files read from their names, so that their days can be marked."""
+    failed = files[(files["status"] == "failed") & (files["start_time"] == "")]
+    if failed.empty:
+        return files["start_time"]
+    named = apply_rules(failed.assign(start_time=failed["path"].map(_named_start)), rules)["start_time"]
+    wall, offset = split_times(named)
+    # A recorder names its files by the clock whose zone is in the headers of their neighbours.
+    nearby = split_times(files["start_time"])[1].groupby(files["site"]).ffill().groupby(files["site"]).bfill()
+    borrowed = offset_text(nearby[failed.index].where(wall.notna() & offset.isna())).astype("str")
+    return files["start_time"].mask(files.index.isin(failed.index), named + borrowed)
+
+
+def _named_start(path: str) -> str:
+    start = read_name(PurePosixPath(path).stem).start
+    stamp, _ = choose_start([Stamp(start, "name")] if start else [])
+    return stamp.time.isoformat() if stamp else ""

@@ -1,0 +1,193 @@
+"""Detection histories: whether each class was detected at each site on each occasion."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from math import prod
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from harken.errors import HarkenError, UsageError
+from harken.labels.schema import count
+from harken.progress import notice
+from harken.survey.results import Results
+
+MAX_ROWS = 10_000_000
+MIN_EFFORT_S = 1.0
+"""A file that runs a moment past midnight does not survey the next day."""
+
+UNDATED = np.iinfo(np.int64).min
+
+_ALL_CLASSES_UP_TO = 100
+_LONGEST_GAP_DAYS = 366
+
+Days = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """A number of days from local midnight, or a night from local noon to noon."""
+
+    days: int = 1
+    night: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if text.strip().lower() == "night":
+            return cls(night=True)
+        if not (match := re.fullmatch(r"([1-9]\d{0,3}) ?d", text.strip().lower(), re.ASCII)):
+            raise UsageError(f"--occasion cannot be {text!r}. Give night, or days such as 1d or 7d.")
+        return cls(int(match[1]))
+
+    @property
+    def name(self) -> str:
+        return "night" if self.night else "day" if self.days == 1 else f"{self.days}-day occasion"
+
+    def day(self, times: ArrayLike) -> Days:
+        """The day or night of each time, counted from 1970, or `UNDATED`."""
+        shifted = np.asarray(times) - np.timedelta64(12 * self.night, "h")
+        return np.asarray(shifted.astype("M8[D]").astype(np.int64))
+
+
+class Occasions:
+    """A survey's occasions in order, with each site's effort. A last column holds what has no clock time.
+
+    They run from the first recording to the last, less any stretch of over a year without one.
+    """
+
+    def __init__(
+        self, results: Results, occasion: Occasion, start: date | None = None, end: date | None = None
+    ) -> None:
+        self.occasion, effort = occasion, results.effort
+        live = occasion.day(effort["time"])
+        days = np.unique(np.r_[live, occasion.day(results.calendar.local(results.unheard))])
+        self._first, self._last = (
+            np.datetime64(limit, "D").astype(np.int64) for limit in (start or date.min, end or date.max)
+        )
+        days = days[self._within(days)]
+        anchors = np.r_[live[self._within(live)], days[-1:]]
+        self._origin = self._first if start or not len(days) else anchors.min()
+        held = np.unique(self._start_of(days))
+        runs = np.split(held, np.flatnonzero(np.diff(held) > _LONGEST_GAP_DAYS + occasion.days) + 1)
+        spans = [np.arange(run[0], run[-1] + 1, occasion.days) for run in runs if len(run)]
+        self.starts: Days = np.concatenate([np.empty(0, np.int64), *spans])
+        self.shape = len(results.sites), len(self.starts) + 1
+        self.effort_s = self.tally(effort, effort["effort_s"]).round(3)
+
+    @property
+    def dates(self) -> pd.Index:
+        """The local ISO date on which each starts, then "" for the last column."""
+        return pd.Index([*self.starts.astype("M8[D]").astype(str), ""], dtype="str")
+
+    def cells(self, rows: pd.DataFrame) -> NDArray[np.int64]:
+        """The flat position of each row's `site` and `time`, or -1 outside the dates asked for."""
+        days = self.occasion.day(rows["time"])
+        inside = self._within(days)
+        column = np.full(len(days), len(self.starts))
+        column[inside] = self.starts.searchsorted(self._start_of(days[inside]))
+        return np.where(inside | (days == UNDATED), rows["site"].to_numpy() * self.shape[1] + column, -1)
+
+    def tally(self, rows: pd.DataFrame, weights: ArrayLike | None = None) -> NDArray[np.float64]:
+        """Count rows, or add up their weights, by [site, occasion]."""
+        totals = np.bincount(self.cells(rows) + 1, weights, prod(self.shape) + 1)
+        return totals[1:].reshape(self.shape).astype(np.float64)
+
+    def _within(self, days: Days) -> NDArray[np.bool_]:
+        return np.asarray((days >= self._first) & (days <= self._last))
+
+    def _start_of(self, days: Days) -> Days:
+        return np.asarray(days - (days - self._origin) % self.occasion.days)
+
+
+class History:
+    """Counts of detections by [site, occasion, class]. An occasion with too little effort is not surveyed."""
+
+    def __init__(self, results: Results, occasions: Occasions, min_effort_s: float = MIN_EFFORT_S) -> None:
+        self._results, self._occasions = results, occasions
+        found = results.timed()
+        found = found.assign(cell=occasions.cells(found)).query("cell >= 0 and not rejected")
+        listed = np.arange(len(results.classes))
+        if len(listed) > _ALL_CLASSES_UP_TO and not results.chosen:
+            listed = np.unique(found["label"])
+            notice(
+                f"Only the {len(listed):,} classes that were detected are listed. Name others with --label."
+            )
+        self.classes = results.classes[listed]
+        shape = (*occasions.shape, len(listed))
+        if prod(shape) > MAX_ROWS:
+            raise HarkenError(
+                f"{shape[0]:,} sites, {shape[1] - 1:,} occasions and {shape[2]:,} classes make over "
+                f"{MAX_ROWS:,} cells. Give --label, a longer --occasion, or --start and --end."
+            )
+        cell = found["cell"].to_numpy() * len(listed) + listed.searchsorted(found["label"])
+        self.detections, self.verified = (
+            np.bincount(cells, minlength=prod(shape)).astype(np.int32).reshape(shape)
+            for cells in (cell, cell[found["verified"]])
+        )
+        self.surveyed = (occasions.effort_s >= min_effort_s) & (occasions.effort_s > 0)
+        self.detected = (self.verified if results.verified else self.detections) > 0
+        if unsurveyed := int(self.detected[~self.surveyed].sum()):
+            notice(
+                f"Warning: {count(unsurveyed, 'cell')} with detections but too little effort are left empty. "
+                "The long form's detections column shows them."
+            )
+        if unchecked := int(((self.detections > 0) & ~self.detected)[self.surveyed].sum()):
+            notice(
+                f"Warning: {count(unchecked, 'cell')} are 0 although they hold detections that nobody has "
+                "confirmed or rejected. Review the best detection of each site and day."
+            )
+
+    def long(self) -> pd.DataFrame:
+        """One row for each site, occasion and class. Audio without a clock time has an empty occasion."""
+        results, occasions = self._results, self._occasions
+        kept = np.ones(self.detected.shape, bool)
+        kept[:, -1] = ((occasions.effort_s[:, -1] > 0) | self.detections[:, -1].any(axis=1))[:, None]
+        site, column, label = np.nonzero(kept)
+        surveyed, verified = self.surveyed[site, column], self.verified[kept]
+        basis = np.where(surveyed, 1 + ((verified > 0) | results.verified), 0)
+        calendar = results.calendar
+        by_recorder = calendar.dated & ~calendar.is_local & (results.files["effort_s"] > 0).to_numpy()
+        clock = np.isin(np.arange(len(results.sites)), results.site_of[by_recorder])[site] + 1
+        return pd.DataFrame(
+            {
+                "site": results.sites.take(site),
+                "occasion": occasions.dates.take(column),
+                "label": self.classes.take(label),
+                "detected": pd.arrays.IntegerArray(self.detected[kept].astype(np.int8), ~surveyed),
+                "basis": pd.Index(["", "model", "verified"]).take(basis),
+                "effort_s": occasions.effort_s[site, column],
+                "detections": self.detections[kept],
+                "verified": verified,
+                "clock": pd.Index(["", "local", "recorder"]).take(clock * (column < len(occasions.starts))),
+            }
+        )
+
+    def wide(self) -> pd.DataFrame:
+        """One row for each class and site, in the layout of `formatWide` in R's unmarked."""
+        results, occasions = self._results, self._occasions
+        if not len(occasions.starts):
+            raise HarkenError(
+                f"{results.survey.folder} has no recording with a clock time on these dates, so there are no "
+                "occasions. Leave out --wide to get each site's totals."
+            )
+        if len(self.classes) > 1:
+            notice("Each class has its own rows. Fit them one at a time, or choose one with --label.")
+        label, site = np.indices((len(self.classes), len(results.sites))).reshape(2, -1)
+        numbered = list(enumerate(occasions.dates[:-1]))
+        detected, hours = self.detected.astype(np.int8), (occasions.effort_s / 3600).round(6)
+        return pd.DataFrame(
+            {
+                "site": results.sites.take(site),
+                **{
+                    f"y.{at + 1}": pd.arrays.IntegerArray(detected[site, at, label], ~self.surveyed[site, at])
+                    for at, _ in numbered
+                },
+                "label": self.classes.take(label),
+                **{name: values.to_numpy()[site] for name, values in results.places.items()},
+                **{f"effort_h.{at + 1}": hours[site, at] for at, _ in numbered},
+                **{f"date.{at + 1}": day for at, day in numbered},
+            }
+        )

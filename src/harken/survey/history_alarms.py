@@ -1,0 +1,66 @@
+"""How many occasions of a history the model's false alarms would fill with no animal there."""
+
+import numpy as np
+import pandas as pd
+
+from harken.survey.activity import poisson_interval
+from harken.survey.effort import HOUR_S
+from harken.survey.history import MIN_EFFORT_S, Occasions
+from harken.survey.results import Results
+
+COLUMNS = [
+    "label",
+    "occasions",
+    "detected",
+    "verified",
+    "false_alarms_per_hour",
+    "expected",
+    "at_most",
+    "rate_from",
+]
+
+
+def false_alarm_table(
+    results: Results, occasions: Occasions, found: pd.DataFrame, precision: pd.DataFrame
+) -> pd.DataFrame:
+    """A row for each class in `found`, from `Results.timed`, before any detection was rejected.
+
+    False alarms are taken to fall evenly on the live audio. Where they bunch, they fill fewer occasions.
+    """
+    surveyed = occasions.effort_s >= MIN_EFFORT_S
+    surveyed[:, -1] = False
+    lengths_h, repeats = np.unique(occasions.effort_s[surveyed].round() / HOUR_S, return_counts=True)
+    total_h, checked = float(results.files["effort_s"].sum()) / HOUR_S, precision.set_index("label")
+    found = found.assign(cell=occasions.cells(found))[found["surveyed"]]
+    rows = []
+    for label, own in found.groupby("label"):
+        name = results.classes[label]
+        if name in checked.index:
+            estimate = checked.loc[name]
+            alarms = estimate["detections"] * (1 - estimate[["precision", "low"]].to_numpy(float))
+            source = "review"
+        elif (per_hour := _held_out_rate(results, name)) is not None:
+            # The survey itself bounds them: no fewer than were rejected, and no more than are unconfirmed.
+            alarms = (per_hour * total_h).clip(own["rejected"].sum(), (~own["verified"]).sum())
+            source = "held-out audio"
+        else:
+            alarms, source = np.full(2, np.nan), "unknown"
+        filled = -np.expm1(-np.outer(alarms / total_h, lengths_h)) @ repeats
+        own = own[surveyed.ravel()[own["cell"]]]
+        detected, verified = (own["cell"][kept].nunique() for kept in (~own["rejected"], own["verified"]))
+        rows.append((name, int(surveyed.sum()), detected, verified, alarms[0] / total_h, *filled, source))
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _held_out_rate(results: Results, name: str) -> np.typing.NDArray[np.float64] | None:
+    """False alarms an hour in the model's held-out background, and their upper limit."""
+    evidence = results.model.evidence
+    if evidence is None or name not in results.thresholds:
+        return None
+    label = results.model.classes.index(name)
+    alarms = evidence.background[:, label] >= results.thresholds[name]
+    hours = float(evidence.background_s[label]) / HOUR_S
+    # Only the highest scores are kept, so if all of them pass there may be any number more.
+    if not hours or alarms.all():
+        return None
+    return np.array([alarms.sum(), poisson_interval(alarms.sum())[1]]) / hours

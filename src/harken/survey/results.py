@@ -1,0 +1,193 @@
+"""What a survey found, once thresholds, priors and verdicts have had their say."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from harken.audio.files import cause_lines
+from harken.audio.place import event_times
+from harken.audio.sites import SiteRules
+from harken.errors import UsageError
+from harken.labels.schema import count, some
+from harken.model.model import Model
+from harken.model.prior_apply import adjust_detections, lowest_raw
+from harken.progress import notice
+from harken.survey.effort import Calendar, Rows, hourly_effort
+from harken.survey.query import events_above, files_table, positions
+from harken.survey.store import Survey
+from harken.survey.verdicts import CONFIRMED, REJECTED, Verdicts
+from harken.survey.verdicts_match import apply_verdicts
+
+_LEADING = ["path", "channel", "start_s", "end_s", "label", "score", "start_time", "site", "verified"]
+
+
+class Caution(NamedTuple):
+    """Something that limits the results, with a few lines on the files concerned."""
+
+    text: str
+    details: Sequence[str] = ()
+
+    def show(self) -> None:
+        notice("\n  ".join([f"Warning: {self.text}", *self.details]))
+
+
+class Results:
+    """A survey as exports and reports see it.
+
+    A class's threshold is the one `given`, or else the one chosen in review, or else the scan's. With
+    `labels`, other classes are left out. With `verified`, only confirmed detections count.
+    """
+
+    def __init__(
+        self,
+        survey: Survey,
+        model: Model,
+        rules: SiteRules,
+        given: Mapping[str, float],
+        *,
+        labels: Sequence[str] = (),
+        verified: bool = False,
+    ) -> None:
+        self.survey, self.model, self.rules, self.verified = survey, model, rules, verified
+        store = Verdicts(survey)
+        self.verdicts = store.table()
+        reviewed = store.thresholds()
+        self.thresholds = survey.thresholds(reviewed | dict(given))
+        self.set_by = {
+            name: "option" if name in given else "review" if name in reviewed else "scan"
+            for name in self.thresholds
+        }
+        named = {*self.verdicts["relabel"], *self.verdicts["label"][self.verdicts["verdict"] == CONFIRMED]}
+        known = [*model.classes, *sorted(named - {"", *model.classes})]
+        if unknown := [name for name in labels if name not in known]:
+            raise UsageError(f"{survey.folder} has no class {unknown[0]!r}. It has: {some(known, 20)}.")
+        self.chosen = bool(labels)
+        self.classes = pd.Index(list(dict.fromkeys(labels or known)), dtype="str")
+        self.files = files_table(survey, rules)
+
+    @cached_property
+    def sites(self) -> pd.Index:
+        """Every site that has a recording or is in the sites table."""
+        present = self.files["site"][self.files["status"] != "skipped"].unique()
+        return pd.Index(sorted({*present, *(site.site for site in self.rules.sites)}), dtype="str")
+
+    @cached_property
+    def site_of(self) -> Rows:
+        """Each file's position in `sites`."""
+        return positions(self.sites, self.files["site"])
+
+    @cached_property
+    def places(self) -> pd.DataFrame:
+        """Each site's median `latitude` and `longitude`, in the order of `sites`."""
+        places = self.files.groupby("site")[["latitude", "longitude"]].quantile(interpolation="lower")
+        return places.reindex(self.sites)
+
+    @cached_property
+    def unheard(self) -> Rows:
+        """The recordings that gave no effort."""
+        return np.flatnonzero((self.files["effort_s"] == 0) & (self.files["status"] != "skipped"))
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        return Calendar(self.files, self.rules)
+
+    @cached_property
+    def effort(self) -> pd.DataFrame:
+        """`effort_s` by `site` (a position in `sites`) and local `time`, in pieces of an hour at most."""
+        pieces = hourly_effort(self.survey, self.files, self.calendar)
+        return pieces.assign(site=self.site_of[pieces["row"]], local=self.calendar.is_local[pieces["row"]])
+
+    @cached_property
+    def judged(self) -> pd.DataFrame:
+        """Detections with their verdicts, rejected ones too. `row` is a position in `files`."""
+        return self._judge(raw=False)
+
+    def detections(self) -> pd.DataFrame:
+        """The detections that count, as the public table."""
+        found = self.judged[self.counts(self.judged)].reset_index(drop=True)
+        found = self._placed(found, found.pop("row"))
+        return found[[*_LEADING, *found.columns.difference(_LEADING, sort=False)]]
+
+    def counts(self, found: pd.DataFrame) -> pd.Series:
+        """Which of these detections count."""
+        return found["verified"] if self.verified else found["verdict"] != REJECTED
+
+    def timed(self, *, raw: bool = False) -> pd.DataFrame:
+        """Every detection's `site` and `label` as positions, its local `time`, and what became of it.
+
+        `surveyed` is false in a file that gave no effort. With `raw`, priors are left out.
+        """
+        found = self._judge(raw=True) if raw and self.model.manifest.priors else self.judged
+        rows = found["row"].to_numpy()
+        start_s = np.maximum(found["start_s"].to_numpy(), self.files["overlap_s"].to_numpy()[rows])
+        return pd.DataFrame(
+            {
+                "site": self.site_of[rows],
+                "label": positions(self.classes, found["label"]),
+                "time": self.calendar.local(rows, start_s),
+                "local": self.calendar.is_local[rows],
+                "counted": self.counts(found),
+                "verified": found["verified"],
+                "rejected": found["verdict"] == REJECTED,
+                "surveyed": self.files["effort_s"].to_numpy()[rows] > 0,
+            }
+        )
+
+    def scan_cautions(self) -> list[Caution]:
+        text = (
+            f"The scan into {self.survey.folder.name} has not finished, so files are missing. Run it again."
+        )
+        return [Caution(text)] if self.survey.settings.unfinished else []
+
+    def effort_cautions(self) -> list[Caution]:
+        unheard = self.files.take(self.unheard)
+        text = f"{len(unheard):,} of {len(self.files):,} files gave no effort, and are not absences."
+        return (
+            [Caution(text, cause_lines(unheard["path"], unheard["reason"], most=4))] if len(unheard) else []
+        )
+
+    def clock_cautions(self) -> list[Caution]:
+        """What limits figures by day and hour."""
+        live, calendar = (self.files["effort_s"] > 0).to_numpy(), self.calendar
+        by_clock = "so days and hours follow the recorder's clock, which may not be local time"
+        cases = {
+            "No clock time for {}, which count in totals but belong to no day or hour.": ~calendar.dated,
+            f"No clock zone for {{}}, {by_clock}. Give `--clock-zone`"
+            + " and `--timezone`" * bool((self.files["timezone"][live] == "").any())
+            + ".": calendar.dated & ~calendar.zoned,
+            f"No site time zone for {{}}, {by_clock}. Give `--timezone`.": calendar.zoned
+            & ~calendar.is_local,
+        }
+        return [
+            Caution(text.format(count(len(paths), "recording")), [some(paths)])
+            for text, concerned in cases.items()
+            if (paths := self.files["path"][concerned & live].tolist())
+        ]
+
+    def _judge(self, *, raw: bool) -> pd.DataFrame:
+        thresholds = {name: self.thresholds[name] for name in self.classes if name in self.thresholds}
+        priors = None if raw else self.model.manifest.priors
+        found = events_above(self.survey, lowest_raw(priors, thresholds))
+        if priors:
+            placed = self._placed(found, positions(self.files["path"], found["path"]))
+            found = adjust_detections(priors, placed, self.files, self.rules.sites, thresholds)
+        found = apply_verdicts(self.survey, found)
+        found = found.assign(
+            row=positions(self.files["path"], found["path"]), verified=found["verdict"] == CONFIRMED
+        )
+        # The start of a file that overlaps the one before it has been heard already.
+        repeated = found["end_s"] <= self.files["overlap_s"].to_numpy()[found["row"]]
+        if repeated.any() and not raw:
+            notice(
+                f"Warning: left out {repeated.sum():,} detections in audio that overlaps an earlier file "
+                f"of its recorder, such as in {found['path'][repeated].iloc[0]}. Tell recorders apart with "
+                "--sites."
+            )
+        return found[~repeated & found["label"].isin(self.classes)].reset_index(drop=True)
+
+    def _placed(self, found: pd.DataFrame, rows: pd.Series | Rows) -> pd.DataFrame:
+        files = self.files[["start_time", "site"]].take(rows).set_axis(found.index)
+        return found.assign(start_time=event_times(files["start_time"], found["start_s"]), site=files["site"])

@@ -1,0 +1,1 @@
+"""The survey report: one module for each of its sections."""

@@ -1,0 +1,80 @@
+"""A few detections of each class, to look at and to hear."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harken.audio.recording import AudioError
+from harken.labels.schema import count
+from harken.survey.clips import unchanged
+from harken.views.clip import around, cut_clip
+from harken.views.figures import shorten
+from harken.views.page import Block, Example, Gallery, Heading, Note, Section, data_url, number, score
+from harken.views.report.tally import Tally
+
+_RANKS = 1, 2 / 3, 1 / 3, 0
+_LONGEST_WINDOWS = 4
+
+
+def examples_section(tally: Tally, root: Path) -> Section:
+    results = tally.results
+    known, faults = results.survey.scanned(), []
+    blocks: list[Block] = []
+    for label in tally.featured:
+        own = results.judged.loc[tally.found.index[tally.found["label"] == label]].sort_values("score")
+        picks = dict.fromkeys(round(rank * (len(own) - 1)) for rank in _RANKS)
+        examples = []
+        for row in own.iloc[list(picks)].to_dict("records"):
+            try:
+                examples.append(_example(tally, row, unchanged(root, row["path"], known)))
+            except AudioError as error:
+                faults.append(f"{row['path']}: {error.reason}")
+        if examples:
+            blocks += [Heading(results.classes[label]), Gallery(examples)]
+    if faults:
+        blocks.append(Note(f"{count(len(faults), 'example')} could not be read.", faults[:5]))
+    opening = (
+        "Each class's detections are sampled evenly from its highest score to its lowest, so these are not "
+        "only its best. A bar marks the detection. Sound is filtered to the model's band and made louder."
+    )
+    return Section("Examples", [opening + tally.which(len(tally.featured)), *blocks] if blocks else [])
+
+
+def _example(tally: Tally, row: dict[Any, Any], path: Path) -> Example:
+    results = tally.results
+    geometry, duration_s = (
+        results.model.manifest.geometry,
+        float(results.files["duration_s"].iloc[row["row"]]),
+    )
+    end_s = min(row["end_s"], row["start_s"] + _LONGEST_WINDOWS * geometry.window_s)
+    band = geometry.front_end
+    clip = cut_clip(
+        path,
+        *around(row["start_s"], end_s, geometry.window_s, duration_s),
+        channel=row["channel"],
+        low_hz=band.low_hz,
+        high_hz=band.high_hz,
+        duration_s=duration_s,
+    )
+    [time] = results.calendar.local(np.array([row["row"]]), row["start_s"]).astype("M8[m]")
+    title = "Named in review" if pd.isna(row["score"]) else f"Score {score(row['score'])}"
+    length_s = clip.end_s - clip.start_s
+    axes = f"{length_s:.3g} s, {number(clip.low_hz)}–{number(clip.high_hz)} Hz"
+    lines = [
+        ", ".join(filter(None, [shorten(results.files["site"].iloc[row["row"]], 16), _when(time)])),
+        f"{shorten(row['path'].rpartition('/')[2], 22)} at {row['start_s']:.1f} s",
+        axes + f", played at {clip.speed:g}×" * (clip.speed != 1),
+    ]
+    return Example(
+        f"{title} · {row['verdict'] or 'not checked'}",
+        "\n".join(filter(None, lines)),
+        data_url(clip.picture(), "image/jpeg"),
+        data_url(clip.sound("MP3"), "audio/mpeg"),
+        (max((row["start_s"] - clip.start_s) / length_s, 0), min((end_s - clip.start_s) / length_s, 1)),
+    )
+
+
+def _when(time: np.datetime64) -> str:
+    return "" if np.isnat(time) else str(time).replace("T", " ")

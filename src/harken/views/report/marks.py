@@ -1,0 +1,91 @@
+"""What the report's figures have in common: grids, dates, small panels, and the mark for no effort."""
+
+from collections.abc import Sequence
+from math import ceil
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Rectangle
+from numpy.typing import NDArray
+
+from harken.survey.history import Occasions
+from harken.views.figures import BLUES, INK, RULE, shorten
+
+_HATCH = "/////"
+_SHADES = ListedColormap(BLUES(np.linspace(0, 0.82, 128))).with_extremes(under="white")
+
+
+def unsampled_key(label: str) -> Patch:
+    return Patch(facecolor="white", edgecolor=RULE, hatch=_HATCH, linewidth=0.6, label=label)
+
+
+def legend(figure: Figure, keys: Sequence[Artist]) -> None:
+    if keys:
+        figure.legend(handles=keys, loc="outside upper right", ncols=len(keys))
+
+
+def hatch_unsampled(axes: Axes, sampled: NDArray[np.bool_]) -> None:
+    """Hatch each run of unsampled steps along the x axis, which counts steps from 0."""
+    for first, stop in np.flatnonzero(np.diff(np.r_[True, sampled, True])).reshape(-1, 2):
+        axes.axvspan(first, stop, facecolor="none", edgecolor=RULE, hatch=_HATCH, linewidth=0, zorder=0.6)
+    axes.set_xlim(0, len(sampled))
+
+
+def grid(axes: Axes, values: NDArray[np.float64], norm: Normalize, rows: Sequence[str]) -> QuadMesh:
+    """Colour a table from the top down. NaN is hatched, and what is below the scale is white."""
+    height, width = values.shape
+    axes.add_patch(Rectangle((0, 0), width, height, fc="white", ec=RULE, hatch=_HATCH, lw=0, zorder=0))
+    small = values.size <= 1500 and width <= 100
+    mesh = axes.pcolormesh(
+        np.ma.masked_invalid(values),
+        cmap=_SHADES,
+        norm=norm,
+        edgecolors="white" if small else "none",
+        linewidth=0.6,
+        rasterized=not small,
+    )
+    axes.set(xlim=(0, width), ylim=(height, 0))
+    step = ceil(height / 40)
+    axes.set_yticks(np.arange(0, height, step) + 0.5, [shorten(name) for name in rows[::step]])
+    axes.tick_params(axis="y", length=2 * (step > 1), labelsize=9.5 if height <= 25 else 8)
+    axes.spines[:].set(visible=True, color=RULE)
+    return mesh
+
+
+def date_axis(axes: Axes, days: Occasions, *, most: int = 14) -> None:
+    """Label an x axis that counts occasions. A dashed line stands where years are left out."""
+    count = len(days.starts)
+    step = next((step for step in (1, 2, 4, 7, 14) if count <= step * most), 14 * ceil(count / most / 14))
+    dates = days.starts[::step].astype("M8[D]").tolist()
+    names = [
+        f"{date.day} {date:%b}" + f"\n{date.year}" * (not at or date.year != dates[at - 1].year)
+        for at, date in enumerate(dates)
+    ]
+    axes.set_xticks(np.arange(0, count, step) + 0.5, names)
+    for at in np.flatnonzero(np.diff(days.starts) > days.occasion.days):
+        axes.axvline(at + 1, color=INK, linewidth=1, dashes=(3, 2))
+
+
+def date_note(days: Occasions) -> str:
+    broken = (np.diff(days.starts) > days.occasion.days).any()
+    return " A dashed line stands for more than a year without recordings." * bool(broken)
+
+
+def panel_shape(count: int, across: int) -> tuple[int, int]:
+    """Rows and columns for so many panels, with as few gaps as may be."""
+    rows = ceil(count / across)
+    return rows, ceil(count / rows)
+
+
+def panels(figure: Figure, titles: Sequence[str], across: int) -> list[Axes]:
+    rows, columns = panel_shape(len(titles), across)
+    made = [figure.add_subplot(rows, columns, number + 1) for number in range(len(titles))]
+    for axes, title in zip(made, titles, strict=True):
+        axes.set_title(shorten(title, 100 // columns))
+        axes.locator_params(axis="y", nbins=4)
+        axes.yaxis.set_major_formatter("{x:,g}")
+    return made

@@ -1,0 +1,110 @@
+"""How pairs of classes share the day and the sites."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from harken.labels.schema import count
+from harken.survey.activity import FEWEST_DAYS, FEWEST_DETECTIONS, FEWEST_HOURS, Array
+from harken.views.figures import COLOURS, INK, SKY, chart, shorten
+from harken.views.page import Block, Chart, Section, Table, interval
+from harken.views.report.activity import Day
+from harken.views.report.marks import panel_shape, panels
+from harken.views.report.tally import Tally
+
+_DRAWN_CLASSES = 4
+_HEADINGS = {
+    "first": "Class A",
+    "second": "Class B",
+    "overlap": "Overlap in time (95% interval)",
+    "sites_both": "Sites with both",
+    "sites_both_expected": "Expected by chance",
+    "sites_first_only": "A only",
+    "sites_second_only": "B only",
+    "sites_neither": "Neither",
+}
+
+
+def overlap_section(tally: Tally, day: Day | None) -> Section:
+    if len(tally.featured) < 2:
+        return Section("Overlap")
+    present, names = tally.by_site[:, tally.site_h > 0] > 0, tally.results.classes
+    rows = []
+    for first, second in combinations(tally.featured, 2):
+        one, other = present[first], present[second]
+        shared = day.activity.overlap(first, second) if day else (np.nan,) * 3
+        sites = (one & other).sum(), one.sum() * other.mean(), (one & ~other).sum(), (~one & other).sum()
+        rows.append((names[first], names[second], *shared, *sites, (~one & ~other).sum()))
+    columns = list(_HEADINGS)
+    data = pd.DataFrame(rows, columns=[*columns[:3], "low", "high", *columns[3:]])
+    shown = data.assign(
+        overlap=list(map(interval, data["overlap"], data["low"], data["high"])),
+        sites_both_expected=data["sites_both_expected"].map("{:.1f}".format),
+    )
+    caption = (
+        f"Overlap in time, and co-occurrence at the {count(present.shape[1], 'site')} with effort. Chance "
+        "takes the classes to be independent, and does not allow for habitat, unequal effort or missed calls."
+    )
+    if data["overlap"].isna().any():
+        caption += (
+            f" An overlap needs {FEWEST_HOURS} sampled hours of the day, and {FEWEST_DETECTIONS} "
+            f"detections of each class on {FEWEST_DAYS} site-days."
+        )
+    caption += tally.which(len(tally.featured))
+    blocks: list[Block] = [Table("overlap", caption, data, shown[columns].rename(columns=_HEADINGS), most=28)]
+    if day and data["overlap"].notna().any():
+        blocks.insert(0, _curves(tally, day))
+    return Section("Overlap", blocks)
+
+
+def _curves(tally: Tally, day: Day) -> Chart:
+    activity, names = day.activity, tally.results.classes
+    shapes = [(label, shape[0]) for label in tally.featured if (shape := activity.shape(label)) is not None]
+    curves = {label: np.where(activity.sampled, shape, np.nan) for label, shape in shapes[:_DRAWN_CLASSES]}
+    colours, pairs = dict(zip(curves, COLOURS, strict=False)), list(combinations(curves, 2))
+    data = pd.concat(
+        pd.DataFrame({"label": names[label], "hour": range(24), "share": curve.round(6)})
+        for label, curve in curves.items()
+    )
+
+    def draw(figure: Figure) -> None:
+        every = panels(figure, [f"Δ = {interval(*activity.overlap(*pair))}" for pair in pairs], 3)
+        for axes, pair in zip(every, pairs, strict=True):
+            hours = (np.arange(24)[:, None] + np.array([0, 0.5, 1])).ravel()
+            both = [100 * _through(curves[label]) for label in pair]
+            axes.fill_between(hours, np.minimum(*both), fc=SKY, alpha=0.45, lw=0)
+            lines = [
+                axes.plot(hours, curve, c=colours[n], lw=1.4)[0] for n, curve in zip(pair, both, strict=True)
+            ]
+            axes.set_ylim(0, 135 * np.nanmax(list(curves.values())))
+            axes.legend(
+                lines,
+                [shorten(names[label], 34) for label in pair],
+                loc="upper left",
+                fontsize=8.5,
+                handlelength=1.2,
+                labelspacing=0.2,
+                labelcolor=INK,
+                frameon=True,
+                edgecolor="none",
+                borderpad=0.25,
+            )
+        day.dress(figure, every, [Patch(fc=SKY, alpha=0.45, lw=0, label="Shared")])
+        figure.supylabel("Share of activity (%)", size=9.5)
+
+    hours = int(activity.sampled.sum())
+    caption = (
+        "Activity in pairs, corrected for effort and smoothed. The coefficient of overlap, Δ, is the shared "
+        "area: 0 if two classes never call in the same hours, and 1 if their days are alike. Its 95% "
+        "interval resamples whole days at a site."
+    ) + f" Δ covers only the {hours} hours that were sampled." * (hours < 24)
+    return chart("overlap-curves", caption, data, draw, height_in=0.8 + 2.1 * panel_shape(len(pairs), 3)[0])
+
+
+def _through(hourly: Array) -> Array:
+    """A line's height at the start, middle and end of each hour. It runs level up to an unsampled one."""
+    before, after = (np.nan_to_num((np.roll(hourly, way) - hourly) / 2) for way in (1, -1))
+    return np.column_stack([hourly + before, hourly, hourly + after]).ravel()

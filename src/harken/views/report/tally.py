@@ -1,0 +1,80 @@
+"""The counts that several sections of the report draw on."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from harken.survey.effort import HOUR_S
+from harken.survey.history import Occasion, Occasions
+from harken.survey.results import Results
+
+PANELS = 8
+"""How many classes get figures of their own."""
+
+_MOST_DAYS = 400
+
+
+class Tally:
+    """`found` has the detections that count and lie in files that gave effort."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self.timed = results.timed()
+        self.found = self.timed[self.timed["counted"] & self.timed["surveyed"]]
+        self.site_h = (
+            np.bincount(results.effort["site"], results.effort["effort_s"], len(results.sites)) / HOUR_S
+        )
+        self.total_h = float(self.site_h.sum())
+        self.site_names = [name or "(top folder)" for name in results.sites]
+        self.totals = np.bincount(self.found["label"], minlength=len(results.classes))
+        self.order = (
+            np.arange(len(self.totals)) if results.chosen else np.argsort(-self.totals, kind="stable")
+        )
+        self.detected: list[int] = self.order[self.totals[self.order] > 0].tolist()
+        """The classes with detections: in the order asked for, or else the commonest first."""
+        self.featured = self.detected[:PANELS]
+
+    @cached_property
+    def days(self) -> Occasions:
+        """The survey's days, or its weeks if there are too many to draw."""
+        days = Occasions(self.results, Occasion())
+        weeks = -(-len(days.starts) // (7 * _MOST_DAYS))
+        return days if len(days.starts) <= _MOST_DAYS else Occasions(self.results, Occasion(7 * weeks))
+
+    @cached_property
+    def by_site(self) -> np.typing.NDArray[np.intp]:
+        """Detections by [class, site]."""
+        shape = len(self.results.classes), len(self.results.sites)
+        cells = self.found["label"] * shape[1] + self.found["site"]
+        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+    def summary(self) -> pd.DataFrame:
+        """One row a class. Rates are empty, never 0, where there was no effort."""
+        results, timed = self.results, self.timed
+
+        def number(kind: str) -> np.typing.NDArray[np.intp]:
+            return np.bincount(timed["label"][timed[kind]], minlength=len(results.classes))
+
+        table = pd.DataFrame(
+            {
+                "label": results.classes,
+                "detections": number("counted"),
+                "per_hour": self.totals / (self.total_h or np.nan),
+                "sites": np.count_nonzero(self.by_site, axis=1),
+                "verified": number("verified"),
+                "rejected": number("rejected"),
+                "threshold": results.classes.map(results.thresholds).astype(float),
+                "threshold_from": results.classes.map(results.set_by).astype("str").fillna(""),
+            }
+        )
+        return table.take(self.order).reset_index(drop=True)
+
+    def which(self, shown: int) -> str:
+        """For a caption, where only some of the detected classes are drawn."""
+        if shown >= len(self.detected):
+            return ""
+        kind = "first" if self.results.chosen else "commonest"
+        return (
+            f" These are the {shown} {kind} of {len(self.detected):,} classes; choose others with `--label`."
+        )

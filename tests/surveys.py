@@ -1,0 +1,62 @@
+"""Surveys whose results are written by hand, so that no model has to run."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from harken import Model
+from harken.audio.find import Found
+from harken.audio.sites import SiteRules
+from harken.model.manifest import Class
+from harken.survey.job import unread
+from harken.survey.store import Settings, Survey
+from harken.survey.verdicts import Verdict, Verdicts
+
+STORED = Path(__file__).parent / "stored" / "1"
+
+
+def recording(path, start="", seconds=60.0, calls=(), dead=(), **columns):
+    """A scanned file. `calls` are (start_s, label) or (start_s, label, score), and `dead` are spans."""
+    found = Found("", path, 1, 1, "")
+    result = unread(found)
+    live_s = seconds - float(np.diff(np.reshape(dead, (-1, 2))).sum())
+    result["file"].update(
+        status="done",
+        reason="" if live_s else "no live audio",
+        duration_s=seconds,
+        effort_s=live_s,
+        start_time=start,
+    )
+    result["file"].update(sample_rate=16_000, channels=1, dead_s=np.ravel(dead).tolist(), **columns)
+    result["events"] = [(1, at, at + 0.5, label, *(score or [0.9])) for at, label, *score in calls]
+    return found, result
+
+
+def failed(path):
+    found = Found("", path, 1, 1, "")
+    return found, unread(found, "not audio")
+
+
+def make_survey(folder, recordings, classes=("owl", "frog"), evidence=None, **rules):
+    model = Model.load(STORED / "survey" / "model.harken")
+    manifest = model.manifest.model_copy(update={"classes": [Class(name=name) for name in classes]})
+    model = replace(model, manifest=manifest, evidence=evidence)
+    settings = Settings(
+        audio=str(folder / "audio"),
+        channel="best",
+        floor=0.01,
+        thresholds=model.thresholds,
+        rules=SiteRules.build(**rules).to_json(),
+    )
+    survey = Survey.create(folder / "survey", model, settings)
+    if recordings:
+        survey.append(recordings)
+    return survey.folder
+
+
+def judge(survey, path, start_s, label, verdict, **more):
+    said = Verdict(
+        path=path, channel=1, start_s=start_s, end_s=start_s + 0.5, label=label, verdict=verdict, **more
+    )
+    Verdicts(Survey(survey)).add([said], "Ana")
