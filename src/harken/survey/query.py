@@ -85,8 +85,13 @@ def positions(names: pd.Series | pd.Index, wanted: pd.Series) -> NDArray[np.intp
 
 
 def query(survey: Survey, sql: str, **frames: pd.DataFrame) -> pd.DataFrame:
-    """Run SQL over the survey's tables and these frames. Join `LATEST` to leave out replaced rows."""
-    return pd.DataFrame(_arrow(survey, sql, **frames).to_pandas())
+    """Run SQL over the survey's tables and these frames. Put the largest table first in a join.
+
+    Join `LATEST` to leave out the rows that a later scan replaced.
+    """
+    table = pd.DataFrame(_arrow(survey, sql, **frames).to_pandas())
+    pa.default_memory_pool().release_unused()
+    return table
 
 
 def _arrow(survey: Survey, sql: str, **frames: pd.DataFrame) -> pa.Table:
@@ -94,6 +99,9 @@ def _arrow(survey: Survey, sql: str, **frames: pd.DataFrame) -> pa.Table:
     parts = {table: [survey.folder / table / name for name in names] for table in SCHEMAS}
     try:
         with duckdb.connect(config={"temp_directory": ""}) as database:
+            # DuckDB cannot tell the size of an Arrow dataset, and would hold every event to join it. This
+            # way a join holds its right side, and streams its left.
+            database.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
             for table, schema in SCHEMAS.items():
                 # Arrow opens the files, because DuckDB would take brackets in a folder's name for a pattern.
                 database.register(table, dataset(list(map(str, parts[table])), schema, "parquet"))
