@@ -75,5 +75,6 @@ def _show_overlaps(compared: list[dict[str, Any]]) -> None:
         if row["compared"]:
             typer.echo(
                 f"\n{row['model']} shares {len(row['best_in_both'])} of the {row['compared']} best classes "
-                f"and {len(row['worst_in_both'])} of the worst. Chance would give {row['shared_by_chance']:.1f}."
+                f"and {len(row['worst_in_both'])} of the worst. "
+                f"Chance would give {row['shared_by_chance']:.1f}."
             )

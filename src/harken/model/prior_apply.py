@@ -31,9 +31,9 @@ def file_cells(files: pd.DataFrame, sites: Sequence[Site]) -> pd.DataFrame:
         files["elevation_m"],
         files["latitude"],
         files["longitude"],
-        local.fillna(split_times(files["start_time"])[0]).dt.dayofyear,
+        local.fillna(split_times(files["start_time"])[0]).dt.day_of_year,
         local.dt.hour + local.dt.minute / 60,
-        files["site"].map(habitats).fillna(""),
+        files["site"].map({site: habitats.get(site, "") for site in files["site"].unique()}),
     )
 
 

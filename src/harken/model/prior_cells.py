@@ -77,7 +77,8 @@ def table_cells(table: pd.DataFrame, kinds: Collection[Kind]) -> pd.DataFrame:
 
 def _rounded(values: pd.Series, step: float) -> pd.Series:
     near = (values.astype(float) / step).round() * step + 0.0
-    return near.map({value: f"{value:g}" for value in near.dropna().unique()}).fillna("").astype(str)
+    codes, distinct = pd.factorize(near)
+    return pd.Series(pd.array([*(f"{value:g}" for value in distinct), ""], dtype=str)[codes], values.index)
 
 
 def _degrees(text: str, most: float) -> float:

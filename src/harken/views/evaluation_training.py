@@ -14,6 +14,7 @@ from harken.model.evaluation import Evaluation, Study
 from harken.model.model import Model
 from harken.model.prior import BOUND, OTHER
 from harken.model.prior_records import count_records, labelled_records
+from harken.model.thresholds import lower_bound
 from harken.views.figures import BLUE, INK, MUTED, ORANGE, RULE, chart, shorten
 from harken.views.page import Block, Table
 
@@ -75,15 +76,21 @@ def cause_blocks(own: Evaluation) -> list[Block]:
         )
         columns = ["label", "training_examples", "examples", "predictions", "accuracy"]
         blocks.append(chart("training-count", caption, counted[columns], draw_counts))
+    elif len(counted) > 1:
+        blocks.append(f"Every class had {counted['training_examples'].iloc[0]:,.0f} training examples.")
     call, label = np.nonzero(own.calls.truth == YES)
     calls = pd.DataFrame({"level_db": own.level_db[call], "right": own.right[call, label]})
     if calls["level_db"].nunique() < 10:
         return blocks
     binned = calls.groupby(pd.qcut(calls["level_db"], min(_LEVEL_BINS, len(calls) // 5), duplicates="drop"))
     bins = binned.agg(level_db=("level_db", "median"), examples=("right", "size"), accuracy=("right", "mean"))
+    hits = (bins["accuracy"] * bins["examples"]).round()
+    bins["low"] = lower_bound(hits, bins["examples"])
+    bins["high"] = 1 - lower_bound(bins["examples"] - hits, bins["examples"])
 
     def draw_levels(figure: Figure) -> None:
         panels = figure.subplots(1, 1 + (len(table) > 2), squeeze=False, sharey=True)[0]
+        panels[0].vlines(bins["level_db"], bins["low"], bins["high"], linewidth=1, alpha=0.5)
         panels[0].plot(bins["level_db"], bins["accuracy"], "o-", markersize=5)
         panels[0].set(title="Accuracy against energy, by example", ylabel=right, ylim=(-0.03, 1.03))
         if len(panels) > 1:
@@ -94,7 +101,7 @@ def cause_blocks(own: Evaluation) -> list[Block]:
 
     caption = (
         f"Accuracy against the energy of the test audio, background included, in {len(bins)} bins of about "
-        f"{len(calls) // len(bins):,} examples."
+        f"{len(calls) // len(bins):,} examples, with 90% intervals."
     )
     return [*blocks, chart("energy", caption, bins, draw_levels, height_in=3)]
 
