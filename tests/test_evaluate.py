@@ -12,6 +12,7 @@ from scipy.special import logit
 from sounds import NAMES, RATE, class_folders, run, scene, survey_audio, write
 
 import harken
+from harken.metrics.events import match_events
 from harken.model.graph import layers
 from harken.model.manifest import Class
 from harken.model.prior import Priors
@@ -98,11 +99,12 @@ def test_events_agree_with_a_scan_and_need_no_torch(model_path, tmp_path):
     ]
     done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, check=True)
     scores = {name: score["value"] for name, score in json.loads(done.stdout)["scores"].items()}
-    found = len(harken.scan(tmp_path / "audio", model=model_path, out=tmp_path / "survey", workers=1))
-    hits = scores["event_recall"] * len(calls)
-    assert len(calls) - 3 <= hits <= len(calls) - 1
-    assert scores["event_precision"] == pytest.approx(hits / found)
-    assert scores["event_false_alarms_per_hour"] == pytest.approx((found - hits) * 60, rel=0.01)
+    found = harken.scan(tmp_path / "audio", model=model_path, out=tmp_path / "survey", workers=1)
+    hits = match_events(found, calls, tolerance_s=1).sum()
+    assert 0 < hits < len(found)
+    assert scores["event_recall"] == pytest.approx(hits / len(calls))
+    assert scores["event_precision"] == pytest.approx(hits / len(found))
+    assert scores["event_false_alarms_per_hour"] == pytest.approx((len(found) - hits) * 60, rel=0.01)
     assert scores["top_1"] > 0.8
     assert "events" in figures(tmp_path / "out")
 
