@@ -53,7 +53,7 @@ def invent(folder: Path) -> None:
         first, last, mark = rng.integers(10), min(DAYS, rng.integers(40, 500)), fingerprint(str(source))
         shares = rng.gamma(0.5, size=(HEARD, 1)) / np.arange(1, HEARD + 1)[:, None]
         means = shares * np.exp(1.5 * np.cos((np.arange(24) - peaks) * np.pi / 12))
-        means *= 14.8 / means.sum(axis=0).mean()
+        means *= 15.2 / means.sum(axis=0).mean()
         batch = []
         for day, hour in ((day, hour + day % 3) for day in range(first, DAYS) for hour in HOURS):
             start = datetime(2024, 3, 1) + timedelta(days=day, hours=hour)

@@ -186,7 +186,7 @@ class History:
                     for at, _ in numbered
                 },
                 "label": self.classes.take(label),
-                **{name: values.to_numpy()[site] for name, values in results.places.items()},
+                **{str(name): values.to_numpy()[site] for name, values in results.places.items()},
                 **{f"effort_h.{at + 1}": hours[site, at] for at, _ in numbered},
                 **{f"date.{at + 1}": day for at, day in numbered},
             }

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from harken.survey.activity import poisson_interval
+from harken.survey.activity import Array, poisson_interval
 from harken.survey.effort import HOUR_S
 from harken.survey.history import MIN_EFFORT_S, Occasions
 from harken.survey.results import Results
@@ -33,8 +33,8 @@ def false_alarm_table(
     total_h, checked = float(results.files["effort_s"].sum()) / HOUR_S, precision.set_index("label")
     found = found.assign(cell=occasions.cells(found))[found["surveyed"]]
     rows = []
-    for label, own in found.groupby("label"):
-        name = results.classes[label]
+    for _, own in found.groupby("label"):
+        name: str = results.classes[own["label"].iloc[0]]
         if name in checked.index:
             estimate = checked.loc[name]
             alarms = estimate["detections"] * (1 - estimate[["precision", "low"]].to_numpy(float))
@@ -52,7 +52,7 @@ def false_alarm_table(
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _held_out_rate(results: Results, name: str) -> np.typing.NDArray[np.float64] | None:
+def _held_out_rate(results: Results, name: str) -> Array | None:
     """False alarms an hour in the model's held-out background, and their upper limit."""
     evidence = results.model.evidence
     if evidence is None or name not in results.thresholds:
@@ -63,4 +63,4 @@ def _held_out_rate(results: Results, name: str) -> np.typing.NDArray[np.float64]
     # Only the highest scores are kept, so if all of them pass there may be any number more.
     if not hours or alarms.all():
         return None
-    return np.array([alarms.sum(), poisson_interval(alarms.sum())[1]]) / hours
+    return np.asarray(np.r_[alarms.sum(), poisson_interval(alarms.sum())[1]] / hours)

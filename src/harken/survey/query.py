@@ -1,6 +1,6 @@
 """Read a survey's tables."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import duckdb
 import numpy as np
@@ -32,21 +32,25 @@ def files_table(survey: Survey, rules: SiteRules) -> pd.DataFrame:
     if len(rows):
         overlap_s = files["overlap_s"].to_numpy()[rows]
         live_s = overlap_s - dead_before(survey, files, rows, overlap_s)
-        files.loc[rows, "effort_s"] = (stored["effort_s"].to_numpy()[rows] - live_s).round(6).clip(0)
+        files.loc[rows.tolist(), "effort_s"] = (stored["effort_s"].to_numpy()[rows] - live_s).round(6).clip(0)
     return files
 
 
-def events_above(survey: Survey, thresholds: Mapping[str, float]) -> pd.DataFrame:
-    """The model's own events that reach their class's threshold, in order of file and time."""
-    limits = pd.DataFrame({"label": list(thresholds), "threshold": list(thresholds.values())})
-    found = query(
+def events_above(survey: Survey, files: pd.DataFrame, lowest: Sequence[tuple[str, float]]) -> pd.DataFrame:
+    """The model's own events that reach their class's lowest score, in no order.
+
+    To hold millions, `row` is a position in `files`, and `label` one in `lowest`.
+    """
+    limits = pd.DataFrame(lowest, columns=["label", "lowest"]).astype({"label": "str", "lowest": float})
+    return query(
         survey,
-        f"""SELECT path, channel, start_s, end_s, label, score
-            FROM events JOIN {LATEST} USING (path, part) JOIN limits USING (label)
-            WHERE score >= threshold ORDER BY path, start_s, channel, label""",
-        limits=limits.astype({"label": "str", "threshold": float}),
+        f"""SELECT file AS row, channel, round(start_s, 6) AS start_s, round(end_s, 6) AS end_s,
+                class AS label, score
+            FROM events JOIN limits USING (label) JOIN {LATEST} USING (path, part) JOIN numbered USING (path)
+            WHERE score >= lowest""",
+        limits=limits.reset_index(names="class"),
+        numbered=files[["path"]].reset_index(names="file"),
     )
-    return found.round({"start_s": 6, "end_s": 6})
 
 
 def scores_table(survey: Survey) -> pd.DataFrame:
@@ -75,7 +79,7 @@ def dead_before(
     dead_s[1::2] = edges_s[1::2] - edges_s[::2]
     dead_s.cumsum(out=dead_s)
     at_end, at_start = (np.interp(origin_s[rows] + at, edges_s, dead_s) for at in (seconds, 0))
-    return at_end - at_start
+    return np.asarray(at_end - at_start)
 
 
 def positions(names: pd.Series | pd.Index, wanted: pd.Series) -> NDArray[np.intp]:

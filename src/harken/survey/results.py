@@ -19,7 +19,7 @@ from harken.survey.effort import Calendar, Rows, hourly_effort
 from harken.survey.query import events_above, files_table, positions
 from harken.survey.store import Survey
 from harken.survey.verdicts import CONFIRMED, REJECTED, Verdicts
-from harken.survey.verdicts_match import apply_verdicts
+from harken.survey.verdicts_match import apply_verdicts, verdicts_table
 
 _LEADING = ["path", "channel", "start_s", "end_s", "label", "score", "start_time", "site", "verified"]
 
@@ -52,9 +52,8 @@ class Results:
         verified: bool = False,
     ) -> None:
         self.survey, self.model, self.rules, self.verified = survey, model, rules, verified
-        store = Verdicts(survey)
-        self.verdicts = store.table()
-        reviewed = store.thresholds()
+        self.verdicts = verdicts_table(survey)
+        reviewed = Verdicts(survey).thresholds()
         self.thresholds = survey.thresholds(reviewed | dict(given))
         self.set_by = {
             name: "option" if name in given else "review" if name in reviewed else "scan"
@@ -102,13 +101,12 @@ class Results:
 
     @cached_property
     def judged(self) -> pd.DataFrame:
-        """Detections with their verdicts, rejected ones too. `row` is a position in `files`."""
+        """Detections with their verdicts, rejected ones too. `row` and `label` are positions."""
         return self._judge(raw=False)
 
     def detections(self) -> pd.DataFrame:
         """The detections that count, as the public table."""
-        found = self.judged[self.counts(self.judged)].reset_index(drop=True)
-        found = self._placed(found, found.pop("row"))
+        found = self._placed(self._named(self.judged[self.counts(self.judged)])).drop(columns="row")
         return found[[*_LEADING, *found.columns.difference(_LEADING, sort=False)]]
 
     def counts(self, found: pd.DataFrame) -> pd.Series:
@@ -126,7 +124,7 @@ class Results:
         return pd.DataFrame(
             {
                 "site": self.site_of[rows],
-                "label": positions(self.classes, found["label"]),
+                "label": found["label"],
                 "time": self.calendar.local(rows, start_s),
                 "local": self.calendar.is_local[rows],
                 "counted": self.counts(found),
@@ -168,26 +166,36 @@ class Results:
         ]
 
     def _judge(self, *, raw: bool) -> pd.DataFrame:
-        thresholds = {name: self.thresholds[name] for name in self.classes if name in self.thresholds}
         priors = None if raw else self.model.manifest.priors
-        found = events_above(self.survey, lowest_raw(priors, thresholds))
+        lowest = lowest_raw(priors, self.thresholds)
+        found = events_above(self.survey, self.files, [(n, lowest.get(n, np.inf)) for n in self.classes])
         if priors:
-            placed = self._placed(found, positions(self.files["path"], found["path"]))
-            found = adjust_detections(priors, placed, self.files, self.rules.sites, thresholds)
-        found = apply_verdicts(self.survey, found)
-        found = found.assign(
-            row=positions(self.files["path"], found["path"]), verified=found["verdict"] == CONFIRMED
-        )
+            named = self._placed(self._named(found))
+            named = adjust_detections(priors, named, self.files, self.rules.sites, self.thresholds)
+            found = self._numbered(named.drop(columns=["start_time", "site"]))
+        # Names take much memory, so they are spelt out only in the files that have verdicts.
+        reviewed = found["row"].isin(positions(self.files["path"], self.verdicts["path"]))
+        judged = self._numbered(apply_verdicts(self.survey, self._named(found[reviewed])))
+        found = pd.concat([found[~reviewed].assign(verdict="", reviewer=""), judged[judged["label"] >= 0]])
         # The start of a file that overlaps the one before it has been heard already.
         repeated = found["end_s"] <= self.files["overlap_s"].to_numpy()[found["row"]]
         if repeated.any() and not raw:
             notice(
-                f"Warning: left out {repeated.sum():,} detections in audio that overlaps an earlier file "
-                f"of its recorder, such as in {found['path'][repeated].iloc[0]}. Tell recorders apart with "
-                "--sites."
+                f"Warning: left out {repeated.sum():,} detections in audio that overlaps an earlier file of "
+                f"its recorder, such as in {self.files['path'][found['row'][repeated].min()]}. Tell "
+                "recorders apart with --sites."
             )
-        return found[~repeated & found["label"].isin(self.classes)].reset_index(drop=True)
+        found = found[~repeated].assign(verified=lambda found: found["verdict"] == CONFIRMED)
+        return found.sort_values(["row", "start_s", "channel", "label"], ignore_index=True)
 
-    def _placed(self, found: pd.DataFrame, rows: pd.Series | Rows) -> pd.DataFrame:
-        files = self.files[["start_time", "site"]].take(rows).set_axis(found.index)
+    def _named(self, found: pd.DataFrame) -> pd.DataFrame:
+        path, label = self.files["path"].array.take(found["row"]), self.classes.array.take(found["label"])
+        return found.assign(path=path, label=label).reset_index(drop=True)
+
+    def _numbered(self, found: pd.DataFrame) -> pd.DataFrame:
+        row, label = positions(self.files["path"], found["path"]), positions(self.classes, found["label"])
+        return found.drop(columns="path").assign(row=row, label=label)
+
+    def _placed(self, found: pd.DataFrame) -> pd.DataFrame:
+        files = self.files[["start_time", "site"]].take(found["row"].to_numpy()).set_axis(found.index)
         return found.assign(start_time=event_times(files["start_time"], found["start_s"]), site=files["site"])

@@ -150,6 +150,6 @@ def _cell(value: object) -> str:
 def _numeric(frame: pd.DataFrame) -> list[bool]:
     """The columns to align on the right: numbers, and text after the first column that looks like them."""
     return [
-        values.dtype.kind in "fiu" or (at > 0 and values.map(_cell).str.match(r"[\d–−<>+-]").all())
+        values.dtype.kind in "fiu" or (at > 0 and bool(values.map(_cell).str.match(r"[\d–−<>+-]").all()))
         for at, (_, values) in enumerate(frame.items())
     ]

@@ -16,7 +16,6 @@ from harken.survey.clips import check_clip_folder, write_clips
 from harken.survey.history import MIN_EFFORT_S, History, Occasion, Occasions
 from harken.survey.query import scores_table
 from harken.survey.results import Results
-from harken.survey.verdicts_match import verdicts_table
 from harken.tables.write import write_table
 from harken.workflows.open_results import Labels, open_results
 from harken.workflows.options import Thresholds
@@ -143,5 +142,5 @@ def _stored(results: Results, what: str) -> pd.DataFrame:
     if what == "scores":
         table = scores_table(results.survey)
     else:
-        table = verdicts_table(results.survey).drop(columns=["id", "fingerprint", "size_bytes"])
+        table = results.verdicts.drop(columns=["id", "fingerprint", "size_bytes"])
     return (table[table["label"].isin(results.classes)] if results.chosen else table).reset_index(drop=True)

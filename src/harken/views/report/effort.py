@@ -1,5 +1,7 @@
 """Where and when the survey was listening, and what went wrong."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
@@ -10,7 +12,7 @@ from harken.audio.files import NOTE_SEPARATOR
 from harken.survey.effort import HOUR_S
 from harken.views.figures import ORANGE, chart
 from harken.views.page import Block, Chart, Section, Table
-from harken.views.report.marks import date_axis, date_note, grid, legend, unsampled_key
+from harken.views.report.marks import colour_key, date_axis, date_note, grid, legend, unsampled_key
 from harken.views.report.tally import Tally
 
 _MOST_NAMED = 20_000
@@ -46,12 +48,17 @@ def _calendar(tally: Tally) -> Chart:
         values = np.where(effort_s > 0, effort_s / unit_s, np.nan)
         mesh = grid(axes, values, Normalize(0, effort_s.max() / unit_s or 1), tally.site_names)
         date_axis(axes, days)
-        figure.colorbar(mesh, label=f"{unit} of live audio", aspect=12 + len(values) ** 0.5, pad=0.015)
+        colour_key(figure, mesh, f"{unit} of live audio")
         keys: list[Artist] = [unsampled_key("No live audio")] * bool(np.isnan(values).any())
         if failed.any():
             rows, columns = np.nonzero(failed)
-            size = np.clip(min(300 / len(values), 350 / values.shape[1]), 2.5, 6)
-            style = {"mfc": ORANGE, "mec": "white", "mew": size / 10, "rasterized": len(rows) > 1000}
+            size = np.clip(min(300 / len(values), 350 / values.shape[1]), 3.2, 6)
+            style: dict[str, Any] = {
+                "mfc": ORANGE,
+                "mec": "white",
+                "mew": 0.6,
+                "rasterized": len(rows) > 1000,
+            }
             marks = axes.plot(columns + 0.5, rows + 0.5, "o", ms=size, label="A file gave no effort", **style)
             keys += marks
         legend(figure, keys)

@@ -27,6 +27,7 @@ def examples_section(tally: Tally, root: Path) -> Section:
         picks = dict.fromkeys(round(rank * (len(own) - 1)) for rank in _RANKS)
         examples = []
         for row in own.iloc[list(picks)].to_dict("records"):
+            row["path"] = results.files["path"][row["row"]]
             try:
                 examples.append(_example(tally, row, unchanged(root, row["path"], known)))
             except AudioError as error:

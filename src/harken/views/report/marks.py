@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import ceil
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -10,6 +11,7 @@ from matplotlib.collections import QuadMesh
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
+from matplotlib.ticker import NullLocator
 from numpy.typing import NDArray
 
 from harken.survey.history import Occasions
@@ -50,10 +52,16 @@ def grid(axes: Axes, values: NDArray[np.float64], norm: Normalize, rows: Sequenc
     )
     axes.set(xlim=(0, width), ylim=(height, 0))
     step = ceil(height / 40)
-    axes.set_yticks(np.arange(0, height, step) + 0.5, [shorten(name) for name in rows[::step]])
+    axes.set_yticks(np.arange(0, height, step) + 0.5, [shorten(name, 44) for name in rows[::step]])
     axes.tick_params(axis="y", length=2 * (step > 1), labelsize=9.5 if height <= 25 else 8)
     axes.spines[:].set(visible=True, color=RULE)
     return mesh
+
+
+def colour_key(figure: Figure, mesh: QuadMesh, label: str, **options: Any) -> None:
+    """A bar of the same width beside a grid of any height."""
+    bar = figure.colorbar(mesh, label=label, pad=0.015, aspect=7 * (figure.get_figheight() - 0.8), **options)
+    bar.ax.yaxis.set_minor_locator(NullLocator())
 
 
 def date_axis(axes: Axes, days: Occasions, *, most: int = 14) -> None:
@@ -66,7 +74,7 @@ def date_axis(axes: Axes, days: Occasions, *, most: int = 14) -> None:
         for at, date in enumerate(dates)
     ]
     axes.set_xticks(np.arange(0, count, step) + 0.5, names)
-    for at in np.flatnonzero(np.diff(days.starts) > days.occasion.days):
+    for at in np.flatnonzero(np.diff(days.starts) > days.occasion.days).tolist():
         axes.axvline(at + 1, color=INK, linewidth=1, dashes=(3, 2))
 
 

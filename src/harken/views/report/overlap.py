@@ -19,7 +19,7 @@ _DRAWN_CLASSES = 4
 _HEADINGS = {
     "first": "Class A",
     "second": "Class B",
-    "overlap": "Overlap in time (95% interval)",
+    "overlap": "Overlap, Δ (95% interval)",
     "sites_both": "Sites with both",
     "sites_both_expected": "Expected by chance",
     "sites_first_only": "A only",
@@ -54,7 +54,7 @@ def overlap_section(tally: Tally, day: Day | None) -> Section:
             f"detections of each class on {FEWEST_DAYS} site-days."
         )
     caption += tally.which(len(tally.featured))
-    blocks: list[Block] = [Table("overlap", caption, data, shown[columns].rename(columns=_HEADINGS), most=28)]
+    blocks: list[Block] = [Table("overlap", caption, data, shown[columns].rename(columns=_HEADINGS), most=10)]
     if day and data["overlap"].notna().any():
         blocks.insert(0, _curves(tally, day))
     return Section("Overlap", blocks)
@@ -101,6 +101,7 @@ def _curves(tally: Tally, day: Day) -> Chart:
         "area: 0 if two classes never call in the same hours, and 1 if their days are alike. Its 95% "
         "interval resamples whole days at a site."
     ) + f" Δ covers only the {hours} hours that were sampled." * (hours < 24)
+    caption += tally.which(len(curves)) if len(shapes) > len(curves) else ""
     return chart("overlap-curves", caption, data, draw, height_in=0.8 + 2.1 * panel_shape(len(pairs), 3)[0])
 
 

@@ -8,13 +8,14 @@ import pandas as pd
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import LogLocator
 
 from harken.survey.activity import sampled
 from harken.survey.effort import HOUR_S
-from harken.views.figures import BLUE, INK, RULE, chart, shorten
+from harken.views.figures import INK, RULE, SKY, chart, shorten
 from harken.views.page import Block, Chart, Section, number
 from harken.views.report.marks import (
+    colour_key,
     date_axis,
     date_note,
     grid,
@@ -61,8 +62,9 @@ def _by_site(tally: Tally) -> Chart:
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         top = float(np.nanmax(rates))
-        norm = LogNorm(min(rates[rates > 0].min(), top / 4), top)
-        mesh = grid(axes, np.where(rates == 0, norm.vmin / 2, rates), norm, list(names))
+        bottom = min(float(rates[rates > 0].min()), top / 4)
+        norm = LogNorm(bottom, top)
+        mesh = grid(axes, np.where(rates == 0, bottom / 2, rates), norm, list(names))
         axes.set_xticks(np.arange(0, len(sites), step) + 0.5, ticks, rotation=90 * upright)
         axes.tick_params(axis="x", length=2 * (step > 1), labelsize=8 if len(sites) > 25 else 9.5)
         if len(sites) <= 16:
@@ -72,11 +74,8 @@ def _by_site(tally: Tally) -> Chart:
                     axes.text(
                         column + 0.5, row + 0.5, number(rate), c=colour, ha="center", va="center", size=8.5
                     )
-        scale = LogLocator(subs=(1, 2, 5) if top / norm.vmin < 100 else (1,))
-        bar = figure.colorbar(
-            mesh, label="Detections per hour", ticks=scale, format="{x:g}", pad=0.015, aspect=14
-        )
-        bar.ax.yaxis.set_minor_locator(NullLocator())
+        scale = LogLocator(subs=(1, 2, 5) if top / bottom < 100 else (1,))
+        colour_key(figure, mesh, "Detections per hour", ticks=scale, format="{x:g}")
         keys = [Patch(fc="white", ec=RULE, lw=0.6, label="None detected"), unsampled_key("No live audio")]
         legend(figure, list(compress(keys, [(rates == 0).any(), np.isnan(rates).any()])))
 
@@ -112,9 +111,9 @@ def _by_date(tally: Tally) -> Chart:
     def draw(figure: Figure) -> None:
         for axes, own in zip(panels(figure, list(names), across), np.nan_to_num(rates), strict=True):
             if len(own) <= 60:
-                axes.bar(np.arange(len(own)) + 0.5, own, 0.8, color=BLUE)
+                axes.bar(np.arange(len(own)) + 0.5, own, 0.8, color=SKY)
             else:
-                axes.stairs(own, fill=True, color=BLUE)
+                axes.stairs(own, fill=True, color=SKY)
             axes.set_ylim(0, 1.05 * own.max() or 1)
             axes.grid(axis="y")
             hatch_unsampled(axes, enough)
