@@ -13,7 +13,7 @@ from harken.metrics.summary import Score, resampled, summarise
 from harken.metrics.trials import NEITHER, NO, YES, Trials
 
 MEANINGS = {
-    "accuracy": ("accuracy", "Examples whose top class is the label"),
+    "accuracy": ("accuracy", "Top class is the label (background under 0.5)"),
     "roc_auc": ("ROC AUC", "Chance that a call outscores a non-call"),
     "average_precision": ("average precision", "Area under the precision-recall curve (mAP)"),
     "precision": ("precision", "Answers over the threshold that are right"),

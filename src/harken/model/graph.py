@@ -16,10 +16,12 @@ _FOLLOWERS = {"Add", "BatchNormalization", "Relu", "LeakyRelu", "Clip", "Quantiz
 
 
 class Layer(NamedTuple):
-    """A convolution, and its answer to one window. Time runs along the last axis of both."""
+    """A convolution, and its answer to one window. Time runs along the last axis of each."""
 
     filters: Floats
     """[filter, input, row, column]"""
+    inputs: Floats
+    """[input, row, column], of every view"""
     maps: Floats
     """[filter, row, column]"""
 
@@ -55,19 +57,18 @@ def layers(model: Model, window: Floats) -> list[Layer]:
             last = node
             while len(after := readers[last.output[0]]) == 1 and after[0].op_type in _FOLLOWERS:
                 last = after[0]
-            names += [node.input[1], last.input[0] if last.op_type == "QuantizeLinear" else last.output[0]]
+            answer = last.input[0] if last.op_type == "QuantizeLinear" else last.output[0]
+            names += [node.input[1], node.input[0], answer]
     if not names:
         return []
     network.graph.output.extend(onnx.ValueInfoProto(name=name) for name in dict.fromkeys(names))
     opened = Network(replace(model, network=network.SerializeToString()))
     forward, backward = (opened.run(names, np.ascontiguousarray(one[None])) for one in (window, window[::-1]))
-    found = [
-        (filters, maps[0], mirrored[0])
-        for filters, maps, mirrored in zip(forward[::2], forward[1::2], backward[1::2], strict=True)
-        if filters.ndim == 4
-    ]
-    swap = bool(found) and _time_comes_first(*found[0][1:])
-    return [Layer(*(part.swapaxes(-1, -2) if swap else part for part in layer[:2])) for layer in found]
+    flat = [at for at in range(0, len(names), 3) if forward[at].ndim == 4]
+    found = [Layer(forward[at], np.concatenate(forward[at + 1]), forward[at + 2][0]) for at in flat]
+    if found and _time_comes_first(found[0].maps, backward[flat[0] + 2][0]):
+        return [Layer(*(part.swapaxes(-1, -2) for part in layer)) for layer in found]
+    return found
 
 
 def _time_comes_first(maps: Floats, mirrored: Floats) -> bool:

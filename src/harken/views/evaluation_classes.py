@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from harken.labels.schema import some
 from harken.metrics.errors import BACKGROUND, confusion_table, extremes, overlaps, ranked_classes
 from harken.model.evaluation import Evaluation, Study
+from harken.views.evaluation_curves import rival_curves
 from harken.views.figures import BLUE, BLUES, COLOURS, FAINT, INK, MUTED, ORANGE, RULE, chart, shorten
 from harken.views.page import Block, Table
 
@@ -116,8 +117,10 @@ def confusion_blocks(own: Evaluation) -> list[Block]:
 def comparison_blocks(study: Study) -> list[Block]:
     tables = {name: other.by_class for name, other in study.others.items()}
     rows = [row for row in overlaps(study.own.by_class, tables) if row["compared"]]
+    rivals = {study.name: study.own} | study.others
+    curves = rival_curves("model-curves", "Every model on the same audio.", rivals) if study.others else []
     if not rows:
-        return []
+        return curves
     columns = {name: table.set_index("label")["average_precision"] for name, table in tables.items()}
     data = pd.DataFrame(
         {study.name: ranked_classes(study.own.by_class).set_index("label")["average_precision"]}
@@ -166,6 +169,7 @@ def comparison_blocks(study: Study) -> list[Block]:
     )
     shown = shared.assign(which=[some(names.split("; "), 6) for names in shared["which"]]).round(1)
     return [
+        *curves,
         chart(
             "models", "Each class in every model, on the same audio.", data.reset_index(), draw, height_in=3.6
         ),

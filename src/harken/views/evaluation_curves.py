@@ -41,14 +41,20 @@ def curve_blocks(study: Study) -> list[Block]:
     blocks = [_pair("curves", caption, curves, faint, marks)]
     if study.views:
         shown = {f"{name} view": view for name, view in study.views.items()} | {"union": study.raw or own}
-        named = {
-            f"{name} (AUC {view.by_class['roc_auc'].mean():.3f})": _curve(
-                view.assessment.examples, judged.index.tolist()
-            )
-            for name, view in shown.items()
-        }
-        blocks.append(_pair("views", "Each view of the spectrogram alone, and their union.", named, {}, {}))
+        blocks += rival_curves("views", "Each view of the spectrogram alone, and their union.", shown)
     return blocks
+
+
+def rival_curves(name: str, caption: str, rivals: Mapping[str, Evaluation]) -> list[Block]:
+    """A curve for each of several ways to score the same audio, over all their classes together."""
+    curves = {}
+    for title, rival in rivals.items():
+        if len(judged := rival.by_class["roc_auc"].dropna()):
+            label = f"{shorten(title, 24)} (AUC {judged.mean():.3f})"
+            curves[f"{len(curves) + 1}. {label}"] = _curve(rival.assessment.examples, judged.index.tolist())
+    if len(rivals[next(iter(rivals))].classes) > 1:
+        caption += " The curves pool all classes, and the AUC is a mean over them."
+    return [_pair(name, caption, curves, {}, {})] if curves else []
 
 
 def event_blocks(own: Evaluation) -> list[Block]:
@@ -169,7 +175,7 @@ def _pair(
                     axes.plot(point[x], point[y], "o", color=colour, markersize=5, clip_on=False, zorder=5)
         _square(roc, "ROC", "False positive rate", "Recall")
         _square(precision, "Precision and recall", "Recall", "Precision")
-        roc.legend(lines, [shorten(label, 36) for label in curves], loc="lower right")
+        roc.legend(lines, [shorten(label, 40) for label in curves], loc="lower right")
 
     data = pd.concat({**curves, **faint}, names=["curve"]).reset_index("curve").round(5)
     return chart(name, caption, data, draw, height_in=3.8)

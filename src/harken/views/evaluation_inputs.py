@@ -26,6 +26,9 @@ def detector_blocks(recipe: Mapping[str, Any], clip: Clip, what: str) -> list[Bl
     frames = fine(clip.samples, clip.sample_rate)
     peaks = find_peaks(coarse(clip.samples, clip.sample_rate), round(SMOOTH_S / coarse.hop_s))
     marked = median_clipping(frames)
+    used = _USED.get(recipe.get("segments", {}).get("detector"), "")
+    if not used and not marked.signal.any():
+        return []
     flags = {"peak": (peaks.active, coarse), "signal": (marked.signal, fine), "noise": (marked.noise, fine)}
     spans = [
         (name, *(clip.start_s + run * front_end.hop_s))
@@ -54,8 +57,9 @@ def detector_blocks(recipe: Mapping[str, Any], clip: Clip, what: str) -> list[Bl
         bars.set_yticks(range(len(flags)), list(flags))
         bars.set(xlabel="Time (s)", xlim=extent[:2], ylim=(2.6, -0.6))
 
-    used = _USED.get(recipe.get("segments", {}).get("detector"), "Training used neither.")
-    caption = f"The two detectors of `harken segment` at their defaults, around {what}. {used}"
+    caption = f"The two detectors of `harken segment` at their defaults, around {what}. " + (
+        used or "Training used neither."
+    )
     return [chart("detectors", caption, data, draw, height_in=5)]
 
 

@@ -5,6 +5,7 @@ from math import ceil
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -17,7 +18,7 @@ from harken.model.graph import Layer, layers
 from harken.views.clip import Clip
 from harken.views.evaluation_inputs import augmentation_blocks, detector_blocks, level_range
 from harken.views.evaluation_mistakes import excerpt
-from harken.views.figures import MUTED, WIDTH_IN, chart
+from harken.views.figures import MUTED, RULE, WIDTH_IN, chart
 from harken.views.page import Block
 
 _MAPS, _MOST_LAYERS, _MOST_FILTERS = 8, 40, 256
@@ -71,7 +72,9 @@ def _filters(found: Sequence[Layer]) -> list[Block]:
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        axes.imshow(mosaic, "RdBu_r", vmin=-1, vmax=1, interpolation="none")
+        axes.imshow(
+            mosaic, colormaps["RdBu_r"].with_extremes(bad=RULE), vmin=-1, vmax=1, interpolation="none"
+        )
         axes.set_axis_off()
 
     caption = (
@@ -92,13 +95,15 @@ def _activations(found: Sequence[Layer], window: Floats, what: str) -> Block:
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         _tile(axes, window.T.clip(*level_range(window)), 0, 0)
+        for column, image in enumerate(found[0].inputs[: _MAPS - 1], 1):
+            _tile(axes, image, 0, column)
         for row, number in enumerate(numbers, 1):
             maps = found[number].maps
             for column, index in enumerate(np.argsort(-maps.std(axis=(1, 2)))[:_MAPS]):
                 _tile(axes, maps[index], row, column)
         shapes = ["{} × {} × {}".format(*found[number].maps.shape) for number in numbers]
         names = [
-            "Front end",
+            "Input",
             *(f"Layer {at + 1}\n{shape}" for at, shape in zip(numbers, shapes, strict=True)),
         ]
         axes.set_yticks(np.arange(len(names)) + 0.46, names, fontsize=8.5, color=MUTED)
@@ -107,8 +112,8 @@ def _activations(found: Sequence[Layer], window: Floats, what: str) -> Block:
         axes.spines[:].set_visible(False)
 
     caption = (
-        f"Activations for {what}: the {_MAPS} most varied maps of each convolution, with time running to "
-        "the right. Sizes are maps × rows × columns."
+        f"Activations for {what}. First the spectrogram and the images that the network makes of it, then "
+        f"the {_MAPS} most varied maps of each convolution. Time runs to the right. Sizes are maps × rows × columns."
     ) + f" {len(numbers)} of {len(found)} layers are drawn." * (len(numbers) < len(found))
     rows = [(at, *layer.maps.shape, np.mean(layer.maps > 0)) for at, layer in enumerate(found, 1)]
     data = pd.DataFrame(rows, columns=["layer", "maps", "rows", "columns", "share_active"])
