@@ -154,7 +154,7 @@ def test_verdicts_and_the_thresholds_of_review_reach_every_export(tmp_path, caps
 
     assert detected() == [1, 0, 1, 1, 1]
     assert detected(verified=True) == [1, 0, 0, 0, 1]
-    assert "2 cells are 0 although" in capsys.readouterr().err
+    assert "0 stands in 2 cells" in capsys.readouterr().err
     Verdicts(Survey(survey)).choose_threshold("owl", 0.7, "Ana")
     assert detected() == [1, 0, 1, 0, 1]
     assert detected(threshold=0.5) == [1, 0, 1, 1, 1]

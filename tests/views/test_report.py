@@ -65,7 +65,7 @@ def test_the_overlap_interval_holds_the_truth_under_uneven_effort(apart_h):
     found = np.array([Activity(*hourly(10 * shape, rng, effort_s=effort_s)).overlap(0, 1) for _ in range(20)])
     assert found[:, 0].mean() == pytest.approx(truth, abs=0.05)
     assert np.mean((found[:, 1] <= truth) & (truth <= found[:, 2])) >= 0.85
-    assert np.mean(found[:, 2] - found[:, 1]) < 0.25
+    assert np.mean(found[:, 2] - found[:, 1]) < 0.3
 
 
 def test_co_occurrence_leaves_out_a_dead_site(tmp_path):

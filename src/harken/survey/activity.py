@@ -15,6 +15,8 @@ FEWEST_DETECTIONS, FEWEST_DAYS, FEWEST_HOURS = 20, 5, 4
 _DRAWS = 1000
 _MOST_BLOCKS = 500
 _WIDTHS_H = (0.3, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
+_SMOOTHINGS = 0.75, 0.5, 1.5
+"""Multiples of the cross-validated width. The first gives the estimate."""
 
 
 def sampled(effort_s: Array) -> NDArray[np.bool_]:
@@ -59,7 +61,7 @@ class Activity:
         return table
 
     def shape(self, label: int) -> Array | None:
-        """The smoothed share of activity by [draw, hour], or None for too few data. Draw 0 is the survey."""
+        """Shares of activity by [smoothing, draw, hour], or None for too few data. Draw 0 is the survey."""
         if label not in self._shapes:
             counts = self._tally(self._found[self._found["label"] == label]) * self.sampled
             enough = (
@@ -75,12 +77,16 @@ class Activity:
         one, other = self.shape(first), self.shape(second)
         if one is None or other is None:
             return np.nan, np.nan, np.nan
-        shared = np.minimum(one, other).sum(axis=1)
-        estimate, draws = shared[0], shared[1:]
-        low, high = np.quantile(draws, [0.025, 0.975])
-        # Noise makes like curves differ, which lowers the estimate. The reflected interval allows for that.
-        reflected = 2 * estimate - high, 2 * estimate - low
-        return float(estimate), float(max(min(low, reflected[0]), 0)), float(min(max(high, reflected[1]), 1))
+        shared = np.minimum(one, other).sum(axis=2)
+        estimates = shared[:, 0]
+        bounds = np.quantile(shared[:, 1:], [0.025, 0.975], axis=1)
+        # Smoothing raises the estimate and noise lowers it, so the interval spans each amount of
+        # smoothing, and the bootstrap's bounds both as they are and reflected about the estimate.
+        bounds = np.r_[bounds, 2 * estimates - bounds].clip(0, 1)
+        apart = one[0] - other[0]
+        noise = np.quantile(np.abs(apart[1:] - apart[0]).sum(axis=1) / 2, 0.95)
+        alike = 1 - estimates[0] <= noise  # Noise alone could part two equal curves this far.
+        return float(estimates[0]), float(bounds.min()), 1.0 if alike else float(bounds.max())
 
     def _shape(self, counts: Array) -> Array:
         def fit(width_h: float) -> float:
@@ -89,7 +95,8 @@ class Activity:
             expected = (rest + 1e-3) * self._effort_h + 1e-12
             return float(np.sum(counts * np.log(expected / expected.sum(axis=1, keepdims=True))))
 
-        return self._smooth(self._draws @ counts, self._draws @ self._effort_h, max(_WIDTHS_H, key=fit))
+        drawn, width_h = (self._draws @ counts, self._draws @ self._effort_h), max(_WIDTHS_H, key=fit)
+        return np.array([self._smooth(*drawn, width_h * factor) for factor in _SMOOTHINGS])
 
     def _smooth(self, counts: Array, effort_h: Array, width_h: float) -> Array:
         apart = 2 * np.pi / 24 * (np.arange(24)[:, None] - np.arange(24))

@@ -131,12 +131,12 @@ class History:
         self.detected = (self.verified if results.verified else self.detections) > 0
         if unsurveyed := int(self.detected[~self.surveyed].sum()):
             notice(
-                f"Warning: {count(unsurveyed, 'cell')} with detections but too little effort are left empty. "
+                f"Warning: left empty {count(unsurveyed, 'cell')} with detections but too little effort. "
                 "The long form's detections column shows them."
             )
         if unchecked := int(((self.detections > 0) & ~self.detected)[self.surveyed].sum()):
             notice(
-                f"Warning: {count(unchecked, 'cell')} are 0 although they hold detections that nobody has "
+                f"Warning: 0 stands in {count(unchecked, 'cell')} with detections that nobody has "
                 "confirmed or rejected. Review the best detection of each site and day."
             )
 

@@ -51,20 +51,26 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def chart(
-    name: str, caption: str, data: pd.DataFrame, draw: Callable[[Figure], object], *, height_in: float = 3.2
+    name: str,
+    caption: str,
+    data: pd.DataFrame,
+    draw: Callable[[Figure], object],
+    *,
+    height_in: float = 3.2,
+    width_in: float = WIDTH_IN,
 ) -> Chart:
-    """Let `draw` fill a figure as wide as the page.
+    """Let `draw` fill a figure, which is as wide as the page unless told.
 
     No text is parsed as mathematics, so a logarithmic axis needs a plain formatter such as "{x:g}".
     """
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
     with matplotlib.rc_context(defaults | _STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = Figure((WIDTH_IN, height_in), layout="constrained")
+        figure = Figure((width_in, height_in), layout="constrained")
         draw(figure)
         svg = io.StringIO()
         figure.savefig(svg, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
-    return Chart(name, caption, _NOT_XML.sub(" ", svg.getvalue()).encode(), data)
+    return Chart(name, caption, _NOT_XML.sub(" ", svg.getvalue()).encode(), data, width_in / WIDTH_IN)
 
 
 def shorten(text: str, most: int = 28) -> str:

@@ -45,6 +45,8 @@ class Chart:
     caption: str
     svg: bytes
     data: pd.DataFrame
+    width: float = 1.0
+    """As a share of the page's."""
 
 
 @dataclass(frozen=True)

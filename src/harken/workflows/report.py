@@ -72,7 +72,7 @@ def report(
         advance(1)
         sections = [opening_section(tally, summary, cautions), effort_section(tally), rates_section(tally)]
         advance(2)
-        day = Day(tally) if tally.detected and results.effort["time"].notna().any() else None
+        day = Day(tally) if tally.has_times else None
         if day:
             sections.append(activity_section(tally, day))
         sections += [overlap_section(tally, day), checks_section(tally, checked, period)]

@@ -97,7 +97,7 @@ def activity_section(tally: Tally, day: Day) -> Section:
         )
     if tally.results.model.manifest.priors:
         caption += " These detections are from raw scores, without the model's priors."
-    height_in = 0.8 + 1.9 * panel_shape(len(names), 3)[0]
+    height_in = 1 + 1.8 * panel_shape(len(names), 3)[0]
     figure = chart("activity", caption + tally.which(len(names)), data, draw, height_in=height_in)
     return Section("Activity", [figure])
 

@@ -32,8 +32,8 @@ def checks_section(tally: Tally, precision: pd.DataFrame, occasion: Occasion) ->
     open_to_check = {*results.model.classes} - {*precision["label"]}
     if unchecked := [name for name in results.classes[tally.detected] if name in open_to_check]:
         blocks.append(
-            f"Precision has not been checked for {some(unchecked, 8)}. To measure it, run `harken review` and "
-            "work through the sample stratified by score."
+            f"Precision has not been checked for {some(unchecked, 8)}. To measure it, run `harken review` "
+            "and work through the sample stratified by score."
         )
     occasions = Occasions(results, occasion)
     if occasions.effort_s[:, :-1].any() and tally.timed["surveyed"].any():
@@ -67,5 +67,8 @@ def _alarms(tally: Tally, occasions: Occasions, precision: pd.DataFrame) -> Tabl
         "with `--verified`."
     )
     if (data["rate_from"] == "held-out audio").any():
-        caption += " A rate from held-out training audio is too low if these sites hold other sounds."
+        caption += (
+            " A rate from held-out training audio is rough: too low if these sites hold other sounds, and "
+            "too high if its clips were picked for sounding like calls. It stops at the rate of detections."
+        )
     return Table("false-alarms", caption, data, shown)

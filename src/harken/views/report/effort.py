@@ -12,7 +12,15 @@ from harken.audio.files import NOTE_SEPARATOR
 from harken.survey.effort import HOUR_S
 from harken.views.figures import ORANGE, chart
 from harken.views.page import Block, Chart, Section, Table
-from harken.views.report.marks import colour_key, date_axis, date_note, grid, legend, unsampled_key
+from harken.views.report.marks import (
+    colour_key,
+    date_axis,
+    date_note,
+    grid,
+    grid_width_in,
+    legend,
+    unsampled_key,
+)
 from harken.views.report.tally import Tally
 
 _MOST_NAMED = 20_000
@@ -41,14 +49,14 @@ def _calendar(tally: Tally) -> Chart:
             "files_without_effort": failed[site, day].astype(int),
         }
     )
-    unit, unit_s = ("Hours", HOUR_S) if effort_s.max() >= 2 * HOUR_S else ("Minutes", 60)
+    unit, unit_s = ("hours", HOUR_S) if effort_s.max() >= 2 * HOUR_S else ("minutes", 60)
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         values = np.where(effort_s > 0, effort_s / unit_s, np.nan)
         mesh = grid(axes, values, Normalize(0, effort_s.max() / unit_s or 1), tally.site_names)
         date_axis(axes, days)
-        colour_key(figure, mesh, f"{unit} of live audio")
+        colour_key(figure, mesh, f"Live {unit}")
         keys: list[Artist] = [unsampled_key("No live audio")] * bool(np.isnan(values).any())
         if failed.any():
             rows, columns = np.nonzero(failed)
@@ -69,8 +77,9 @@ def _calendar(tally: Tally) -> Chart:
     )
     if len(results.sites) > 40:
         caption += f" All {len(results.sites):,} sites are drawn, and some are named."
-    height_in = float(np.clip(1.2 + 0.24 * len(results.sites), 2.1, 7))
-    return chart("effort", caption + date_note(days), data, draw, height_in=height_in)
+    height_in = float(np.clip(1.2 + 0.24 * len(results.sites), 1.9, 7))
+    width_in = grid_width_in(tally.site_names, len(days.starts), 0.7)
+    return chart("effort", caption + date_note(days), data, draw, height_in=height_in, width_in=width_in)
 
 
 def _sites(tally: Tally) -> Table:

@@ -15,7 +15,7 @@ from matplotlib.ticker import NullLocator
 from numpy.typing import NDArray
 
 from harken.survey.history import Occasions
-from harken.views.figures import BLUES, INK, RULE, shorten
+from harken.views.figures import BLUES, INK, RULE, WIDTH_IN, shorten
 
 _HATCH = "/////"
 _SHADES = ListedColormap(BLUES(np.linspace(0, 0.82, 128))).with_extremes(under="white")
@@ -56,6 +56,11 @@ def grid(axes: Axes, values: NDArray[np.float64], norm: Normalize, rows: Sequenc
     axes.tick_params(axis="y", length=2 * (step > 1), labelsize=9.5 if height <= 25 else 8)
     axes.spines[:].set(visible=True, color=RULE)
     return mesh
+
+
+def grid_width_in(rows: Sequence[str], columns: int, column_in: float) -> float:
+    """A figure's width that keeps the cells of a small grid small."""
+    return float(np.clip(1.3 + 0.07 * min(max(map(len, rows)), 44) + column_in * columns, 4.4, WIDTH_IN))
 
 
 def colour_key(figure: Figure, mesh: QuadMesh, label: str, **options: Any) -> None:

@@ -62,7 +62,9 @@ def overlap_section(tally: Tally, day: Day | None) -> Section:
 
 def _curves(tally: Tally, day: Day) -> Chart:
     activity, names = day.activity, tally.results.classes
-    shapes = [(label, shape[0]) for label in tally.featured if (shape := activity.shape(label)) is not None]
+    shapes = [
+        (label, shape[0, 0]) for label in tally.featured if (shape := activity.shape(label)) is not None
+    ]
     curves = {label: np.where(activity.sampled, shape, np.nan) for label, shape in shapes[:_DRAWN_CLASSES]}
     colours, pairs = dict(zip(curves, COLOURS, strict=False)), list(combinations(curves, 2))
     data = pd.concat(
@@ -99,7 +101,7 @@ def _curves(tally: Tally, day: Day) -> Chart:
     caption = (
         "Activity in pairs, corrected for effort and smoothed. The coefficient of overlap, Δ, is the shared "
         "area: 0 if two classes never call in the same hours, and 1 if their days are alike. Its 95% "
-        "interval resamples whole days at a site."
+        "interval resamples whole days at a site. With few calls, Δ is too low for classes that are alike."
     ) + f" Δ covers only the {hours} hours that were sampled." * (hours < 24)
     caption += tally.which(len(curves)) if len(shapes) > len(curves) else ""
     return chart("overlap-curves", caption, data, draw, height_in=0.8 + 2.1 * panel_shape(len(pairs), 3)[0])

@@ -12,13 +12,14 @@ from matplotlib.ticker import LogLocator
 
 from harken.survey.activity import sampled
 from harken.survey.effort import HOUR_S
-from harken.views.figures import INK, RULE, SKY, chart, shorten
+from harken.views.figures import INK, RULE, SKY, WIDTH_IN, chart, shorten
 from harken.views.page import Block, Chart, Section, number
 from harken.views.report.marks import (
     colour_key,
     date_axis,
     date_note,
     grid,
+    grid_width_in,
     hatch_unsampled,
     legend,
     panel_shape,
@@ -34,10 +35,10 @@ _MOST_ROWS = 25
 
 def rates_section(tally: Tally) -> Section:
     blocks: list[Block] = []
-    if tally.detected:
+    if tally.detected and len(tally.results.sites) > 1:
         blocks.append(_by_site(tally))
-        if np.count_nonzero(tally.days.effort_s[:, :-1].sum(axis=0)) > 1:
-            blocks.append(_by_date(tally))
+    if tally.has_times and np.count_nonzero(tally.days.effort_s[:, :-1].sum(axis=0)) > 1:
+        blocks.append(_by_date(tally))
     return Section("Detections", blocks)
 
 
@@ -57,7 +58,7 @@ def _by_site(tally: Tally) -> Chart:
     step = ceil(len(sites) / 45)
     ticks = [shorten(name, 20) for name in tally.site_names[::step]]
     longest = max(map(len, ticks))
-    upright = (longest + 2) * len(ticks) > 85
+    upright = longest > 14 or (longest + 2) * len(ticks) > 100 - max(map(len, names))
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
@@ -75,15 +76,16 @@ def _by_site(tally: Tally) -> Chart:
                         column + 0.5, row + 0.5, number(rate), c=colour, ha="center", va="center", size=8.5
                     )
         scale = LogLocator(subs=(1, 2, 5) if top / bottom < 100 else (1,))
-        colour_key(figure, mesh, "Detections per hour", ticks=scale, format="{x:g}")
+        colour_key(figure, mesh, "Per hour", ticks=scale, format="{x:g}")
         keys = [Patch(fc="white", ec=RULE, lw=0.6, label="None detected"), unsampled_key("No live audio")]
         legend(figure, list(compress(keys, [(rates == 0).any(), np.isnan(rates).any()])))
 
     caption = f"{RATE}, by class and site. A rate of calls is not a count of animals." + tally.which(
         len(labels)
     )
-    height_in = max(0.8 + 0.25 * len(labels), 2) + 0.07 * longest * upright
-    return chart("detections-by-site", caption, data, draw, height_in=height_in)
+    height_in = max(0.8 + 0.25 * len(labels), 1.5) + 0.07 * longest * upright
+    width_in = grid_width_in(list(names), len(sites), 1.1)
+    return chart("detections-by-site", caption, data, draw, height_in=height_in, width_in=width_in)
 
 
 def _by_date(tally: Tally) -> Chart:
@@ -126,4 +128,11 @@ def _by_date(tally: Tally) -> Chart:
         "were recording can look like a trend, and each panel has its own scale."
     )
     caption += date_note(days) + tally.which(len(names))
-    return chart("detections-by-date", caption, data, draw, height_in=0.8 + 1.45 * rows)
+    return chart(
+        "detections-by-date",
+        caption,
+        data,
+        draw,
+        height_in=0.9 + 1.45 * rows,
+        width_in=min(WIDTH_IN, across * (3 + 0.4 * len(effort_s))),
+    )

@@ -34,6 +34,7 @@ class Tally:
         self.detected: list[int] = self.order[self.totals[self.order] > 0].tolist()
         """The classes with detections: in the order asked for, or else the commonest first."""
         self.featured = self.detected[:PANELS]
+        self.has_times = bool(self.found["time"].notna().any())
 
     @cached_property
     def days(self) -> Occasions:
