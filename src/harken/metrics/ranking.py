@@ -9,20 +9,33 @@ from numpy.typing import NDArray
 from harken.features.band import Floats
 
 
+class Ranking:
+    """One class's trials in order, kept for many weightings. Trials that are not `known` count for nothing."""
+
+    def __init__(self, scores: Floats, positive: NDArray[np.bool_], known: NDArray[np.bool_]) -> None:
+        trial, levels = np.flatnonzero(known), np.unique(-scores[positive])
+        # Negatives between the same two positives are as good as tied, which leaves few ranks to sum over.
+        rank = levels.searchsorted(-scores[trial]) + levels.searchsorted(-scores[trial], "right")
+        ranks = 2 * len(levels) + 1
+        cells = rank + ranks * ~positive[trial], trial
+        self._sums = scipy.sparse.csc_array((np.ones(len(trial)), cells), (2 * ranks, len(scores)))
+
+    def auc_and_ap(self, weights: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Both measures for each row of [weighting, trial]. NaN where there is no positive or no negative."""
+        hits, alarms = np.split(self._sums @ weights.T, 2)
+        hits_so_far, alarms_so_far = hits.cumsum(axis=0), alarms.cumsum(axis=0)
+        positives, negatives = hits_so_far[-1], alarms_so_far[-1]
+        positives = np.where(positives * negatives > 0, positives, np.nan)
+        auc = np.sum(alarms * (hits_so_far - hits / 2), axis=0) / (positives * negatives)
+        ap = np.sum(hits * hits_so_far / np.maximum(hits_so_far + alarms_so_far, 1), axis=0) / positives
+        return auc, ap
+
+
 def auc_and_ap(
     scores: Floats, positive: NDArray[np.bool_], weights: NDArray[np.float64]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Both measures for each row of [weighting, trial]. NaN where there is no positive or no negative."""
-    order = np.argsort(-scores, kind="stable")
-    ties = np.unique(-scores[order], return_index=True)[1]
-    hits = np.add.reduceat((weights * positive)[:, order], ties, axis=1)
-    alarms = np.add.reduceat((weights * ~positive)[:, order], ties, axis=1)
-    hits_so_far, alarms_so_far = hits.cumsum(axis=1), alarms.cumsum(axis=1)
-    positives, negatives = hits_so_far[:, -1], alarms_so_far[:, -1]
-    positives = np.where(positives * negatives > 0, positives, np.nan)
-    auc = np.sum(alarms * (hits_so_far - hits / 2), axis=1) / (positives * negatives)
-    ap = np.sum(hits * hits_so_far / np.maximum(hits_so_far + alarms_so_far, 1), axis=1) / positives
-    return auc, ap
+    """The same, where every trial is known."""
+    return Ranking(scores, positive, np.ones_like(positive)).auc_and_ap(weights)
 
 
 def sweep(

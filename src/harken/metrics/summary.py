@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.metrics.ranking import auc_and_ap
+from harken.metrics.ranking import Ranking
 from harken.metrics.trials import NEITHER, NO, YES, Trials
 
 _DRAWS = 200
@@ -33,11 +33,13 @@ def overall_scores(trials: Trials, groups: NDArray[np.intp]) -> dict[str, Score]
     single = np.any(trials.truth == YES) and np.all(np.sum(trials.truth == YES, axis=1) <= 1)
     right, guess = _right(trials, known) if single and known.mean() > 0.9 else (None, 0.0)
     judged = np.flatnonzero(np.any(trials.truth == YES, axis=0) & np.any(trials.truth == NO, axis=0))
+    columns = zip(trials.logits.T[judged], trials.truth.T[judged], strict=True)
+    ranked = [Ranking(logits, truth == YES, truth != NEITHER) for logits, truth in columns]
     accuracy, ranking = [], []
     for weights in resampled(groups[trials.take]):
         if right is not None:
             accuracy.append(weights[:, known] @ right / np.maximum(weights[:, known].sum(axis=1), 1))
-        ranking.append([_ranking(trials, label, weights) for label in judged.tolist()])
+        ranking.append([np.array(one.auc_and_ap(weights)) for one in ranked])
     scores = {} if right is None else {"accuracy": summarise(np.concatenate(accuracy), guess, len(right))}
     if len(judged):
         draws = np.concatenate(ranking, axis=2)
@@ -50,13 +52,6 @@ def overall_scores(trials: Trials, groups: NDArray[np.intp]) -> dict[str, Score]
             "average_precision": summarise(ap, float(share), positives),
         }
     return scores
-
-
-def _ranking(trials: Trials, label: int, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    known = trials.truth[:, label] != NEITHER
-    return np.array(
-        auc_and_ap(trials.logits[known, label], trials.truth[known, label] == YES, weights[:, known])
-    )
 
 
 def _right(trials: Trials, known: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], float]:
@@ -79,7 +74,7 @@ def resampled(groups: NDArray[np.intp]) -> Iterator[NDArray[np.float64]]:
     rng, at_once = np.random.default_rng(0), 1 + _MOST_WEIGHTS // len(groups)
     for done in range(0, _DRAWS, at_once):
         draws = rng.multinomial(len(names), np.full(len(names), 1 / len(names)), min(at_once, _DRAWS - done))
-        yield draws[:, member].astype(np.float64)
+        yield draws.T.astype(np.float64)[member].T
 
 
 def summarise(draws: NDArray[np.float64], guess: float, examples: int = 0) -> Score:

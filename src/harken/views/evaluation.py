@@ -73,6 +73,7 @@ def _scores(study: Study) -> list[Block]:
         "Overall scores. ROC AUC, mAP, precision, recall and F1 are means over the classes with calls "
         "(for precision, those also detected). "
         "Intervals come from resampling groups. The constant guess is the best that can be done without "
-        "listening. Precision holds only where calls are as common as in these labels. ↓\N{NO-BREAK SPACE}Lower is better."
+        "listening. Precision holds only where calls are as common as in these labels. "
+        "↓\N{NO-BREAK SPACE}Lower is better."
     )
     return [Table("scores", caption, data.reset_index(), shown)]

@@ -113,7 +113,8 @@ def _activations(found: Sequence[Layer], window: Floats, what: str) -> Block:
 
     caption = (
         f"Activations for {what}. First the spectrogram and the images that the network makes of it, then "
-        f"the {_MAPS} most varied maps of each convolution. Time runs to the right. Sizes are maps × rows × columns."
+        f"the {_MAPS} most varied maps of each convolution. Time runs to the right. "
+        "Sizes are maps × rows × columns."
     ) + f" {len(numbers)} of {len(found)} layers are drawn." * (len(numbers) < len(found))
     rows = [(at, *layer.maps.shape, np.mean(layer.maps > 0)) for at, layer in enumerate(found, 1)]
     data = pd.DataFrame(rows, columns=["layer", "maps", "rows", "columns", "share_active"])
