@@ -114,7 +114,8 @@ class _Job:
                     for kind, spans in self._find(recording).items()
                     for span in spans
                 ]
-                return sorted(rows), NOTE_SEPARATOR.join(recording.notes)
+                notes = [note for note in recording.notes if note not in recording.metadata.notes]
+                return sorted(rows), NOTE_SEPARATOR.join(notes)
         except AudioError as error:
             return None, error.reason
 

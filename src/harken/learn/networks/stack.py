@@ -29,7 +29,8 @@ def _body(channels: int, settings: StackNetwork) -> nn.Sequential:
     for layer in settings.layers:
         filters, kernel = max(1, round(scale * layer.filters)), layer.kernel or settings.kernel
         if settings.norm == "before":
-            body.append(nn.BatchNorm2d(channels))
+            # On the input, a learned scale would only add the cost of a gradient through the first layer.
+            body.append(nn.BatchNorm2d(channels, affine=len(body) > 0))
         body.append(nn.Conv2d(channels, filters, kernel, layer.stride, (kernel[0] // 2, kernel[1] // 2)))
         if settings.norm == "after":
             body.append(nn.BatchNorm2d(filters))
