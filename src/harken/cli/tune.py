@@ -44,7 +44,7 @@ def command(
     common.show_table([name.replace("_", " ") for name in shown.columns], shown.to_numpy().tolist())
     start = table.set_index("trial")["average_precision"][1]
     typer.echo(
-        f"\nWrote {out}, the best of {len(table):,} tried. The recipe as it was, trial 1, scored {start:.3f}.\n"
+        f"\nWrote {out}, the best of {len(table):,} tried. Unchanged, the recipe scored {start:.3f}.\n"
         "The best of several scores is flattering: evaluate the final model on other recordings."
     )
     common.show_next("train", labels, "--recipe", out, "--out", "model.harken")

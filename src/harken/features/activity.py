@@ -16,11 +16,13 @@ Method = Literal["peaks", "median"]
 
 HIGH_HZ = 10_000
 SHARE, SMOOTH_S, FACTOR = 0.04, 0.2, 3.0
+PATCH_BANDS = 3
+"""A pure tone covers only three bands, so a taller patch would miss it however loud it is."""
 
 _FRAME_S = 512 / 22_050
 _QUIET, _OVER_QUIET = 0.2, 2.0  # A quantile of the power, and the ratio by which a peak must pass it
 _NOISE_FACTOR = 2.5 / 3
-_SQUARE = 4
+_PATCH_FRAMES, _FEWEST_BANDS = 4, 8
 _STRETCH = 1 << 13  # Frames that are judged together: 48 s by median clipping in the usual band
 
 
@@ -50,14 +52,17 @@ def find_peaks(frames: Floats, smooth_frames: int, share: float = SHARE) -> Peak
     return Peaks(smooth, level, smooth > level)
 
 
-def median_clipping(frames: Floats, factor: float = FACTOR) -> Clipping:
+def median_clipping(frames: Floats, factor: float = FACTOR, patch_bands: int = PATCH_BANDS) -> Clipping:
     """Mark patches whose amplitude is `factor` times the median of both their band and their frame."""
     live = frames.max(axis=1) > QUIETEST
     bands = np.ascontiguousarray((frames[live] if live.any() else frames).T)
     excess = frames - np.maximum(_medians(bands), _medians(frames)[:, None])
-    cells, doubtful = (_opened(excess >= 2 * np.log(ratio)) for ratio in (factor, _NOISE_FACTOR * factor))
+    cells, doubtful = (
+        _opened(excess >= 2 * np.log(ratio), patch_bands) for ratio in (factor, _NOISE_FACTOR * factor)
+    )
     signal, loud = (
-        scipy.ndimage.maximum_filter1d(marked.any(axis=1), 2 * _SQUARE - 1) for marked in (cells, doubtful)
+        scipy.ndimage.maximum_filter1d(marked.any(axis=1), 2 * _PATCH_FRAMES - 1)
+        for marked in (cells, doubtful)
     )
     return Clipping(cells, signal & live, ~loud & live)
 
@@ -68,16 +73,19 @@ def _medians(rows: Floats) -> Floats:
     return (ordered[:, size // 2] + ordered[:, (size - 1) // 2]) / 2
 
 
-def _opened(cells: Flags) -> Flags:
-    """Erode and then dilate with a square. Shifted slices are far quicker than `scipy.ndimage`."""
-    for combine, margin in ((np.logical_and, 0), (np.logical_or, _SQUARE - 1)):
-        if min(cells.shape) + 2 * margin < _SQUARE:
-            return np.zeros_like(cells)
-        cells = np.pad(cells, margin)
-        for shift in (1, 2):
-            cells = combine(cells[shift:], cells[:-shift])
-            cells = combine(cells[:, shift:], cells[:, :-shift])
-    return cells
+def _opened(cells: Flags, patch_bands: int) -> Flags:
+    """Erode and then dilate. Shifted slices are far quicker than `scipy.ndimage`."""
+
+    def spread(combine: np.ufunc, cells: Flags) -> Flags:
+        for _ in range(_PATCH_FRAMES - 1):
+            cells = combine(cells[1:], cells[:-1])
+        for _ in range(patch_bands - 1):
+            cells = combine(cells[:, 1:], cells[:, :-1])
+        return cells
+
+    if not (eroded := spread(np.logical_and, cells)).size:
+        return np.zeros_like(cells)
+    return spread(np.logical_or, np.pad(eroded, [[_PATCH_FRAMES - 1], [patch_bands - 1]]))
 
 
 @dataclass(frozen=True)
@@ -90,13 +98,14 @@ class Detector:
     share: float = SHARE
     smooth_s: float = SMOOTH_S
     factor: float = FACTOR
+    patch_bands: int = PATCH_BANDS
 
     @property
     def front_end(self) -> Mel:
         """A linear spectrogram with frames of 23 ms: longer for a deep band, and shorter for a high one."""
         frame_s = _FRAME_S * (HIGH_HZ / self.high_hz) ** (0.5 if self.high_hz < HIGH_HZ else 1)
         low_hz = max(self.low_hz, min(3 / frame_s, self.high_hz / 2))
-        bands = max(2 * _SQUARE, round((self.high_hz - low_hz) * frame_s) - 1)
+        bands = max(_FEWEST_BANDS, round((self.high_hz - low_hz) * frame_s) - 1)
         return Mel(
             low_hz, self.high_hz, LINEAR, bands, frame_s, frame_s / (2 if self.method == "peaks" else 4)
         )
@@ -111,7 +120,7 @@ class Detector:
 
     def _judge(self, frames: Floats) -> tuple[Flags, Flags]:
         if self.method == "median":
-            return median_clipping(frames, self.factor)[1:]
+            return median_clipping(frames, self.factor, self.patch_bands)[1:]
         active = find_peaks(frames, round(self.smooth_s / self.front_end.hop_s), self.share).active
         return active, ~active & (frames.max(axis=1) > QUIETEST)
 

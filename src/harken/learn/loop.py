@@ -51,7 +51,6 @@ class Stage:
     steps: int
     validate: Callable[[], NDArray[np.float64]] | None = None
     """Gives the loss of each held-out example."""
-    epoch_steps: float = 1
 
 
 class Fitted(NamedTuple):
@@ -149,7 +148,7 @@ def fit(
         loss = stage.lesson.loss(network, rng)
         loss.backward()  # type: ignore[no-untyped-call]
         losses.append(loss.detach())
-        factor = rate_factor(schedule, run.step, stage.steps, stage.epoch_steps)
+        factor = rate_factor(schedule, run.step, stage.steps)
         for optimiser, peak in run.optimisers.items():
             optimiser.param_groups[0]["lr"] = peak * factor
             optimiser.step()

@@ -47,11 +47,11 @@ def _optimiser(name: str, values: list[Tensor], schedule: Schedule, half_precisi
     return torch.optim.AdamW(values, weight_decay=decay, fused=True)
 
 
-def rate_factor(schedule: Schedule, step: int, steps: int, epoch_steps: float) -> float:
+def rate_factor(schedule: Schedule, step: int, steps: int) -> float:
     """The share of the highest learning rate to use at a step."""
     falling = 1.0
     if schedule.decay == "linear":
         falling = (1 - step / steps) / (1 - _WARM_UP)
     elif schedule.decay == "step":
-        falling = schedule.decay_factor ** (step // (schedule.decay_epochs * epoch_steps))
+        falling = schedule.decay_factor ** (step * schedule.epochs // (steps * schedule.decay_epochs))
     return min((step + 1) / (_WARM_UP * steps), falling, 1)

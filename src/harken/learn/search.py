@@ -37,7 +37,9 @@ class Search:
             load_if_exists=True,
         )
 
-    def run(self, score: Callable[[Recipe, int], float], folds: int, deadline: float, most: int | None) -> None:
+    def run(
+        self, score: Callable[[Recipe, int], float], folds: int, deadline: float, most: int | None
+    ) -> None:
         """No fold is begun after the `deadline` of `time.monotonic`, once one trial is complete."""
         study = self.study
         if not study.trials:

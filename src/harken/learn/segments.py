@@ -28,7 +28,13 @@ def find_segments(corpus: Corpus, settings: Segments) -> NDArray[np.int8]:
             elif settings.detector != "none":
                 smooth_s = min(SMOOTH_S, geometry.window_s / 4)
                 detector = Detector(
-                    settings.detector, band.low_hz, band.high_hz, settings.share, smooth_s, settings.factor
+                    settings.detector,
+                    band.low_hz,
+                    band.high_hz,
+                    settings.share,
+                    smooth_s,
+                    settings.factor,
+                    settings.patch_bands,
                 )
                 signal, noise = detector(channel_frames(take.path, take.channel, detector.front_end))
                 firsts = np.arange(len(own)) * len(signal) // len(own)

@@ -76,9 +76,8 @@ def train_network(
     )
     device = pick_device()
     _announce(geometry, data, device)
-    described = [(data.facts["digest"][take.path], take.channel, take.marks, take.searched) for take in takes]
-    run = repr((__version__, recipe, seed, geometry, classes, described, split.held_out.tolist(), unlabelled))
-    saved = Checkpoint.open(checkpoint, hashlib.sha256(run.encode()).hexdigest())
+    run = run_key(data, takes, recipe, seed, geometry, classes, split.held_out.tolist(), unlabelled)
+    saved = Checkpoint.open(checkpoint, run)
     if saved.groups:
         notice(f"Resuming from {checkpoint}.")
 
@@ -111,8 +110,7 @@ def train_network(
 
         with progress("Training", steps * (1 + _REFIT_STEPS * refit)) as advance:
             validate = (lambda: held_out.assess(to_onnx(network, ranges)).losses()) if validated else None
-            epoch = sampler.examples / batch
-            stage = Stage(1, lesson, steps, validate, epoch)
+            stage = Stage(1, lesson, steps, validate)
             taken, history = fit(network, stage, recipe.schedule, seed, saved, advance)
             exported, assessment, quantised = to_onnx(network, ranges), None, False
             if validated:
@@ -121,7 +119,7 @@ def train_network(
                 everything = Sampler(corpus, range(len(takes)), recipe, segments)
                 more = ceil(_REFIT_STEPS * taken)
                 advance(_REFIT_STEPS * steps - more)
-                stage = Stage(2, replace(lesson, sampler=everything), more, None, epoch)
+                stage = Stage(2, replace(lesson, sampler=everything), more)
                 taken += fit(network, stage, recipe.schedule, seed, saved, advance).steps
                 exported = to_onnx(network, ranges)
                 exported = quantise(exported, ranges) if quantised else exported
@@ -138,6 +136,12 @@ def train_network(
             "held_out": len({takes[number].path for number in held_out.takes}),
         }
         return finish(exported, held_out, assessment, goal, card, data.facts["digest"], rng)
+
+
+def run_key(data: Labelled, takes: Sequence[Take], *settings: object) -> str:
+    """The same for two runs only if they have the same audio, labels and settings."""
+    described = [(data.facts["digest"][take.path], take.channel, take.marks, take.searched) for take in takes]
+    return hashlib.sha256(repr((__version__, described, settings)).encode()).hexdigest()
 
 
 def _public(recipe: Recipe) -> dict[str, Any]:

@@ -61,6 +61,8 @@ class Segments(Section):
     """For peaks: the least power, as a share of the mean"""
     factor: Annotated[float, Field(gt=1.2)] = 3.0
     """For median: the least amplitude, in medians of the band and of the frame"""
+    patch_bands: Annotated[int, Field(ge=1, le=8)] = 3
+    """For median: the height of the smallest patch that counts. The study's 4 misses pure tones"""
 
 
 class Augmentation(Section):
@@ -134,7 +136,7 @@ class Schedule(Section):
     decay_factor: Annotated[float, Field(gt=0, le=1)] = 0.7
     """For step: what the rate is multiplied by"""
     decay_epochs: Count = 10
-    """For step: how often"""
+    """For step: how often, counting the whole run as `epochs`"""
     checks: Annotated[int, Field(ge=1, le=1000)] = 12
     """How many times held-out loss is measured, and a checkpoint saved"""
     patience: Count = 4

@@ -18,7 +18,7 @@ def read_results(path: StrPath) -> pd.DataFrame:
     if not check_output(path, overwrite=True).exists():
         return pd.DataFrame()
     try:
-        rows = pd.read_csv(path, converters=dict.fromkeys(_FIRST, str), float_precision="round_trip")
+        rows = pd.read_csv(path, converters=dict.fromkeys(_FIRST, str))
     except ValueError:
         rows = pd.DataFrame()
     if list(rows.columns[: len(_FIRST)]) != _FIRST:

@@ -1,0 +1,141 @@
+"""Search for the recipe that suits some labelled audio best."""
+
+import time
+from dataclasses import dataclass
+from importlib.util import find_spec
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from harken.errors import HarkenError, UsageError
+from harken.labels.folds import MAX_FOLDS, Folds, cross_folds
+from harken.labels.labelled import Labelled, load_labelled
+from harken.labels.schema import classes
+from harken.labels.truth import Take, make_takes
+from harken.metrics.summary import overall_scores
+from harken.metrics.trials import typical_clip_s
+from harken.model.assess import Assessment, score_take
+from harken.model.engine import Engine
+from harken.model.listen import channel_frames
+from harken.model.thresholds import Goal
+from harken.output import StrPath, check_output
+from harken.progress import notice
+from harken.recipes.load import RecipeSource, load_recipe
+from harken.recipes.schema import Recipe
+from harken.recipes.write import recipe_text, write_recipe
+from harken.workflows.train import _check_learnable, require_training
+
+
+def tune(
+    labels: StrPath | pd.DataFrame,
+    *,
+    out: StrPath,
+    recipe: RecipeSource = "compact",
+    minutes: float = 30,
+    trials: int | None = None,
+    folds: int = 3,
+    steps: int | None = None,
+    seed: int = 0,
+    audio: StrPath | None = None,
+    label_column: str | None = None,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """Write the recipe with the best cross-validated average precision, and return the trials, best first.
+
+    The search is kept beside `out`, and the same call goes on with it. No training is begun after
+    `minutes`, except to finish the first trial, which is `recipe` as it stands.
+    """
+    began = time.monotonic()
+    for flag, value, least, most in (
+        ("--minutes", minutes, 0, 10**6),
+        ("--trials", 1 if trials is None else trials, 1, 10**6),
+        ("--folds", folds, 2, MAX_FOLDS),
+        ("--seed", seed, 0, 2**32 - 1),
+    ):
+        if not least <= value <= most:
+            raise UsageError(f"{flag} cannot be {value}. Give a number from {least} to {most:,}.")
+    target = check_output(out, overwrite=True)
+    journal = target.with_name(target.name + ".search")
+    check_output(target, overwrite=overwrite or journal.exists())
+    base = load_recipe(recipe, {"schedule": {"min_steps": steps, "max_steps": steps}})
+    require_training()
+    if find_spec("optuna") is None:
+        raise HarkenError('Tuning needs optuna. In Harken\'s folder, run: pip install ".[train]"')
+    data = load_labelled(labels, audio=audio, label_column=label_column)
+    names = classes(data.labels)
+    takes = make_takes(data.labels, names)
+    _check_learnable(data, names, takes)
+    data.show_findings()
+    split = cross_folds(takes, data, classes=len(names), rng=np.random.default_rng(seed), count=folds)
+    if not split.kept_whole:
+        raise HarkenError(
+            f"{data.name} has too few groups to cross-validate. Add examples from other places."
+        )
+
+    from harken.learn.search import Search
+    from harken.learn.train import run_key
+
+    key, search = run_key(data, takes, base, seed, names, split.fold.tolist()), Search(journal, base, seed)
+    kept = search.study.user_attrs
+    if kept.get("run", key) != key:
+        if not overwrite:
+            raise HarkenError(
+                f"{journal} is a search of other data or settings. Choose another --out, or pass --overwrite."
+            )
+        journal.unlink()
+        search = Search(journal, base, seed)
+    if target.exists() and target.read_text("utf-8", "replace") != kept.get("written"):
+        check_output(target, overwrite=overwrite)
+    search.study.set_user_attr("run", key)
+    again = "Going on with" if search.study.trials else "Keeping"
+    notice(f"{again} the search in {journal}: {len(split.names)} folds, with {split.kept_whole} kept whole.")
+
+    judge = _Judge(data, takes, names, split, seed, target.with_name(target.name + ".checkpoint"))
+    search.run(judge.score, len(split.names), began + 60 * minutes, trials)
+    best = search.best().model_copy(update={"name": f"tuned {base.name}", "about": ""})
+    write_recipe(best, target)
+    search.study.set_user_attr("written", recipe_text(best))
+    table = search.table()
+    table.attrs["unreadable"] = data.unreadable
+    return table
+
+
+@dataclass(frozen=True)
+class _Judge:
+    data: Labelled
+    takes: list[Take]
+    names: list[str]
+    folds: Folds
+    seed: int
+    checkpoint: Path
+
+    def score(self, recipe: Recipe, fold: int) -> float:
+        """Train on the other folds, and give this one's mean average precision."""
+        from harken.learn.train import train_network
+
+        tested = self.folds.fold == fold
+        training = list(compress(self.takes, ~tested))
+        try:
+            model = train_network(
+                self.data, training, self.names, recipe, Goal(), seed=self.seed, checkpoint=self.checkpoint
+            )
+        except HarkenError:
+            self.checkpoint.unlink(missing_ok=True)
+            raise
+        self.checkpoint.unlink(missing_ok=True)
+        engine = Engine(model)
+        scored = (
+            score_take(
+                engine, number, take, channel_frames(take.path, take.channel, engine.geometry.front_end)
+            )
+            for number, take in compress(enumerate(self.takes), tested)
+        )
+        examples = Assessment.of(scored, typical_clip_s(self.takes, self.data.facts)).examples
+        if found := overall_scores(examples, np.arange(len(self.takes))).get("average_precision"):
+            return found.value
+        raise HarkenError(
+            f"{self.data.name}: fold {self.folds.names[fold]} lacks either calls or background. "
+            "Use fewer folds, or add examples."
+        )
