@@ -55,6 +55,7 @@ def test_dates_and_times_are_read_or_else_missing(capsys):
     assert "1 value of time, such as '25:00'" in capsys.readouterr().err
     assert cells(date=["2017-01-00", "20240201", "0000-00-00"])["season"].tolist() == ["15", "32", ""]
     assert cells(date=["01/02/2024", "13/01/2024"])["season"].tolist() == ["32", "13"]
+    assert cells(date=["1-Feb-24", "February 2, 2024"])["season"].tolist() == ["32", "33"]
     assert cells(date=["01/02/2024"])["season"].tolist() == [""]
     stamps = ["2024-01-05T06:00:00-05:00", "2024-01-05T06:00:00Z", "2024-01-05T06:00:00+00:00"]
     assert cells(start_time=stamps)[["season", "hour"]].to_numpy().tolist() == [

@@ -28,6 +28,8 @@ NAMES = (*_ELEVATION, *_FEET, *_LATITUDE, *_LONGITUDE, *_DATE, *_TIME, *_HABITAT
 _UNKNOWN = {"", "na", "nan", "null", "none", "unknown", "unk", "xxxx", "00000000"}
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.]?)(\d\d?)\2(\d\d?)(?:[T _].*)?")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})(?: .*)?")
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = re.compile("|".join(_MONTHS))
 _CLOCK = re.compile(r"(\d\d?)(?:(?:[:.h]|-+|(?<=\d\d))(\d\d)(?::?\d\d(?:\.\d+)?)?)? ?(?:([ap])\.?m\.?)?")
 # A time in UTC is most often a recorder's clock, and says nothing of the hour at the site.
 _LOCAL_STAMP = re.compile(r"[\d/.-]{8,10}[T _](\d\d?:[\d:.]+(?: ?[AaPp][Mm])?)(?:[+-](?!00:?00)\d\d:?\d\d)?")
@@ -98,6 +100,8 @@ def _day_reader(dates: pd.Series) -> Callable[[str], float]:
             month, day = match[3], match[4]
         elif (match := _YEAR_LAST.fullmatch(text)) and day_first != month_first:
             month, day = (match[2], match[1]) if day_first else (match[1], match[2])
+        elif (match := _MONTH.search(text.lower())) and (number := re.search(r"(?<!\d)\d\d?(?!\d)", text)):
+            month, day = _MONTHS.index(match[0]) + 1, number[0]
         else:
             return nan
         try:  # Archives write a day that is not known as 00.
