@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
 from pydantic import Field, model_validator
@@ -20,6 +20,7 @@ CONFIRMED, REJECTED, UNSURE, UNSEEN = "confirmed", "rejected", "unsure", ""
 KEY = ["path", "channel", "start_s", "end_s", "label"]
 BOX = ["box_start_s", "box_end_s", "low_hz", "high_hz"]
 FILE_NAME = "verdicts.sqlite"
+MAX_NAME = 300
 
 _VERSION = 1
 _TYPES = {
@@ -50,7 +51,7 @@ COMMIT;
 """
 
 Measure = Annotated[float, Field(ge=0)]
-Name = Annotated[str, Field(max_length=300)]
+Name = Annotated[str, Field(max_length=MAX_NAME)]
 
 
 class Verdict(Strict):
@@ -109,20 +110,17 @@ class Verdicts:
                 [(reviewer, _now(), number) for number in ids],
             )
 
-    def table(self) -> pd.DataFrame:
-        """The verdicts that count, oldest first."""
+    def log(self, after: int = 0) -> tuple[pd.DataFrame, set[int]]:
+        """The verdicts with later ids than `after`, oldest first, and the ids of all that were undone."""
         with self._open() as database:
-            rows = database.execute(
-                f"""SELECT max(id) AS last, {", ".join(_FIELDS)} FROM verdicts
-                    WHERE id NOT IN (SELECT id FROM undone) GROUP BY {", ".join(KEY)} ORDER BY last"""
-            ).fetchall()
-        return pd.DataFrame(rows, columns=list(_TYPES)).astype(_TYPES)
+            undone = {number for (number,) in database.execute("SELECT id FROM undone")}
+            sql = f"SELECT {', '.join(_TYPES)} FROM verdicts WHERE id > ? ORDER BY id"
+            rows = database.execute(sql, (after,)).fetchall()
+        return pd.DataFrame(rows, columns=list(_TYPES)).astype(_TYPES), undone
 
-    def revision(self) -> int:
-        """A number that grows with every verdict and every undoing."""
-        with self._open() as database:
-            sql = "SELECT (SELECT coalesce(max(id), 0) FROM verdicts) + (SELECT count(*) FROM undone)"
-            return int(database.execute(sql).fetchone()[0])
+    def adopt(self, verdicts: pd.DataFrame) -> None:
+        """Store rows from another survey, under their own reviewers and times."""
+        self._insert(verdicts.to_dict("records"))
 
     def choose_threshold(self, label: str, threshold: float | None, reviewer: str) -> None:
         """Set the threshold that exports and reports use for a class. None goes back to the scan's."""
@@ -136,7 +134,7 @@ class Verdicts:
             last = dict(database.execute("SELECT label, threshold FROM thresholds ORDER BY id"))
         return {label: threshold for label, threshold in last.items() if threshold is not None}
 
-    def _insert(self, rows: list[dict[str, object]]) -> list[int]:
+    def _insert(self, rows: list[dict[Any, Any]]) -> list[int]:
         values = [f"round(:{name}, 6)" if name in ("start_s", "end_s") else f":{name}" for name in _FIELDS]
         sql = f"INSERT INTO verdicts VALUES (NULL, {', '.join(values)})"
         with self._open(write=True) as database:

@@ -79,7 +79,7 @@ def judged_only(cuts: Iterator[Cut]) -> list[Cut]:
 
 
 def quiet_cuts(files: pd.DataFrame, heard: pd.DataFrame, view_s: float, most: int, channel: int) -> list[Cut]:
-    """Stretches at random in which nothing was `heard`. Verdicts alone would show a model no plain background."""
+    """Stretches at random in which nothing was `heard`. Verdicts alone show no plain background."""
     live = files[files["effort_s"] > 0]
     rng, cuts = np.random.default_rng(0), dict[tuple[str, int], Cut]()
     by_path = heard.groupby("path", observed=True).indices

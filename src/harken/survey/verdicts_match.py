@@ -13,27 +13,53 @@ _WHERE = ["path", "channel", "label"]
 
 
 def verdicts_table(survey: Survey) -> pd.DataFrame:
-    """The verdicts that count, under their recordings' present names."""
-    verdicts = Verdicts(survey).table()
-    if verdicts.empty:
-        return verdicts
-    known = survey.scanned()
-    names = {file.fingerprint: name for name, file in known.items() if file.fingerprint}
+    """The verdicts that count, oldest first, under their recordings' present names."""
+    log, undone = Verdicts(survey).log()
+    return log if log.empty else current(Names(survey).present(log), undone)
 
-    def present(name: str, fingerprint: str, size_bytes: int) -> str | None:
-        file = known.get(name)
+
+def current(log: pd.DataFrame, undone: set[int]) -> pd.DataFrame:
+    """The last verdict on each detection that has not been undone."""
+    return log[~log["id"].isin(undone)].drop_duplicates(KEY, keep="last")
+
+
+class Names:
+    """Follows recordings that have been renamed, and scanned again, since their verdicts were given."""
+
+    def __init__(self, survey: Survey) -> None:
+        self.known = survey.scanned()
+        self._names = {file.fingerprint: name for name, file in self.known.items() if file.fingerprint}
+
+    def present(self, log: pd.DataFrame) -> pd.DataFrame:
+        """Verdicts under these names, less those on audio that the survey does not hold."""
+        columns = (log[name].tolist() for name in ("path", "fingerprint", "size_bytes"))
+        paths = pd.Series(map(self._name, *columns), log.index, "str")
+        if (lost := paths.isna()).any():
+            notice(
+                f"Warning: set aside {count(int(lost.sum()), 'verdict')} on audio that has changed or is not "
+                f"in the survey, such as {log['path'][lost].iloc[0]}."
+            )
+        return log.assign(path=paths)[~lost]
+
+    def _name(self, name: str, fingerprint: str, size_bytes: int) -> str | None:
+        file = self.known.get(name)
         # A file that has grown was still being recorded or copied.
         if file and (not fingerprint or fingerprint == file.fingerprint or file.size > size_bytes):
             return name
-        return names.get(fingerprint)
+        return self._names.get(fingerprint)
 
-    paths = pd.Series(map(present, verdicts["path"], verdicts["fingerprint"], verdicts["size_bytes"]))
-    if (lost := paths.isna()).any():
-        notice(
-            f"Warning: set aside {count(int(lost.sum()), 'verdict')} on audio that has changed or is not in "
-            f"the survey, such as {verdicts['path'][lost].iloc[0]}."
-        )
-    return verdicts.assign(path=paths.astype("str"))[~lost].drop_duplicates(KEY, keep="last")
+
+def copy_verdicts(source: Survey, survey: Survey) -> int:
+    """Bring over the verdicts on the same audio that are later than the survey's own. Return how many."""
+    theirs = verdicts_table(source)
+    # In another survey, the same name alone says nothing.
+    theirs = Names(survey).present(theirs.assign(size_bytes=np.iinfo(np.int64).max))
+    theirs = theirs.assign(size_bytes=theirs["path"].map({n: f.size for n, f in survey.scanned().items()}))
+    both = pd.concat([theirs.assign(id=0), verdicts_table(survey)]).sort_values("time", kind="stable")
+    new = both.drop_duplicates(KEY, keep="last").query("id == 0")
+    if len(new):
+        Verdicts(survey).adopt(new)
+    return len(new)
 
 
 def claims(verdicts: pd.DataFrame) -> pd.DataFrame:

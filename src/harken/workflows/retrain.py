@@ -67,7 +67,7 @@ def review_round(
     audio: StrPath | None = None,
     label_column: str | None = None,
 ) -> Iterator[Round]:
-    """Cut the verdicts' clips into a temporary folder `beside` the new model, for as long as the block lasts."""
+    """Cut the verdicts' clips into a temporary folder `beside` the new model, until the block ends."""
     store = Survey(survey)
     said = claims(verdicts_table(store))
     if not said["verdict"].isin([CONFIRMED, REJECTED]).any():

@@ -1,0 +1,56 @@
+"""`harken review`"""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harken.cli import common
+
+
+def command(
+    survey: Annotated[Path, typer.Argument(help="A folder made by `harken scan`.")],
+    audio: Annotated[Path | None, typer.Option(help="Where the recordings are, if they have moved.")] = None,
+    reviewer: Annotated[
+        str | None, typer.Option(help="Stored with each verdict. The default is your user name.")
+    ] = None,
+    listed: Annotated[
+        Path | None, typer.Option("--list", help="A table of sounds to review, with path, start_s and end_s.")
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(help="The class to ask about where the list names none.")
+    ] = None,
+    verdicts_from: Annotated[
+        Path | None, typer.Option(help="First copy the verdicts of another survey of this audio.")
+    ] = None,
+    port: Annotated[int, typer.Option(help="The port to listen on. The default is any that is free.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
+) -> None:
+    """Check detections by eye and ear, in a web page that only this computer can reach."""
+    from harken.survey.verdicts import CONFIRMED, REJECTED, UNSURE
+    from harken.survey.verdicts_match import current
+    from harken.workflows.review import review
+
+    server = review(
+        survey,
+        audio=audio,
+        reviewer=reviewer,
+        listed=listed,
+        label=label,
+        verdicts_from=verdicts_from,
+        port=port,
+        browser=browser,
+    )
+    with server, suppress(KeyboardInterrupt):
+        typer.echo(f"Reviewing {survey} as {server.desk.reviewer}. Open this address:\n\n  {server.url}\n")
+        typer.echo("Each verdict is saved as you give it. Press Ctrl+C when you have finished.")
+        server.wait()
+    given = current(*server.desk.items.verdicts.log())["verdict"].value_counts()
+    counts = ", ".join(f"{given.get(name, 0):,} {name}" for name in (CONFIRMED, REJECTED, UNSURE))
+    typer.echo(f"\n{survey} now has {counts}.")
+    moved = ["--audio", audio] if audio else []
+    common.show_next("report", survey, *moved)
+    if given.get(CONFIRMED):
+        typer.echo("Or teach a new model what you heard:")
+        common.show_next("train", survey, *moved, "--out", "retrained.harken")

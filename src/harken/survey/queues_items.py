@@ -1,0 +1,121 @@
+"""All that can be reviewed in a survey, held in memory, with the verdict on each item kept up to date."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harken.audio.sites import SiteRules
+from harken.survey.effort import Calendar
+from harken.survey.events import events_table
+from harken.survey.precision_sample import NOT_SEEN, STATES, Strata, shuffle
+from harken.survey.query import files_table
+from harken.survey.queues_list import read_list
+from harken.survey.store import Survey
+from harken.survey.verdicts import CONFIRMED, KEY, Verdicts
+from harken.survey.verdicts_match import Names, claims, current, match
+
+Rows = NDArray[np.intp]
+
+
+class Items:
+    """Arrays with an entry for each event, and then for each row of a list such as a search's results.
+
+    `file`, `label`, `site` and `cluster` are positions in `files`, `labels`, `sites` and `clusters`.
+    Call `refresh` before reading `state` or `claim`. It is not safe for several threads at once.
+    """
+
+    def __init__(
+        self, survey: Survey, root: Path, listed: pd.DataFrame | None = None, label: str = ""
+    ) -> None:
+        self.survey, self.verdicts, self.names = survey, Verdicts(survey), Names(survey)
+        rules = SiteRules.from_json(survey.settings.rules)
+        self.files = files_table(survey, rules)
+        self.calendar = Calendar(self.files, rules)
+        table = events_table(survey, self.files, survey.settings.thresholds)
+        self.events, self.clusters = len(table), pd.Index([], dtype="str")
+        self.cluster = np.zeros(0, np.intp)
+        self._draws = shuffle(table)
+        if listed is not None:
+            rows = read_list(listed, self.files, root, label)
+            self.cluster, self.clusters = pd.factorize(rows.pop("cluster"))
+            names = table["label"].cat.categories.union(pd.Index(rows["label"].unique()), sort=False)
+            table["label"] = table["label"].cat.set_categories(names)
+            table = pd.concat([table, rows.astype(table.dtypes.to_dict())], ignore_index=True)
+        self.table, self.labels = table, table["label"].cat.categories
+        self.file, self.label = (table[name].cat.codes.to_numpy() for name in ("path", "label"))
+        self.score = table["score"].to_numpy()
+        self._site_of_file, self.sites = pd.factorize(self.files["site"], sort=True)
+        self.site = self._site_of_file[self.file].astype(np.int32)
+        self.day = self._days(self.file, table["start_s"].to_numpy())
+        self.site_day = self._site_days(self.file, self.label, self.day)
+
+        self.state = np.full(len(table), NOT_SEEN, np.int8)
+        self.claim = np.zeros(len(table), np.int32)
+        """The id of the verdict behind each state."""
+        self.confirmed_days: dict[int, set[int]] = {}
+        """For each file, the values of `site_day` that its confirmed calls settle."""
+        self._log, self._undone = self.verdicts.log(2**62)[0], set[int]()
+        self._last = 0
+        self._strata: dict[int, Strata] = {}
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take in what has been said since the last time, here or by another program."""
+        new, undone = self.verdicts.log(self._last)
+        if len(new):
+            self._last = int(new["id"].iloc[-1])
+            new = self.names.present(new)
+            self._log = pd.concat([self._log, new], ignore_index=True)
+        elif undone == self._undone:
+            return
+        log, withdrawn, self._undone = self._log, undone - self._undone, undone
+        paths = pd.Index(pd.concat([new["path"], log["path"][log["id"].isin(withdrawn)]]).unique())
+        said = claims(current(log[log["path"].isin(paths)], undone))
+        files = self.table["path"].cat.categories.get_indexer(paths)
+        touched = np.zeros(len(self.files), bool)
+        touched[files] = True
+        rows = np.flatnonzero(touched[self.file])
+        found = match(self.table[KEY].iloc[rows].astype({"path": "str", "label": "str"}), said)
+        self.state[rows] = np.append(pd.Index(STATES).get_indexer(pd.Index(said["verdict"])), NOT_SEEN)[found]
+        self.claim[rows] = np.append(said["id"], 0)[found]
+
+        calls = said[said["verdict"] == CONFIRMED]
+        file = files[paths.get_indexer(pd.Index(calls["path"]))]
+        label = self.labels.get_indexer(pd.Index(calls["label"]))
+        days = self._site_days(file, label, self._days(file, calls["start_s"].to_numpy()))
+        self.confirmed_days.update({number: set() for number in files.tolist()})
+        for number, day in zip(file.tolist(), days.tolist(), strict=True):
+            self.confirmed_days[number].add(day)
+
+    def said(self, rows: Rows) -> list[dict[Any, Any]]:
+        """The stored verdict on each of these items, or nothing."""
+        stored = self._log[self._log["id"].isin(self.claim[rows])].set_index("id").to_dict("index")
+        return [stored.get(number, {}) for number in self.claim[rows].tolist()]
+
+    def other_labels(self) -> list[str]:
+        """The labels that reviewers have given in place of the model's."""
+        return sorted(set(self._log["relabel"].unique()) - {""})
+
+    def thresholds(self) -> NDArray[np.float64]:
+        """For each of `labels`, the threshold that was chosen in review, or else the scan's."""
+        chosen = self.survey.settings.thresholds | self.verdicts.thresholds()
+        return np.array([chosen.get(name, 0.0) for name in self.labels.tolist()])
+
+    def strata(self, label: int) -> Strata:
+        if label not in self._strata:
+            rows = np.flatnonzero(self.label[: self.events] == label)
+            self._strata[label] = Strata(rows, self.score, self._draws)
+        return self._strata[label]
+
+    def _days(self, file: NDArray[Any], start_s: NDArray[np.float64]) -> NDArray[np.datetime64]:
+        return self.calendar.local(file, start_s).astype("M8[D]")
+
+    def _site_days(
+        self, file: NDArray[Any], label: NDArray[Any], day: NDArray[np.datetime64]
+    ) -> NDArray[np.int64]:
+        """A number for each class, site and day, in that order. A site's undated recordings are one day."""
+        days = np.where(np.isnat(day), 0, day.astype(np.int64)) % 2**20
+        return np.asarray((label.astype(np.int64) * len(self.sites) + self._site_of_file[file] << 20) + days)

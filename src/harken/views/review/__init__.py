@@ -1,0 +1,1 @@
+"""The review app: a local server, and the page that it serves."""

@@ -1,0 +1,118 @@
+"""The addresses that the review page calls."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import FastAPI, Query, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, PlainTextResponse, Response
+from pydantic import Field, ValidationError
+from starlette.types import ASGIApp
+
+from harken.errors import HarkenError, UsageError
+from harken.model.manifest import Strict
+from harken.survey.queues import PAGE, Choice
+from harken.views.review.desk import ZOOMS, Desk
+from harken.views.review.guard import guarded
+
+_STATIC = Path(__file__).with_name("static")
+# Stated here, because Windows takes them from a registry that often has scripts down as plain text.
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_KEEP = {"Cache-Control": "private, max-age=3600"}
+
+Ids = Annotated[list[Annotated[int, Field(ge=0, lt=2**62)]], Field(max_length=10 * PAGE)]
+Zoom = Annotated[int, Query(ge=0, lt=len(ZOOMS))]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class PageWanted(Strict):
+    choice: Choice = Choice()
+    skip: list[int] = Field(default_factory=list)
+
+
+class Some(Strict):
+    ids: Ids
+
+
+class Said(Some):
+    verdict: Literal["confirmed", "rejected", "unsure"]
+    relabel: str = ""
+    box_start_s: float | None = None
+    box_end_s: float | None = None
+    low_hz: float | None = None
+    high_hz: float | None = None
+    queue: str = ""
+
+
+class ProgressWanted(Strict):
+    label: str
+    precision: Share = 0.9
+
+
+class Chosen(Strict):
+    label: str
+    threshold: Share | None
+
+
+def make_app(desk: Desk, token: str) -> ASGIApp:
+    app = FastAPI(openapi_url=None)
+    for fault in (HarkenError, RequestValidationError, ValidationError):
+        app.add_exception_handler(fault, _explain)
+    assets = {path.name: path for path in _STATIC.iterdir() if path.suffix in _TYPES}
+
+    @app.post("/api/overview")
+    def overview() -> Response:
+        return JSONResponse(desk.overview())
+
+    @app.post("/api/page")
+    def page(wanted: PageWanted) -> Response:
+        return JSONResponse(desk.page(wanted.choice, wanted.skip))
+
+    @app.post("/api/items")
+    def items(some: Some) -> Response:
+        return JSONResponse(desk.describe(some.ids))
+
+    @app.post("/api/verdicts")
+    def verdicts(said: Said) -> Response:
+        return JSONResponse(desk.judge(**said.model_dump()))
+
+    @app.post("/api/undo")
+    def undo(some: Some) -> Response:
+        desk.items.verdicts.undo(some.ids, desk.reviewer)
+        return JSONResponse(None)
+
+    @app.post("/api/progress")
+    def progress(wanted: ProgressWanted) -> Response:
+        return JSONResponse(desk.progress(wanted.label, wanted.precision))
+
+    @app.post("/api/threshold")
+    def threshold(chosen: Chosen) -> Response:
+        desk.choose_threshold(chosen.label, chosen.threshold)
+        return JSONResponse(None)
+
+    @app.get("/picture/{item}")
+    def picture(item: int, zoom: Zoom = 0, whole: bool = False, large: bool = False) -> Response:
+        jpeg = desk.clip(item, zoom, whole_band=whole).picture(*((1100, 440) if large else (360, 200)))
+        return Response(jpeg, media_type="image/jpeg", headers=_KEEP)
+
+    @app.get("/sound/{item}")
+    def sound(item: int, zoom: Zoom = 0, whole: bool = False, shift: bool = True) -> Response:
+        wav = desk.clip(item, zoom, whole_band=whole).sound(speed=None if shift else 1)
+        return Response(wav, media_type="audio/wav", headers=_KEEP)
+
+    @app.get("/")
+    @app.get("/{name}")
+    def asset(name: str = "index.html") -> Response:
+        if name not in assets:
+            return PlainTextResponse("There is no such page.", 404)
+        return Response(assets[name].read_bytes(), media_type=_TYPES[assets[name].suffix])
+
+    return guarded(app, token)
+
+
+def _explain(_: Request, error: Any) -> Response:
+    if isinstance(error, HarkenError):
+        return PlainTextResponse(
+            str(error).encode(errors="replace"), 400 if isinstance(error, UsageError) else 409
+        )
+    return PlainTextResponse(error.errors()[0]["msg"].removeprefix("Value error, ").capitalize() + ".", 400)

@@ -1,0 +1,194 @@
+"""What the review page can ask of a survey. Every method may be called from any thread."""
+
+from math import isnan
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harken.audio.span import MAX_SAMPLES, around, view_length_s
+from harken.errors import UsageError
+from harken.model.model import Model
+from harken.survey.audio import locate
+from harken.survey.precision_sample import MAYBE, NO, STATES, YES, Estimate, threshold_for
+from harken.survey.queues import PAGE, Choice, next_page
+from harken.survey.queues_items import Items, Rows
+from harken.survey.verdicts import BOX, Verdict
+from harken.views.clip import Clip, audible_speed, cut_clip
+
+Json = dict[str, Any]
+
+ZOOMS = (1, 3, 9)
+"""How many times the usual length each view of an item is."""
+
+
+class Desk:
+    """An item is named by its position in `items`, so the page can never name a path."""
+
+    def __init__(self, items: Items, root: Path, reviewer: str) -> None:
+        self.items, self.reviewer, self._root = items, reviewer, root
+        geometry = Model.load(items.survey.model_path).manifest.geometry
+        self._band, self._view_s = geometry.front_end, view_length_s(geometry.window_s)
+        self._paths, self._durations_s, self._rates, self._channels = (
+            items.files[name].tolist() for name in ("path", "duration_s", "sample_rate", "channels")
+        )
+        self._channel, self._start_s, self._end_s = (
+            items.table[name].to_numpy() for name in ("channel", "start_s", "end_s")
+        )
+        self._lock = Lock()
+
+    def overview(self) -> Json:
+        """What the filters can be set to."""
+        items = self.items
+        with self._lock:
+            items.refresh()
+            others, thresholds = items.other_labels(), items.thresholds()
+        found = np.bincount(items.label, minlength=len(items.labels))
+        above = items.label[: items.events][(items.score >= thresholds[items.label])[: items.events]]
+        detections = np.bincount(above, minlength=len(items.labels))
+        days = items.day[~np.isnat(items.day)]
+        return {
+            "name": items.survey.folder.resolve().name,
+            "reviewer": self.reviewer,
+            "classes": sorted((items.labels[n], int(detections[n])) for n in np.flatnonzero(found).tolist()),
+            "labels": sorted({*items.labels, *others} - {""}),
+            "scored": list(items.survey.settings.thresholds),
+            "sites": items.sites.tolist(),
+            "days": [str(days.min()), str(days.max())] if len(days) else [],
+            "clusters": [name for name in items.clusters if name],
+            "listed": len(items.score) - items.events,
+            "floor": items.survey.settings.floor,
+            "page": PAGE,
+        }
+
+    def page(self, choice: Choice, skip: list[int]) -> Json:
+        with self._lock:
+            self.items.refresh()
+            rows, left = next_page(self.items, choice, self._rows(skip).tolist())
+            return {"items": self._described(rows), "left": left}
+
+    def describe(self, ids: list[int]) -> list[Json]:
+        with self._lock:
+            self.items.refresh()
+            return self._described(self._rows(ids))
+
+    def judge(self, ids: list[int], **said: Any) -> list[int]:
+        """Store one verdict on each of these items, without waiting for any page that is being made."""
+        items, verdicts = self.items, []
+        for row in self._rows(ids).tolist():
+            path = self._paths[items.file[row]]
+            if (said.get("box_end_s") or 0) > self._durations_s[items.file[row]] + 1e-3:
+                raise UsageError("The box runs past the end of the recording.")
+            verdict = Verdict(
+                path=path,
+                channel=int(self._channel[row]),
+                start_s=self._start_s[row],
+                end_s=self._end_s[row],
+                label=items.labels[items.label[row]],
+                score=float(items.score[row]) if row < items.events else None,  # A list's is not the model's.
+                fingerprint=items.names.known[path].fingerprint,
+                size_bytes=items.names.known[path].size,
+                **said,
+            )
+            verdicts.append(verdict)
+        return items.verdicts.add(verdicts, self.reviewer)
+
+    def clip(self, item: int, zoom: int, *, whole_band: bool) -> Clip:
+        row = int(self._rows([item])[0])
+        file = self.items.file[row]
+        low_hz, high_hz = self._bands(file)[whole_band]
+        return cut_clip(
+            locate(self._root, self._paths[file]),
+            *self._views(row)[zoom],
+            channel=int(self._channel[row]),
+            low_hz=low_hz,
+            high_hz=high_hz,
+            duration_s=self._durations_s[file],
+        )
+
+    def progress(self, name: str, wanted: float) -> Json:
+        """A class's verdicts so far, what its sample says of precision, and the thresholds for `wanted`."""
+        items, label = self.items, self._label(name)
+        with self._lock:
+            items.refresh()
+            strata, states, threshold = items.strata(label), items.state.copy(), items.thresholds()[label]
+        counts = np.bincount(states[np.concatenate(strata.rows)], minlength=len(STATES)).tolist()
+        curve = strata.curve(states, items.survey.settings.floor)
+        return {
+            "label": name,
+            "counts": {"confirmed": counts[YES], "rejected": counts[NO], "unsure": counts[MAYBE]},
+            "scan_threshold": items.survey.settings.thresholds[name],
+            "now": _known(strata.estimates(states, [threshold])[0]),
+            "curve": [_known(at) for at in curve],
+            "likely": _known(threshold_for(curve, wanted, surely=False)),
+            "surely": _known(threshold_for(curve, wanted, surely=True)),
+        }
+
+    def choose_threshold(self, name: str, threshold: float | None) -> None:
+        self._label(name)
+        self.items.survey.thresholds({} if threshold is None else {name: threshold})
+        self.items.verdicts.choose_threshold(name, threshold, self.reviewer)
+
+    def _label(self, name: str) -> int:
+        if name not in self.items.survey.settings.thresholds:
+            raise UsageError(f"The survey's model has no class {name!r}.")
+        return int(self.items.labels.get_indexer(pd.Index([name]))[0])
+
+    def _rows(self, ids: list[int]) -> Rows:
+        if not all(0 <= number < len(self.items.score) for number in ids):
+            raise UsageError("The survey has no such detection. Load the page again.")
+        return np.array(ids, np.intp)
+
+    def _views(self, row: int) -> list[tuple[float, float]]:
+        file, start_s, end_s = self.items.file[row], float(self._start_s[row]), float(self._end_s[row])
+        usual_s = max(self._view_s, 1.25 * (end_s - start_s))
+        longest_s = 0.99 * MAX_SAMPLES / self._rates[file] / self._channels[file]
+        return [
+            around(start_s, end_s, min(zoom * usual_s, longest_s), self._durations_s[file]) for zoom in ZOOMS
+        ]
+
+    def _bands(self, file: int) -> list[tuple[float, float]]:
+        """What the model listens to, and all that the file holds."""
+        top_hz = self._rates[file] / 2
+        return [
+            (self._band.low_hz if self._band.low_hz < top_hz else 0, min(self._band.high_hz, top_hz)),
+            (0, top_hz),
+        ]
+
+    def _described(self, rows: Rows) -> list[Json]:
+        items = self.items
+        times = items.calendar.local(items.file[rows], self._start_s[rows]).astype("M8[s]")
+        return [
+            {
+                "id": row,
+                "path": self._paths[file],
+                "channel": int(self._channel[row]) if self._channels[file] > 1 else None,
+                "start_s": float(self._start_s[row]),
+                "end_s": float(self._end_s[row]),
+                "label": items.labels[items.label[row]],
+                "score": _number(float(items.score[row])),
+                "site": items.sites[items.site[row]],
+                "time": "" if np.isnat(time) else str(time).replace("T", " "),
+                "local": bool(items.calendar.is_local[file]),
+                "views": self._views(row),
+                "bands": [(*band, audible_speed(*band)) for band in self._bands(file)],
+                "verdict": STATES[items.state[row]],
+                "relabel": said["relabel"] if items.state[row] == NO else "",
+                "reviewer": said.get("reviewer", ""),
+                **{name: _number(said.get(name)) for name in BOX},
+            }
+            for row, file, time, said in zip(
+                rows.tolist(), items.file[rows], times, items.said(rows), strict=True
+            )
+        ]
+
+
+def _number(value: float | None) -> float | None:
+    """JSON has no NaN."""
+    return None if value is None or isnan(value) else value
+
+
+def _known(estimate: Estimate | None) -> Json | None:
+    return estimate and {name: _number(value) for name, value in estimate._asdict().items()}

@@ -1,0 +1,62 @@
+"""Run the review app on this computer alone."""
+
+import socket
+import time
+from secrets import token_urlsafe
+from threading import Thread
+from typing import Self
+
+import uvicorn
+
+from harken.errors import HarkenError
+from harken.views.review.api import make_app
+from harken.views.review.desk import Desk
+
+LOOPBACK = "127.0.0.1"
+
+
+class Server:
+    """Serves at `url` from a thread of its own, so that a notebook stays free, until `close`."""
+
+    def __init__(self, desk: Desk, port: int) -> None:
+        try:
+            self._socket = socket.create_server((LOOPBACK, port))
+        except OSError as error:
+            raise HarkenError(
+                f"Port {port} is in use or not allowed. Leave out --port, or give another."
+            ) from error
+        # Accepted connections inherit this. Without it, a small answer waits 40 ms for the one before.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        token = token_urlsafe(18)
+        self.desk, self.url = desk, f"http://{LOOPBACK}:{self._socket.getsockname()[1]}/{token}/"
+        config = uvicorn.Config(
+            make_app(desk, token),
+            log_config=None,
+            access_log=False,  # It would hold the token.
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            timeout_graceful_shutdown=2,
+        )
+        self._server = uvicorn.Server(config)
+        self._thread = Thread(target=self._server.run, args=([self._socket],), daemon=True)
+        self._thread.start()
+
+    def wait(self) -> None:
+        """Block until the server is closed, or the user presses Ctrl+C."""
+        while self._thread.is_alive():
+            time.sleep(0.2)  # On Windows, Ctrl+C does not interrupt a join.
+
+    def close(self) -> None:
+        self._server.should_exit = True
+        self._thread.join()
+        self._socket.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Review at {self.url}"
