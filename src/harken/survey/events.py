@@ -1,27 +1,35 @@
-"""Every event that a survey keeps, down to its floor, in a form that holds millions."""
+"""A survey's events as review sees them: below the thresholds too, and in a form that holds millions."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from harken.survey.query import LATEST, query
+from harken.audio.place import event_times
+from harken.audio.sites import SiteRules
+from harken.model.model import Model
+from harken.model.prior_apply import adjust_detections, lowest_raw
+from harken.survey.query import events_above
 from harken.survey.store import Survey
 
 
-def events_table(survey: Survey, files: pd.DataFrame, labels: Iterable[str]) -> pd.DataFrame:
-    """These classes' events, in order of file and time. The codes of `path` are positions in `files`."""
-    names = pd.Index(list(labels), dtype="str")
-    found = query(
-        survey,
-        f"""SELECT file AS path, channel::INTEGER AS channel, round(start_s, 6) AS start_s,
-                round(end_s, 6) AS end_s, class AS label, score
-            FROM events JOIN {LATEST} USING (path, part) JOIN numbered USING (path) JOIN wanted USING (label)
-            WHERE end_s > overlap_s ORDER BY file, start_s, channel, class""",
-        numbered=files[["path", "overlap_s"]].assign(file=np.arange(len(files), dtype=np.int32)),
-        wanted=pd.DataFrame({"label": names, "class": np.arange(len(names), dtype=np.int32)}),
+def events_table(survey: Survey, files: pd.DataFrame, lowest: Mapping[str, float]) -> pd.DataFrame:
+    """Some classes' events from a `lowest` score up, in order of file and time, scored as in an export.
+
+    The codes of `path` are positions in `files`, and those of `label` in `lowest`.
+    """
+    priors = Model.load(survey.model_path).manifest.priors
+    found = events_above(survey, files, list(lowest_raw(priors, lowest).items()))
+    found = found[found["end_s"] > files["overlap_s"].to_numpy()[found["row"]]]
+    found = found.take(np.lexsort([found[name] for name in ("label", "channel", "start_s", "row")]))
+    rows = found.pop("row").to_numpy()
+    found = found.reset_index(drop=True).assign(
+        path=pd.Categorical.from_codes(rows, pd.Index(files["path"])),
+        label=pd.Categorical.from_codes(found["label"].to_numpy(), pd.Index(list(lowest), dtype="str")),
     )
-    return found.assign(
-        path=pd.Categorical.from_codes(found["path"].to_numpy(), pd.Index(files["path"])),
-        label=pd.Categorical.from_codes(found["label"].to_numpy(), names),
-    )
+    if priors:
+        starts = event_times(files["start_time"].take(rows).set_axis(found.index), found["start_s"])
+        named = found.astype({"path": "str", "label": "str"}).assign(start_time=starts)
+        sites = SiteRules.from_json(survey.settings.rules).sites
+        found = adjust_detections(priors, named, files, sites, lowest)[found.columns].astype(found.dtypes)
+    return found

@@ -1,8 +1,8 @@
 """A random sample of one class's events, stratified by score, and what it says of precision.
 
 Each event has a fixed place in a shuffle. A stratum's sample is its events in that order, as far as the
-first without a verdict. So verdicts that were chosen in any other way cannot bias it, and a sample that
-was drawn before more recordings were scanned does not speak for them.
+reviewer has followed the sample's queue without a gap. So verdicts that were chosen in any other way cannot
+bias it, and a sample that was drawn before more recordings were scanned does not speak for them.
 """
 
 from hashlib import blake2b
@@ -21,6 +21,8 @@ EDGES = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1.0)
 STATES = (UNSEEN, CONFIRMED, REJECTED, UNSURE)
 NOT_SEEN, YES, NO, MAYBE = range(len(STATES))
 States = NDArray[np.int8]
+Flags = NDArray[np.bool_]
+QUEUE = "sample"
 
 _Z = 1.959964
 
@@ -48,9 +50,14 @@ class Strata:
         self._scores = scores
         self._ranked = [np.sort(scores[own]) for own in self.rows]
 
-    def sample(self, states: States) -> list[NDArray[np.intp]]:
-        """The rows of each stratum that count."""
-        return [own[: np.append(states[own] == NOT_SEEN, True).argmax()] for own in self.rows]
+    def sample(self, states: States, drawn: Flags) -> list[NDArray[np.intp]]:
+        """The rows of each stratum that count. One with a verdict on every row needs no drawing."""
+        counted = []
+        for own in self.rows:
+            if (unseen := states[own] == NOT_SEEN).any():
+                own = own[: np.flatnonzero(drawn[own[: unseen.argmax()]]).max(initial=-1) + 1]
+            counted.append(own)
+        return counted
 
     def counts(self, threshold: float) -> NDArray[np.intp]:
         """How many events of each stratum reach the threshold."""
@@ -65,9 +72,9 @@ class Strata:
         rows = np.concatenate([rows[own] for rows, own in zip(self.rows, places, strict=True)])
         return rows[np.argsort(due, kind="stable")[:most]]
 
-    def estimates(self, states: States, thresholds: list[float]) -> list[Estimate]:
+    def estimates(self, states: States, drawn: Flags, thresholds: list[float]) -> list[Estimate]:
         """Precision at each threshold. It is NaN while a stratum that holds detections has no verdict."""
-        sample = [(self._scores[own], states[own]) for own in self.sample(states)]
+        sample = [(self._scores[own], states[own]) for own in self.sample(states, drawn)]
         whole = np.array([np.bincount(said, minlength=len(STATES)) for _, said in sample])
         found = []
         for threshold in thresholds:
@@ -75,16 +82,22 @@ class Strata:
             found.append(_estimate(threshold, self.counts(threshold), np.array(cut), whole))
         return found
 
-    def curve(self, states: States, floor: float) -> list[Estimate]:
+    def curve(self, states: States, drawn: Flags, floor: float) -> list[Estimate]:
         """Precision at thresholds from the floor upward, as far as there are detections."""
         steps = [*(n / 100 for n in range(1, 100)), *(n / 1000 for n in range(991, 1000)), 0.9995, 0.9999]
-        found = self.estimates(states, [floor, *(step for step in steps if step > floor)])
+        found = self.estimates(states, drawn, [floor, *(step for step in steps if step > floor)])
         return [estimate for estimate in found if estimate.detections]
 
 
 def threshold_for(curve: list[Estimate], wanted: float, *, surely: bool) -> Estimate | None:
     """The lowest threshold whose precision reaches `wanted`, or, if `surely`, whose whole interval does."""
     return next((at for at in curve if at.precision >= wanted and (not surely or at.low >= wanted)), None)
+
+
+def states_of(said: pd.DataFrame, found: NDArray[np.intp]) -> tuple[States, Flags]:
+    """For each position among the claims, or -1: its verdict in `STATES`, and whether the sample drew it."""
+    codes = np.append(pd.Index(STATES).get_indexer(pd.Index(said["verdict"])), NOT_SEEN).astype(np.int8)
+    return codes[found], np.append(said["queue"] == QUEUE, False)[found]
 
 
 def shuffle(events: pd.DataFrame) -> NDArray[np.uint64]:

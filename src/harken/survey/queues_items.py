@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from harken.audio.sites import SiteRules
 from harken.survey.effort import Calendar
 from harken.survey.events import events_table
-from harken.survey.precision_sample import NOT_SEEN, STATES, Strata, shuffle
+from harken.survey.precision_sample import NOT_SEEN, Strata, shuffle, states_of
 from harken.survey.query import files_table
 from harken.survey.queues_list import read_list
 from harken.survey.store import Survey
@@ -24,7 +24,7 @@ class Items:
     """Arrays with an entry for each event, and then for each row of a list such as a search's results.
 
     `file`, `label`, `site` and `cluster` are positions in `files`, `labels`, `sites` and `clusters`.
-    Call `refresh` before reading `state` or `claim`. It is not safe for several threads at once.
+    Call `refresh` before reading `state`, `drawn` or `claim`. It is not safe for several threads at once.
     """
 
     def __init__(
@@ -34,7 +34,7 @@ class Items:
         rules = SiteRules.from_json(survey.settings.rules)
         self.files = files_table(survey, rules)
         self.calendar = Calendar(self.files, rules)
-        table = events_table(survey, self.files, survey.settings.thresholds)
+        table = events_table(survey, self.files, dict.fromkeys(survey.settings.thresholds, 0.0))
         self.events, self.clusters = len(table), pd.Index([], dtype="str")
         self.cluster = np.zeros(0, np.intp)
         self._draws = shuffle(table)
@@ -53,6 +53,8 @@ class Items:
         self.site_day = self._site_days(self.file, self.label, self.day)
 
         self.state = np.full(len(table), NOT_SEEN, np.int8)
+        self.drawn = np.zeros(len(table), bool)
+        """Which verdicts were given in the queue of the stratified sample."""
         self.claim = np.zeros(len(table), np.int32)
         """The id of the verdict behind each state."""
         self.confirmed_days: dict[int, set[int]] = {}
@@ -79,7 +81,7 @@ class Items:
         touched[files] = True
         rows = np.flatnonzero(touched[self.file])
         found = match(self.table[KEY].iloc[rows].astype({"path": "str", "label": "str"}), said)
-        self.state[rows] = np.append(pd.Index(STATES).get_indexer(pd.Index(said["verdict"])), NOT_SEEN)[found]
+        self.state[rows], self.drawn[rows] = states_of(said, found)
         self.claim[rows] = np.append(said["id"], 0)[found]
 
         calls = said[said["verdict"] == CONFIRMED]

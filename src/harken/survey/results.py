@@ -175,7 +175,7 @@ class Results:
             found = self._numbered(named.drop(columns=["start_time", "site"]))
         # Names take much memory, so they are spelt out only in the files that have verdicts.
         reviewed = found["row"].isin(positions(self.files["path"], self.verdicts["path"]))
-        judged = self._numbered(apply_verdicts(self.survey, self._named(found[reviewed])))
+        judged = self._numbered(apply_verdicts(self.verdicts, self._named(found[reviewed])))
         found = pd.concat([found[~reviewed].assign(verdict="", reviewer=""), judged[judged["label"] >= 0]])
         # The start of a file that overlaps the one before it has been heard already.
         repeated = found["end_s"] <= self.files["overlap_s"].to_numpy()[found["row"]]

@@ -95,13 +95,13 @@ def match(detections: pd.DataFrame, said: pd.DataFrame) -> NDArray[np.intp]:
     return found
 
 
-def apply_verdicts(survey: Survey, detections: pd.DataFrame) -> pd.DataFrame:
+def apply_verdicts(verdicts: pd.DataFrame, detections: pd.DataFrame) -> pd.DataFrame:
     """Add `verdict`, `reviewer`, `low_hz` and `high_hz` to a table of `KEY` and `score`.
 
     Rejected rows stay, for the caller to drop. Boxes that a reviewer drew replace the model's. A confirmed
     call that the table lacks, being relabelled or under the threshold, is added, so the order may change.
     """
-    said = claims(verdicts_table(survey))
+    said = claims(verdicts)
     found = match(detections, said)
     added = said[(said["verdict"] == CONFIRMED) & ~said.index.isin(found[found >= 0])]
     # Two verdicts on one call, from two scans or a search, must not count it twice.

@@ -21,6 +21,7 @@ __all__ = ["Clip", "around", "audible_speed", "cut_clip"]
 
 _PLAY_RATES_HZ = (8000, 16000, 24000, 32000, 48000)
 _RANGE_DB = 24.0, 60.0
+_EDGE_SAMPLES = 32
 _FADE_S = 0.005
 
 
@@ -47,7 +48,7 @@ class Clip:
         """The spectrogram as [row, column] from 0 to 1, with the highest frequency first. Axes are linear."""
         samples, rate = self.samples, float(self.sample_rate)
         if rate > 5 * self.high_hz:
-            samples, rate = soxr.resample(samples, rate, 2.5 * self.high_hz), 2.5 * self.high_hz
+            samples, rate = _resample(samples, rate, 2.5 * self.high_hz), 2.5 * self.high_hz
         # This length blurs about as many pixels in time as in frequency.
         band_hz = self.high_hz - self.low_hz
         size = max(16, round(1.6 * rate * sqrt(len(samples) / rate / band_hz * height / width)))
@@ -117,6 +118,12 @@ def audible_speed(low_hz: float, high_hz: float) -> float:
     if high_hz <= 600:
         return next((faster for faster in (2, 4, 8, 16, 32) if high_hz * faster >= 1000), 64)
     return 1
+
+
+def _resample(samples: Floats, rate: float, lower: float) -> Floats:
+    """Carry the ends on while filtering, or a rumble that stops short would draw a click there."""
+    padded = np.pad(samples, round(_EDGE_SAMPLES * rate / lower), "reflect", reflect_type="odd")
+    return np.asarray(soxr.resample(padded, rate, lower)[_EDGE_SAMPLES:-_EDGE_SAMPLES])
 
 
 def _contrast(magnitude: NDArray[np.float32]) -> Floats:

@@ -64,7 +64,7 @@ def report(
     with progress("Writing the report", 6) as advance:
         results = open_results(survey, threshold, goal, rules, label, verified=verified)
         thresholds = {name: value for name, value in results.thresholds.items() if name in results.classes}
-        checked = checked_precision(store, results.files, thresholds)
+        checked = checked_precision(store, results.files, results.verdicts, thresholds)
         advance(1)
         tally = Tally(results)
         summary, cautions = tally.summary(), report_cautions(tally)

@@ -90,7 +90,7 @@ def review_round(
             f"Warning: the new model will not know {some(dropped)}. Confirm calls of each, or give --with."
         )
 
-    events = events_table(store, files, sorted(set(names) & set(old.classes)))
+    events = events_table(store, files, dict.fromkeys(sorted(set(names) & set(old.classes)), 0.0))
     doubts = _doubts(events, said, store.settings.thresholds)
     said = said[(said["verdict"] != UNSURE) & (said["label"] != "")]
     said = said.assign(

@@ -113,14 +113,15 @@ class Desk:
         items, label = self.items, self._label(name)
         with self._lock:
             items.refresh()
-            strata, states, threshold = items.strata(label), items.state.copy(), items.thresholds()[label]
+            strata, threshold = items.strata(label), items.thresholds()[label]
+            states, drawn = items.state.copy(), items.drawn.copy()
         counts = np.bincount(states[np.concatenate(strata.rows)], minlength=len(STATES)).tolist()
-        curve = strata.curve(states, items.survey.settings.floor)
+        curve = strata.curve(states, drawn, items.survey.settings.floor)
         return {
             "label": name,
             "counts": {"confirmed": counts[YES], "rejected": counts[NO], "unsure": counts[MAYBE]},
             "scan_threshold": items.survey.settings.thresholds[name],
-            "now": _known(strata.estimates(states, [threshold])[0]),
+            "now": _known(strata.estimates(states, drawn, [threshold])[0]),
             "curve": [_known(at) for at in curve],
             "likely": _known(threshold_for(curve, wanted, surely=False)),
             "surely": _known(threshold_for(curve, wanted, surely=True)),

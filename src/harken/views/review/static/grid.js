@@ -75,7 +75,9 @@ function describe(item, scored) {
 function explainEmpty(pages, survey) {
   const passed = pages.shown.flatMap((page) => page.items).filter((item) => !item.verdict).length;
   let words = ["Nothing in this queue", "Choose another queue, or widen the filters."];
-  if (!survey.classes.length) {
+  if (pages.index < 0) {
+    words = ["", ""];
+  } else if (!survey.classes.length) {
     words = ["Nothing to review", `No sound in this survey scored ${survey.floor} or more. Check it with harken report.`];
   } else if (passed) {
     words = ["The end of this queue", `You passed over ${number(passed)}. Reload the page to see them again.`];

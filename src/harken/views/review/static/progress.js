@@ -30,13 +30,18 @@ async function update() {
   const interval = ` (95% interval ${percent(now.low)} to ${percent(now.high)})`;
   const estimate = [element("b", "", `Precision ${percent(now.precision)}`), interval, element("br")];
   if (now.precision !== null) $("#estimate").replaceChildren(...estimate, `${number(now.checked)} checked of ${basis}`);
-  else $("#estimate").textContent = `${basis} ${now.detections ? "To measure their precision, review the sample." : ""}`;
+  else $("#estimate").textContent = `${basis} ${now.detections ? "Their precision is not yet known." : ""}`;
 
   const known = curve.filter((at) => at.precision !== null);
-  $("#choose").hidden = !known.length || $("#queue").value !== "sample";
+  $("#choose").hidden = !known.length;
+  $("#measure").hidden = $("#queue").value === "sample" || known.length > 0 || !curve.length;
+  $("#measure").onclick = () => {
+    [$("#queue").value, $("#label").value] = ["sample", found.label];
+    $("#filters").dispatchEvent(new Event("change"));
+  };
   draw(known, now.threshold, precision);
-  offer($("#likely"), found, found.likely, "Likely", "Not reached");
-  offer($("#surely"), found, found.surely, "Sure", "None is sure yet");
+  offer($("#likely"), found, found.likely, "Estimate", "Not reached");
+  offer($("#surely"), found, found.surely, "Cautious", "Cautious: none yet");
   $("#restore").hidden = now.threshold === found.scan_threshold;
   $("#restore").textContent = `Go back to the scan's threshold of ${level(+found.scan_threshold.toPrecision(3))}`;
   $("#restore").onclick = () => choose(found.label, null);
