@@ -120,10 +120,10 @@ class _Run:
                 owner.state[parameter][name] = shaped.copy_(value)
 
     def history(self) -> list[dict[str, float | None]]:
-        held_out = [float(losses.mean()) for losses in self.stopping.history] or [None] * len(self.checks)
+        held_out = (float(losses.mean()) for losses in self.stopping.history)
         return [
-            {"step": int(step), "training_loss": loss, "validation_loss": other}
-            for (step, loss), other in zip(self.checks, held_out, strict=True)
+            {"step": int(step), "training_loss": loss, "validation_loss": next(held_out, None)}
+            for step, loss in self.checks
         ]
 
 

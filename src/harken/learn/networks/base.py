@@ -43,7 +43,8 @@ class Network(nn.Module):
 
     def kernels(self) -> list[Tensor]:
         """The weights of the inner convolutions, which suit Muon."""
-        return [value for value in self.parameters() if value.ndim == 4][1:]
+        kernels: list[Tensor] = [value for value in self.parameters() if value.ndim == 4]
+        return kernels[1:]
 
     def pretrained(self) -> list[Tensor]:
         """The weights that were learned elsewhere, and so have their own learning rate."""
