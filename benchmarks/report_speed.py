@@ -72,7 +72,13 @@ def invent(folder: Path) -> None:
                 result["events"].append((1, at, at + 0.5, names[label], score))
                 if rng.random() < 0.0025:
                     said = "confirmed" if rng.random() < score else "rejected"
-                    where = {"path": found.name, "channel": 1, "start_s": at, "end_s": at + 0.5}
+                    where = {
+                        "path": found.name,
+                        "channel": 1,
+                        "start_s": at,
+                        "end_s": at + 0.5,
+                        "queue": "sample",
+                    }
                     verdicts.append(Verdict(**where, label=names[label], score=score, verdict=said))
         survey.append(batch)
     Verdicts(survey).add(verdicts, "random")

@@ -38,9 +38,11 @@ def failed(path):
     return found, unread(found, "not audio")
 
 
-def make_survey(folder, recordings, classes=("owl", "frog"), evidence=None, **rules):
+def make_survey(folder, recordings, classes=("owl", "frog"), evidence=None, priors=None, **rules):
     model = Model.load(STORED / "survey" / "model.harken")
-    manifest = model.manifest.model_copy(update={"classes": [Class(name=name) for name in classes]})
+    manifest = model.manifest.model_copy(
+        update={"classes": [Class(name=name) for name in classes], "priors": priors}
+    )
     model = replace(model, manifest=manifest, evidence=evidence)
     settings = Settings(
         audio=str(folder / "audio"),

@@ -37,7 +37,7 @@ def main(demo: Path) -> None:
         survey = shutil.copytree(demo / "survey", Path(scratch, "survey"))
         with harken.review(survey, reviewer="demo", browser=False) as server:
             page.goto(server.url)
-            page.select_option("#queue", "uncertain")
+            page.select_option("#queue", "days")
             page.wait_for_timeout(2000)
             page.focus("#grid")
             for key in "yyy":

@@ -12,6 +12,7 @@ from surveys import STORED, failed, judge, make_survey, recording
 
 import harken
 from harken.model.evidence import Evidence
+from harken.model.prior import Priors
 from harken.survey.activity import Activity
 
 
@@ -39,11 +40,25 @@ def test_activity_is_local_corrected_for_effort_and_empty_where_unsampled(tmp_pa
     owl = data["activity"].query("label == 'owl'").set_index("hour")
     assert owl["per_hour"].dropna().to_dict() == {5: 12, 17: 12}
     assert owl["low"][5] > owl["low"][17] > 0
-    assert data["detections-by-site"]["per_hour"].tolist() == [12, 0.8]
+    assert data["classes"]["per_hour"].tolist() == [12, 0.8]
+    assert data["detections-by-date"]["per_hour"].tolist() == [12] * 6 + [0.8] * 6
     assert data["effort"]["effort_s"].tolist() == [4500] * 6
     # At the equinox, the sun is up for just over twelve hours about its noon, which is 11:43 there.
     assert re.search(r"sunrise 05:(39|4[01]), sunset 17:4[678]", data["activity.svg"].decode())
     assert "An overlap needs" in text
+
+
+def test_a_prior_on_the_hour_moves_detections_but_does_not_draw_the_activity(tmp_path):
+    files = [recording(f"a/{h}.wav", f"2024-05-01T{h}:30:00Z", calls=[(3, "owl", 0.5)]) for h in (11, 23)]
+    priors = Priors({"hour": {"owl": {"23.5": 200.0}, "frog": {"11.5": 200.0}}})
+    survey = make_survey(tmp_path, files, priors=priors, timezone="UTC")
+    judge(survey, "a/23.wav", 3, "owl", "confirmed")
+    [found] = harken.export(survey).itertuples()
+    assert (found.path, found.raw_score, found.verified) == ("a/23.wav", 0.5, True)
+    text, data = report(survey)
+    assert data["classes"]["detections"].sum() == 1
+    assert data["activity"].dropna()["detections"].tolist() == [1, 1]
+    assert "priors on hour" in text
 
 
 def hourly(shape, rng, *, days=60, effort_s=3600.0):

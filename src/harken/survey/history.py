@@ -55,7 +55,7 @@ class Occasion:
 class Occasions:
     """A survey's occasions in order, with each site's effort. A last column holds what has no clock time.
 
-    They run from the first recording to the last, less any stretch of over a year without one.
+    They run from `start` or the first recording to `end` or the last, less any empty stretch of over a year.
     """
 
     def __init__(
@@ -67,7 +67,8 @@ class Occasions:
         self._first, self._last = (
             np.datetime64(limit, "D").astype(np.int64) for limit in (start or date.min, end or date.max)
         )
-        days = days[self._within(days)]
+        asked = np.array([limit for limit in (start, end) if limit], "M8[D]").astype(np.int64)
+        days = np.union1d(days[self._within(days)], asked)
         anchors = np.r_[live[self._within(live)], days[-1:]]
         self._origin = self._first if start or not len(days) else anchors.min()
         held = np.unique(self._start_of(days))

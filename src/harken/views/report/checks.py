@@ -27,7 +27,7 @@ def checks_section(tally: Tally, precision: pd.DataFrame, occasion: Occasion) ->
         caption = (
             "The share of the model's detections that are right, before any was rejected. It is from a "
             "random sample checked in review, weighted for how it was drawn. It ignores missed calls."
-        ) + " It is for raw scores, without the model's priors." * bool(results.model.manifest.priors)
+        )
         blocks.append(Table("precision", caption, precision, shown))
     open_to_check = {*results.model.classes} - {*precision["label"]}
     if unchecked := [name for name in results.classes[tally.detected] if name in open_to_check]:

@@ -83,7 +83,8 @@ def _review(tally: Tally, precision: pd.DataFrame) -> str:
     if not confirmed + rejected:
         return "No detection was confirmed or rejected in review."
     text = f"Review confirmed {count(confirmed, 'call')}, and removed {count(rejected, 'false detection')}."
-    text += " Only confirmed calls were counted." if results.verified else " Unchecked detections were kept."
+    others = "no others were" if results.verified else "so were unchecked detections"
+    text += f" Confirmed calls were counted whatever their score, and {others}."
     if len(precision):
         values = map(interval, precision["precision"], precision["low"], precision["high"])
         each = some((f"{v} for {name}" for v, name in zip(values, precision["label"], strict=True)), _NAMED)

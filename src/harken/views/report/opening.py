@@ -3,7 +3,7 @@
 import pandas as pd
 
 from harken.audio.files import cause_lines
-from harken.labels.schema import count
+from harken.labels.schema import count, some
 from harken.progress import span
 from harken.survey.query import LATEST, query
 from harken.survey.results import Caution
@@ -41,10 +41,15 @@ def report_cautions(tally: Tally) -> list[Caution]:
     results, timed = tally.results, tally.timed
     cautions = [] if tally.detected else [_why_empty(tally)]
     cautions += results.scan_cautions()
-    if tally.detected and not (timed["verified"] | timed["rejected"]).any():
-        text = "Nobody has checked these detections, and some may be false. Run `harken review` first."
+    checked = set(timed["label"][timed["verified"] | timed["rejected"]])
+    if unchecked := [results.classes[label] for label in tally.detected if label not in checked]:
+        which = f"the detections of {some(unchecked)}" if checked else "these detections"
+        text = f"Nobody has checked {which}, and some may be false. Run `harken review` first."
         if not results.model.card.get("validated"):
             text += " The model is unvalidated, so its thresholds are a guess."
+        cautions.append(Caution(text))
+    if results.verified and not timed["verified"][~timed["rejected"]].all():
+        text = "Only confirmed detections count here, so rates and activity reflect which ones were reviewed."
         cautions.append(Caution(text))
     if tally.total_h:
         cautions += results.effort_cautions() + results.clock_cautions()
