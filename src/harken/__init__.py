@@ -24,10 +24,15 @@ __all__ = [
     "HarkenError",
     "Model",
     "UsageError",
+    "add_model",
     "demo",
+    "distil",
+    "embed",
     "evaluate",
     "export",
+    "get_model",
     "inspect",
+    "list_models",
     "predict",
     "read_labels",
     "report",
@@ -38,7 +43,9 @@ __all__ = [
     "tune",
 ]
 
-_HOMES = {"Model": "model.model", "read_labels": "workflows.labels"}
+_HOMES = {"Model": "model.model", "read_labels": "workflows.labels"} | dict.fromkeys(
+    ["add_model", "get_model", "list_models"], "workflows.models"
+)
 
 
 def __getattr__(name: str) -> object:

@@ -12,9 +12,8 @@ from sounds import NAMES, RATE, scene, survey_audio, write
 
 import harken
 from harken.audio.find import find_audio
-from harken.model.engine import Engine
 from harken.survey import pool
-from harken.survey.analyse import analyse
+from harken.survey.analyse import Analyst
 from harken.survey.job import Job
 
 
@@ -52,12 +51,12 @@ def test_results_do_not_depend_on_workers(scan, tmp_path):
 
 def test_results_do_not_depend_on_blocks_batches_or_threads(model_path, tmp_path):
     survey_audio(tmp_path, files=1, seconds=90)
-    model, [found] = harken.Model.load(model_path), find_audio(tmp_path)
-    expected = analyse(found, Engine(model), Job("", floor=0.01))
+    [found] = find_audio(tmp_path)
+    expected = Analyst(Job(model_path, floor=0.01)).analyse(found)
     assert len(expected["events"]) >= 17
     for block_frames, batch, threads in (999, 1, 1), (50_001, 3, 3), (1 << 22, 64, 2):
-        job = Job("", floor=0.01, block_frames=block_frames)
-        result = analyse(found, Engine(model, batch=batch), job, threads=threads)
+        job = Job(model_path, floor=0.01, block_frames=block_frames, batch=batch)
+        result = Analyst(job).analyse(found, threads=threads)
         for table in "events", "scores":
             pd.testing.assert_frame_equal(
                 pd.DataFrame(result[table]), pd.DataFrame(expected[table]), atol=1e-4
@@ -65,12 +64,12 @@ def test_results_do_not_depend_on_blocks_batches_or_threads(model_path, tmp_path
 
 
 def test_memory_does_not_grow_with_length(model_path, tmp_path):
-    engine, minute = Engine(harken.Model.load(model_path)), scene(60, [(5, "hoot")])
+    analyst, minute = Analyst(Job(model_path, floor=0.5)), scene(60, [(5, "hoot")])
 
     def peak(minutes):
         [found] = find_audio(write(tmp_path / f"{minutes}.wav", np.tile(minute, minutes)))
         tracemalloc.start()
-        assert len(analyse(found, engine, Job("", floor=0.5))["events"]) == minutes
+        assert len(analyst.analyse(found)["events"]) == minutes
         used = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return used
@@ -143,14 +142,14 @@ def test_every_file_gets_a_status_and_bad_ones_stop_nothing(scan, files, tmp_pat
 FAULTY_WORKER = """
 import os, time
 from harken.survey import worker
-analyse = worker.analyse
-def faulty(found, *arguments, **options):
+analyse = worker.Analyst.analyse
+def faulty(self, found, *arguments, **options):
     if found.name == "1.wav":
         os._exit(9)
     if found.name == "5.wav":
         time.sleep(600)
-    return analyse(found, *arguments, **options)
-worker.analyse = faulty
+    return analyse(self, found, *arguments, **options)
+worker.Analyst.analyse = faulty
 worker.main()
 """
 

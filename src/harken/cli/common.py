@@ -21,7 +21,18 @@ LabelledAudio = Annotated[
     Path | None, typer.Option("--audio", help="Where the labelled audio is, if not where the table says.")
 ]
 LabelColumn = Annotated[str | None, typer.Option(help="The column that holds the labels.")]
-ModelFile = Annotated[Path, typer.Option("--model", help="A .harken model file.")]
+ModelFile = Annotated[
+    Path, typer.Option("--model", help="A .harken model file, or a name from `harken models`.")
+]
+Classes = Annotated[
+    str | None,
+    typer.Option(metavar="LIST", help="Only these classes: names with commas, or a file of names."),
+]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result on the same computer.")]
+Shift = Annotated[
+    float | None,
+    typer.Option(help="Play audio to the encoder this many times faster. The default suits the data."),
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
 ClockZone = Annotated[
     str | None, typer.Option(help="Zone of recorder times that state none, such as UTC or UTC-5.")

@@ -15,6 +15,13 @@ def command(
     audio: common.Audio,
     model: common.ModelFile,
     out: Annotated[Path, typer.Option(help="The survey folder. The same command resumes a scan.")],
+    classes: common.Classes = None,
+    confirm: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TEACHER", help="Only screen with --model, and let this model score what passes."
+        ),
+    ] = None,
     threshold: common.Threshold = None,
     false_alarms: common.FalseAlarms = None,
     precision: common.Precision = None,
@@ -31,12 +38,15 @@ def command(
     from harken.audio.sites import SiteRules
     from harken.model.thresholds import Goal
     from harken.progress import span
+    from harken.workflows.detectors import screening_lines
     from harken.workflows.scan import run_scan
 
     tally = run_scan(
         audio,
         model=model,
         out=out,
+        classes=classes,
+        confirm=confirm,
         threshold=common.parse_thresholds(threshold),
         goal=Goal(false_alarms, precision, recall),
         channel=channel,
@@ -54,7 +64,8 @@ def command(
     for line in cause_lines(tally.reasons, tally.reasons.values()):
         typer.echo(f"  {line}")
     if tally.audio_s:
-        typer.echo(f"{'New detections' if tally.earlier else 'Detections'}: {tally.detections.total():,}")
+        title = ("New detections" if tally.earlier else "Detections") + ", before priors" * tally.has_priors
+        typer.echo(f"{title}: {tally.detections.total():,}")
     if tally.detections:
         thresholds = tally.survey.settings.thresholds
         rows = tally.detections.most_common(_MOST_CLASSES)
@@ -62,6 +73,8 @@ def command(
             ["class", "threshold", "detections"],
             ([name, f"{thresholds[name]:.3f}", f"{count:,}"] for name, count in rows),
         )
+    for line in screening_lines(tally):
+        typer.echo(line)
     common.show_next("export", out, "--what", "detections", "--out", "detections.csv")
     if tally.statuses["failed"]:
         raise typer.Exit(common.SOME_FILES_FAILED)

@@ -8,7 +8,7 @@ import typer
 
 from harken.cli.common import show_table
 
-_NAMES = {"accuracy": "accuracy", "roc_auc": "ROC AUC", "average_precision": "average precision"}
+MEASURES = {"accuracy": "accuracy", "roc_auc": "ROC AUC", "average_precision": "average precision"}
 _COLUMNS = {
     "examples": ("examples", ",.0f"),
     "threshold": ("threshold", ".3f"),
@@ -19,30 +19,25 @@ _COLUMNS = {
 }
 
 
-def show_scores(scores: Mapping[str, Mapping[str, float]], classes: Sequence[Mapping[Any, Any]]) -> None:
-    """The overall scores beside a constant guess, then what each class's threshold achieves."""
-    if scores:
-        show_table(
-            ["", "score", "95% interval", "always guessing the commonest class"],
-            (
-                [
-                    _NAMES[name],
-                    *map(
-                        str.format_map, ["{value:.3f}", "{low:.3f} to {high:.3f}", "{guess:.3f}"], [score] * 3
-                    ),
-                ]
-                for name, score in scores.items()
-            ),
-        )
-        typer.echo()
+def show_overall(scores: Mapping[str, Mapping[str, float]]) -> None:
+    """The overall scores beside a constant guess."""
+    cells = "{value:.3f}", "{low:.3f} to {high:.3f}", "{guess:.3f}"
     show_table(
-        ["class", *(title for title, _ in _COLUMNS.values())],
-        (
-            [row["label"], *(_cell(row[key], style) for key, (_, style) in _COLUMNS.items())]
-            for row in classes
-        ),
+        ["", "score", "95% interval", "always guessing the commonest class"],
+        ([MEASURES[name], *(text.format_map(score) for text in cells)] for name, score in scores.items()),
     )
 
 
-def _cell(value: float | None, style: str) -> str:
+def show_scores(scores: Mapping[str, Mapping[str, float]], classes: Sequence[Mapping[Any, Any]]) -> None:
+    """The overall scores, then what each class's threshold achieves."""
+    if scores:
+        show_overall(scores)
+        typer.echo()
+    show_table(
+        ["class", *(title for title, _ in _COLUMNS.values())],
+        ([row["label"], *(cell(row[key], style) for key, (_, style) in _COLUMNS.items())] for row in classes),
+    )
+
+
+def cell(value: float | None, style: str) -> str:
     return "-" if value is None or isnan(value) else format(value, style)

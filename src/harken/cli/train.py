@@ -2,22 +2,38 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from harken.cli import common
-from harken.cli.scores import show_scores
+from harken.cli import common, retrain
+from harken.cli.scores import MEASURES, cell, show_overall, show_scores
 
 if TYPE_CHECKING:
     from harken.model.model import Model
 
 
 def command(
-    labels: common.Labels,
+    labels: Annotated[
+        Path,
+        typer.Argument(help="A labels table, folders named by class, annotated audio, or a reviewed survey."),
+    ],
     out: Annotated[Path, typer.Option(help="The model file to write, such as frogs.harken.")],
-    recipe: Annotated[str, typer.Option(help="A built-in recipe's name, or a TOML file.")] = "compact",
-    seed: Annotated[int, typer.Option(help="The same seed gives the same model on the same computer.")] = 0,
+    recipe: Annotated[
+        str | None, typer.Option(help="Train a network: a recipe's name, or a TOML file.")
+    ] = None,
+    encoder: Annotated[
+        str | None, typer.Option(help="Fit a head on a name from `harken models`, or on a model file.")
+    ] = None,
+    budget: Annotated[
+        float,
+        typer.Option(metavar="MINUTES", help="With neither of those, compare candidates for this long."),
+    ] = 10,
+    classes: common.Classes = None,
+    cv: Annotated[
+        bool, typer.Option("--cv", help="Also cross-validate, on the fold column if there is one.")
+    ] = False,
+    seed: common.Seed = 0,
     false_alarms: common.FalseAlarms = None,
     precision: common.Precision = None,
     recall: common.Recall = None,
@@ -25,34 +41,40 @@ def command(
     low_hz: Annotated[float | None, typer.Option(help="The bottom of the band to listen to.")] = None,
     high_hz: Annotated[float | None, typer.Option(help="The top of the band to listen to.")] = None,
     window: Annotated[float | None, typer.Option(help="The seconds that the network hears at once.")] = None,
-    steps: Annotated[int | None, typer.Option(help="Train for this many batches.")] = None,
+    shift: common.Shift = None,
+    steps: Annotated[int | None, typer.Option(help="Train a network for this many batches.")] = None,
+    priors: Annotated[
+        str,
+        typer.Option(
+            help="auto keeps those that help in cross-validation. "
+            "Or none, all, or some of elevation,location,season,hour,habitat."
+        ),
+    ] = "auto",
+    metadata: Annotated[Path | None, typer.Option(help="A table of records to learn priors from.")] = None,
+    unlabelled: Annotated[
+        Path | None, typer.Option(help="Audio from which K-means learns its filters.")
+    ] = None,
+    with_labels: retrain.WithLabels = None,
+    held_out: retrain.HeldOut = None,
     audio: common.LabelledAudio = None,
     label_column: common.LabelColumn = None,
+    results: Annotated[Path | None, typer.Option(help="Add this run's scores and settings to a CSV.")] = None,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Train a detector. Rate, band and window are taken from the data unless you give them."""
+    """Train a detector. The kind of model, its band and its window suit the data unless you give them."""
+    options = dict(locals())
     began = time.monotonic()
     from harken.progress import span
     from harken.workflows.train import train
 
-    model = train(
-        labels,
-        out=out,
-        recipe=recipe,
-        seed=seed,
-        false_alarms=false_alarms,
-        precision=precision,
-        recall=recall,
-        sample_rate=sample_rate,
-        low_hz=low_hz,
-        high_hz=high_hz,
-        window_s=window,
-        steps=steps,
-        audio=audio,
-        label_column=label_column,
-        overwrite=overwrite,
-    )
+    model = train(budget_minutes=options.pop("budget"), window_s=options.pop("window"), **options)
+    _show_candidates(model.card.get("candidates", []))
     show_validation(model)
+    if cv:
+        _show_folds(model.card["cross_validation"])
+    retrain.show_change(model.card)
+    if model.head:
+        typer.echo(f"Licence: {model.card.get('licence', 'not stated')}")
     typer.echo(f"Wrote {out} in {span(time.monotonic() - began)}.")
     common.show_next("scan", "AUDIO", "--model", out, "--out", "survey")
     if model.card["unreadable"]:
@@ -62,13 +84,13 @@ def command(
 def show_validation(model: "Model") -> None:
     card = model.card
     if card["validated"]:
-        typer.echo(
-            f"Validated on {card['held_out']:,} of {card['recordings']:,} recordings, "
-            f"held out with {card['kept_whole']} kept whole:\n"
-        )
+        how = f"Validated on {card['held_out']:,} of {card['recordings']:,} recordings, held out"
+        if "folds" in card:
+            how = f"Cross-validated on all {card['held_out']:,} recordings, in {card['folds']} folds"
+        typer.echo(f"{how} with {card['kept_whole']} kept whole:\n")
         show_scores(card["scores"], card["classes"])
         typer.echo(f"\nThresholds aim for {card['goal']}.")
-        if card["refitted"]:
+        if card.get("refitted"):
             typer.echo("Examples are few, so training then went on with all of them.")
     else:
         typer.echo(
@@ -76,3 +98,39 @@ def show_validation(model: "Model") -> None:
         )
     for caveat in card["caveats"]:
         typer.echo(caveat)
+
+
+def _show_candidates(rows: list[dict[str, Any]]) -> None:
+    if not rows:
+        return
+    columns = {"average_precision": ".3f", "times_real_time": ",.0f", "seconds": ".0f"}
+    common.show_table(
+        ["candidate", "average precision", "× real time a core", "seconds to train", ""],
+        (
+            [
+                row["name"],
+                *(cell(row[key], style) for key, style in columns.items()),
+                "chosen" * row["chosen"],
+            ]
+            for row in rows
+            if not row["left_out"]
+        ),
+    )
+    for row in rows:
+        if row["left_out"]:
+            typer.echo(f"Left out {row['name']}: {row['left_out']}.")
+    typer.echo()
+
+
+def _show_folds(found: dict[str, Any]) -> None:
+    kept = found["kept_whole"]
+    typer.echo(f"\nTrained anew for each of {len(found['folds'])} folds, with {kept} kept whole:\n")
+    common.show_table(
+        ["fold", *(MEASURES[name] for name in found["scores"])],
+        (
+            [fold, *(cell(own.get(name), ".3f") for name in found["scores"])]
+            for fold, own in found["folds"].items()
+        ),
+    )
+    typer.echo()
+    show_overall(found["scores"])

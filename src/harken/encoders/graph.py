@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from onnx import helper, numpy_helper
 
 _OPSET, _IR_VERSION = 18, 9
@@ -14,18 +14,15 @@ _OPSET, _IR_VERSION = 18, 9
 class Graph:
     """Calling it adds an operator and gives the name of its result. Any input but a name is a constant."""
 
-    def __init__(self, prefix: str = "") -> None:
+    def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
-        self._prefix = prefix
 
     def __call__(self, kind: str, *inputs: ArrayLike, out: str = "", **attributes: Any) -> str:
-        out = out or f"{self._prefix}{kind}_{len(self.nodes)}"
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        self.nodes.append(
-            helper.make_node(kind, names, [out], f"{self._prefix}{len(self.nodes)}", **attributes)
-        )
-        return out
+        name = f"{kind}_{len(self.nodes)}"
+        sources = [self._name(value) for value in inputs]
+        self.nodes.append(helper.make_node(kind, sources, [out or name], name, **attributes))
+        return out or name
 
     def finish(self, frames: Sequence[int | str], outputs: Mapping[str, str]) -> bytes:
         """The network from `frames` of this shape a window, with `outputs` giving results their names."""
@@ -38,12 +35,16 @@ class Graph:
         )
         return model.SerializeToString()
 
-    def _constant(self, value: ArrayLike) -> str:
+    def constant(self, array: NDArray[Any]) -> str:
+        """Add a constant of the array's own type."""
+        self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def _name(self, value: ArrayLike) -> str:
+        if isinstance(value, str):
+            return value
         array = np.asarray(value)
-        name = f"{self._prefix}constant_{len(self.constants)}"
-        kind = np.float32 if array.dtype.kind == "f" else np.int64
-        self.constants.append(numpy_helper.from_array(array.astype(kind), name))
-        return name
+        return self.constant(array.astype(np.float32 if array.dtype.kind == "f" else np.int64))
 
 
 def tensor(name: str, shape: Sequence[int | str] | None) -> onnx.ValueInfoProto:

@@ -33,6 +33,14 @@ class Scored(NamedTuple):
     """[channel, window, slot, class]: where in the window each class was heard, in equal slots."""
 
 
+def require_classes(model: Model) -> None:
+    if not model.manifest.classes:
+        raise HarkenError(
+            f"{model.name} is an encoder, and knows no classes. Teach it some with `harken train --encoder`, "
+            "or name its own with `harken models add --labels`."
+        )
+
+
 class Engine:
     """A model ready to run. It uses one core a call, and may be called from several threads.
 
@@ -41,11 +49,7 @@ class Engine:
 
     def __init__(self, model: Model, *, batch: int | None = None) -> None:
         manifest, entries = model.manifest, model.manifest.classes
-        if not entries:
-            raise HarkenError(
-                f"{model.name} is an encoder, and knows no classes. "
-                f"Teach it some with `harken train --encoder {model.name}`."
-            )
+        require_classes(model)
         self.geometry = geometry = manifest.geometry
         self.classes, self.pooling = model.classes, manifest.pooling
         self.network = Network(model, batch=batch)

@@ -59,6 +59,8 @@ class Encoding(Strict):
     """How many of the first blocks make the embedding that its authors describe."""
     top_hz: Annotated[float, Field(gt=0)] | None = None
     """The highest frequency that it hears. None for a network that takes a picture of any band."""
+    singly: bool = False
+    """Whether it takes only one window at a time."""
     head: Literal["plain", "levelled"] | None = None
     """If the model has a head: whether that takes the features as they are, or levelled block by block."""
 

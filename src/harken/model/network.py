@@ -22,6 +22,8 @@ class Network:
         self._name, self._encoding = model.name, model.manifest.encoding
         self._frames = geometry.repeat_frames or geometry.window_frames
         self._batch = batch or max(1, _BATCH_CELLS // (self._frames * geometry.front_end.bands))
+        if self._encoding and self._encoding.singly:
+            self._batch = 1
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
@@ -68,6 +70,10 @@ class Network:
         """The widths of the parts of `features`."""
         (features,) = self.trial(["features"])
         return self._encoding.blocks if self._encoding else [features.shape[-1]] * (features.ndim - 1)
+
+    def embedding_width(self) -> int:
+        """How many of the `features` make the embedding that others would expect of this network."""
+        return sum(self.blocks()[: self._encoding.embedding if self._encoding else 1])
 
     def _broken(self, error: Exception) -> HarkenError:
         cause = str(error).partition("\n")[0]

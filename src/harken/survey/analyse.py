@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,60 +14,116 @@ from harken.audio.find import Found
 from harken.audio.fingerprint import fingerprint
 from harken.audio.recording import AudioError, Recording
 from harken.features.band import Floats, Spread
+from harken.features.front_end import FrontEnd
 from harken.model.calibration import probability
 from harken.model.engine import NOTHING, Engine
 from harken.model.listen import Listening
+from harken.model.model import Model
+from harken.model.network import Network
 from harken.survey.findings import Findings
 from harken.survey.job import TOO_NARROW, Job, Result, unread
+from harken.survey.screen import Screen
+from harken.survey.spool import Embedder
 
 
-def analyse(
-    found: Found,
-    engine: Engine,
-    job: Job,
-    *,
-    threads: int = 1,
-    report: Callable[[float], None] = lambda _: None,
-) -> Result:
-    """Score one recording. `report` is told what share of it has been done."""
-    try:
-        with Recording(found.path) as recording, ExitStack() as stack:
-            listening = Listening(recording, job.channel)
-            spread: Spread = map
-            ahead: Callable[[Iterator[Floats]], Iterator[Floats]] = iter
-            if threads > 1:
-                pool = stack.enter_context(ThreadPoolExecutor(threads))
-                spread, ahead = pool.map, partial(_ahead, pool)
-            front_end = engine.geometry.front_end
-            frames = listening.frames(front_end, spread=spread, block_frames=job.block_frames, ahead=ahead)
-            findings = None if job.floor is None else Findings(engine, listening, found.name, job.floor)
-            highest = np.full(len(engine.classes), NOTHING, np.float32)
-            for scored in engine.score(frames, spread):
-                highest = np.maximum(highest, scored.logits.max(axis=(0, 1)))
-                if findings:
-                    findings.add(scored)
-                report(int(scored.starts[-1]) * front_end.hop_s / recording.duration_s)
-    except AudioError as error:
-        return unread(found, error.reason)
+@dataclass
+class _Reader:
+    """Reads one recording, as often as it is asked to. `listening` is the last reading."""
 
-    effort_s = listening.live.effort_s()
-    row: dict[str, Any] = file_row(found, recording, effort_s=effort_s)
-    notes = [str(row["reason"]), *listening.live.notes()]
-    if not front_end.fits(recording.sample_rate):
-        row.update(status="partial", effort_s=0.0)
-        notes.append(
-            f"{TOO_NARROW}: it holds sound up to {recording.sample_rate / 2:g} Hz and the model listens "
-            f"up to {front_end.high_hz:g} Hz, so it is not effort"
+    listening: Listening
+    job: Job
+    report: Callable[[float], None]
+    spread: Spread = map
+    ahead: Callable[[Iterator[Floats]], Iterator[Floats]] = iter
+
+    def frames(self, front_end: FrontEnd) -> Iterator[Floats]:
+        recording = self.listening.recording
+        if self.listening.live.frames:
+            self.listening = Listening(recording, self.job.channel)
+        done = 0
+        options = {"spread": self.spread, "block_frames": self.job.block_frames, "ahead": self.ahead}
+        for block in self.listening.frames(front_end, **options):  # type: ignore[arg-type]
+            yield block
+            done += block.shape[1]
+            self.report(done * front_end.hop_s / recording.duration_s)
+
+
+class Analyst:
+    """A job's models, loaded once for any number of recordings."""
+
+    def __init__(self, job: Job) -> None:
+        model = Model.load(job.model)
+        self._job, self._scores_silence = job, model.manifest.scores_silence
+        self._runner = Embedder(Network(model), job.spool) if job.spool else Engine(model, batch=job.batch)
+        self._screen = Screen(Model.load(job.screen)) if job.screen else None
+        self._bands = [model.manifest.geometry.front_end, *([self._screen.front_end] if self._screen else [])]
+
+    def analyse(
+        self, found: Found, *, threads: int = 1, report: Callable[[float], None] = lambda _: None
+    ) -> Result:
+        """Score one recording. `report` is told what share of it has been done."""
+        result = Result(file={}, highest=[], events=[], scores=[])
+        try:
+            with Recording(found.path) as recording, ExitStack() as stack:
+                reader = _Reader(Listening(recording, self._job.channel), self._job, report)
+                if threads > 1:
+                    pool = stack.enter_context(ThreadPoolExecutor(threads))
+                    reader.spread, reader.ahead = pool.map, partial(_ahead, pool)
+                if isinstance(runner := self._runner, Embedder):
+                    runner.spool(found.name, reader.frames(self._bands[0]), reader.listening, reader.spread)
+                elif self._job.floor is None:
+                    result["highest"] = self._whole(runner, reader)
+                else:
+                    self._search(runner, reader, found.name, self._job.floor, result)
+        except AudioError as error:
+            return unread(found, error.reason)
+        result["file"] |= self._row(found, reader.listening)
+        return result
+
+    def _whole(self, engine: Engine, reader: _Reader) -> list[float]:
+        """The recording's score for each class, from its best channel in each window."""
+        highest, total, heard = np.zeros(len(engine.classes)), np.zeros(len(engine.classes)), 0
+        for scored in engine.score(reader.frames(engine.geometry.front_end), reader.spread):
+            logits = scored.logits.max(axis=0)
+            highest = np.maximum(highest, probability(logits.max(axis=0)))
+            if engine.pooling == "mean":
+                live = np.any(logits != NOTHING, axis=1)
+                total, heard = total + probability(logits[live]).sum(axis=0), heard + int(live.sum())
+        scores = total / heard if heard else highest
+        return list((scores * bool(self._scores_silence or reader.listening.live.effort_s())).tolist())
+
+    def _search(self, engine: Engine, reader: _Reader, name: str, floor: float, result: Result) -> None:
+        front_end, choice = engine.geometry.front_end, None
+        if screen := self._screen:
+            choice = screen.choose(reader.frames(screen.front_end), reader.spread, engine.geometry, name)
+            result["file"]["screened"] = choice.counts
+            if choice.takes_nothing(reader.listening.recording.duration_s):
+                return
+        findings = Findings(engine, name, floor)
+        for scored in engine.score(reader.frames(front_end), reader.spread, choice):
+            findings.add(
+                scored, choice.passed(scored.starts) if choice else np.ones(len(scored.starts), bool)
+            )
+        result["events"], result["scores"] = findings.finish(
+            reader.listening, apart=self._job.channel == "each"
         )
-    row["reason"] = NOTE_SEPARATOR.join(filter(None, notes))
-    row["fingerprint"] = fingerprint(found.path)
-    row["dead_s"] = (listening.live.all_dead().ravel() / recording.sample_rate).tolist()
-    if findings is None:
-        return Result(
-            file=row, highest=(probability(highest) * (effort_s > 0)).tolist(), events=[], scores=[]
-        )
-    events, scores = findings.finish(apart=job.channel == "each")
-    return Result(file=row, highest=[], events=events, scores=scores)
+
+    def _row(self, found: Found, listening: Listening) -> dict[str, Any]:
+        recording = listening.recording
+        row: dict[str, Any] = file_row(found, recording, effort_s=listening.live.effort_s())
+        notes = [str(row["reason"]), *listening.live.notes()]
+        band = max(self._bands, key=lambda band: band.high_hz)
+        if not band.fits(recording.sample_rate):
+            row.update(status="partial", effort_s=0.0)
+            notes.append(
+                f"{TOO_NARROW}: it holds sound up to {recording.sample_rate / 2:g} Hz and the model listens "
+                f"up to {band.high_hz:g} Hz, so it is not effort"
+            )
+        return row | {
+            "reason": NOTE_SEPARATOR.join(filter(None, notes)),
+            "fingerprint": fingerprint(found.path),
+            "dead_s": (listening.live.all_dead().ravel() / recording.sample_rate).tolist(),
+        }
 
 
 def _ahead(pool: ThreadPoolExecutor, blocks: Iterator[Floats]) -> Iterator[Floats]:

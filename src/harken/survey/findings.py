@@ -2,11 +2,13 @@
 
 from bisect import bisect_left
 from hashlib import blake2b
+from math import ceil
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from harken.audio.recording import Recording
 from harken.features.band import Floats
 from harken.model.calibration import logit, probability
 from harken.model.engine import Engine, Scored
@@ -14,7 +16,9 @@ from harken.model.events import Window, find_events
 from harken.model.listen import Listening
 
 SAMPLED = 0.01
-"""The share of windows whose scores are all kept, however low."""
+"""The share of windows whose scores are kept however low, and which no screen can hold back."""
+
+_SAMPLED_CLASSES = 64  # Of a sampled window, or a model with thousands would store little else
 
 Rows = list[tuple[Any, ...]]
 
@@ -22,48 +26,50 @@ Rows = list[tuple[Any, ...]]
 class Findings:
     """Collects a recording's scored windows. Memory grows with what is found, not with the audio."""
 
-    def __init__(self, engine: Engine, listening: Listening, name: str, floor: float) -> None:
-        self._engine, self._listening = engine, listening
+    def __init__(self, engine: Engine, name: str, floor: float) -> None:
+        self._engine = engine
         self._floor = float(logit(floor))
         self._name = name
         self._kept: list[tuple[NDArray[Any], ...]] = []
 
-    def add(self, scored: Scored) -> None:
-        keep = scored.logits >= self._floor
+    def add(self, scored: Scored, passed: NDArray[np.bool_]) -> None:
+        """`passed` marks the windows that were scored in their own right, not just as a sample."""
+        keep, classes = scored.logits >= self._floor, scored.logits.shape[2]
+        stride = ceil(classes / _SAMPLED_CLASSES)
         for index, start in enumerate(scored.starts.tolist()):
-            if self._sampled(start):
-                keep[:, index] = True
+            if (draw := window_draw(self._name, start)) < SAMPLED:
+                keep[:, index, int(draw / SAMPLED * stride) :: stride] = True
         window, channel, label = np.nonzero(keep.transpose(1, 0, 2))
         logits, activity = scored.logits[channel, window, label], scored.activity[channel, window, :, label]
-        self._kept.append((channel, scored.starts[window], label, logits, activity))
+        weights = np.where(logits < self._floor, stride / SAMPLED, np.where(passed[window], 1, 1 / SAMPLED))
+        self._kept.append((channel, scored.starts[window], label, logits, activity, weights))
 
-    def finish(self, *, apart: bool) -> tuple[Rows, Rows]:
+    def finish(self, listening: Listening, *, apart: bool) -> tuple[Rows, Rows]:
         """Rows for the events and scores tables. Unless channels are kept `apart`, a call is one event."""
-        channels, starts, labels, logits, activity = map(np.concatenate, zip(*self._kept, strict=True))
-        if not len(starts):
+        if not any(len(kept[0]) for kept in self._kept):
             return [], []
-        geometry, numbers = self._engine.geometry, self._listening.numbers
+        channels, starts, labels, logits, activity, weights = map(
+            np.concatenate, zip(*self._kept, strict=True)
+        )
+        geometry, numbers = self._engine.geometry, listening.numbers
         rate, slot_frames = (
-            self._listening.recording.sample_rate,
+            listening.recording.sample_rate,
             geometry.window_frames // self._engine.slots,
         )
-        edges = self._samples(starts[:, None] + np.arange(self._engine.slots + 1) * slot_frames)
-        dead = self._listening.live.dead_spans()
+        edges = self._samples(
+            listening.recording, starts[:, None] + np.arange(self._engine.slots + 1) * slot_frames
+        )
+        dead = listening.live.dead_spans()
         _silence(activity, edges, channels, dead)
+        if not self._engine.places:
+            self._favour_middles(activity, edges, listening.recording.frames)
 
         above = logits >= self._floor
         live = activity.max(axis=1) > -np.inf
-        columns = channels, edges[:, 0] / rate, edges[:, -1] / rate, labels, probability(logits), above
+        columns = channels, edges[:, 0] / rate, edges[:, -1] / rate, labels, probability(logits), weights
         scores = [
-            (
-                numbers[channel],
-                start_s,
-                end_s,
-                self._engine.classes[label],
-                score,
-                1.0 if high else 1 / SAMPLED,
-            )
-            for channel, start_s, end_s, label, score, high in zip(
+            (numbers[channel], start_s, end_s, self._engine.classes[label], score, weight)
+            for channel, start_s, end_s, label, score, weight in zip(
                 *(column[live].tolist() for column in columns), strict=True
             )
         ]
@@ -80,7 +86,9 @@ class Findings:
             for track in sorted(grouped)
             for event in find_events(grouped[track], self._floor)
         ]
-        bounds = self._samples(np.array([(event.start, event.stop) for _, event in found]) * slot_frames)
+        bounds = self._samples(
+            listening.recording, np.array([(event.start, event.stop) for _, event in found]) * slot_frames
+        )
         peaks = probability([event.logit for _, event in found])
         events = []
         for (label, event), span, score in zip(found, bounds.tolist(), peaks.tolist(), strict=True):
@@ -89,15 +97,23 @@ class Findings:
                 events.append((numbers[event.channel], start / rate, stop / rate, label, score))
         return events, scores
 
-    def _samples(self, frames: NDArray[np.int64]) -> NDArray[np.int64]:
-        recording = self._listening.recording
+    def _samples(self, recording: Recording, frames: NDArray[np.int64]) -> NDArray[np.int64]:
         positions = self._engine.geometry.front_end.positions(frames, recording.sample_rate)
         return np.minimum(positions, recording.frames)
 
-    def _sampled(self, start: int) -> bool:
-        """A draw that depends only on the file's name and the window's place."""
-        draw = blake2b(f"{start} {self._name}".encode(), digest_size=4).digest()
-        return int.from_bytes(draw) < SAMPLED * 2**32
+    def _favour_middles(self, activity: Floats, edges: NDArray[np.int64], samples: int) -> None:
+        """Overlapping windows each speak for their middle, so that calls a window apart stay separate."""
+        geometry, slots = self._engine.geometry, self._engine.slots
+        margin = int(slots * (1 - geometry.step_frames / geometry.window_frames) / 2)
+        middle_is_live = activity[:, margin : slots - margin].min(axis=1) > -np.inf
+        activity[middle_is_live & (edges[:, 0] > 0), :margin] = -np.inf
+        ended = edges[:, -1] >= samples - 1
+        activity[middle_is_live & ~ended, slots - margin :] = -np.inf
+
+
+def window_draw(name: str, start: int) -> float:
+    """A number from 0 to 1 that depends only on the file's name and the window's place."""
+    return int.from_bytes(blake2b(f"{start} {name}".encode(), digest_size=4).digest()) / 2**32
 
 
 def _live_part(span: list[int], dead: NDArray[np.int64]) -> tuple[int, int]:

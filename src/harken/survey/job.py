@@ -12,16 +12,21 @@ TOO_NARROW = "bandwidth too narrow for the model"
 
 @dataclass(frozen=True)
 class Job:
-    """What is the same for every file. Without a `floor`, only each file's highest scores are wanted."""
+    """What is the same for every file. Without a `floor`, only each file's own scores are wanted."""
 
     model: str
     channel: Channel = "best"
     floor: float | None = None
     block_frames: int = BLOCK_FRAMES
+    batch: int | None = None
+    screen: str = ""
+    """A quicker model, which chooses the windows that `model` scores."""
+    spool: str = ""
+    """A folder in which to leave each file's embeddings, instead of scoring it."""
 
 
 class Result(TypedDict):
-    """A file's row of the files table, its highest score for each class, and its other rows."""
+    """A file's row of the files table, its score for each class, and its other rows."""
 
     file: dict[str, Any]
     highest: list[float]

@@ -16,9 +16,8 @@ from queue import Empty, Queue
 from threading import Lock, Thread
 from typing import Any
 
-import psutil
-
 from harken.audio.find import Found
+from harken.cores import usable_cores
 from harken.errors import HarkenError, UsageError
 from harken.progress import progress
 from harken.survey.job import Job, Result, unread
@@ -36,12 +35,6 @@ _ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
 _BATCH_FILES, _BATCH_BYTES = 64, 16 << 20
-
-
-def usable_cores() -> int:
-    """The cores that this process may use, which on a cluster are fewer than the machine has."""
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
 
 
 def run_files(
@@ -137,7 +130,7 @@ class _Worker:
         for index, found in enumerate(batch):
             shown = 0.0
             while "share" in (message := self._receive()):
-                share = min(message["share"], 1.0)
+                share = min(max(message["share"], shown), 1.0)
                 self._advance((share - shown) * found.size)
                 shown = share
             self._advance((1 - shown) * found.size)

@@ -11,8 +11,10 @@ from harken.audio.files import NOTE_SEPARATOR
 from harken.audio.find import Found
 from harken.audio.sites import SiteRules
 from harken.errors import HarkenError
+from harken.model.calibration import logit, probability
 from harken.model.listen import Channel
 from harken.model.model import Model
+from harken.model.prior import BOUND
 from harken.survey.changes import check_same_audio, find_moved, is_due
 from harken.survey.job import Job, Result
 from harken.survey.pool import run_files
@@ -34,6 +36,9 @@ class Tally:
     statuses: Counter[str] = field(default_factory=Counter)
     detections: Counter[str] = field(default_factory=Counter)
     reasons: dict[str, str] = field(default_factory=dict)
+    screened: Counter[str] = field(default_factory=Counter)
+    """With a screen: all `windows`, those `passed` and `sampled`, and the `hits` and `misses` in those."""
+    has_priors: bool = False
 
     def add(self, result: Result) -> None:
         file, thresholds = result["file"], self.survey.settings.thresholds
@@ -41,32 +46,58 @@ class Tally:
         self.statuses[file["status"]] += 1
         self.detections.update(label for *_, label, score in result["events"] if score >= thresholds[label])
         self.note(file["path"], file["reason"])
+        if screened := file.get("screened"):
+            self.screened.update(screened)
+            hits = (weight for *_, label, score, weight in result["scores"] if score >= thresholds[label])
+            self.screened.update("hits" if weight == 1 else "misses" for weight in hits)
 
     def note(self, name: str, reason: str) -> None:
         if reason:
             self.reasons[name] = NOTE_SEPARATOR.join(filter(None, [self.reasons.get(name), reason]))
 
 
-def open_survey(folder: Path, root: Path, model: Model, channel: Channel | None, lowest: float) -> Survey:
+def open_survey(
+    folder: Path, root: Path, model: Model, screen: Model | None, channel: Channel | None, lowest: float
+) -> Survey:
     """Start a survey that keeps scores as low as `lowest`, or check that this scan can continue it."""
+    screened_by = screen.digest if screen else ""
     if not Survey.exists(folder):
+        if model.manifest.priors:
+            lowest = float(probability(logit(lowest) - BOUND))  # A prior can lift such a score that far.
         settings = Settings(
             audio=str(root),
             channel=channel or "best",
             floor=min(FLOOR, lowest),
             thresholds=model.thresholds,
             rules=SiteRules().to_json(),
+            screened_by=screened_by,
         )
-        return Survey.create(folder, model, settings)
+        Survey.create(folder, model, settings)
+    else:
+        _check_same_scan(Survey(folder), model, screened_by, channel)
     survey = Survey(folder)
-    if Model.load(survey.model_path).digest != model.digest:
+    if screen and not survey.screen_path.exists():
+        screen.save(survey.screen_path)
+    return survey
+
+
+def _check_same_scan(survey: Survey, model: Model, screened_by: str, channel: Channel | None) -> None:
+    folder, stored = survey.folder, Model.load(survey.model_path)
+    if survey.settings.screened_by != screened_by:
+        begun = f"--model {survey.screen_path} --confirm" if survey.settings.screened_by else "--model"
+        raise HarkenError(
+            f"{folder} was begun with other models. "
+            f"Scan into a new folder, or continue with {begun} {survey.model_path}."
+        )
+    if stored.digest != model.digest:
         raise HarkenError(
             f"{folder} was begun with another model than {model.name}. "
             f"Scan into a new folder, or continue with --model {survey.model_path}."
         )
-    if channel not in (None, begun := survey.settings.channel):
-        raise HarkenError(f"{folder} was begun with --channel {begun}. Use that, or a new folder.")
-    return survey
+    if channel not in (None, first := survey.settings.channel):
+        raise HarkenError(f"{folder} was begun with --channel {first}. Use that, or a new folder.")
+    if stored.manifest.priors != model.manifest.priors:
+        model.save(survey.model_path)
 
 
 def scan_files(
@@ -96,7 +127,10 @@ def scan_files(
             gone = "no longer there, though its results are kept"
             tally.note(name, "moved, and scanned again under its new name" if name in moved else gone)
 
-    job = Job(str(survey.model_path.absolute()), survey.settings.channel, survey.settings.floor)
+    screen = str(survey.screen_path.absolute()) if survey.settings.screened_by else ""
+    job = Job(
+        str(survey.model_path.absolute()), survey.settings.channel, survey.settings.floor, screen=screen
+    )
     unsaved: list[tuple[Found, Result]] = []
     saved_at = time.monotonic()
     try:

@@ -27,7 +27,7 @@ from harken.survey.job import Result, unread
 FORMAT_VERSION = 1
 MOVED = "moved"
 
-_SETTINGS, _MODEL = "survey.json", "model.harken"
+_SETTINGS, _MODEL, _SCREEN = "survey.json", "model.harken", "screen.harken"
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), list: pa.list_(pa.float64())}
 _SCORED = {"channel": int, "start_s": float, "end_s": float, "label": str, "score": float}
 _COLUMNS: dict[str, dict[str, type]] = {
@@ -49,7 +49,7 @@ class Scanned(NamedTuple):
 
 
 class Settings(Strict):
-    """`channel` and `floor` decide what is stored, and never change. The others may."""
+    """`channel`, `floor` and `screened_by` decide what is stored, and never change. The others may."""
 
     format_version: int = FORMAT_VERSION
     audio: str
@@ -57,6 +57,8 @@ class Settings(Strict):
     floor: float = Field(ge=0, le=1)
     thresholds: dict[str, float]
     rules: dict[str, Any]
+    screened_by: str = ""
+    """The digest of the student that chooses which windows the model scores, if there is one."""
     unfinished: str = ""
     """What a scan that did not finish was reading: "." for the whole folder, or one file."""
 
@@ -66,7 +68,7 @@ class Survey:
 
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder)
-        self.model_path = self.folder / _MODEL
+        self.model_path, self.screen_path = self.folder / _MODEL, self.folder / _SCREEN
         path = self.folder / _SETTINGS
         if not path.is_file():
             raise HarkenError(

@@ -9,9 +9,7 @@ from contextlib import suppress
 
 from harken.audio.find import Found
 from harken.errors import HarkenError
-from harken.model.engine import Engine
-from harken.model.model import Model
-from harken.survey.analyse import analyse
+from harken.survey.analyse import Analyst
 from harken.survey.job import Job, unread
 
 _REPORT_EVERY_S = 0.25
@@ -35,7 +33,7 @@ def main() -> None:
 
     job = Job(**json.loads(sys.stdin.buffer.readline()))
     try:
-        engine = Engine(Model.load(job.model))
+        analyst = Analyst(job)
     except HarkenError as error:
         say(error=str(error))
         return
@@ -44,7 +42,7 @@ def main() -> None:
         batch = json.loads(line)
         for found in map(Found._make, batch["files"]):
             try:
-                result = analyse(found, engine, job, threads=batch["threads"], report=report)
+                result = analyst.analyse(found, threads=batch["threads"], report=report)
             except Exception as error:  # noqa: BLE001 - whatever goes wrong with one file, the scan goes on
                 result = unread(found, f"unexpected error: {error!r}")
             say(result=result)

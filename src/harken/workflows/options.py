@@ -35,8 +35,14 @@ def chosen_thresholds(model: Model, threshold: Thresholds, goal: Goal) -> dict[s
         chosen = {name: float(value) for name, value in given}
     except (TypeError, ValueError):
         raise UsageError("threshold must be a number, or a dict from classes to numbers.") from None
+    known = set(model.classes)
+    if not known.issuperset(chosen):
+        from harken.model.names import match_classes
+
+        spelt = match_classes(chosen, model.classes)
+        chosen = {spelt.get(name, name): value for name, value in chosen.items()}
     for name, value in chosen.items():
-        if name not in model.classes:
+        if name not in known:
             raise UsageError(f"{model.name} has no class {name!r}. It has: {', '.join(model.classes[:20])}.")
         if not 0 <= value <= 1:
             raise UsageError(f"--threshold cannot be {value:g}. Give a score from 0 to 1.")

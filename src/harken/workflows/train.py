@@ -1,29 +1,46 @@
 """Train a detector."""
 
+import glob
+import time
+from contextlib import ExitStack
 from dataclasses import replace
-from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from pathlib import Path
 
+import pandas as pd
+
+from harken.encoders.shelf import open_model
 from harken.errors import HarkenError, UsageError
+from harken.labels import schema
 from harken.labels.labelled import Labelled, load_labelled
-from harken.labels.schema import classes, some
+from harken.labels.lists import Names
+from harken.labels.schema import some
 from harken.labels.truth import Take, make_takes
 from harken.model.model import Model
+from harken.model.names import listed_classes
+from harken.model.prior_choice import plan_priors
 from harken.model.thresholds import Goal
 from harken.output import StrPath, check_output
-from harken.recipes.load import load_recipe
-
-if TYPE_CHECKING:
-    import pandas as pd
+from harken.recipes.load import RecipeSource, load_recipe
+from harken.survey.store import Survey
+from harken.workflows.candidates import Task, require_training
+from harken.workflows.choose import BUDGET_MINUTES, choose_model
+from harken.workflows.cross_validate import cross_validate, plan_folds
+from harken.workflows.results import append_result, read_results
 
 MAX_CLASSES = 1000
 
+Table = StrPath | pd.DataFrame
+
 
 def train(
-    labels: "StrPath | pd.DataFrame",
+    labels: Table,
     *,
     out: StrPath,
-    recipe: StrPath = "compact",
+    recipe: RecipeSource | None = None,
+    encoder: StrPath | Model | None = None,
+    budget_minutes: float = BUDGET_MINUTES,
+    classes: Names | None = None,
+    cv: bool = False,
     seed: int = 0,
     false_alarms: float | None = None,
     precision: float | None = None,
@@ -32,45 +49,100 @@ def train(
     low_hz: float | None = None,
     high_hz: float | None = None,
     window_s: float | None = None,
+    shift: float | None = None,
     steps: int | None = None,
+    priors: str = "auto",
+    metadata: Table | None = None,
+    unlabelled: StrPath | None = None,
+    with_labels: Table | None = None,
+    held_out: Table | None = None,
     audio: StrPath | None = None,
     label_column: str | None = None,
+    results: StrPath | None = None,
     overwrite: bool = False,
 ) -> Model:
-    """Train on a labels table, folders named by class, or audio with annotation files, and save the model.
+    """Train on a labels table, folders named by class, audio with annotation files or a reviewed survey.
 
+    With neither a `recipe` nor an `encoder`, candidates are compared for up to `budget_minutes`.
     Thresholds limit `false_alarms` an hour, unless a `precision` or a `recall` is asked for. The
     held-out scores are in the result's `card`. After an interruption, the same call resumes.
     """
-    target = check_output(out, overwrite=overwrite)
+    began, target = time.monotonic(), check_output(out, overwrite=overwrite)
     goal = Goal(false_alarms, precision, recall)
+    from_nothing = any(value is not None for value in (recipe, steps, unlabelled))
+    _check_options(from_nothing, encoder, shift, seed, budget_minutes)
+    front_end = {"sample_rate": sample_rate, "low_hz": low_hz, "high_hz": high_hz, "window_s": window_s}
+    changes = {"front_end": front_end, "schedule": {"min_steps": steps, "max_steps": steps}}
+    settings = load_recipe("compact" if recipe is None else recipe, changes)  # type: ignore[arg-type]
+    if results is not None:
+        read_results(results)
+
+    with ExitStack() as stack:
+        review = None
+        if not isinstance(labels, pd.DataFrame) and Survey.exists(Path(labels)):
+            from harken.workflows.retrain import review_round
+
+            options = {
+                "with_labels": with_labels,
+                "held_out": held_out,
+                "audio": audio,
+                "label_column": label_column,
+            }
+            review = stack.enter_context(review_round(labels, beside=target, **options))  # type: ignore[arg-type]
+        elif with_labels is not None or held_out is not None:
+            raise UsageError(
+                "--with and --held-out go with a survey. Give its folder in place of the labels."
+            )
+        data = review.data if review else load_labelled(labels, audio=audio, label_column=label_column)
+        names = schema.classes(data.labels)
+        names = names if classes is None else listed_classes(classes, names, data.name)
+        takes = make_takes(data.labels, names)
+        _check_learnable(data, names, takes)
+        data.show_findings()
+        plan = plan_priors(data, names, priors=priors, metadata=metadata)
+        checkpoint = target.with_name(target.name + ".checkpoint")
+        task = Task(data, takes, names, settings, goal, seed, checkpoint, shift, unlabelled)
+        model = _make(
+            task, None if encoder is None else open_model(encoder), from_nothing, budget_minutes, cv
+        )
+        model = replace(plan.added_to(model, takes), name=str(target))
+        model.save(target)
+        for saved in target.parent.glob(glob.escape(checkpoint.name) + "*"):
+            if saved.name.removeprefix(checkpoint.name).lstrip("-0123456789") == "":
+                saved.unlink()
+        if review:
+            (model := review.compared(model)).save(target)
+    if results is not None:
+        append_result(results, model, time.monotonic() - began)
+    return model
+
+
+def _make(task: Task, encoder: Model | None, from_nothing: bool, budget_minutes: float, cv: bool) -> Model:
+    folds = plan_folds(task) if cv else None
+    if encoder or from_nothing:
+        model = task.train(encoder)
+    else:
+        model = choose_model(task, budget_minutes)
+        encoder = open_model(model.card["encoder"]) if folds and model.head else None
+    if folds is None:
+        return model
+    return model.changed(card=model.card | {"cross_validation": cross_validate(task, encoder, folds)})
+
+
+def _check_options(
+    from_nothing: bool, encoder: object, shift: float | None, seed: int, budget_minutes: float
+) -> None:
     if not 0 <= seed < 2**32:
         raise UsageError(f"--seed cannot be {seed}. Give a whole number from 0 to {2**32 - 1}.")
-    front_end = {"sample_rate": sample_rate, "low_hz": low_hz, "high_hz": high_hz, "window_s": window_s}
-    settings = load_recipe(
-        recipe, {"front_end": front_end, "schedule": {"min_steps": steps, "max_steps": steps}}
-    )
-    require_training()
-    data = load_labelled(labels, audio=audio, label_column=label_column)
-    names = classes(data.labels)
-    takes = make_takes(data.labels, names)
-    _check_learnable(data, names, takes)
-    data.show_findings()
-
-    from harken.learn.train import train_network
-
-    checkpoint = target.with_name(target.name + ".checkpoint")
-    model = train_network(data, takes, names, settings, goal, seed=seed, checkpoint=checkpoint)
-    model.save(target)
-    checkpoint.unlink(missing_ok=True)
-    return replace(model, name=str(target))
-
-
-def require_training() -> None:
-    """Say how to install what training needs, before any long work."""
-    for package in ("torch", "onnx"):
-        if find_spec(package) is None:
-            raise HarkenError(f'Training needs {package}. In Harken\'s folder, run: pip install ".[train]"')
+    if not budget_minutes >= 0:
+        raise UsageError(f"--budget cannot be {budget_minutes:g}. Give a number of minutes.")
+    if from_nothing and (encoder is not None or shift is not None):
+        raise UsageError(
+            "--recipe, --steps and --unlabelled train a network, while --encoder and --shift fit a head to a "
+            "frozen one. Give one kind."
+        )
+    if from_nothing:
+        require_training()
 
 
 def _check_learnable(data: Labelled, names: list[str], takes: list[Take]) -> None:

@@ -1,0 +1,86 @@
+"""Fit an encoder to a band and a window: move infrasound and ultrasound to where it can hear them."""
+
+from dataclasses import replace
+from math import ceil, log2
+
+from harken.errors import UsageError
+from harken.features.waveform import Waveform
+from harken.model.manifest import Geometry
+from harken.model.model import Model
+
+MAX_SHIFT = 4096
+
+_ORDINARY_RATES = 8000, 96_000
+_LEAST_RISE = 4
+_ROOM_ABOVE = 3  # Deep calls are moved to this far below the encoder's top, where its own animals call.
+_OVER_THE_TOP = 1.7  # A recorder at 48 kHz reaches a little past most encoders, and needs no shift.
+
+
+def choose_shift(encoder: Model, high_hz: float) -> float:
+    """How many times faster the encoder should hear audio whose calls reach `high_hz`."""
+    ratio = _top_hz(encoder) / high_hz
+    if ratio < 1 / _OVER_THE_TOP:
+        return float(2.0 ** round(log2(ratio) - 0.25))
+    rise = float(2.0 ** round(log2(ratio / _ROOM_ABOVE)))
+    return rise if rise >= _LEAST_RISE else 1.0
+
+
+def shift_for_rate(encoder: Model, sample_rate: int) -> float:
+    """The shift where there are no labels, and only the recorder's rate tells what it was meant to hear."""
+    slowest, fastest = _ORDINARY_RATES
+    if slowest <= sample_rate <= fastest:
+        return 1.0
+    return (
+        _top_hz(encoder) / (sample_rate / 2)
+        if _takes_pictures(encoder)
+        else choose_shift(encoder, sample_rate / 3)
+    )
+
+
+def shifted(encoder: Model, shift: float) -> Geometry:
+    """The geometry with which an encoder hears audio `shift` times faster. Times stay true."""
+    if not 1 / MAX_SHIFT <= shift <= MAX_SHIFT:
+        raise UsageError(f"--shift cannot be {shift:g}. Give a factor such as 8 for whales, or 0.1 for bats.")
+    geometry = encoder.manifest.geometry
+    front_end = geometry.front_end
+    rates = {name: getattr(front_end, name) for name in vars(front_end) if name.endswith(("_hz", "_rate"))}
+    times = {name: getattr(front_end, name) for name in vars(front_end) if name.endswith("_s")}
+    changes = {name: value / shift for name, value in rates.items()}
+    changes |= {name: value * shift for name, value in times.items()}
+    return geometry.model_copy(update={"front_end": replace(front_end, **changes)})
+
+
+def adapted(encoder: Model, suited: Geometry, *, shift: float | None, window_s: float | None) -> Model:
+    """The encoder as a head uses it. `suited` has the band and window that the labels call for."""
+    band, own = suited.front_end, encoder.manifest.geometry
+    frames = own.repeat_frames or own.window_frames
+    if _takes_pictures(encoder) and shift is None:
+        hop_s = (window_s or min(suited.window_s, frames * band.hop_s)) / frames
+        front_end, length = replace(band, bands=own.front_end.bands, hop_s=hop_s), frames
+    else:
+        shift = choose_shift(encoder, band.high_hz) if shift is None else shift
+        front_end = shifted(encoder, shift).front_end
+        if isinstance(front_end, Waveform):
+            high_hz = min(band.high_hz, _top_hz(encoder) / shift)
+            front_end = replace(front_end, low_hz=min(band.low_hz, high_hz / 2), high_hz=high_hz)
+        # Sped up, the encoder's window would span many calls, so a shorter one is repeated to fill it.
+        wanted_s = window_s or (suited.window_s if shift > 1 else own.window_frames * front_end.hop_s)
+        length = min(frames, 2 * ceil(wanted_s / front_end.hop_s / 2 - 1e-6))
+    # A network of Harken's own was taught that silence follows a short clip.
+    repeat = frames if encoder.manifest.encoding or length < frames else own.repeat_frames
+    geometry = Geometry(
+        front_end=front_end, window_frames=length, step_frames=ceil(length / 2), repeat_frames=repeat
+    )
+    changes = {"geometry": geometry, "card": encoder.card | {"shift": shift or 1.0}}
+    if (encoding := encoder.manifest.encoding) and encoding.top_hz and shift:
+        changes["encoding"] = encoding.model_copy(update={"top_hz": encoding.top_hz / shift})
+    return encoder.changed(**changes)
+
+
+def _top_hz(encoder: Model) -> float:
+    encoding = encoder.manifest.encoding
+    return (encoding and encoding.top_hz) or encoder.manifest.geometry.front_end.high_hz
+
+
+def _takes_pictures(encoder: Model) -> bool:
+    return bool(encoder.manifest.encoding and encoder.manifest.encoding.top_hz is None)

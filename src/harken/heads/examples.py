@@ -1,0 +1,174 @@
+"""Turn labelled takes into a head's examples. An example is a bag of windows with one target a class."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import IO, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harken.cores import in_threads
+from harken.features.band import Floats
+from harken.heads.listener import Listener
+from harken.labels.truth import Take, Truth
+from harken.metrics.trials import NEITHER, NO, YES
+from harken.model.manifest import Geometry
+
+NOISE = -1
+"""The take of an example of plain noise, which every fold trains on."""
+MAX_EXAMPLES = 20_000
+
+_BACKGROUND_BAGS = 3000
+_COPIES, _MOST_COPIES_EACH, _COPY_WEIGHT = 600, 8, 0.3
+_CLIP_WINDOWS = 2.5  # In a longer recording there is no telling where the call is.
+_NOISE_WEIGHT = 0.25
+_AS_TARGET = np.array([NO, NEITHER, YES, YES], np.int8)
+
+
+class Heard(NamedTuple):
+    """A take's windows. Row `first + channel * len(starts) + window` of the features belongs to each."""
+
+    first: int
+    channels: int
+    starts: NDArray[np.int64]
+    live: NDArray[np.bool_]
+    """Of each frame."""
+    sounding: NDArray[np.bool_]
+    """Of each [channel, window]."""
+
+    @property
+    def rows(self) -> NDArray[np.int64]:
+        return self.first + np.arange(self.sounding.size).reshape(self.sounding.shape)
+
+
+class Bag(NamedTuple):
+    take: int
+    rows: NDArray[np.int64]
+    target: NDArray[np.int8]
+    weight: float = 1.0
+    real: bool = True
+
+
+@dataclass(frozen=True)
+class Examples:
+    """`features` is [row, feature], and lies on disk."""
+
+    features: Floats
+    heard: list[Heard]
+    bags: list[Bag]
+
+
+def gather(
+    listener: Listener, takes: Sequence[Take], classes: int, facts: pd.DataFrame, file: IO[bytes], title: str
+) -> Examples:
+    """Embed the takes, altered copies of some of their calls, and plain noise."""
+    geometry, heard, count = listener.geometry, [], 0
+
+    def add(features: Floats) -> int:
+        nonlocal count
+        file.write(features.astype(np.float32).tobytes())
+        first, count = count, count + features.size // features.shape[-1]
+        return first
+
+    for arrays in in_threads(title, listener.whole, takes):
+        features = arrays["features"]
+        heard.append(
+            Heard(add(features), len(features), arrays["starts"], arrays["live"], features.any(axis=2))
+        )
+    run = ceil(count / _BACKGROUND_BAGS)
+    bags = [bag for n, take in enumerate(takes) for bag in _bags(n, take, heard[n], classes, geometry, run)]
+    copies = list(_copies(takes, classes, facts, geometry))
+    made = in_threads("Augmenting", lambda copy: listener.copy(takes[copy.take], *copy.what), copies)
+    for features, copy in zip(made, copies, strict=True):
+        if features.any():
+            bags.append(Bag(copy.take, np.array([add(features)]), copy.target, copy.weight, real=False))
+    nothing = np.full(classes, NO, np.int8)
+    bags += [
+        Bag(NOISE, np.array([add(row)]), nothing, _NOISE_WEIGHT, real=False) for row in listener.noise(0)
+    ]
+    file.flush()
+    return Examples(np.asarray(np.memmap(file, np.float32, "r")).reshape(count, -1), heard, _balanced(bags))
+
+
+def _bags(number: int, take: Take, heard: Heard, classes: int, geometry: Geometry, run: int) -> Iterator[Bag]:
+    """A bag is a recording labelled as a whole, a window with a timed call, or a `run` of empty ones."""
+    hop_s, window, starts = geometry.front_end.hop_s, geometry.window_frames, heard.starts
+    truth, rows, sounding = take.paint(len(heard.live), hop_s, classes), heard.rows, heard.sounding
+    if np.any(truth == Truth.SOMEWHERE) and sounding.any():
+        yield Bag(number, rows[sounding], _AS_TARGET[truth.max(axis=0)])
+    targets = np.array([np.where(truth[at : at + window].max(axis=0), NEITHER, NO) for at in starts], np.int8)
+    weights = np.zeros(len(starts))
+    for mark in take.marks:
+        span = mark.frames(hop_s)
+        if mark.timed and mark.truth != Truth.UNKNOWN and span.start < len(truth):
+            near = np.arange(*starts.searchsorted([span.start - window + 1, span.stop]))
+            shared = np.minimum(starts[near] + window, span.stop) - starts[near].clip(span.start)
+            near = near[shared >= 0.75 * shared.max()]
+            weights[near] = np.maximum(weights[near], len(near) ** -0.5)
+            if mark.truth == Truth.PRESENT:
+                targets[near, mark.label] = YES
+                continue
+            # A rejected sound is no example of its class, unless a real call is in the window too.
+            called = np.array([truth[at : at + window].max(axis=0) > Truth.UNKNOWN for at in starts[near]])
+            named = np.arange(classes) == mark.label if mark.label >= 0 else True
+            targets[near] = np.where(named & ~called, NO, targets[near])
+    usable = sounding.any(axis=0) & np.any(targets != NEITHER, axis=1)
+    for place in np.flatnonzero(usable & (weights > 0)):
+        yield Bag(number, rows[:, place][sounding[:, place]], targets[place], weights[place])
+    if not np.any(truth == Truth.SOMEWHERE):
+        rest = np.flatnonzero(usable & (weights == 0))
+        for places in np.array_split(rest, ceil(len(rest) / run)) if len(rest) else []:
+            target = targets[places].min(axis=0)
+            yield Bag(number, rows[:, places][sounding[:, places]], target, 1.0 if len(starts) == 1 else 0.5)
+
+
+class _Copy(NamedTuple):
+    take: int
+    what: tuple[float, float, int]
+    target: NDArray[np.int8]
+    weight: float
+
+
+def _copies(takes: Sequence[Take], classes: int, facts: pd.DataFrame, geometry: Geometry) -> Iterator[_Copy]:
+    """Of the calls and background clips whose place is known, those of rare classes first."""
+    durations, digests = facts["duration_s"].to_dict(), facts["digest"].to_dict()
+    hop_s, longest_s = geometry.front_end.hop_s, _CLIP_WINDOWS * geometry.window_s
+    stretches = []
+    for number, take in enumerate(takes):
+        whole_s, calls = durations[take.path], take.calls()
+        for call in (timed := [call for call in calls if call.timed]):
+            margin_s = max(geometry.window_s - (call.end_s - call.start_s), 0) / 4
+            span = (
+                max(call.start_s - margin_s, 0),
+                min(call.end_s + margin_s, whole_s, call.start_s + longest_s),
+            )
+            stretches.append((digests[take.path], *span, number, call.label))
+        if not timed and whole_s <= longest_s:
+            stretches.append((digests[take.path], 0, whole_s, number, calls[0].label if calls else classes))
+    seen, ranks = Counter[int](), []
+    for stretch in (stretches := sorted(stretch for stretch in stretches if stretch[2] - stretch[1] > hop_s)):
+        seen[stretch[-1]] += 1
+        ranks.append(seen[stretch[-1]])
+    each = min(_MOST_COPIES_EACH, max(1, _COPIES // max(1, len(stretches))))
+    for place in np.argsort(ranks, kind="stable")[:_COPIES]:
+        _, start_s, end_s, number, _ = stretches[place]
+        frames = ceil(end_s / hop_s)
+        target = _AS_TARGET[takes[number].paint(frames, hop_s, classes)[int(start_s / hop_s) :].max(axis=0)]
+        yield from (_Copy(number, (start_s, end_s, n), target, _COPY_WEIGHT / each**0.5) for n in range(each))
+
+
+def _balanced(bags: list[Bag]) -> list[Bag]:
+    """Give less weight to the examples of common classes, and leave some out if there are very many."""
+    present = np.array([bag.target == YES for bag in bags])
+    present = np.column_stack([present, ~present.any(axis=1)])
+    counts = np.array([bag.weight * bag.real for bag in bags]) @ present
+    usual = np.median(counts[:-1][counts[:-1] > 0]) if counts[:-1].any() else 1
+    factors = np.max(present * np.sqrt(usual / counts.clip(usual)), axis=1)
+    chances = np.random.default_rng(0).random(len(bags)) / factors**2
+    kept = np.sort(np.argsort(chances)[:MAX_EXAMPLES])
+    return [
+        bags[n]._replace(weight=bags[n].weight * (factors[n] if bags[n].take != NOISE else 1)) for n in kept
+    ]

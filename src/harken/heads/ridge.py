@@ -1,0 +1,89 @@
+"""Fit a linear head to bags of windows by weighted ridge regression.
+
+On an encoder's features it ranks better than logistic regression, and needs only one factorisation.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+
+from harken.features.band import Floats
+from harken.heads.examples import Bag
+from harken.metrics.trials import NEITHER, YES
+from harken.model.head import Head
+
+_SOFTNESS = 0.2  # How far below its bag's best a window still counts, where targets are 0 and 1
+_MOST_STEPS, _CLOSE_ENOUGH = 30, 1e-5
+_ROWS_AT_ONCE = 4096
+
+
+def outputs(head: Head, features: Floats) -> Floats:
+    """[row, class] for features that may lie on disk."""
+    parts = range(0, len(features), _ROWS_AT_ONCE)
+    return np.concatenate([head(features[first : first + _ROWS_AT_ONCE]) for first in parts])
+
+
+def pooled(features: Floats, bags: Sequence[Bag], guide: Head | None = None) -> Floats:
+    """One row for each bag: the mean of its windows, or mostly those in which `guide` hears its calls.
+
+    In background, those are the windows that sound most like any call.
+    """
+    rows, sizes = np.concatenate([bag.rows for bag in bags]), np.array([len(bag.rows) for bag in bags])
+    bounds, shares = np.append(0, sizes.cumsum()), np.ones(len(rows), np.float32)
+    if guide is not None:
+        targets = np.array([bag.target for bag in bags])
+        watched = np.where(np.any(targets == YES, axis=1, keepdims=True), targets == YES, targets != NEITHER)
+        heard = np.where(watched.repeat(sizes, axis=0), outputs(guide, features)[rows], -1e3).max(axis=1)
+        shares = np.exp((heard - np.maximum.reduceat(heard, bounds[:-1]).repeat(sizes)) / _SOFTNESS)
+    shares /= np.add.reduceat(shares, bounds[:-1]).repeat(sizes)
+    return np.asarray(scipy.sparse.csr_array((shares, rows, bounds), (len(bags), len(features))) @ features)
+
+
+def fit_ridge(rows: Floats, bags: Sequence[Bag], penalties: Sequence[float]) -> Iterator[Head]:
+    """A head for each penalty, which is in units of the rows' variance. Unknown targets count for nothing."""
+    targets, weights = (
+        np.array([bag.target for bag in bags]),
+        np.array([bag.weight for bag in bags], np.float32),
+    )
+    mean = weights @ rows / weights.sum()
+    design = np.column_stack([rows - mean, np.zeros(len(rows), np.float32)])
+    design *= (roots := np.sqrt(weights)[:, None])
+    spread = np.float32(max(np.sqrt(np.vdot(design, design) / weights.sum()), 1e-3))
+    design /= spread
+    design[:, -1:] = roots
+    dual = len(design) < design.shape[1]
+    gram = design @ design.T if dual else design.T @ design
+    for penalty in penalties:
+        factor = scipy.linalg.cho_factor(
+            gram + penalty * np.eye(len(gram), dtype=np.float32), overwrite_a=True, check_finite=False
+        )
+
+        def invert(right: Floats, factor: tuple[Floats, bool] = factor, penalty: float = penalty) -> Floats:
+            inner = scipy.linalg.cho_solve(factor, design @ right if dual else right, check_finite=False)
+            return np.asarray((right - design.T @ inner) / penalty if dual else inner, np.float32)
+
+        found = _solve(design, (targets == YES) * roots, targets != NEITHER, penalty, invert)
+        slopes = np.ascontiguousarray(found[:-1].T / spread)
+        yield Head(slopes, found[-1] - slopes @ mean)
+
+
+def _solve(
+    design: Floats, targets: Floats, known: np.ndarray, penalty: float, invert: Callable[[Floats], Floats]
+) -> Floats:
+    """Conjugate gradients for all classes at once. `invert` would be exact if every target were known."""
+    residual = design.T @ targets
+    found, direction = np.zeros_like(residual), invert(residual)
+    size = first = np.sum(residual * direction, axis=0)
+    for _ in range(_MOST_STEPS):
+        moved = design.T @ (known * (design @ direction)) + penalty * direction
+        step = size / np.maximum(np.sum(direction * moved, axis=0), 1e-30)
+        found += step * direction
+        residual -= step * moved
+        eased = invert(residual)
+        size, before = np.sum(residual * eased, axis=0), size
+        if np.all(size <= _CLOSE_ENOUGH * first):
+            break
+        direction = eased + size / np.maximum(before, 1e-30) * direction
+    return np.asarray(found, np.float32)

@@ -1,0 +1,80 @@
+"""The ways in which a model can be made from labels: a recipe, or a head on an encoder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+
+from harken.encoders.adapt import adapted
+from harken.errors import HarkenError
+from harken.heads.train import train_head
+from harken.labels.labelled import Labelled
+from harken.labels.truth import Take
+from harken.model.manifest import Geometry
+from harken.model.model import Model
+from harken.model.thresholds import Goal
+from harken.output import StrPath
+from harken.progress import notice
+from harken.recipes.geometry import choose_geometry
+from harken.recipes.schema import Recipe
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is the same for every candidate. Encoders take only the band and window of the `recipe`."""
+
+    data: Labelled
+    takes: Sequence[Take]
+    classes: Sequence[str]
+    recipe: Recipe
+    goal: Goal
+    seed: int
+    checkpoint: Path
+    shift: float | None = None
+    unlabelled: StrPath | None = None
+
+    def only(self, takes: Sequence[Take], checkpoint: Path) -> "Task":
+        """The same task on some of the takes."""
+        paths = list(dict.fromkeys(take.path for take in takes))
+        labels = self.data.labels[self.data.labels["path"].isin(paths)].reset_index(drop=True)
+        data = replace(self.data, labels=labels, facts=self.data.facts.loc[paths])
+        return replace(self, data=data, takes=takes, checkpoint=checkpoint)
+
+    def adapt(self, encoder: Model) -> Model:
+        """The encoder, set to hear this task's calls."""
+        return adapted(encoder, self._suited, shift=self.shift, window_s=self.recipe.front_end.window_s)
+
+    def train(self, encoder: Model | None) -> Model:
+        """Fit a head on an encoder, or without one follow the recipe."""
+        given = self.data, self.takes, self.classes
+        if encoder is None:
+            from harken.learn.train import train_network
+
+            options = {"seed": self.seed, "checkpoint": self.checkpoint, "unlabelled": self.unlabelled}
+            return train_network(*given, self.recipe, self.goal, **options)  # type: ignore[arg-type]
+        encoder = self.adapt(encoder)
+        if (shift := encoder.card["shift"]) != 1:
+            notice(
+                f"{encoder.name} hears the audio {shift:g} times as fast, to bring the calls into its band."
+            )
+        if seen := encoder.trained_on(self.data.facts["digest"]):
+            notice(
+                f"Warning: {encoder.name} trained on {seen:,} of these recordings, which lifts scores."
+            )
+        return train_head(*given, encoder, self.goal, seed=self.seed)
+
+    @cached_property
+    def _suited(self) -> Geometry:
+        data = self.data
+        return choose_geometry(self.recipe.front_end, self.takes, len(self.classes), data.labels, data.facts)
+
+
+def can_train_networks() -> bool:
+    return find_spec("torch") is not None
+
+
+def require_training() -> None:
+    """Say how to install what training a network needs, before any long work."""
+    if not can_train_networks():
+        raise HarkenError('Training a network needs torch. In Harken\'s folder, run: pip install ".[train]"')

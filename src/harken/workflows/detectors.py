@@ -1,0 +1,66 @@
+"""Open the models that a scan uses, and say how far they can be trusted."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from harken.encoders.shelf import open_model
+from harken.errors import HarkenError
+from harken.model.engine import require_classes
+from harken.model.model import Model
+from harken.output import StrPath
+from harken.survey.findings import SAMPLED
+from harken.survey.scan import Tally
+
+if TYPE_CHECKING:
+    from harken.labels.lists import Names
+
+
+def open_detector(source: StrPath | Model, classes: "Names | None" = None) -> Model:
+    """A model file or a named model that has classes, with only the listed ones."""
+    model = open_model(source)
+    require_classes(model)
+    if classes is None:
+        return model
+    from harken.model.names import listed_classes
+
+    return model.narrowed(listed_classes(classes, model.classes, model.name))
+
+
+def narrowed_teacher(teacher: Model, student: Model) -> Model:
+    """The teacher with the student's classes, since it is shown no others."""
+    known = set(teacher.classes)
+    if missing := [name for name in student.classes if name not in known]:
+        raise HarkenError(
+            f"{teacher.name} cannot confirm {missing[0]!r}, which {student.name} finds. "
+            "Give the student's own teacher, or leave that class out with --classes."
+        )
+    return teacher.narrowed(student.classes)
+
+
+def cautions(model: Model) -> Iterator[str]:
+    """What a user should know before scanning."""
+    card = model.card
+    if "teacher" in card:
+        yield f"{model.name} copies {card['teacher']}, and has met no labels. Review its detections."
+        yield from card["unheard"]
+    elif "validated" not in card:
+        yield f"the scores of {model.name} are not calibrated for your sites. Review its detections."
+    elif not card["validated"]:
+        yield f"{model.name} is unvalidated. Check its detections before you rely on them."
+
+
+def screening_lines(tally: Tally) -> Iterator[str]:
+    """What a screen saved, and what it cost in recall."""
+    if not (windows := (counts := tally.screened)["windows"]):
+        return
+    yield f"Screening passed {counts['passed'] / windows:.1%} of {windows:,} windows to the teacher."
+    if recall := Model.load(tally.survey.screen_path).card.get("screening", {}).get("recall"):
+        yield f"  When the student was made, it passed {recall:.1%} of its teacher's held-out detections."
+    sample = f"  The teacher also scored {counts['sampled']:,} of the other windows, at random"
+    if counts["misses"]:
+        recall = counts["hits"] / (counts["hits"] + counts["misses"] / SAMPLED)
+        yield f"{sample}, and made {counts['misses']:,} detections. That puts recall here near {recall:.0%}."
+    elif counts["sampled"]:
+        # With none seen, three is the 95% bound on how many were to be expected.
+        most = min(3 / counts["sampled"], 1)
+        yield f"{sample}, and found nothing. So it would find a call in at most {most:.1%} of them all."
