@@ -25,6 +25,7 @@ __all__ = [
     "Model",
     "UsageError",
     "add_model",
+    "cluster",
     "demo",
     "distil",
     "embed",
@@ -33,14 +34,19 @@ __all__ = [
     "get_model",
     "inspect",
     "list_models",
+    "merge",
     "predict",
+    "pretrain",
     "read_labels",
     "report",
     "review",
     "scan",
+    "search",
     "segment",
+    "synth",
     "train",
     "tune",
+    "vae",
 ]
 
 _HOMES = {"Model": "model.model", "read_labels": "workflows.labels"} | dict.fromkeys(

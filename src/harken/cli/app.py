@@ -12,9 +12,9 @@ from harken.errors import HarkenError, UsageError
 from harken.version import __version__
 
 COMMANDS = (
-    *("demo", "inspect", "labels", "segment"),
-    *("models", "recipe", "train", "tune", "distil", "evaluate"),
-    *("predict", "embed", "scan", "review", "report", "export"),
+    *("demo", "inspect", "labels", "segment", "synth", "vae"),
+    *("models", "recipe", "train", "tune", "pretrain", "distil", "evaluate"),
+    *("predict", "embed", "scan", "merge", "search", "cluster", "review", "report", "export"),
 )
 
 app = typer.Typer(
