@@ -140,6 +140,7 @@ def test_evaluate_and_predict_agree_on_a_mean(model, tmp_path):
     mean = harken.predict(samples, sample_rate=RATE, model=averaging)["trill"][0]
     assert 0.02 < mean < 0.5
     assert evaluated["mean_score"][NAMES.index("trill")] == pytest.approx(mean, abs=1e-4)
+    assert harken.predict(path, model=averaging)["trill"][0] == pytest.approx(mean, abs=1e-4)
 
 
 def test_activations_are_drawn_with_time_along_their_last_axis(model):

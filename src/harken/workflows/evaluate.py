@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from harken.encoders.shelf import open_model
 from harken.errors import HarkenError
 from harken.labels.labelled import Labelled, load_labelled
 from harken.labels.schema import classes, count, some
@@ -49,7 +50,7 @@ def evaluate(
     """
     targets = [] if out is None else [check_output(Path(out, name), overwrite=overwrite) for name in _OUTPUTS]
     rivals = [compare] if isinstance(compare, str | os.PathLike | Model) else compare
-    models = [Model.load(source) for source in (model, *rivals)]
+    models = [open_model(source) for source in (model, *rivals)]
     data = load_labelled(labels, audio=audio, label_column=label_column)
     warnings: list[str] = []
     names = _titles(models)

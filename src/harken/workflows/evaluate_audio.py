@@ -1,15 +1,14 @@
 """The one pass over labelled audio that an evaluation needs: examples, events and sound levels."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from harken.audio.recording import Recording
+from harken.cores import in_threads
 from harken.features.band import Floats
 from harken.labels.labelled import Labelled
 from harken.labels.splits import clusters
@@ -17,13 +16,11 @@ from harken.labels.truth import Take, Truth, make_takes
 from harken.metrics.events import BLOCK_S
 from harken.metrics.trials import ScoredTake, Trials, typical_clip_s
 from harken.model.assess import Assessment, score_take
-from harken.model.engine import Engine
+from harken.model.engine import Engine, Scored
 from harken.model.evaluation import Evaluation, Events
 from harken.model.listen import Listening
 from harken.model.model import Model
-from harken.progress import progress
 from harken.survey.findings import Findings
-from harken.survey.pool import usable_cores
 from harken.survey.scan import FLOOR
 
 _METER_S = 0.02
@@ -50,21 +47,8 @@ def hear(model: Model, data: Labelled, title: str) -> Evaluation:
     clip_s = typical_clip_s(takes, data.facts)
     timed = any(call.timed for take in takes for call in take.calls())
     floor = min(FLOOR, *model.thresholds.values()) if timed else None
-
-    def listen(number: int) -> _Heard:
-        heard = _listen(engine, number, takes[number], clip_s, floor)
-        advance(data.facts["duration_s"][takes[number].path])
-        return heard
-
-    pool = ThreadPoolExecutor(usable_cores())
-    try:
-        seconds = data.facts["duration_s"][[take.path for take in takes]].sum()
-        with progress(title, seconds) as advance, threadpool_limits(1):
-            examples, background, calls, peaks, levels, events = zip(
-                *pool.map(listen, range(len(takes))), strict=True
-            )
-    finally:
-        pool.shutdown(cancel_futures=True)
+    heard = in_threads(title, lambda at: _listen(engine, at, takes[at], clip_s, floor), range(len(takes)))
+    examples, background, calls, peaks, levels, events = zip(*heard, strict=True)
     tables = [
         pd.DataFrame([row for rows in parts for row in rows], columns=list(types)).astype(types)
         for parts, types in zip(zip(*events, strict=True), (_FOUND, _CALL, _BLOCK), strict=True)
@@ -108,12 +92,16 @@ def _listen(engine: Engine, number: int, take: Take, clip_s: float, floor: float
         listening = Listening(recording, take.channel if take.channel and recording.channels > 1 else "each")
         meter = _Meter(recording.sample_rate)
         frames = listening.frames(engine.geometry.front_end, ahead=meter.watch)
-        findings = None if floor is None else Findings(engine, listening, take.path, floor)
-        scored = score_take(engine, number, take, frames, findings.add if findings else id)
+        findings = Findings(engine, take.path, floor or 0)
+
+        def search(scored: Scored) -> None:
+            if floor is not None:
+                findings.add(scored, np.ones(len(scored.starts), bool))
+
+        scored = score_take(engine, number, take, frames, search)
     examples, calls = scored.examples(clip_s), scored.calls()
-    events = (
-        _event_rows(scored, engine.classes, findings.finish(apart=False)[0]) if findings else ([], [], [])
-    )
+    found = findings.finish(listening, apart=False)[0]
+    events = ([], [], []) if floor is None else _event_rows(scored, engine.classes, found)
     return _Heard(
         examples, scored.background(), calls, _peaks(scored, examples), meter.level_db(calls), events
     )

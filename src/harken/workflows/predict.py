@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from harken.audio.files import cause_lines
 from harken.audio.find import find_audio
 from harken.audio.sites import SiteRules
+from harken.encoders.shelf import open_model
 from harken.errors import UsageError
 from harken.labels.truth import Take
 from harken.model.assess import score_take
@@ -53,7 +54,7 @@ def predict(
     else from the file itself, `sites` and the zones. The scores without them follow, as `raw_CLASS`.
     """
     target = None if out is None else check_output(out, overwrite=overwrite)
-    model = Model.load(model)
+    model = open_model(model)
     rules = SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites)
     table = None if metadata is None else open_metadata(metadata)
     used = model.manifest.priors if priors else None
