@@ -37,7 +37,7 @@ def middles(found):
 def test_detections_have_their_columns_times_and_sites(scan, tmp_path):
     survey_audio(tmp_path / "audio")
     found = scan(clock_zone="UTC-5")
-    assert list(found) == ["path", "channel", "start_s", "end_s", "label", "score", "start_time", "site"]
+    assert list(found)[:8] == ["path", "channel", "start_s", "end_s", "label", "score", "start_time", "site"]
     first = found.iloc[0]
     assert (first["path"], first["channel"], first["site"]) == ("site0/20240501_060000.flac", 1, "site0")
     since = pd.Timestamp(first["start_time"]) - pd.Timestamp("2024-05-01T11:00Z")

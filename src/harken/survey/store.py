@@ -104,6 +104,11 @@ class Survey:
         _write_settings(folder, settings)
         return cls(folder)
 
+    @property
+    def unfinished(self) -> str:
+        """What has been begun and has not finished, in words, or "" if nothing has."""
+        return "the scan" if self.settings.unfinished else ""
+
     def change(self, **settings: object) -> None:
         changed = self.settings.model_copy(update=settings)
         if changed != self.settings:
