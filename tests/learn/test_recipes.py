@@ -155,8 +155,8 @@ def test_pretrained_layers_are_frozen_or_have_their_own_rate(weights, frozen):
     colours = safetensors.torch.load_file(weights)["conv1.weight"]
     torch.testing.assert_close(network.bodies.conv1.weight, colours.sum(1, keepdim=True))
     network(torch.tensor(WINDOWS))
-    assert network.bodies.bn1.num_batches_tracked == (not frozen)
-    assert sorted(make_optimisers(network, recipe.schedule).values()) == [0.001, 0.01][frozen:]
+    assert not network.bodies.bn1.num_batches_tracked
+    assert sorted(make_optimisers(network, recipe.schedule).values()) == [0.0002, 0.01][frozen:]
     assert rate_factor(recipe.schedule, 250, 1000) == pytest.approx(0.7**2)
     with pytest.raises(harken.HarkenError, match="do not fit"):
         build_network(load_recipe(recipe, {"network": {"depth": 34}}), GEOMETRY, 1)

@@ -31,7 +31,8 @@ class ResNet(Classifier):
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        self.bodies.train(mode and not self.settings.frozen)
+        # A few examples would only spoil the statistics that came with pretrained weights.
+        self.bodies.train(mode and not self.settings.weights)
         return self
 
     def read(self, images: Tensor) -> Outputs:
