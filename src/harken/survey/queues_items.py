@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from harken.audio.sites import SiteRules
@@ -63,6 +64,7 @@ class Items:
         self._last = 0
         self._strata: dict[int, Strata] = {}
         self.refresh()
+        pa.default_memory_pool().release_unused()  # A review lasts for hours.
 
     def refresh(self) -> None:
         """Take in what has been said since the last time, here or by another program."""

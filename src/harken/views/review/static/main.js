@@ -32,12 +32,14 @@ function enqueue(action, { pressed = false } = {}) {
     // After a stall, a key would judge a card that the reviewer has not seen.
     if (pressed && performance.now() - since > STALE_MS) return;
     const before = item();
+    document.body.ariaBusy = true;
     try {
       await action();
     } catch (error) {
       trouble(error.message);
     }
     drawPage(pages, place, survey);
+    document.body.ariaBusy = false;
     const name = pages.choice.label ?? item()?.label;
     showProgress(survey.scored.includes(name) ? name : null);
     if (settings.autoplay && item() && item() !== before) detail.play();

@@ -1,0 +1,106 @@
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+from surveys import judge, make_survey, recording
+
+from harken.errors import HarkenError
+from harken.survey.store import Survey
+from harken.survey.verdicts import KEY, Verdict, Verdicts
+from harken.survey.verdicts_match import apply_verdicts, copy_verdicts, verdicts_table
+
+OWL = {"path": "a.wav", "channel": 1, "start_s": 1.0, "end_s": 2.0, "label": "owl"}
+
+
+@pytest.fixture
+def survey(tmp_path):
+    return Survey(make_survey(tmp_path, [recording("a.wav", fingerprint="aa")]))
+
+
+def applied(survey, *spans):
+    found = pd.DataFrame([{**OWL, "start_s": a, "end_s": b} for a, b in spans], columns=KEY).assign(score=0.9)
+    table = apply_verdicts(verdicts_table(survey), found)
+    return list(table[["start_s", "end_s", "label", "verdict"]].itertuples(index=False, name=None))
+
+
+def test_reading_creates_nothing_and_rejected_differs_from_not_seen(survey):
+    assert applied(survey, (1, 2)) == [(1, 2, "owl", "")]
+    assert not Verdicts(survey).path.exists()
+    Verdicts(survey).add([Verdict(**OWL, verdict="rejected")], "Ana")
+    assert applied(survey, (1, 2), (2, 3)) == [(1, 2, "owl", "rejected"), (2, 3, "owl", "")]
+
+
+def test_the_last_verdict_counts_until_it_is_undone(survey):
+    store = Verdicts(survey)
+    store.add([Verdict(**OWL, verdict="unsure")], "Ana")
+    second = store.add([Verdict(**OWL, verdict="confirmed")], "Bo")
+    assert verdicts_table(survey)[["verdict", "reviewer"]].to_numpy().tolist() == [["confirmed", "Bo"]]
+    store.undo(second, "Bo")
+    (left,) = verdicts_table(survey).itertuples()
+    assert (left.verdict, left.reviewer, pd.Timestamp(left.time).tzname()) == ("unsure", "Ana", "UTC")
+
+
+def test_a_verdict_follows_a_call_whose_span_has_shifted_but_not_its_neighbour(survey):
+    Verdicts(survey).add([Verdict(**OWL, verdict="rejected")], "Ana")
+    assert [row[3] for row in applied(survey, (1.2, 2.1), (2.1, 3))] == ["rejected", ""]
+    assert applied(survey, (0, 3))[0][3] == ""  # Most of this was not judged.
+    Verdicts(survey).add([Verdict(**OWL, verdict="confirmed")], "Ana")
+    assert applied(survey, (0, 3)) == [(0, 3, "owl", "confirmed")]
+
+
+def test_another_label_and_a_box_change_the_detections(survey):
+    box = {"box_start_s": 1.25, "box_end_s": 1.5, "low_hz": 100, "high_hz": 900}
+    Verdicts(survey).add([Verdict(**OWL, verdict="rejected", relabel="dog", **box)], "Ana")
+    assert applied(survey, (1, 2)) == [(1.25, 1.5, "dog", "confirmed"), (1.25, 1.5, "owl", "rejected")]
+
+
+def test_a_call_confirmed_twice_counts_once_even_under_the_threshold(survey):
+    twice = [Verdict(**OWL, verdict="confirmed"), Verdict(**{**OWL, "start_s": 1.1}, verdict="confirmed")]
+    Verdicts(survey).add(twice, "Ana")
+    assert applied(survey, (1, 2)) == applied(survey) == [(1, 2, "owl", "confirmed")]
+
+
+def test_verdicts_follow_renamed_audio_and_leave_replaced_audio(survey, capsys):
+    Verdicts(survey).add([Verdict(**OWL, verdict="confirmed", fingerprint="aa", size_bytes=1)], "Ana")
+    survey.append([recording("a.wav", fingerprint="other")])
+    assert verdicts_table(survey).empty
+    assert "set aside 1 verdict" in capsys.readouterr().err
+    survey.append([recording("site/b.wav", fingerprint="aa")])
+    assert verdicts_table(survey)["path"].tolist() == ["site/b.wav"]
+
+
+def test_copying_keeps_the_later_verdict_and_can_be_repeated(survey, tmp_path):
+    other = Survey(shutil.copytree(survey.folder, tmp_path / "other"))
+    judge(other.folder, "a.wav", 1, "owl", "rejected", fingerprint="aa")
+    judge(other.folder, "a.wav", 5, "owl", "rejected", fingerprint="aa")
+    judge(survey.folder, "a.wav", 1, "owl", "confirmed", fingerprint="aa")
+    assert [copy_verdicts(other, survey) for _ in range(2)] == [1, 0]
+    assert verdicts_table(survey)["verdict"].tolist() == ["confirmed", "rejected"]
+
+
+def test_several_writers_lose_nothing(survey):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda at: judge(survey.folder, "a.wav", at, "owl", "confirmed"), range(24)))
+    assert sorted(verdicts_table(survey)["start_s"]) == list(range(24))
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"end_s": 1.0}, {"box_start_s": 1.0}, {"low_hz": 9, "high_hz": 2}, {"label": ""}, {"relabel": "dog"}],
+)
+def test_a_verdict_that_makes_no_sense_is_refused(wrong):
+    with pytest.raises(ValueError, match="Value error"):
+        Verdict(**{**OWL, **wrong}, verdict="confirmed")
+
+
+def test_a_newer_or_damaged_store_gets_one_line(survey):
+    database = sqlite3.connect(Verdicts(survey).path)
+    database.execute("PRAGMA user_version = 2")
+    database.close()
+    with pytest.raises(HarkenError, match="newer Harken"):
+        verdicts_table(survey)
+    Verdicts(survey).path.write_text("not a database" * 99)
+    with pytest.raises(HarkenError, match=r"verdicts\.sqlite cannot be read"):
+        verdicts_table(survey)
