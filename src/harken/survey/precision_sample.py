@@ -6,12 +6,13 @@ bias it, and a sample that was drawn before more recordings were scanned does no
 """
 
 from hashlib import blake2b
-from math import nan, sqrt
+from math import nan
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import betaincinv
 
 from harken.survey.verdicts import CONFIRMED, REJECTED, UNSEEN, UNSURE
 
@@ -24,7 +25,7 @@ States = NDArray[np.int8]
 Flags = NDArray[np.bool_]
 QUEUE = "sample"
 
-_Z = 1.959964
+_TAIL = 0.025
 
 
 class Estimate(NamedTuple):
@@ -134,7 +135,7 @@ def _estimate(
 
 
 def _lower_bound(sizes: NDArray[np.intp], seen: NDArray[np.intp], hits: NDArray[np.intp]) -> float:
-    """Wilson's bound, for the size of simple sample that would be as precise as the stratified one."""
+    """Korn and Graubard's bound: Clopper-Pearson, for a simple sample as precise as the stratified one."""
     weights = sizes / sizes.sum()
     share = float(weights @ (hits / seen))
     # Half a hit and half a miss keep a stratum of like verdicts from seeming certain.
@@ -143,6 +144,6 @@ def _lower_bound(sizes: NDArray[np.intp], seen: NDArray[np.intp], hits: NDArray[
     if not spread.any():
         return share
     overall = float(weights @ shrunk)
-    z2 = _Z**2 * float(spread @ (shrunk * (1 - shrunk))) / (overall * (1 - overall))
-    bound = (share + z2 / 2 - sqrt(z2 * max(share * (1 - share), 0) + z2**2 / 4)) / (1 + z2)
+    size = overall * (1 - overall) / float(spread @ (shrunk * (1 - shrunk)))
+    bound = float(betaincinv(share * size, max(1 - share, 0) * size + 1, _TAIL)) if share else 0.0
     return max(bound, float(hits.sum() / sizes.sum()))

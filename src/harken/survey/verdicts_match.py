@@ -118,8 +118,8 @@ def apply_verdicts(verdicts: pd.DataFrame, detections: pd.DataFrame) -> pd.DataF
         return pd.Series(said[name].array.take(found, allow_fill=True, fill_value=blank), table.index)
 
     table = table.assign(
-        start_s=column("box_start_s", np.nan).fillna(table["start_s"]),
-        end_s=column("box_end_s", np.nan).fillna(table["end_s"]),
+        start_s=column("box_start_s", np.nan).fillna(table["start_s"].astype(float)),
+        end_s=column("box_end_s", np.nan).fillna(table["end_s"].astype(float)),
         verdict=column("verdict", UNSEEN),
         reviewer=column("reviewer", ""),
         low_hz=column("low_hz", np.nan),

@@ -59,9 +59,7 @@ class Task:
                 f"{encoder.name} hears the audio {shift:g} times as fast, to bring the calls into its band."
             )
         if seen := encoder.trained_on(self.data.facts["digest"]):
-            notice(
-                f"Warning: {encoder.name} trained on {seen:,} of these recordings, which lifts scores."
-            )
+            notice(f"Warning: {encoder.name} trained on {seen:,} of these recordings, which lifts scores.")
         return train_head(*given, encoder, self.goal, seed=self.seed)
 
     @cached_property
