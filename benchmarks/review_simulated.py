@@ -1,42 +1,129 @@
 """A simulated review of whale-clips, in which the public labels answer in place of a person.
 
-python benchmarks/review_simulated.py DATA WORK [learning] [coverage]
+python benchmarks/review_simulated.py DATA WORK [--seeds N]
+
+What an earlier run finished in WORK is used again. It needs `harken models get resnet18`.
 """
 
 import argparse
-import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from accuracy import read
+from accuracy import predict, read
+from sklearn.metrics import roc_auc_score
 
 import harken
 from harken.survey.precision_sample import NO, YES, Strata, threshold_for
-from harken.survey.queues import Choice, next_page
+from harken.survey.queues import Choice
 from harken.survey.queues_items import Items
+from harken.survey.queues_list import open_list
 from harken.survey.store import Survey
+from harken.survey.verdicts_match import copy_verdicts, verdicts_table
 from harken.views.review.desk import Desk
 
-FIRST_EACH, SURVEYED, TESTED = 10, 1200, 800
-VERDICTS = (48, 96, 192, 384)
-DRAWS = 1000
+FIRST_EACH, SURVEYED, TESTED = 10, 1000, 600
+VERDICTS = (48, 144, 288)
+SAMPLES, THRESHOLDS, DRAWS, WANTED = (48, 96, 192), (0.3, 0.6, 0.9), 200, 0.9
 
 
-def linked(rows: pd.DataFrame, folder: Path) -> Path:
+def copied(rows: pd.DataFrame, folder: Path) -> pd.DataFrame:
     folder.mkdir(parents=True, exist_ok=True)
-    for path in map(Path, rows["path"]):
-        if not (folder / path.name).exists():
-            shutil.copyfile(path, folder / path.name)
-    return folder
+    return rows.assign(path=[str(shutil.copy2(path, folder.resolve())) for path in rows["path"]])
 
 
-def open_desk(survey: Path, audio: Path) -> Desk:
-    return Desk(Items(Survey(survey), audio), audio, "the public labels")
+def open_desk(survey: Path, listed: pd.DataFrame | None = None) -> Desk:
+    audio = Path(Survey(survey).settings.audio)
+    return Desk(Items(Survey(survey), audio, listed, "upcall"), audio, "the public labels")
 
 
-def truth_of(desk: Desk, rows: pd.DataFrame) -> np.ndarray:
-    """Whether each event lies in a clip that holds an upcall."""
-    called = set(rows["path"][rows["label"] == "upcall"].map(os.path.basename))
-    return desk.items.table["path"].isin(called).to_numpy()
+def answer(desk: Desk, queue: str, verdicts: int, called: set[str]) -> None:
+    while len(verdicts_table(desk.items.survey)) < verdicts:
+        for item in desk.page(Choice(queue=queue), [])["items"]:
+            desk.judge(
+                [item["id"]], verdict="confirmed" if item["path"] in called else "rejected", queue=queue
+            )
+
+
+def rounds(first: pd.DataFrame, audio: Path, called: set[str], work: Path, seed: int) -> Iterator[tuple]:
+    """Each queue's model after each round. The uncertain queue comes from a new scan with the last model."""
+
+    def train(source, name: str, **options) -> Path:
+        if not (model := work / f"{name}.harken").exists():
+            harken.train(source, out=model, encoder="resnet18", seed=seed, **options)
+        return model
+
+    start = train(first, "first")
+    harken.scan(audio, model=start, out=work / "first", workers=1)
+    names = np.random.default_rng(seed).permutation(sorted(path.name for path in audio.iterdir()))
+    shuffled = open_list(pd.DataFrame({"path": names, "start_s": 0, "end_s": 2}))
+    yield "first labels", 0, start
+    for queue in ("uncertain", "random"):
+        model, before = start, work / "first"
+        for verdicts in VERDICTS:
+            survey = work / f"{queue}-{verdicts}"
+            if queue == "uncertain" and model != start:
+                harken.scan(audio, model=model, out=survey, workers=1)
+                copy_verdicts(Survey(before), Survey(survey))
+            elif not survey.exists():
+                shutil.copytree(before, survey)
+            answer(open_desk(survey, shuffled), "list" if queue == "random" else queue, verdicts, called)
+            model, before = train(survey, survey.name, with_labels=first), survey
+            yield queue, verdicts, model
+
+
+def coverage(survey: Path, called: set[str], rng: np.random.Generator) -> Iterator[dict]:
+    """Draw the app's sample again and again, each time from a new shuffle."""
+    items = open_desk(survey).items
+    right, scores = items.table["path"].isin(called).to_numpy(), items.score
+    for verdicts in SAMPLES:
+        for threshold in rng.choice(THRESHOLDS, DRAWS).tolist():
+            strata = Strata(np.arange(len(scores)), scores, rng.integers(2**64, size=len(scores), dtype="u8"))
+            states = np.zeros(len(scores), np.int8)
+            rows = strata.upcoming(states, threshold, verdicts)
+            states[rows] = np.where(right[rows], YES, NO)
+            (found,) = strata.estimates(states, states > 0, [threshold])
+            if not found.detections:
+                continue
+            true, curve = right[scores >= threshold].mean(), strata.curve(states, states > 0, 0.01)
+            row = {"verdicts": verdicts, "covered": found.low <= true <= found.high}
+            row |= {"width": found.high - found.low, "error": found.precision - true}
+            for name, surely in (("estimate", False), ("cautious", True)):
+                chosen = threshold_for(curve, WANTED, surely=surely)
+                reached = right[scores >= chosen.threshold].mean() if chosen else np.nan
+                row |= {f"{name} offered": bool(chosen), f"{name} gives": reached}
+                row[f"{name} reaches"] = float(reached >= WANTED) if chosen else np.nan
+            yield row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--seeds", type=int, default=5)
+    options = parser.parse_args()
+    rows, work = read(options.data / "whale-clips"), options.work
+    called = {Path(path).name for path in rows["path"][rows["label"] == "upcall"]}
+    test = copied(rows[rows["fold"] == 4].sample(TESTED, random_state=0), work / "test")
+    scores, draws = [], []
+    for seed in range(options.seeds):
+        own = work / str(seed)
+        first = rows[rows["fold"] == 1].groupby("label").sample(FIRST_EACH, random_state=seed)
+        copied(rows[rows["fold"].isin([2, 3])].sample(SURVEYED, random_state=seed), own / "audio")
+        for queue, verdicts, model in rounds(first, own / "audio", called, own, seed):
+            if not (saved := model.with_suffix(".auc")).exists():
+                found = predict(test, work / "test", model)["upcall"]
+                saved.write_text(str(roc_auc_score(test["label"] == "upcall", found)))
+            scores.append((queue, verdicts, seed, float(saved.read_text())))
+            print(*scores[-1], flush=True)
+        for survey in (own / "first", own / f"uncertain-{VERDICTS[-1]}"):
+            draws += coverage(survey, called, np.random.default_rng(seed))
+    table = pd.DataFrame(scores, columns=["queue", "verdicts", "seed", "auc"])
+    print(table.groupby(["queue", "verdicts"])["auc"].agg(["mean", "std", "min", "max"]).round(3))
+    print(pd.DataFrame(draws).groupby("verdicts").mean().round(3).T, f"\n{len(draws):,} samples")
+
+
+if __name__ == "__main__":
+    main()

@@ -138,8 +138,8 @@ def _lower_bound(sizes: NDArray[np.intp], seen: NDArray[np.intp], hits: NDArray[
     """Korn and Graubard's bound: Clopper-Pearson, for a simple sample as precise as the stratified one."""
     weights = sizes / sizes.sum()
     share = float(weights @ (hits / seen))
-    # Half a hit and half a miss keep a stratum of like verdicts from seeming certain.
-    shrunk = (hits + 0.5) / (seen + 1)
+    # One more hit and one more miss keep a stratum of like verdicts from seeming certain.
+    shrunk = (hits + 1) / (seen + 2)
     spread = weights**2 * (1 - seen / sizes) / seen
     if not spread.any():
         return share

@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harken.errors import UsageError
-from harken.model.calibration import logit
 from harken.model.manifest import Strict
 from harken.survey.precision_sample import NOT_SEEN, STATES
 from harken.survey.queues_items import Items, Rows
@@ -45,12 +44,12 @@ def next_page(items: Items, choice: Choice, skip: list[int], most: int = PAGE) -
         return rows[:most], len(rows)
     if choice.queue in STATES:
         return _lowest(rows, -items.claim[rows], most), len(rows)
-    scores, thresholds = items.score[rows], items.thresholds()[items.label[rows]]
+    scores = items.score[rows]
     if choice.queue == "highest":
         return _lowest(rows, -scores, most), len(rows)
     if choice.queue == "uncertain":
-        return _lowest(rows, np.abs(logit(scores) - logit(thresholds)), most), len(rows)
-    return _best_of_each_day(items, rows[scores >= thresholds], skip, most)
+        return _lowest(rows, np.abs(scores - 0.5), most), len(rows)
+    return _best_of_each_day(items, rows[scores >= items.thresholds()[items.label[rows]]], skip, most)
 
 
 def _filtered(items: Items, choice: Choice) -> NDArray[np.bool_]:
