@@ -1,0 +1,127 @@
+"""The calls and the empty stretches that labelled audio offers for synthesis."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harken.audio.span import read_span
+from harken.augment.splice import Band, Sound, locate
+from harken.errors import HarkenError
+from harken.features.activity import runs
+from harken.features.band import Floats
+from harken.labels.labelled import Labelled
+from harken.labels.schema import count
+from harken.labels.truth import Take, Truth, make_takes
+from harken.progress import notice
+
+MIN_CALLS = 2
+MAX_CALL_S = 30.0
+
+_HOP_S = 0.05
+_CONTEXT_S = 1.0
+
+
+class Place(NamedTuple):
+    """A stretch of a labelled recording."""
+
+    path: str
+    channel: int | None
+    start_s: float
+    end_s: float
+    rate: int
+    duration_s: float
+    digest: str
+
+    @property
+    def seconds(self) -> float:
+        return self.end_s - self.start_s
+
+    def read(self, start_s: float, end_s: float) -> Sound:
+        """Without a channel it is the first, since a mix of them may cancel a call."""
+        return Sound(*read_span(self.path, start_s, end_s, self.channel or 1, self.duration_s)[:2])
+
+    def cut(self, seconds: float, share: float) -> Sound:
+        """At most this much of it, from a `share` of the way along."""
+        start_s = self.start_s + share * max(self.seconds - seconds, 0)
+        return self.read(start_s, min(start_s + seconds, self.end_s))
+
+
+@dataclass(frozen=True)
+class Call:
+    """`unsure` names other classes that may be heard in it."""
+
+    place: Place
+    timed: bool
+    label: str
+    unsure: list[str]
+    box: Band | None
+    group: str
+
+    @property
+    def name(self) -> str:
+        return Path(self.place.path).name + f" at {self.place.start_s:g} s" * self.timed
+
+    def hear(self) -> "Heard":
+        """Where the labels give no times or no band, they are taken from the sound."""
+        place = self.place
+        sound, margin_s = place.cut(place.seconds, 0), max(place.seconds, _CONTEXT_S)
+        floor = place.read(place.start_s - margin_s, place.end_s + margin_s).floor()
+        span, band = locate(sound, floor)
+        return Heard(sound if self.timed else sound.part(*span), floor, self.box or band)
+
+
+class Heard(NamedTuple):
+    sound: Sound
+    floor: Floats
+    band: Band
+
+
+def find_empty(data: Labelled, classes: Sequence[str]) -> list[Place]:
+    """Every stretch that is known to hold none of these classes."""
+    return [
+        whole._replace(start_s=first * _HOP_S, end_s=min(stop * _HOP_S, whole.end_s))
+        for _, whole, truth in _painted(data, classes)
+        for first, stop in runs(truth.max(axis=1) == Truth.ABSENT).tolist()
+    ]
+
+
+def find_calls(data: Labelled, classes: Sequence[str], fewest: int = MIN_CALLS) -> list[Call]:
+    boxes = data.labels.dropna(subset=["low_hz", "high_hz"]).set_index(["path", "start_s", "label"])
+    bands = dict(zip(boxes.index, zip(boxes["low_hz"], boxes["high_hz"], strict=True), strict=True))
+    groups = data.labels.groupby("path")["group"].max().to_dict()
+    calls = []
+    for take, whole, truth in _painted(data, classes):
+        for mark in take.calls():
+            place = whole._replace(start_s=mark.start_s, end_s=min(mark.end_s, whole.end_s))
+            label, heard = classes[mark.label], truth[mark.frames(_HOP_S)].any(axis=0)
+            unsure = [name for name, maybe in zip(classes, heard, strict=True) if maybe and name != label]
+            box = bands.get((take.path, mark.start_s, label))
+            box = box if box and box[0] < min(box[1], whole.rate / 2) else None
+            calls.append(
+                Call(place if mark.timed else whole, mark.timed, label, unsure, box, groups[take.path])
+            )
+    usable = [call for call in calls if 4 / call.place.rate < call.place.seconds <= MAX_CALL_S]
+    if len(usable) < fewest:
+        raise HarkenError(
+            f"{data.name} has too few calls to synthesise from: {len(usable)}, and {fewest} are needed. "
+            f"Label more, each with a start and an end, or as a clip of at most {MAX_CALL_S:g} s."
+        )
+    if lost := len(calls) - len(usable):
+        notice(
+            f"Warning: made nothing of {count(lost, 'call')} with no length, or one over {MAX_CALL_S:g} s."
+        )
+    return usable
+
+
+def _painted(data: Labelled, classes: Sequence[str]) -> Iterator[tuple[Take, Place, NDArray[np.int8]]]:
+    facts = data.facts.to_dict("index")
+    for take in make_takes(data.labels, classes):
+        own = facts[take.path]
+        whole_s = own["duration_s"]
+        whole = Place(take.path, take.channel, 0, whole_s, own["sample_rate"], whole_s, own["digest"])
+        yield take, whole, take.paint(ceil(whole_s / _HOP_S - 1e-6), _HOP_S, len(classes))

@@ -1,0 +1,94 @@
+"""Spectrograms of a sample of unlabelled audio, or of a folder of pictures, in bounded memory."""
+
+from contextlib import suppress
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from harken.audio.find import Found, find_audio
+from harken.audio.recording import AudioError, Recording
+from harken.audio.sample import sample_stretches
+from harken.augment.pairs import Stretches
+from harken.errors import HarkenError
+from harken.features.mel import Mel
+from harken.features.pictures import Crop, find_pictures, read_pictures
+from harken.labels.schema import whole_recordings
+from harken.labels.truth import Mark, Take, Truth
+from harken.model.manifest import Geometry
+from harken.output import StrPath
+from harken.recipes.band import AUDIBLE_HZ
+from harken.recipes.geometry import choose_geometry
+from harken.recipes.schema import FrontEnd
+
+PICTURE = Geometry(front_end=Mel(62.5, AUDIBLE_HZ, 1000, 64, 0.032, 0.02), window_frames=128, step_frames=128)
+"""Pictures are resized to this. Its band and times matter only if the model is later given audio."""
+
+_MOST_CELLS = 1 << 26
+_PROBED = 400
+_ULTRASONIC_RATE = 100_000
+
+
+class Unlabelled(NamedTuple):
+    """`names` has the file of each stretch, and `failed` the reason for each that could not be read."""
+
+    stretches: Stretches
+    names: list[str]
+    geometry: Geometry
+    failed: dict[str, str]
+
+
+def holds_only_pictures(source: StrPath) -> bool:
+    """Audio wins where there are both."""
+    try:
+        next(find_audio(source))
+    except HarkenError:
+        return bool(find_pictures(source))
+    return str(source).lower().endswith((".png", ".jpg", ".jpeg"))
+
+
+def from_pictures(
+    source: StrPath, crop: Crop | None, geometry: Geometry, rng: np.random.Generator
+) -> Unlabelled:
+    shape = geometry.window_frames, geometry.front_end.bands
+    names = sorted(
+        rng.permutation(list(find_pictures(source)))[: _MOST_CELLS // (shape[0] * shape[1])].tolist()
+    )
+    failed: dict[str, str] = {}
+    pictures = dict(read_pictures(source, names, crop, shape, failed))
+    return Unlabelled(Stretches.of(list(pictures.values())), list(pictures), geometry, failed)
+
+
+def from_audio(audio: StrPath, settings: FrontEnd, rng: np.random.Generator) -> Unlabelled:
+    """Stretches of two windows, so that two views can be cut at different times."""
+    files = [found for found in find_audio(audio) if not found.skip]
+    geometry = _geometry(audio, files, settings, rng)
+    front_end, most = (
+        geometry.front_end,
+        _MOST_CELLS // (2 * geometry.window_frames * geometry.front_end.bands),
+    )
+    failed: dict[str, str] = {}
+    names, spectrograms = [], []
+    for stretch in sample_stretches(files, 2 * geometry.window_s, most, rng, failed):
+        names.append(stretch.found.name)
+        spectrograms.append(front_end(stretch.samples, stretch.sample_rate))
+    if not names:
+        raise HarkenError(f"{audio} holds only digital silence. Check it with `harken inspect`.")
+    return Unlabelled(Stretches.of(spectrograms), names, geometry, failed)
+
+
+def _geometry(audio: StrPath, files: list[Found], settings: FrontEnd, rng: np.random.Generator) -> Geometry:
+    """What training would choose if each recording held a call somewhere."""
+    probed = {}
+    for number in rng.permutation(len(files))[:_PROBED]:
+        with suppress(AudioError), Recording(files[number].path) as recording:
+            probed[recording.path] = recording.sample_rate, recording.duration_s
+    if not probed:
+        raise HarkenError(f"{audio}: none of its audio can be read. Check it with `harken inspect`.")
+    facts = pd.DataFrame.from_dict(probed, "index", columns=["sample_rate", "duration_s"])
+    rate = settings.sample_rate or facts["sample_rate"].median()
+    settings = settings.model_copy(update={"ceiling_hz": rate if rate > _ULTRASONIC_RATE else AUDIBLE_HZ})
+    takes = [Take(path, None, [Mark(nan, nan, 0, Truth.SOMEWHERE)], True) for path in probed]
+    geometry = choose_geometry(settings, takes, 1, whole_recordings(probed, label="sound"), facts)
+    return geometry.model_copy(update={"repeat_frames": geometry.window_frames})
