@@ -135,10 +135,9 @@ class Results:
         )
 
     def scan_cautions(self) -> list[Caution]:
-        text = (
-            f"The scan into {self.survey.folder.name} has not finished, so files are missing. Run it again."
-        )
-        return [Caution(text)] if self.survey.settings.unfinished else []
+        unfinished = self.survey.unfinished
+        text = f"Files are missing from the survey: {unfinished} has not finished. Run it again."
+        return [Caution(text)] if unfinished else []
 
     def effort_cautions(self) -> list[Caution]:
         unheard = self.files.take(self.unheard)

@@ -16,9 +16,10 @@ from harken.metrics.events import match_events
 from harken.output import StrPath, atomic
 from harken.progress import notice
 from harken.tables.write import write_table
+from harken.workflows.candidates import require_training
 from harken.workflows.report import REPORT, report
 from harken.workflows.scan import scan
-from harken.workflows.train import require_training, train
+from harken.workflows.train import train
 
 MODEL, SURVEY = "model.harken", "survey"
 
@@ -62,7 +63,7 @@ def demo(folder: StrPath = "harken-demo", *, seed: int = 0) -> pd.DataFrame:
 
     if not (folder / MODEL).exists():
         train(
-            folder / "labels.csv", out=folder / MODEL, recipe="compact", seed=seed, steps=300, window_s=1.28
+            folder / "labels.csv", out=folder / MODEL, recipe="compact", seed=seed, steps=450, window_s=1.28
         )
     found = scan(folder / "audio", model=folder / MODEL, out=folder / SURVEY, sites=sites)
     report(folder / SURVEY, out=folder / REPORT, title="A synthetic survey", overwrite=True)

@@ -110,7 +110,7 @@ def export(
             results.files,
             format=cast("EventFormat", format),
             out=Path(out),
-            audio_root=audio_folder(results.survey, audio) if audio else Path(results.survey.settings.audio),
+            audio_root=_linked_audio(results, audio),
             overwrite=overwrite,
         )
     else:
@@ -136,6 +136,12 @@ def _date(option: str, given: str | date | None) -> date | None:
         return None if given is None else date.fromisoformat(str(given).split(" ")[0])
     except ValueError:
         raise UsageError(f"{option} cannot be {given!r}. Write a date like 2024-05-31.") from None
+
+
+def _linked_audio(results: Results, audio: StrPath | None) -> Path:
+    """The folder that another tool's table points to. Its drive may be away, but it cannot be a URL."""
+    scanned = results.survey.settings.audio
+    return audio_folder(results.survey, audio) if audio or "://" in scanned else Path(scanned)
 
 
 def _stored(results: Results, what: str) -> pd.DataFrame:

@@ -55,13 +55,17 @@ def _model(tally: Tally) -> str:
         else "",
         f" with the {name} recipe" if name else "",
     ]
-    if card.get("encoder"):
-        text += f" It is built on {card['encoder']}."
+    if "teacher" in card:
+        text += f" It is a student of {card['teacher']}."
+    elif "encoder" in card:
+        text += f" It is {'built on ' * ('validated' in card)}the pretrained model {card['encoder']}."
+    if screen := tally.results.survey.settings.screened_by:
+        text += f" It heard only the audio that a faster model ({screen[:12]}) had picked out."
     if any(made):
         text += f" It was trained{''.join(made)}."
     if model.manifest.priors:
         text += f" Scores were adjusted by priors on {some(model.manifest.priors.counts, 6)}."
-    return text + " It was not validated on held-out audio." * (not card.get("validated"))
+    return text + " We did not validate it on held-out audio." * (not card.get("validated"))
 
 
 def _thresholds(tally: Tally) -> str:

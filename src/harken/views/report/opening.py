@@ -46,7 +46,7 @@ def report_cautions(tally: Tally) -> list[Caution]:
         which = f"the detections of {some(unchecked)}" if checked else "these detections"
         text = f"Nobody has checked {which}, and some may be false. Run `harken review` first."
         if not results.model.card.get("validated"):
-            text += " The model is unvalidated, so its thresholds are a guess."
+            text += " No held-out audio backs the thresholds."
         cautions.append(Caution(text))
     if results.verified and not timed["verified"][~timed["rejected"]].all():
         text = "Only confirmed detections count here, so rates and activity reflect which ones were reviewed."
