@@ -93,19 +93,8 @@ def test_review_by_keyboard_kill_restart_and_retrain(page, survey, scanned, clip
     assert dict(zip(stored["index"], stored["verdict"], strict=True)) == said
     assert stored["reviewer"].tolist() == ["Ana"] * 60
 
-    result = run(
-        capsys,
-        "train",
-        survey,
-        "--with",
-        clips,
-        "--out",
-        tmp_path / "new.harken",
-        "--recipe",
-        "compact",
-        "--steps",
-        30,
-    )
+    options = "--with", clips, "--encoder", survey / "model.harken", "--out", tmp_path / "new.harken"
+    result = run(capsys, "train", survey, *options)
     assert result.code == 0, result.err
     assert re.search(r"Learnt from \d+ verdicts and 90 first labels", result.out)
 
