@@ -18,6 +18,8 @@ _OVER_THE_TOP = 1.7  # A recorder at 48 kHz reaches a little past most encoders,
 
 def choose_shift(encoder: Model, high_hz: float) -> float:
     """How many times faster the encoder should hear audio whose calls reach `high_hz`."""
+    if "views" in encoder.card:
+        return 1.0  # It was pretrained on the user's own audio.
     ratio = _top_hz(encoder) / high_hz
     if ratio < 1 / _OVER_THE_TOP:
         return float(2.0 ** round(log2(ratio) - 0.25))

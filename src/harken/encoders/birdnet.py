@@ -28,6 +28,7 @@ _RATE, _SAMPLES, _FRAMES = 48_000, 144_000, 150
 _HOPS = {2048: 278, 1024: 280}  # By frame length
 _TOP_HZ = 15_000
 _NEEDED_HZ = 8_000  # Most birds sing below this, and common recorders run at 16 to 24 kHz.
+_DETAIL = 0.5
 _SAME = 0
 _RESHAPING = {"SHAPE", "STRIDED_SLICE", "PACK"}
 
@@ -54,7 +55,10 @@ def convert_birdnet(content: bytes, labels: Sequence[str] | None) -> Model:
         ),
         classes=[Class(name=name) for name in labels or []],
         encoding=Encoding(
-            blocks=[weights.shape[1], *details.values()], top_hz=_TOP_HZ, head="plain" if labels else None
+            blocks=[weights.shape[1], *details.values()],
+            emphasis=[1, *[_DETAIL] * len(details)],
+            top_hz=_TOP_HZ,
+            head="plain" if labels else None,
         ),
         scores_silence=True,
         card=CARD,

@@ -19,21 +19,23 @@ CARD = {
 
 _SIDE = 128  # Frames, and bands
 _RANGE, _GAIN = 18.4, 0.25  # 80 dB in natural logs, scaled to about the contrast of a photograph
+_STEADY = 0.7  # How much of each band's mean the second view takes away
 # A picture means the same anywhere, but a sound's pitch matters, so each stage is pooled in zones of bands.
 _ZONES = {1: 8, 2: 8, 3: 4, 4: 1}
 
 
 def convert_resnet(path: Path) -> Model:
-    """Every stage is pooled by mean and by maximum. Raises KeyError for the weights of another network."""
+    """Every stage is pooled by mean and by maximum, for the spectrogram and for its change over time."""
     weights, graph = safetensors.numpy.load_file(path), Graph()
     if "layer1.2.conv1.weight" in weights or "layer1.0.conv3.weight" in weights:
         raise ValueError("it is a deeper network than ResNet-18")
     weights["conv1.weight"] = weights["conv1.weight"].sum(axis=1, keepdims=True)
-    floor = graph("Sub", graph("ReduceMax", "frames", [1, 2]), _RANGE)
-    level = graph("Max", "frames", floor)
-    level = graph("Mul", graph("Sub", level, graph("ReduceMean", level, [1, 2])), _GAIN)
-    upright = graph("Gather", graph("Transpose", level, perm=[0, 2, 1]), np.arange(_SIDE)[::-1], axis=1)
-    maps = graph("Relu", _layer(graph, weights, graph("Unsqueeze", upright, [1]), "conv1", "bn1", 2))
+    level = graph("Max", "frames", graph("Sub", graph("ReduceMax", "frames", [1, 2]), _RANGE))
+    change = graph("Sub", level, graph("Mul", graph("ReduceMean", level, [1]), _STEADY))
+    views = graph("Reshape", graph("Concat", level, change, axis=1), [-1, 1, _SIDE, _SIDE])
+    views = graph("Mul", graph("Sub", views, graph("ReduceMean", views, [2, 3])), _GAIN)
+    upright = graph("Gather", graph("Transpose", views, perm=[0, 1, 3, 2]), np.arange(_SIDE)[::-1], axis=2)
+    maps = graph("Relu", _layer(graph, weights, upright, "conv1", "bn1", 2))
     maps = graph("MaxPool", maps, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     pooled, blocks = [], []
     for stage, zones in _ZONES.items():
@@ -44,15 +46,16 @@ def convert_resnet(path: Path) -> Model:
             zone = [side // zones, side]
             pooled.append(graph("Flatten", graph(kind, maps, kernel_shape=zone, strides=zone)))
             blocks.append(zones * (32 << stage))
+    features = graph("Reshape", graph("Concat", *pooled, axis=1), [-1, 2 * sum(blocks)])
     manifest = Manifest(
         geometry=Geometry(
             front_end=Mel(62.5, 16_000, 1000, _SIDE, 0.032, 0.02), window_frames=_SIDE, step_frames=_SIDE
         ),
         classes=[],
-        encoding=Encoding(blocks=blocks, embedding=len(blocks)),
+        encoding=Encoding(blocks=blocks * 2, embedding=len(blocks)),
         card=CARD,
     )
-    return Model(manifest, graph.finish([_SIDE, _SIDE], {"features": graph("Concat", *pooled, axis=1)}))
+    return Model(manifest, graph.finish([_SIDE, _SIDE], {"features": features}))
 
 
 def _block(graph: Graph, weights: Mapping[str, Floats], source: str, name: str, stride: int) -> str:

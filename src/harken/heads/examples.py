@@ -15,14 +15,15 @@ from harken.features.band import Floats
 from harken.heads.listener import Listener
 from harken.labels.truth import Take, Truth
 from harken.metrics.trials import NEITHER, NO, YES
-from harken.model.manifest import Geometry
+from harken.model.manifest import Encoding, Geometry
 
 NOISE = -1
 """The take of an example of plain noise, which every fold trains on."""
 MAX_EXAMPLES = 20_000
+TRIED_NOISES, _TAUGHT_NOISES = (0, 1), (2, 3, 4, 5)
 
 _BACKGROUND_BAGS = 3000
-_COPIES, _MOST_COPIES_EACH, _COPY_WEIGHT = 600, 8, 0.3
+_COPIES, _MOST_COPIES_EACH, _COPY_WEIGHT = 600, 8, 0.1
 _CLIP_WINDOWS = 2.5  # In a longer recording there is no telling where the call is.
 _NOISE_WEIGHT = 0.25
 _AS_TARGET = np.array([NO, NEITHER, YES, YES], np.int8)
@@ -59,6 +60,7 @@ class Examples:
     features: Floats
     heard: list[Heard]
     bags: list[Bag]
+    encoding: Encoding
 
 
 def gather(
@@ -86,11 +88,19 @@ def gather(
         if features.any():
             bags.append(Bag(copy.take, np.array([add(features)]), copy.target, copy.weight, real=False))
     nothing = np.full(classes, NO, np.int8)
-    bags += [
-        Bag(NOISE, np.array([add(row)]), nothing, _NOISE_WEIGHT, real=False) for row in listener.noise(0)
-    ]
+    noises = np.concatenate(
+        list(in_threads("Hearing noise", listener.noise, [*_TAUGHT_NOISES, *TRIED_NOISES]))[
+            : len(_TAUGHT_NOISES)
+        ]
+    )
+    bags += [Bag(NOISE, np.array([add(row)]), nothing, _NOISE_WEIGHT, real=False) for row in noises]
     file.flush()
-    return Examples(np.asarray(np.memmap(file, np.float32, "r")).reshape(count, -1), heard, _balanced(bags))
+    return Examples(
+        np.asarray(np.memmap(file, np.float32, "r")).reshape(count, -1),
+        heard,
+        _balanced(bags),
+        listener.encoding,
+    )
 
 
 def _bags(number: int, take: Take, heard: Heard, classes: int, geometry: Geometry, run: int) -> Iterator[Bag]:

@@ -17,6 +17,7 @@ from harken.labels.truth import Take
 from harken.model.finish import NOISE_TAKES, noise_frames
 from harken.model.head import level
 from harken.model.listen import channel_frames
+from harken.model.manifest import Encoding
 from harken.model.model import Model
 from harken.model.network import Network
 
@@ -31,7 +32,8 @@ class Listener:
     def __init__(self, encoder: Model, facts: pd.DataFrame) -> None:
         self.geometry, self.cache = encoder.manifest.geometry, FeatureCache(encoder)
         self._network = Network(encoder)
-        self.blocks = self._network.blocks()
+        own = Encoding(blocks=self._network.blocks(), top_hz=self.geometry.front_end.high_hz)
+        self.encoding = encoder.manifest.encoding or own
         self._contents = dict(
             zip(facts.index, zip(facts["digest"], facts["sample_rate"].tolist(), strict=True), strict=True)
         )
@@ -72,7 +74,7 @@ class Listener:
         return self.cache.get(key, compute)["features"][0, 0].astype(np.float32)
 
     def noise(self, number: int) -> Floats:
-        """[window, feature] of one of three sets of plain noise, hum and bursts."""
+        """[window, feature] of one of any number of sets of plain noise, hum and bursts."""
 
         def compute() -> Arrays:
             noises = noise_frames(self.geometry, NOISE_TAKES, np.random.default_rng(number))
@@ -96,9 +98,9 @@ class Listener:
         for firsts, windows in self._network.windows(map(watched, blocks)):
             heard = self._network.live(windows)
             starts.append(firsts)
-            features.append(np.zeros((*heard.shape, sum(self.blocks)), np.float16))
+            features.append(np.zeros((*heard.shape, sum(self.encoding.blocks)), np.float16))
             if heard.any():
-                features[-1][heard] = level(self._network.features(windows[heard]), self.blocks)
+                features[-1][heard] = level(self._network.features(windows[heard]), self.encoding.blocks)
         joined = np.concatenate(features, axis=1)
         return {"features": joined, "starts": np.concatenate(starts), "live": np.concatenate(live)}
 

@@ -13,6 +13,9 @@ from harken.features.band import Floats
 from harken.heads.examples import Bag
 from harken.metrics.trials import NEITHER, YES
 from harken.model.head import Head
+from harken.model.manifest import Encoding
+
+SHORT_BAG = 3
 
 _SOFTNESS = 0.2  # How far below its bag's best a window still counts, where targets are 0 and 1
 _MOST_STEPS, _CLOSE_ENOUGH = 30, 1e-5
@@ -28,7 +31,7 @@ def outputs(head: Head, features: Floats) -> Floats:
 def pooled(features: Floats, bags: Sequence[Bag], guide: Head | None = None) -> Floats:
     """One row for each bag: the mean of its windows, or mostly those in which `guide` hears its calls.
 
-    In background, those are the windows that sound most like any call.
+    In background, those are the windows that sound most like any call. A short clip keeps its mean.
     """
     rows, sizes = np.concatenate([bag.rows for bag in bags]), np.array([len(bag.rows) for bag in bags])
     bounds, shares = np.append(0, sizes.cumsum()), np.ones(len(rows), np.float32)
@@ -36,12 +39,15 @@ def pooled(features: Floats, bags: Sequence[Bag], guide: Head | None = None) -> 
         targets = np.array([bag.target for bag in bags])
         watched = np.where(np.any(targets == YES, axis=1, keepdims=True), targets == YES, targets != NEITHER)
         heard = np.where(watched.repeat(sizes, axis=0), outputs(guide, features)[rows], -1e3).max(axis=1)
-        shares = np.exp((heard - np.maximum.reduceat(heard, bounds[:-1]).repeat(sizes)) / _SOFTNESS)
+        below = heard - np.maximum.reduceat(heard, bounds[:-1]).repeat(sizes)
+        shares = np.exp(below * (sizes > SHORT_BAG).repeat(sizes) / np.float32(_SOFTNESS))
     shares /= np.add.reduceat(shares, bounds[:-1]).repeat(sizes)
     return np.asarray(scipy.sparse.csr_array((shares, rows, bounds), (len(bags), len(features))) @ features)
 
 
-def fit_ridge(rows: Floats, bags: Sequence[Bag], penalties: Sequence[float]) -> Iterator[Head]:
+def fit_ridge(
+    rows: Floats, bags: Sequence[Bag], encoding: Encoding, penalties: Sequence[float]
+) -> Iterator[Head]:
     """A head for each penalty, which is in units of the rows' variance. Unknown targets count for nothing."""
     targets, weights = (
         np.array([bag.target for bag in bags]),
@@ -50,8 +56,8 @@ def fit_ridge(rows: Floats, bags: Sequence[Bag], penalties: Sequence[float]) -> 
     mean = weights @ rows / weights.sum()
     design = np.column_stack([rows - mean, np.zeros(len(rows), np.float32)])
     design *= (roots := np.sqrt(weights)[:, None])
-    spread = np.float32(max(np.sqrt(np.vdot(design, design) / weights.sum()), 1e-3))
-    design /= spread
+    spread = _spreads(np.einsum("ij,ij->j", design, design)[:-1] / weights.sum(), encoding)
+    design[:, :-1] /= spread
     design[:, -1:] = roots
     dual = len(design) < design.shape[1]
     gram = design @ design.T if dual else design.T @ design
@@ -67,6 +73,14 @@ def fit_ridge(rows: Floats, bags: Sequence[Bag], penalties: Sequence[float]) -> 
         found = _solve(design, (targets == YES) * roots, targets != NEITHER, penalty, invert)
         slopes = np.ascontiguousarray(found[:-1].T / spread)
         yield Head(slopes, found[-1] - slopes @ mean)
+
+
+def _spreads(variances: Floats, encoding: Encoding) -> Floats:
+    """What to divide each feature by, so that each block has its share of a total variance of one."""
+    blocks = encoding.blocks
+    shares = np.square(encoding.emphasis or [1.0] * len(blocks))
+    totals = np.add.reduceat(variances, np.cumsum([0, *blocks[:-1]])).clip(1e-6)
+    return np.asarray(np.sqrt(totals * shares.sum() / shares).repeat(blocks), np.float32)
 
 
 def _solve(

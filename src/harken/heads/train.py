@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harken.errors import HarkenError
-from harken.heads.examples import NOISE, Bag, Examples, gather
+from harken.heads.examples import NOISE, TRIED_NOISES, Bag, Examples, gather
 from harken.heads.listener import Listener
-from harken.heads.ridge import fit_ridge, outputs, pooled
+from harken.heads.ridge import SHORT_BAG, fit_ridge, outputs, pooled
 from harken.labels.folds import cross_folds
 from harken.labels.labelled import Labelled
 from harken.labels.splits import clusters
@@ -20,7 +20,7 @@ from harken.model.assess import Assessment
 from harken.model.engine import NOTHING
 from harken.model.finish import data_card, finished
 from harken.model.head import Head
-from harken.model.manifest import Class, Encoding, Geometry
+from harken.model.manifest import Class, Geometry
 from harken.model.model import Model
 from harken.model.thresholds import Goal
 from harken.progress import progress
@@ -77,7 +77,7 @@ def train_head(
     head = Head(head.weights * np.float32(scale), head.bias * np.float32(scale) + np.float32(offset))
     if assessment:
         assessment = assessment.calibrated(scale, np.full(len(classes), offset))
-    noise = np.max([head(listener.noise(number)).max(axis=0) for number in (1, 2)], axis=0)
+    noise = np.max([head(listener.noise(number)).max(axis=0) for number in TRIED_NOISES], axis=0)
     listener.cache.trim()
 
     card = data_card(data, takes, classes) | {
@@ -89,12 +89,9 @@ def train_head(
         "kept_whole": folds.kept_whole,
         "held_out": len({take.path for take in takes}) * bool(heads),
     }
-    encoding = encoder.manifest.encoding or Encoding(
-        blocks=listener.blocks, top_hz=listener.geometry.front_end.high_hz
-    )
     raw = replace(encoder, head=head, evidence=None).changed(
         classes=[Class(name=name) for name in classes],
-        encoding=encoding.model_copy(update={"head": "levelled"}),
+        encoding=listener.encoding.model_copy(update={"head": "levelled"}),
         scores_silence=False,
         pooling="max",
         priors=None,
@@ -115,7 +112,7 @@ def _first_fits(examples: Examples, training: NDArray[np.bool_]) -> tuple[list[H
         _some(examples.bags, training),
         [bag for bag in _some(examples.bags, ~training) if bag.real],
     )
-    heads = list(fit_ridge(pooled(examples.features, bags), bags, _PENALTIES))
+    heads = list(fit_ridge(pooled(examples.features, bags), bags, examples.encoding, _PENALTIES))
     if not others:
         return heads, [0.0] * len(heads)
     rows, targets = pooled(examples.features, others), np.array([bag.target for bag in others])
@@ -126,9 +123,9 @@ def _first_fits(examples: Examples, training: NDArray[np.bool_]) -> tuple[list[H
 def _fit(examples: Examples, training: NDArray[np.bool_], penalty: float, head: Head | None) -> Head:
     """Fit again and again, each time to the windows of each bag in which the last head heard its calls."""
     bags = _some(examples.bags, training)
-    head = head or next(fit_ridge(pooled(examples.features, bags), bags, [penalty]))
-    for _ in range(_REFITS if any(len(bag.rows) > 1 for bag in bags) else 0):
-        head = next(fit_ridge(pooled(examples.features, bags, head), bags, [penalty]))
+    head = head or next(fit_ridge(pooled(examples.features, bags), bags, examples.encoding, [penalty]))
+    for _ in range(_REFITS if any(len(bag.rows) > SHORT_BAG for bag in bags) else 0):
+        head = next(fit_ridge(pooled(examples.features, bags, head), bags, examples.encoding, [penalty]))
     return head
 
 

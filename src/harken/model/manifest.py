@@ -55,6 +55,8 @@ class Encoding(Strict):
 
     blocks: Annotated[list[Annotated[int, Field(gt=0)]], Field(min_length=1)]
     """The widths of their parts, which come from different layers."""
+    emphasis: list[Annotated[float, Field(gt=0)]] = []
+    """How much each block counts when a head is fitted. By default they count alike."""
     embedding: Annotated[int, Field(gt=0)] = 1
     """How many of the first blocks make the embedding that its authors describe."""
     top_hz: Annotated[float, Field(gt=0)] | None = None

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from harken.encoders.adapt import adapted
-from harken.errors import HarkenError
+from harken.errors import HarkenError, UsageError
 from harken.heads.train import train_head
 from harken.labels.labelled import Labelled
 from harken.labels.truth import Take
@@ -66,6 +66,11 @@ class Task:
     def _suited(self) -> Geometry:
         data = self.data
         return choose_geometry(self.recipe.front_end, self.takes, len(self.classes), data.labels, data.facts)
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise UsageError(f"--seed cannot be {seed}. Give a whole number from 0 to {2**32 - 1}.")
 
 
 def can_train_networks() -> bool:

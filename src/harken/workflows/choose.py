@@ -14,8 +14,8 @@ from harken.heads.listener import Listener
 from harken.labels.splits import example_counts
 from harken.metrics.ranking import auc_and_ap
 from harken.metrics.trials import NEITHER, NO, YES
-from harken.model.engine import Engine
 from harken.model.model import Model
+from harken.model.speed import scan_speed
 from harken.progress import notice, span
 from harken.workflows.candidates import Task, can_train_networks
 
@@ -90,16 +90,6 @@ def _train(entry: _Entry, task: Task, encoder: Model | None) -> None:
     began = time.monotonic()
     entry.model, entry.note = task.train(encoder), ""
     entry.seconds, entry.speed = time.monotonic() - began, scan_speed(entry.model)
-
-
-def scan_speed(model: Model) -> float:
-    """How many times real time one core runs the model, without decoding."""
-    engine, geometry = Engine(model), model.manifest.geometry
-    rate = round(2 * geometry.front_end.high_hz)
-    noise = np.random.default_rng(0).random((1, round(6 * geometry.window_s * rate)), np.float32)
-    began = time.perf_counter()
-    windows = sum(len(scored.starts) for scored in engine.score(geometry.front_end.stream([noise], rate)))
-    return windows * geometry.step_frames * geometry.front_end.hop_s / (time.perf_counter() - began)
 
 
 def _best(entries: list[_Entry]) -> Model:

@@ -22,7 +22,7 @@ from harken.model.thresholds import Goal
 from harken.output import StrPath, check_output
 from harken.recipes.load import RecipeSource, load_recipe
 from harken.survey.store import Survey
-from harken.workflows.candidates import Task, require_training
+from harken.workflows.candidates import Task, check_seed, require_training
 from harken.workflows.choose import BUDGET_MINUTES, choose_model
 from harken.workflows.cross_validate import cross_validate, plan_folds
 from harken.workflows.results import append_result, read_results
@@ -132,8 +132,7 @@ def _make(task: Task, encoder: Model | None, from_nothing: bool, budget_minutes:
 def _check_options(
     from_nothing: bool, encoder: object, shift: float | None, seed: int, budget_minutes: float
 ) -> None:
-    if not 0 <= seed < 2**32:
-        raise UsageError(f"--seed cannot be {seed}. Give a whole number from 0 to {2**32 - 1}.")
+    check_seed(seed)
     if not budget_minutes >= 0:
         raise UsageError(f"--budget cannot be {budget_minutes:g}. Give a number of minutes.")
     if from_nothing and (encoder is not None or shift is not None):
