@@ -54,6 +54,10 @@ def command(
     unlabelled: Annotated[
         Path | None, typer.Option(help="Audio from which K-means learns its filters.")
     ] = None,
+    backgrounds: Annotated[
+        Path | None,
+        typer.Option(help="Mix the calls into this audio from your survey, as `harken synth` does."),
+    ] = None,
     with_labels: retrain.WithLabels = None,
     held_out: retrain.HeldOut = None,
     audio: common.LabelledAudio = None,

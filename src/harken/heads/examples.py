@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from harken.cores import in_threads
 from harken.features.band import Floats
 from harken.heads.listener import Listener
+from harken.labels.synthetic import Pool
 from harken.labels.truth import Take, Truth
 from harken.metrics.trials import NEITHER, NO, YES
 from harken.model.manifest import Encoding, Geometry
@@ -63,11 +64,10 @@ class Examples:
     encoding: Encoding
 
 
-def gather(
-    listener: Listener, takes: Sequence[Take], classes: int, facts: pd.DataFrame, file: IO[bytes], title: str
-) -> Examples:
+def gather(listener: Listener, pool: Pool, classes: int, file: IO[bytes], title: str) -> Examples:
     """Embed the takes, altered copies of some of their calls, and plain noise."""
     geometry, heard, count = listener.geometry, [], 0
+    takes, real = pool.takes, len(pool.digests)
 
     def add(features: Floats) -> int:
         nonlocal count
@@ -82,7 +82,9 @@ def gather(
         )
     run = ceil(count / _BACKGROUND_BAGS)
     bags = [bag for n, take in enumerate(takes) for bag in _bags(n, take, heard[n], classes, geometry, run)]
-    copies = list(_copies(takes, classes, facts, geometry))
+    light = _COPY_WEIGHT * min(1, real / max(len(pool.sources), 1)) ** 0.5
+    bags = [bag if bag.take < real else bag._replace(weight=light * bag.weight, real=False) for bag in bags]
+    copies = list(_copies(takes[:real], classes, pool.facts, geometry))
     made = in_threads("Augmenting", lambda copy: listener.copy(takes[copy.take], *copy.what), copies)
     for features, copy in zip(made, copies, strict=True):
         if features.any():

@@ -14,6 +14,7 @@ from harken.heads.ridge import SHORT_BAG, fit_ridge, outputs, pooled
 from harken.labels.folds import cross_folds
 from harken.labels.labelled import Labelled
 from harken.labels.splits import clusters
+from harken.labels.synthetic import Pool
 from harken.labels.truth import Take
 from harken.metrics.trials import NEITHER, NO, YES, ScoredTake, Trials, typical_clip_s
 from harken.model.assess import Assessment
@@ -42,32 +43,34 @@ def train_head(
     seed: int,
 ) -> Model:
     """Every take is scored by a head that did not train on it. The model's own head then trains on all."""
-    listener = Listener(encoder, data.facts)
+    pool = Pool.of(takes, data.facts, data.synthetic, classes)
+    listener = Listener(encoder, pool.facts)
     folds = cross_folds(takes, data, classes=len(classes), rng=np.random.default_rng(seed), by_column=False)
     with tempfile.TemporaryFile(dir=listener.cache.folder.parent) as file:
-        examples = gather(listener, takes, len(classes), data.facts, file, f"Listening with {encoder.name}")
+        examples = gather(listener, pool, len(classes), file, f"Listening with {encoder.name}")
         if not any(np.any(bag.target == YES) for bag in examples.bags):
             raise HarkenError(f"{data.name} has calls only in digital silence. Check its times and files.")
-        fold = np.append(folds.fold, -1)[[bag.take for bag in examples.bags]]
+        owners = [bag.take for bag in examples.bags]
         numbers = range(len(folds.names) if folds.kept_whole else 0)
+        training = [np.append(pool.training(folds.fold == number), True)[owners] for number in numbers]
         with progress("Fitting", 2 * len(numbers) + 1) as advance:
             tried = []
             for number in numbers:
-                tried.append(_first_fits(examples, fold != number))
+                tried.append(_first_fits(examples, training[number]))
                 advance(1)
             best = int(np.argmin(np.sum([errors for _, errors in tried], axis=0))) if tried else None
             penalty = _USUAL_PENALTY if best is None else _PENALTIES[best]
             heads = []
             for number, (first, _) in enumerate(tried):
-                heads.append(_fit(examples, fold != number, penalty, first[best or 0]))
+                heads.append(_fit(examples, training[number], penalty, first[best or 0]))
                 advance(1)
-            head = _fit(examples, np.ones(len(fold), bool), penalty, None)
+            head = _fit(examples, np.ones(len(owners), bool), penalty, None)
 
         assessment, (low, high) = None, _UNTRIED
         if heads:
             scored = _out_of_fold(examples, takes, folds.fold, heads, listener.geometry)
             assessment = Assessment.of(scored, typical_clip_s(takes, data.facts))
-            taught = [_taught(examples.bags, fold != number) for number in numbers]
+            taught = [_taught(examples.bags, training[number]) for number in numbers]
             assessment = replace(
                 assessment, examples=_fair(assessment.examples, np.array(taught)[folds.fold])
             )
@@ -137,7 +140,7 @@ def _out_of_fold(
     geometry: Geometry,
 ) -> Iterator[ScoredTake]:
     hop_s = geometry.front_end.hop_s
-    for number, (take, heard) in enumerate(zip(takes, examples.heard, strict=True)):
+    for number, (take, heard) in enumerate(zip(takes, examples.heard, strict=False)):
         found = outputs(
             heads[fold[number]], examples.features[heard.first : heard.first + heard.sounding.size]
         )

@@ -9,6 +9,7 @@ from harken.labels.audit import audit
 from harken.labels.facts import MISSING, measure
 from harken.labels.read import load_labels
 from harken.labels.schema import count
+from harken.labels.synthetic import MADE_FROM, Synthetic, is_synthetic
 from harken.output import StrPath
 from harken.progress import notice
 
@@ -22,6 +23,8 @@ class Labelled:
     facts: pd.DataFrame
     findings: list[str]
     unreadable: int
+    synthetic: Synthetic | None = None
+    """Clips that are for training only, and are not among the `labels` and `facts`."""
 
     def show_findings(self) -> None:
         for finding in self.findings:
@@ -40,6 +43,10 @@ def load_labelled(
             f"{name} names {count(len(missing), 'missing recording')}, such as {missing[0]}. "
             "Correct or remove those rows, or say where the audio is with --audio."
         )
+    synthetic = None
+    if (made := is_synthetic(labels)).any():
+        synthetic = _synthetic(name, labels[made], facts)
+        labels, facts = labels[~made], facts.drop(labels["path"][made])
     usable = facts[facts["problem"] == ""]
     if usable.empty:
         raise HarkenError(
@@ -57,4 +64,21 @@ def load_labelled(
             f"{labels['path'][outside].iloc[0]}. Give times in seconds, and channels that the audio has."
         )
     labels = labels[labels["path"].isin(usable.index) & ~outside].reset_index(drop=True)
-    return Labelled(name, labels, usable, findings, len(facts) - len(usable))
+    return Labelled(name, labels, usable, findings, len(facts) - len(usable), synthetic)
+
+
+def _synthetic(name: str, labels: pd.DataFrame, facts: pd.DataFrame) -> Synthetic:
+    own = facts.index.isin(labels["path"])
+    real = set(facts["digest"][~own])
+    whole = labels[MADE_FROM].map(lambda sources: real.issuperset(sources.split()[1:]))
+    usable = facts[own & ~facts.index.isin(labels["path"][~whole]) & (facts["problem"] == "")]
+    if own.all():
+        raise HarkenError(
+            f"{name} has only synthetic clips. Add the real recordings that they were made from."
+        )
+    notice(f"{name} has {count(int(own.sum()), 'synthetic clip')}, on which nothing is ever scored.")
+    if lost := int(own.sum()) - len(usable):
+        notice(
+            f"Warning: left out {lost:,} of them, which are damaged or whose sources are not in the table."
+        )
+    return Synthetic(labels[labels["path"].isin(usable.index)], usable)

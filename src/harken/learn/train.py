@@ -17,6 +17,7 @@ from harken.errors import UsageError
 from harken.features.band import Floats
 from harken.labels.labelled import Labelled
 from harken.labels.splits import clusters, example_counts, split_takes
+from harken.labels.synthetic import Pool
 from harken.labels.truth import Take
 from harken.learn.checkpoint import Checkpoint
 from harken.learn.corpus import Corpus
@@ -43,6 +44,7 @@ from harken.recipes.schema import Recipe, Schedule
 from harken.version import __version__
 
 _MOST_HELD_OUT = 1200
+_WORTH_OF_COPIES = 12  # Examples for each real call
 _REFIT_STEPS = 0.75  # Of the first stage
 
 
@@ -76,7 +78,9 @@ def train_network(
     )
     device = pick_device()
     _announce(geometry, data, device)
-    run = run_key(data, takes, recipe, seed, geometry, classes, split.held_out.tolist(), unlabelled)
+    pool = Pool.of(takes, data.facts, data.synthetic, classes)
+    settings = recipe, seed, geometry, classes, split.held_out.tolist(), unlabelled
+    run = run_key(replace(data, facts=pool.facts), pool.takes, *settings)
     saved = Checkpoint.open(checkpoint, run)
     if saved.groups:
         notice(f"Resuming from {checkpoint}.")
@@ -93,16 +97,18 @@ def train_network(
         torch.manual_seed(seed)
         network = build_network(recipe, geometry, len(classes))
         multichannel = set(data.facts.index[data.facts["channels"] > 1])
-        corpus = Corpus(takes, len(classes), geometry, (frames_file, truth_file), multichannel, rng)
+        corpus = Corpus(pool.takes, len(classes), geometry, (frames_file, truth_file), multichannel, rng)
         clip_s = typical_clip_s(takes, data.facts)
         groups = clusters(takes, data.labels, data.facts)
         held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), groups, clip_s, recipe.pooling)
         segments = find_segments(corpus, recipe.segments)
-        sampler = Sampler(corpus, np.flatnonzero(~split.held_out).tolist(), recipe, segments)
+        sampler = Sampler(corpus, np.flatnonzero(pool.training(split.held_out)).tolist(), recipe, segments)
         if isinstance(network, Unsupervised):
             network.learn_filters(filter_windows(network.settings, sampler, geometry, unlabelled, rng))
         network.place(device)
-        steps, batch = _size(recipe.schedule, sampler.examples, network.members)
+        # Copies of a few calls hold far less to learn than as many real ones.
+        most = _WORTH_OF_COPIES * examples[:, :-1].sum() if pool.sources else np.inf
+        steps, batch = _size(recipe.schedule, min(sampler.examples, most), network.members)
         lesson = Supervised(sampler, augmentation, batch, network.slots)
         validated = bool(split.kept_whole)
         refit = validated and per_class < recipe.schedule.refit_below
@@ -116,7 +122,7 @@ def train_network(
             if validated:
                 exported, assessment, quantised = _smallest(exported, held_out, ranges, recipe)
             if refit:
-                everything = Sampler(corpus, range(len(takes)), recipe, segments)
+                everything = Sampler(corpus, range(len(pool.takes)), recipe, segments)
                 more = ceil(_REFIT_STEPS * taken)
                 advance(_REFIT_STEPS * steps - more)
                 stage = Stage(2, replace(lesson, sampler=everything), more)

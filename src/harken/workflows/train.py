@@ -54,6 +54,7 @@ def train(
     priors: str = "auto",
     metadata: Table | None = None,
     unlabelled: StrPath | None = None,
+    backgrounds: StrPath | None = None,
     with_labels: Table | None = None,
     held_out: Table | None = None,
     audio: StrPath | None = None,
@@ -96,6 +97,10 @@ def train(
         data = review.data if review else load_labelled(labels, audio=audio, label_column=label_column)
         names = schema.classes(data.labels)
         names = names if classes is None else listed_classes(classes, names, data.name)
+        if backgrounds is not None:
+            from harken.workflows.synth import mixed_into
+
+            data = stack.enter_context(mixed_into(data, names, backgrounds, seed=seed, beside=target))
         takes = make_takes(data.labels, names)
         _check_learnable(data, names, takes)
         data.show_findings()
