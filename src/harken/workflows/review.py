@@ -47,7 +47,7 @@ def review(
         raise UsageError(f"--port cannot be {port}. Give a number up to 65535.")
     store = Survey(survey)
     root = audio_folder(store, audio)
-    if store.settings.unfinished:
+    if store.unfinished:
         notice(
             f"Warning: the scan into {survey} has not finished. Files scanned from now on will not be shown."
         )
