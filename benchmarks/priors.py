@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import StratifiedGroupKFold
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
 import harken
 from harken.labels.labelled import load_labelled
@@ -23,7 +24,7 @@ from harken.model.calibration import cross_entropy, logit
 from harken.model.prior import KINDS
 from harken.model.prior_choice import plan_priors
 from harken.model.prior_density import total_offsets
-from harken.model.prior_records import recording_records
+from harken.model.prior_records import count_records, metadata_records, open_metadata, recording_records
 
 CHOICES = [kind for kind in KINDS if kind != "habitat"] + ["all", "auto"]
 
@@ -69,6 +70,21 @@ def measure(data: Path, work: Path, **options: object) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def without_audio(data: Path) -> pd.Series:
+    """How well each prior alone tells the metadata's species apart, for recordists that it has not met."""
+    table = open_metadata(data / "warblers/xeno_canto_metadata.csv")
+    classes = sorted(set(table["Species"]) - {"Sonus naturalis"})
+    records = metadata_records(table, classes, KINDS).query("counted_as != ''")
+    scores = {}
+    for name, kinds in ({kind: [kind] for kind in CHOICES[:4]} | {"all": CHOICES[:4]}).items():
+        logits = np.zeros((len(records), len(classes)))
+        for train, test in GroupKFold(5).split(records, groups=records["group"]):
+            counts = {kind: count_records(records.iloc[train], kind) for kind in kinds}
+            logits[test] = total_offsets(counts, classes, records.iloc[test])
+        scores[name] = roc_auc_score(records["counted_as"].to_numpy()[:, None] == classes, logits)
+    return pd.Series(scores, name=f"ROC AUC of {len(classes)} species in {len(records):,} records")
+
+
 def _offsets(
     model: harken.Model, train: pd.DataFrame, test: pd.DataFrame, metadata: pd.DataFrame
 ) -> Iterator[tuple]:
@@ -96,3 +112,4 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int)
     given = {name: value for name, value in vars(parser.parse_args()).items() if value}
     print(measure(**given).round(3).to_string(index=False))
+    print(without_audio(given["data"]).round(3))

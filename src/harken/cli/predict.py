@@ -13,6 +13,7 @@ def command(
     audio: common.Audio,
     model: common.ModelFile,
     out: Annotated[Path, typer.Option(help="The table to write, as CSV or Parquet.")],
+    classes: common.Classes = None,
     channel: common.Channel = None,
     priors: Priors = True,
     metadata: Annotated[
@@ -31,6 +32,7 @@ def command(
         audio,
         model=model,
         out=out,
+        classes=classes,
         channel=channel or "best",
         priors=priors,
         metadata=metadata,

@@ -10,7 +10,6 @@ from typing import Any
 
 import pandas as pd
 
-from harken.encoders.shelf import open_model
 from harken.errors import HarkenError
 from harken.labels.labelled import Labelled, load_labelled
 from harken.labels.schema import classes, count, some
@@ -24,6 +23,7 @@ from harken.model.prior_density import total_offsets
 from harken.model.prior_records import hashes, recording_records
 from harken.output import StrPath, atomic, check_output
 from harken.tables.write import write_table
+from harken.workflows.detectors import open_detector
 from harken.workflows.evaluate_audio import hear
 
 REPORT = "report.html"
@@ -50,7 +50,7 @@ def evaluate(
     """
     targets = [] if out is None else [check_output(Path(out, name), overwrite=overwrite) for name in _OUTPUTS]
     rivals = [compare] if isinstance(compare, str | os.PathLike | Model) else compare
-    models = [open_model(source) for source in (model, *rivals)]
+    models = [open_detector(source) for source in (model, *rivals)]
     data = load_labelled(labels, audio=audio, label_column=label_column)
     warnings: list[str] = []
     names = _titles(models)
@@ -109,7 +109,7 @@ def _matched(data: Labelled, model: Model, title: str, warnings: list[str]) -> t
     spelt = match_classes(data.labels["label"].unique().tolist(), model.classes)
     table = data.labels.assign(label=data.labels["label"].map(lambda name: spelt.get(name, name)))
     foreign = [name for name in classes(data.labels) if name not in spelt]
-    if model.classes and foreign and foreign == classes(data.labels):
+    if foreign and foreign == classes(data.labels):
         raise HarkenError(
             f"{data.name} labels {some(foreign)}, but {model.name} knows {some(model.classes)}. "
             "Use the same names, or another model."

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from harken.audio.files import cause_lines
 from harken.audio.find import find_audio
 from harken.audio.sites import SiteRules
-from harken.encoders.shelf import open_model
 from harken.errors import UsageError
+from harken.labels.lists import Names
 from harken.labels.truth import Take
 from harken.model.assess import score_take
 from harken.model.calibration import probability
@@ -26,6 +26,7 @@ from harken.progress import notice
 from harken.survey.job import Job
 from harken.survey.pool import run_files
 from harken.tables.write import write_table
+from harken.workflows.detectors import open_detector
 from harken.workflows.predict_priors import with_priors
 
 
@@ -34,6 +35,7 @@ def predict(
     *,
     model: StrPath | Model,
     out: StrPath | None = None,
+    classes: Names | None = None,
     sample_rate: int | None = None,
     channel: int | str = "best",
     priors: bool = True,
@@ -54,7 +56,7 @@ def predict(
     else from the file itself, `sites` and the zones. The scores without them follow, as `raw_CLASS`.
     """
     target = None if out is None else check_output(out, overwrite=overwrite)
-    model = open_model(model)
+    model = open_detector(model, classes)
     rules = SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites)
     table = None if metadata is None else open_metadata(metadata)
     used = model.manifest.priors if priors else None
