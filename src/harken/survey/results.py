@@ -11,6 +11,7 @@ from harken.audio.files import cause_lines
 from harken.audio.place import event_times
 from harken.audio.sites import SiteRules
 from harken.errors import UsageError
+from harken.features.waveform import Waveform
 from harken.labels.schema import count, some
 from harken.model.model import Model
 from harken.model.prior_apply import adjust_detections, lowest_raw
@@ -83,6 +84,14 @@ class Results:
         """Each site's median `latitude` and `longitude`, in the order of `sites`."""
         places = self.files.groupby("site")[["latitude", "longitude"]].quantile(interpolation="lower")
         return places.reindex(self.sites)
+
+    @property
+    def band_hz(self) -> tuple[float, float]:
+        """Where a call may lie. A network that takes samples also hears above the band that it needs."""
+        band = self.model.manifest.geometry.front_end
+        if isinstance(band, Waveform):
+            return band.low_hz, min(2 * band.high_hz, band.sample_rate / 2)
+        return band.low_hz, band.high_hz
 
     @cached_property
     def unheard(self) -> Rows:

@@ -104,9 +104,9 @@ def export(
     if what == "clips":
         return write_clips(results, table, audio_folder(results.survey, audio), Path(out), best=best)
     if format in get_args(EventFormat):
-        band = results.model.manifest.geometry.front_end
+        low_hz, high_hz = results.band_hz
         write_events(
-            table.fillna({"low_hz": band.low_hz, "high_hz": band.high_hz}),
+            table.fillna({"low_hz": low_hz, "high_hz": high_hz}),
             results.files,
             format=cast("EventFormat", format),
             out=Path(out),

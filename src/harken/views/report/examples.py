@@ -50,13 +50,13 @@ def _example(tally: Tally, row: dict[Any, Any], path: Path) -> Example:
         float(results.files["duration_s"].iloc[row["row"]]),
     )
     end_s = min(row["end_s"], row["start_s"] + _LONGEST_WINDOWS * geometry.window_s)
-    band = geometry.front_end
+    low_hz, high_hz = results.band_hz
     clip = cut_clip(
         path,
         *around(row["start_s"], end_s, geometry.window_s, duration_s),
         channel=row["channel"],
-        low_hz=band.low_hz,
-        high_hz=band.high_hz,
+        low_hz=low_hz,
+        high_hz=high_hz,
         duration_s=duration_s,
     )
     [time] = results.calendar.local(np.array([row["row"]]), row["start_s"]).astype("M8[m]")

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from harken.features.waveform import Waveform
 from harken.labels.schema import count, some
 from harken.progress import span
 from harken.version import __version__
@@ -42,9 +43,12 @@ def _audio(tally: Tally) -> str:
 def _model(tally: Tally) -> str:
     model = tally.results.model
     card, geometry, band = model.card, model.manifest.geometry, model.manifest.geometry.front_end
+    heard = f"{number(band.low_hz)}–{number(band.high_hz)} Hz"
+    if isinstance(band, Waveform):
+        heard = f"audio sampled at {number(band.sample_rate)} Hz"
     text = (
         f"The detector (model {model.digest[:12]}, {count(len(model.classes), 'class')}) scored "
-        f"{number(band.low_hz)}–{number(band.high_hz)} Hz in windows of {geometry.window_s:.3g} s, every "
+        f"{heard} in windows of {geometry.window_s:.3g} s, every "
         f"{geometry.step_frames * band.hop_s:.3g} s."
     )
     recipe = card.get("recipe")

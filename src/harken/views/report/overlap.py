@@ -29,7 +29,7 @@ _HEADINGS = {
 
 
 def overlap_section(tally: Tally, day: Day | None) -> Section:
-    if len(tally.featured) < 2:
+    if len(tally.featured) < 2 or (day is None and np.count_nonzero(tally.site_h) < 2):
         return Section("Overlap")
     present, names = tally.by_site[:, tally.site_h > 0] > 0, tally.results.classes
     rows = []
