@@ -52,6 +52,14 @@ def choose_geometry(
 
     frame_s = settings.frame_s or _frame_s(high_hz)
     window_s = settings.window_s or _window_s(called, facts, settings.hop_s or frame_s * _HOP)
+    return band_geometry(settings, low_hz, high_hz, window_s, timed=timed)
+
+
+def band_geometry(
+    settings: FrontEnd, low_hz: float, high_hz: float, window_s: float, *, timed: bool = True
+) -> Geometry:
+    """The frames, bands and steps for a band and a window that are already chosen."""
+    frame_s = settings.frame_s or _frame_s(high_hz)
     if not settings.frame_s:
         # A short window needs short frames, and a very long one long frames.
         frame_s = _snap(float(np.clip(frame_s, window_s / 1024, window_s / 12)))

@@ -36,7 +36,7 @@ class Compact(Classifier):
         return [value for body in self.bodies for value in [*body.parameters()][1:] if value.ndim == 4]
 
     def read(self, images: Tensor) -> Outputs:
-        views, members = _folded(images), self.members
+        views, members = folded(images), self.members
         parts = views.chunk(members) if self.training else [views] * members
         outputs = []
         for body, head, part in zip(self.bodies, self.heads, parts, strict=True):
@@ -67,7 +67,7 @@ def _body(channels: int, window_frames: int, rows: int, width: int) -> nn.Module
     )
 
 
-def _folded(images: Tensor) -> Tensor:
+def folded(images: Tensor) -> Tensor:
     """Folding each 2 × 2 patch into channels loses nothing, and halves the cost of a strided convolution."""
     frames, channels, rows = map(int, images.shape[1:])
     if rows % 2:

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from harken.learn.networks.base import Network
 from harken.learn.networks.classifier import Classifier, planes
-from harken.learn.networks.compact import _folded
+from harken.learn.networks.compact import folded
 from harken.learn.networks.resnet import Body
 
 _REDUCTION = 8
@@ -33,7 +33,7 @@ class Encoder(Network):
     def __init__(self, base: Classifier, blocks: Collection[str]) -> None:
         super().__init__()
         self.sight, self._loaded = base.sight, base.pretrained()
-        self._arrange = planes if isinstance(base.bodies, Body) else _folded
+        self._arrange = planes if isinstance(base.bodies, Body) else folded
         self.stages = nn.ModuleList(_stages(base.get_submodule("bodies")))
         blank = torch.zeros(2, self.sight.frames, self.sight.bands)
         with torch.no_grad():
