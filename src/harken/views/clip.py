@@ -133,7 +133,9 @@ def _contrast(magnitude: NDArray[np.float32]) -> Floats:
     live = sample[sample > -190]
     if not live.size:
         return np.zeros_like(decibels)
-    top = float(decibels.max())
+    # Wind or a hum would otherwise take all the brightness from a faint call.
+    steady = np.maximum(np.median(decibels[:, ::3], axis=1) - np.median(live), 0)
+    top = float((decibels.max(axis=1) - steady / 2).max())
     black = max(float(np.quantile(live, 0.25)), top - _RANGE_DB[1])
     return np.asarray(((decibels - black) / max(top - black, _RANGE_DB[0])).clip(0, 1), np.float32)
 

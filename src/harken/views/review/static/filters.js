@@ -1,12 +1,15 @@
 // The queue and its filters. They are kept in the address, so that they survive a reload.
 
-import { $, number } from "./tools.js";
+import { $, common, number } from "./tools.js";
 
 const LISTS = ["label", "site", "cluster"];
 const DAYS = ["first_day", "last_day"];
 
 export function fillFilters(survey) {
-  const classes = survey.classes.map(([name, found]) => [name, name ? `${name} (${number(found)})` : "No label"]);
+  // Of thousands of classes, most are only ever heard under the threshold. Those come last.
+  survey.classes.sort(([a, some], [b, others]) => !some - !others || common(a).localeCompare(common(b)));
+  const classes = survey.classes.map(([name, found]) => [name, `${common(name)} (${number(found)})`]);
+  survey.labels = [...new Set([...survey.classes.map(([name]) => name), ...survey.labels])].filter(Boolean);
   const plain = (names) => names.map((name) => [name, name || "No site"]);
   const lists = { label: classes, site: plain(survey.sites), cluster: plain(survey.clusters) };
   const kept = new URLSearchParams(location.hash.slice(1));

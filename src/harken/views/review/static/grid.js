@@ -1,6 +1,6 @@
 // Draw a page of detections, and the one that is selected.
 
-import { $, element, number, score } from "./tools.js";
+import { $, common, element, inFull, number, score } from "./tools.js";
 import { Picture, Viewer } from "./viewer.js";
 
 export const COLUMNS = 6;
@@ -16,7 +16,7 @@ const ABOUT = {
 };
 let [drawn, cards] = [null, []];
 
-const name = (item) => item.label || "No label";
+const name = (item) => common(item.label);
 const kind = (item) => (item.relabel ? "relabelled" : item.verdict);
 
 export function drawPage(pages, place, survey) {
@@ -33,7 +33,7 @@ export function drawPage(pages, place, survey) {
     picture.show(item);
     node.dataset.verdict = kind(item);
     node.ariaSelected = index === place;
-    mark.textContent = item.relabel ? `→ ${item.relabel}` : (MARKS[item.verdict] ?? "");
+    mark.textContent = item.relabel ? `→ ${common(item.relabel)}` : (MARKS[item.verdict] ?? "");
   });
   $("#about").textContent = ABOUT[choice.queue] ?? "The latest verdicts first. A new verdict replaces the old.";
   const more = pages.left - items.length;
@@ -53,7 +53,7 @@ function makeCard(item, index, choice, scored) {
   const caption = element("div", "caption", element("span", "", title), element("span", "score", scored));
   const node = element("div", "card", picture.node, mark, caption);
   if (choice.queue === "days" && choice.label === undefined) picture.node.append(element("span", "tag", name(item)));
-  Object.assign(node, { id: `card-${index}`, role: "option", title: `${name(item)}\n${item.path}` });
+  Object.assign(node, { id: `card-${index}`, role: "option", title: `${inFull(item.label)}\n${item.path}` });
   node.dataset.place = index;
   return { node, picture, mark };
 }
@@ -62,9 +62,9 @@ function describe(item, scored) {
   detail.show(item);
   const channel = item.channel === null ? "" : item.channel ? `channel ${item.channel}` : "channels mixed";
   const time = item.time && `${item.time}${item.local ? "" : " by the recorder"}`;
-  const state = item.relabel ? `is ${item.relabel}` : item.verdict;
+  const state = item.relabel ? `is ${common(item.relabel)}` : item.verdict;
   for (const panel of [$("#detail"), $("#closer")]) {
-    $(".title", panel).textContent = name(item);
+    $(".title", panel).textContent = panel.id === "closer" ? inFull(item.label) : name(item);
     $(".state", panel).textContent = state ? `${state} · ${item.reviewer}` : "";
     $(".state", panel).dataset.verdict = kind(item);
     $(".where", panel).textContent = [scored && `Score ${scored}`, item.site, time, channel].filter(Boolean).join(" · ");
@@ -81,6 +81,8 @@ function explainEmpty(pages, survey) {
     words = ["Nothing to review", `No sound in this survey scored ${survey.floor} or more. Check it with harken report.`];
   } else if (passed) {
     words = ["The end of this queue", `You passed over ${number(passed)}. Reload the page to see them again.`];
+  } else if (pages.choice.queue === "days") {
+    words = ["No day is left to check", "Each has a confirmed call, or no unseen detection above the threshold."];
   } else if (pages.index > 0) {
     words = ["This queue is done", "Every verdict is saved. Choose another queue, or run harken report."];
   }

@@ -72,7 +72,7 @@ async function store(items, verdict, relabel = "") {
   noteSaved();
   closer.close();
   const open = [...pages.items.keys()].filter((index) => !pages.items[index].verdict);
-  if (pages.choice.queue in { confirmed: 1, rejected: 1, unsure: 1 }) place = Math.min(place + 1, pages.items.length - 1);
+  if (pages.reviewed) place = Math.min(place + 1, pages.items.length - 1);
   else if (open.length) place = open.find((index) => index > place) ?? open[0];
   else await turn(() => pages.forward());
 }

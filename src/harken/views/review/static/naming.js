@@ -1,6 +1,6 @@
 // Ask for another label, among thousands of classes or as a new one.
 
-import { $, element } from "./tools.js";
+import { $, common, element, inFull } from "./tools.js";
 
 const MOST = 8;
 const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
@@ -8,7 +8,7 @@ const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase(
 /** Resolves to the label, or to null. One that is chosen moves to the front of `labels`. */
 export function askLabel(labels) {
   const [dialog, input] = [$("#naming"), $("#typed")];
-  const folded = labels.map(fold);
+  const [folded, short] = [labels.map(fold), labels.map(common).map(fold)];
   let [offers, place] = [[], 0];
   return new Promise((resolve) => {
     const finish = (label) => {
@@ -19,7 +19,7 @@ export function askLabel(labels) {
     };
     const draw = () => {
       const rows = offers.map((label, index) => {
-        const row = element("li", "", label, labels.includes(label) ? "" : element("small", "", "new label"));
+        const row = element("li", "", inFull(label), labels.includes(label) ? "" : element("small", "", "new label"));
         return Object.assign(row, { role: "option", ariaSelected: index === place, onclick: () => finish(label) });
       });
       $("#offers").replaceChildren(...rows);
@@ -27,10 +27,10 @@ export function askLabel(labels) {
     input.oninput = () => {
       const typed = input.value.replaceAll(";", " ").trim();
       const [wanted, words] = [fold(typed), fold(typed).split(/\s+/)];
-      const rank = (index) => (folded[index] === wanted ? 0 : folded[index].startsWith(wanted) ? 1 : 2);
+      const exact = (index) => folded[index] === wanted || short[index] === wanted;
       const found = [...folded.keys()].filter((index) => words.every((word) => folded[index].includes(word)));
-      offers = found.sort((a, b) => rank(a) - rank(b)).slice(0, MOST).map((index) => labels[index]);
-      if (typed && !folded.includes(wanted)) offers.push(typed);
+      offers = found.sort((a, b) => exact(b) - exact(a)).slice(0, MOST).map((index) => labels[index]);
+      if (typed && !found.some(exact)) offers.push(typed);
       place = 0;
       draw();
     };

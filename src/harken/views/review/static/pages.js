@@ -14,7 +14,11 @@ export class Pages {
     return this.shown[this.index]?.items ?? [];
   }
 
-  /** How many lie beyond this page. */
+  get reviewed() {
+    return ["confirmed", "rejected", "unsure"].includes(this.choice.queue);
+  }
+
+  /** How many the queue held from this page on. */
   get left() {
     return this.shown[this.index]?.left ?? 0;
   }
@@ -56,10 +60,9 @@ export class Pages {
   }
 
   fetch(early) {
-    const reviewed = ["confirmed", "rejected", "unsure"].includes(this.choice.queue);
     // What is passed over stays behind, except in the sample, whose estimate waits for it.
     const past = this.choice.queue === "sample" ? [] : this.shown.flatMap((page) => page.items);
-    const skip = [...past.filter((item) => reviewed || !item.verdict), ...(early ? this.shown.at(-1).items : [])];
+    const skip = [...past.filter((item) => this.reviewed || !item.verdict), ...(early ? this.shown.at(-1).items : [])];
     return call("page", { choice: this.choice, skip: skip.slice(-MOST_SKIPPED).map((item) => item.id) });
   }
 }

@@ -1,6 +1,6 @@
 // One class's verdicts so far, its precision from the sample, and the choice of its threshold.
 
-import { $, call, count, element, number, percent, trouble } from "./tools.js";
+import { $, call, common, count, element, number, percent, trouble } from "./tools.js";
 
 const [LEFT, RIGHT, TOP, BOTTOM] = [40, 330, 8, 102];
 const x = (threshold) => LEFT + threshold * (RIGHT - LEFT);
@@ -23,7 +23,7 @@ async function update() {
   $("#progress").hidden = !found;
   if (!found) return;
   const { counts, now, curve } = found;
-  $("#progress .title").textContent = found.label;
+  $("#progress .title").textContent = common(found.label);
   const tally = `${number(counts.confirmed)} yes · ${number(counts.rejected)} no · ${number(counts.unsure)} unsure`;
   $("#progress .counts").textContent = tally;
   const basis = `${count(now.detections, "detection")} at threshold ${level(+now.threshold.toPrecision(3))}.`;

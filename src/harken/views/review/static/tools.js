@@ -8,6 +8,11 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 export const hertz = (hz) => (hz >= 1000 ? `${+(hz / 1000).toFixed(2)} kHz` : `${+hz.toFixed(1)} Hz`);
 export const score = (value) => (value >= 0.99 && value < 1 ? Math.min(value, 0.999).toFixed(3) : value.toFixed(2));
 
+/** A label as people say it: BirdNET's are "Genus species_Common name". */
+export const common = (label) => label.replace(/^\p{Lu}\p{Ll}+ [^_]+_(?=.)/u, "") || "No label";
+export const inFull = (label) =>
+  label && common(label) !== label ? `${common(label)} (${label.split("_")[0]})` : common(label);
+
 export function element(tag, className = "", ...children) {
   const made = document.createElement(tag);
   made.className = className;
