@@ -19,7 +19,11 @@ TASKS = {
     "Warblers, accuracy": Task(tasks.warblers, tasks.accuracy),
 }
 WHALE, PETS, COW, BIRDS, WARBLERS = TASKS
-BIRD_STEPS = 1000
+# Shorter than the recipes' own schedules, so that the many rows are affordable
+SCHEDULES = {
+    task: {"min_steps": steps, "max_steps": steps, "checks": 2, "refit_below": 0}
+    for task, steps in ((BIRDS, 800), (WARBLERS, 300))
+}
 
 
 class Row(NamedTuple):
@@ -75,9 +79,7 @@ ROWS = [
 
 
 def line(row: Row, data: Path, work: Path, seed: int) -> str:
-    recipe = {"base": row.recipe, **row.settings}
-    if row.task == BIRDS:
-        recipe["schedule"] = {"min_steps": BIRD_STEPS, "max_steps": BIRD_STEPS}
+    recipe = {"base": row.recipe, "schedule": SCHEDULES.get(row.task, {}), **row.settings}
     score, seconds = TASKS[row.task].run(data, recipe, work, seed)
     return f"| {row.task} | `{row.recipe}` | {row.change} | {score:.3f} | {row.study} | {seconds:.0f} |"
 

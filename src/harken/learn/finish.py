@@ -42,10 +42,15 @@ class HeldOut:
         return Model(Manifest(geometry=self.corpus.geometry, classes=classes, pooling=self.pooling), network)
 
 
+def calibrated_losses(assessment: Assessment) -> NDArray[np.float64]:
+    examples = assessment.examples
+    return assessment.calibrated(*fit_calibration(examples.logits, examples.truth)).losses()
+
+
 def loses_nothing(small: Assessment, full: Assessment) -> bool:
     """Whether the quantised network's held-out loss is within 2% of the other's, or within chance of it."""
-    before = full.calibrated(*fit_calibration(full.examples.logits, full.examples.truth)).losses()
-    rise = small.calibrated(*fit_calibration(small.examples.logits, small.examples.truth)).losses() - before
+    before = calibrated_losses(full)
+    rise = calibrated_losses(small) - before
     chance = min(2 * rise.std() / np.sqrt(len(rise)), 0.1 * before.mean())
     return bool(rise.mean() <= max(0.02 * before.mean(), chance, _SAME_LOSS))
 

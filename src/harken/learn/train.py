@@ -22,7 +22,7 @@ from harken.labels.truth import Take
 from harken.learn.checkpoint import Checkpoint
 from harken.learn.corpus import Corpus
 from harken.learn.export import quantise, to_onnx
-from harken.learn.finish import HeldOut, finish, loses_nothing
+from harken.learn.finish import HeldOut, calibrated_losses, finish, loses_nothing
 from harken.learn.loop import Stage, fit
 from harken.learn.networks.base import pick_device
 from harken.learn.networks.build import build_network, licence
@@ -115,7 +115,8 @@ def train_network(
         ranges = _range_windows(lesson, rng)
 
         with progress("Training", steps * (1 + _REFIT_STEPS * refit)) as advance:
-            validate = (lambda: held_out.assess(to_onnx(network, ranges)).losses()) if validated else None
+            losses = calibrated_losses if recipe.schedule.calibrated_loss else Assessment.losses
+            validate = (lambda: losses(held_out.assess(to_onnx(network, ranges)))) if validated else None
             stage = Stage(1, lesson, steps, validate)
             taken, history = fit(network, stage, recipe.schedule, seed, saved, advance)
             exported, assessment, quantised = to_onnx(network, ranges), None, False

@@ -141,6 +141,8 @@ class Schedule(Section):
     """How many times held-out loss is measured, and a checkpoint saved"""
     patience: Count = 4
     """Stop after this many checks with held-out loss clearly above its best, or next to zero"""
+    calibrated_loss: bool = False
+    """Calibrate before measuring held-out loss, so that mere overconfidence does not stop training"""
     validation: Annotated[float, Field(ge=0, le=0.5)] = 0.2
     """The share of examples held out"""
     refit_below: Annotated[int, Field(ge=0)] = 200

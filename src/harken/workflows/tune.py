@@ -1,31 +1,28 @@
 """Search for the recipe that suits some labelled audio best."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
-from itertools import compress
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from harken.errors import HarkenError, UsageError
 from harken.labels.folds import MAX_FOLDS, Folds, cross_folds
-from harken.labels.labelled import Labelled, load_labelled
+from harken.labels.labelled import load_labelled
 from harken.labels.schema import classes
-from harken.labels.truth import Take, make_takes
+from harken.labels.truth import make_takes
 from harken.metrics.summary import overall_scores
-from harken.metrics.trials import typical_clip_s
-from harken.model.assess import Assessment, score_take
-from harken.model.engine import Engine
-from harken.model.listen import channel_frames
 from harken.model.thresholds import Goal
 from harken.output import StrPath, check_output
 from harken.progress import notice
 from harken.recipes.load import RecipeSource, load_recipe
 from harken.recipes.schema import Recipe
 from harken.recipes.write import recipe_text, write_recipe
-from harken.workflows.train import _check_learnable, require_training
+from harken.workflows.candidates import Task, check_seed, require_training
+from harken.workflows.cross_validate import assess_fold
+from harken.workflows.train import _check_learnable
 
 
 def tune(
@@ -52,10 +49,10 @@ def tune(
         ("--minutes", minutes, 0, 10**6),
         ("--trials", 1 if trials is None else trials, 1, 10**6),
         ("--folds", folds, 2, MAX_FOLDS),
-        ("--seed", seed, 0, 2**32 - 1),
     ):
         if not least <= value <= most:
             raise UsageError(f"{flag} cannot be {value}. Give a number from {least} to {most:,}.")
+    check_seed(seed)
     target = check_output(out, overwrite=True)
     journal = target.with_name(target.name + ".search")
     check_output(target, overwrite=overwrite or journal.exists())
@@ -92,8 +89,9 @@ def tune(
     again = "Going on with" if search.study.trials else "Keeping"
     notice(f"{again} the search in {journal}: {len(split.names)} folds, with {split.kept_whole} kept whole.")
 
-    judge = _Judge(data, takes, names, split, seed, target.with_name(target.name + ".checkpoint"))
-    search.run(judge.score, len(split.names), began + 60 * minutes, trials)
+    task = Task(data, takes, names, base, Goal(), seed, target.with_name(target.name + ".checkpoint"))
+    search.run(partial(_score, task, split), len(split.names), began + 60 * minutes, trials)
+    task.checkpoint.with_name(task.checkpoint.name + "-fold").unlink(missing_ok=True)
     best = search.best().model_copy(update={"name": f"tuned {base.name}", "about": ""})
     write_recipe(best, target)
     search.study.set_user_attr("written", recipe_text(best))
@@ -102,40 +100,12 @@ def tune(
     return table
 
 
-@dataclass(frozen=True)
-class _Judge:
-    data: Labelled
-    takes: list[Take]
-    names: list[str]
-    folds: Folds
-    seed: int
-    checkpoint: Path
-
-    def score(self, recipe: Recipe, fold: int) -> float:
-        """Train on the other folds, and give this one's mean average precision."""
-        from harken.learn.train import train_network
-
-        tested = self.folds.fold == fold
-        training = list(compress(self.takes, ~tested))
-        try:
-            model = train_network(
-                self.data, training, self.names, recipe, Goal(), seed=self.seed, checkpoint=self.checkpoint
-            )
-        except HarkenError:
-            self.checkpoint.unlink(missing_ok=True)
-            raise
-        self.checkpoint.unlink(missing_ok=True)
-        engine = Engine(model)
-        scored = (
-            score_take(
-                engine, number, take, channel_frames(take.path, take.channel, engine.geometry.front_end)
-            )
-            for number, take in compress(enumerate(self.takes), tested)
-        )
-        examples = Assessment.of(scored, typical_clip_s(self.takes, self.data.facts)).examples
-        if found := overall_scores(examples, np.arange(len(self.takes))).get("average_precision"):
-            return found.value
-        raise HarkenError(
-            f"{self.data.name}: fold {self.folds.names[fold]} lacks either calls or background. "
-            "Use fewer folds, or add examples."
-        )
+def _score(task: Task, folds: Folds, recipe: Recipe, fold: int) -> float:
+    """Train on the other folds, and give this one's mean average precision."""
+    examples = assess_fold(replace(task, recipe=recipe), None, folds.fold == fold, "fold").examples
+    if found := overall_scores(examples, np.arange(len(task.takes))).get("average_precision"):
+        return found.value
+    raise HarkenError(
+        f"{task.data.name}: fold {folds.names[fold]} lacks either calls or background. "
+        "Use fewer folds, or add examples."
+    )
