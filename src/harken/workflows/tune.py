@@ -22,7 +22,6 @@ from harken.recipes.schema import Recipe
 from harken.recipes.write import recipe_text, write_recipe
 from harken.workflows.candidates import Task, check_seed, require_training
 from harken.workflows.cross_validate import assess_fold
-from harken.workflows.train import _check_learnable
 
 
 def tune(
@@ -63,7 +62,7 @@ def tune(
     data = load_labelled(labels, audio=audio, label_column=label_column)
     names = classes(data.labels)
     takes = make_takes(data.labels, names)
-    _check_learnable(data, names, takes)
+    check_learnable(data, names, takes)
     data.show_findings()
     split = cross_folds(takes, data, classes=len(names), rng=np.random.default_rng(seed), count=folds)
     if not split.kept_whole:

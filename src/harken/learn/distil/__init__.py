@@ -1,0 +1,1 @@
+"""Teach a compact student to follow any model on unlabelled audio."""

@@ -1,0 +1,136 @@
+"""Windows of a user's recordings, spread over all of them, and mixtures of those windows."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from math import ceil
+from typing import IO, NamedTuple
+
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from harken.audio.find import Found
+from harken.audio.fingerprint import fingerprint
+from harken.audio.recording import AudioError, Recording
+from harken.augment.noise import coloured_noise
+from harken.cores import in_threads
+from harken.features.band import Floats
+
+MAX_PIECES = 5000
+
+_RUN = 4  # Windows that are read in one go
+_SOURCES = 0.35, 0.4, 0.25  # How often a mixture has one, two and three
+_PACE = 0.1
+
+
+class Source(NamedTuple):
+    path: str
+    duration_s: float
+    sample_rate: int
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """`samples` is [piece, sample], each scaled to its `peaks`, and lies on disk."""
+
+    samples: NDArray[np.float16]
+    peaks: Floats
+    source: NDArray[np.intp]
+    sample_rate: int
+
+    def plain(self, number: int) -> Floats:
+        return np.asarray(self.samples[number].astype(np.float32) * self.peaks[number])
+
+    def mixture(self, chances: NDArray[np.float64], rng: np.random.Generator) -> Floats:
+        """A few pieces together, each turned in time and changed in pace. `chances` is cumulative."""
+        length = self.samples.shape[1]
+        mixed = np.zeros(length, np.float32)
+        chosen = chances.searchsorted(rng.random(1 + rng.choice(len(_SOURCES), p=_SOURCES)) * chances[-1])
+        for order, number in enumerate(chosen):
+            piece = self.samples[number].astype(np.float32)
+            pace = np.exp(rng.uniform(-_PACE, _PACE) * rng.choice([0.2, 1]))
+            piece = np.roll(np.resize(soxr.resample(piece, pace, 1, "QQ"), length), rng.integers(length))
+            mixed += piece * np.float32(10 ** rng.uniform(-0.8 * bool(order), 0) / (piece.std() + 1e-6))
+        if rng.random() < 0.25:
+            mixed += coloured_noise(length, rng.uniform(0, 2), rng) * np.float32(10 ** rng.uniform(-1.5, 0))
+        return np.asarray(mixed * (self.peaks[chosen[0]] / max(np.abs(mixed).max(), 1e-6)))
+
+
+def open_sources(files: Sequence[Found], rng: np.random.Generator) -> list[Source]:
+    """The readable ones among as many files as could each give a piece. A copy of another is left out."""
+    usable = [found.path for found in files if not found.skip]
+    chosen = [usable[number] for number in np.sort(rng.permutation(len(usable))[:MAX_PIECES])]
+    sources = {}
+    for path in chosen:
+        with suppress(AudioError), Recording(path) as recording:
+            sources[fingerprint(path)] = Source(path, recording.duration_s, recording.sample_rate)
+    return list(sources.values())
+
+
+def cut_pieces(
+    sources: Sequence[Source],
+    window_s: float,
+    rate: int,
+    file: IO[bytes],
+    rng: np.random.Generator,
+    *,
+    repeat: bool,
+) -> Pieces:
+    """All the audio in half-overlapping windows, or as much as `MAX_PIECES` allows, from every source."""
+    length, run_s = ceil(window_s * rate), (_RUN + 1) * window_s / 2
+    counts = np.array(
+        [max(1, ceil((source.duration_s - window_s / 2) / (run_s - window_s / 2))) for source in sources]
+    )
+    plenty = sum(
+        min(2 * source.duration_s / window_s, _RUN * n) for source, n in zip(sources, counts, strict=True)
+    )
+    if plenty > MAX_PIECES:
+        # Single windows far apart hold more kinds of sound than runs do.
+        run_s, shares = window_s, np.sqrt(counts)
+        counts = np.clip(shares * MAX_PIECES // shares.sum(), 1, 2 * counts).astype(int)
+    runs = [
+        (number, first_s)
+        for number, (source, count) in enumerate(zip(sources, counts, strict=True))
+        for first_s in np.linspace(0, max(source.duration_s - run_s, 0), count + (count == 1))[
+            :: -1 if rng.random() < 0.5 else 1
+        ][:count]
+    ]
+
+    def read(run: tuple[int, float]) -> list[Floats]:
+        return list(_windows(sources[run[0]], run[1], run_s, rate, length, repeat))
+
+    peaks, owners = [], []
+    for windows, (number, _) in zip(in_threads("Reading audio", read, runs), runs, strict=True):
+        for window in windows:
+            peaks.append(np.abs(window).max())
+            owners.append(number)
+            file.write((window / peaks[-1]).astype(np.float16).tobytes())
+    file.flush()
+    samples = np.memmap(file, np.float16, "r") if peaks else np.zeros(0, np.float16)
+    return Pieces(
+        np.asarray(samples).reshape(-1, length), np.array(peaks, np.float32), np.array(owners, np.intp), rate
+    )
+
+
+def _windows(
+    source: Source, first_s: float, run_s: float, rate: int, length: int, repeat: bool
+) -> Iterator[Floats]:
+    """The live windows of a run, from its loudest channel."""
+    own = source.sample_rate
+    try:
+        with Recording(source.path) as recording:
+            channels = recording.excerpt(
+                round(first_s * own), round((first_s + run_s) * own), duration_s=None
+            )
+    except AudioError:
+        return
+    if not channels.size:
+        return
+    samples = channels[channels.std(axis=1).argmax()]
+    samples = samples if own == rate else soxr.resample(samples, own, rate)
+    spare = max(len(samples) - length, 0)
+    for first in np.linspace(0, spare, 1 + ceil(2 * spare / length - 0.1)).astype(int):
+        window = samples[first : first + length]
+        if len(window) and np.ptp(window) > 0:
+            yield np.resize(window, length) if repeat else np.pad(window, (0, length - len(window)))

@@ -1,0 +1,180 @@
+"""Make a student: cut the audio, let the teacher mark it, train, and measure the agreement."""
+
+import hashlib
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+from statistics import median_low
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from harken.errors import HarkenError
+from harken.features.band import Floats
+from harken.labels.schema import some
+from harken.learn.checkpoint import Checkpoint
+from harken.learn.distil.agreement import agreement, screened
+from harken.learn.distil.course import Course, Teacher, make_course, mark_pieces, seen
+from harken.learn.distil.lesson import Following, Student
+from harken.learn.distil.pieces import Pieces, Source, cut_pieces
+from harken.learn.export import quantise, to_onnx
+from harken.learn.loop import Stage, fit
+from harken.learn.networks.base import pick_device
+from harken.model.calibration import logit, probability
+from harken.model.engine import Engine
+from harken.model.finish import loudest_noise
+from harken.model.manifest import Class, Geometry, Manifest
+from harken.model.model import Model
+from harken.progress import notice, progress
+from harken.recipes.geometry import band_geometry
+from harken.recipes.schema import FrontEnd, Schedule
+from harken.version import __version__
+
+MAX_CLASSES = 1000
+
+_HELD_OUT = 0.1
+_SCREEN_BELOW = 3.0  # In logits, under the threshold
+_NOISE_MARGIN = 1.0
+_QUANTISING_MAY_ADD = 0.05  # To the student's error
+
+
+@dataclass(frozen=True)
+class Effort:
+    steps: int
+    mixtures: int
+    width: int
+
+
+def train_student(
+    teacher: Model, sources: Sequence[Source], effort: Effort, *, seed: int, checkpoint: Path
+) -> Model:
+    """A teacher with over `MAX_CLASSES` is first narrowed to those that it detects in the audio."""
+    rng = np.random.default_rng(seed)
+    geometry, rate = _geometry(teacher, sources)
+    checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        tempfile.TemporaryFile(dir=checkpoint.parent) as pieces_file,
+        tempfile.TemporaryFile(dir=checkpoint.parent) as frames_file,
+    ):
+        pieces = cut_pieces(
+            sources, geometry.window_s, rate, pieces_file, rng, repeat=bool(geometry.repeat_frames)
+        )
+        held_out = _hold_out(pieces, rng)
+        logits, embeddings = mark_pieces(Teacher(teacher), pieces)
+        heard = np.any(logits[~held_out] >= logit(list(teacher.thresholds.values())), axis=0)
+        if not heard.any():
+            raise HarkenError(
+                f"{teacher.name} detects nothing in this audio, so a student could learn nothing. "
+                "Give recordings that hold some calls."
+            )
+        if len(heard) > MAX_CLASSES:
+            kept = np.sort(np.argsort(-logits[~held_out].max(axis=0))[: min(heard.sum(), MAX_CLASSES)])
+            teacher, logits, heard = (
+                teacher.narrowed(np.array(teacher.classes)[kept]),
+                logits[:, kept],
+                heard[kept],
+            )
+            notice(f"The student learns only the {len(kept):,} classes that its teacher detects here.")
+        marker, taught = Teacher(teacher), np.flatnonzero(~held_out)
+        options = {"mixtures": effort.mixtures, "seed": seed, "file": frames_file}
+        course = make_course(marker, pieces, taught, (logits, embeddings), geometry, **options)  # type: ignore[arg-type]
+        run = repr((__version__, teacher.digest, marker.thresholds.tolist(), sources, effort, seed))
+        saved = Checkpoint.open(checkpoint, hashlib.sha256(run.encode()).hexdigest())
+        raw, history = _learn(course, marker.thresholds, teacher, geometry, effort, seed, saved)
+        tried = seen([pieces.plain(number) for number in np.flatnonzero(held_out)], rate, geometry)
+
+    noise = loudest_noise(raw, rng) + _NOISE_MARGIN
+    levels = probability([np.maximum(marker.thresholds, noise), marker.thresholds - _SCREEN_BELOW])
+    entries = [
+        Class(name=name, threshold=t, screen=s) for name, t, s in zip(teacher.classes, *levels, strict=True)
+    ]
+    said = Engine(raw).score_windows(tried)[0]
+    hits, passed = logits[held_out] >= marker.thresholds, screened(said, entries)
+    unheard = [name for name, known in zip(teacher.classes, heard, strict=True) if not known]
+    card = {
+        "harken_version": __version__,
+        "teacher": Path(teacher.name).name,
+        **{key: teacher.card[key] for key in ("licence", "citation") if key in teacher.card},
+        **vars(effort),
+        "seed": seed,
+        "history": history,
+        "recordings": len(set(pieces.source)),
+        "held_out": len(set(pieces.source[held_out])),
+        "held_out_windows": len(tried),
+        "agreement": agreement(said, logits[held_out], entries, marker.thresholds),
+        "screening": {
+            "passed": float(passed.mean()),
+            "recall": float(hits[passed].sum() / hits.sum()) if hits.any() else None,
+        },
+        "unheard": [f"The student heard no example of {some(unheard, 8)}, and may miss them."]
+        * bool(unheard),
+    }
+    return raw.changed(
+        classes=entries,
+        card=card,
+        heard=teacher.manifest.heard,
+        priors=teacher.manifest.priors,
+        pooling=teacher.manifest.pooling,
+    )
+
+
+def _geometry(teacher: Model, sources: Sequence[Source]) -> tuple[Geometry, int]:
+    """The student's, from the teacher's window and band, and a sample rate that serves both."""
+    own, encoding = teacher.manifest.geometry, teacher.manifest.encoding
+    band, rate = own.front_end, median_low(source.sample_rate for source in sources)
+    if not band.fits(rate):
+        raise HarkenError(
+            f"Most of this audio holds sound up to {rate / 2:g} Hz, and {teacher.name} listens up to "
+            f"{band.high_hz:g} Hz. Give recordings made at a higher rate."
+        )
+    top_hz = max((encoding and encoding.top_hz) or 0, band.high_hz)
+    # A head has its own band, where a pretrained classifier states only the least that it needs.
+    high_hz = min(band.high_hz if "validated" in teacher.card else top_hz, rate / 2)
+    geometry = band_geometry(FrontEnd(), band.low_hz, high_hz, own.window_s)
+    repeat = own.repeat_frames and geometry.window_frames
+    return geometry.model_copy(update={"repeat_frames": repeat}), min(rate, 1000 * ceil(2.1 * top_hz / 1000))
+
+
+def _hold_out(pieces: Pieces, rng: np.random.Generator) -> NDArray[np.bool_]:
+    live = np.unique(pieces.source)
+    if len(live) < 2:
+        raise HarkenError("A student needs two or more different recordings with sound, one to be tested on.")
+    return np.isin(pieces.source, rng.permutation(live)[: ceil(_HELD_OUT * len(live))])
+
+
+def _learn(
+    course: Course,
+    thresholds: Floats,
+    teacher: Model,
+    geometry: Geometry,
+    effort: Effort,
+    seed: int,
+    saved: Checkpoint,
+) -> tuple[Model, list[Any]]:
+    """The student, in eight bits unless that takes it further from its teacher."""
+    device = pick_device()
+    if saved.groups:
+        notice(f"Resuming from {saved.path}.")
+    with (
+        torch.backends.cudnn.flags(enabled=True, deterministic=True),
+        torch.random.fork_rng(devices=[0] if device.type == "cuda" else []),
+        progress("Training", effort.steps) as advance,
+    ):
+        torch.manual_seed(seed)
+        student = Student(geometry, course, effort.width).place(device)
+        stage = Stage(1, Following(course, thresholds), effort.steps)
+        history = fit(student, stage, Schedule(weight_decay=0.05), seed, saved, advance).history
+    chosen = np.random.default_rng(seed).permutation(len(course.logits))[:512]
+    windows, wanted = course.frames[chosen].astype(np.float32), probability(course.logits[chosen])
+    manifest = Manifest(geometry=geometry, classes=[Class(name=name) for name in teacher.classes])
+    full = Model(manifest, to_onnx(student.compact, windows))
+    small = Model(manifest, quantise(full.network, windows[:192]))
+    before, after = (
+        np.mean((probability(Engine(model).score_windows(windows)[0]) - wanted) ** 2)
+        for model in (full, small)
+    )
+    return small if after <= (1 + _QUANTISING_MAY_ADD) * before else full, history

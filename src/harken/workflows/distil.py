@@ -1,0 +1,60 @@
+"""Make a fast student of any model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from harken.audio.find import find_audio
+from harken.errors import HarkenError, UsageError
+from harken.labels.lists import Names
+from harken.model.model import Model
+from harken.model.speed import scan_speed
+from harken.output import StrPath, check_output
+from harken.workflows.candidates import check_seed, require_training
+from harken.workflows.detectors import open_detector
+
+STEPS, MIXTURES, WIDTH = 6000, 24_000, 24
+
+_LIMITS = {"steps": (1, 10_000_000), "mixtures": (0, 1_000_000), "width": (4, 128)}
+
+
+def distil(
+    teacher: StrPath | Model,
+    audio: StrPath,
+    *,
+    out: StrPath,
+    classes: Names | None = None,
+    steps: int = STEPS,
+    mixtures: int = MIXTURES,
+    width: int = WIDTH,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Model:
+    """Train a compact network to follow `teacher` on unlabelled `audio`, and on mixtures of it.
+
+    The result's `card` has the `agreement` for each class on recordings that were held out, the cost of
+    `screening`, and the `speed` of both models. After an interruption, the same call resumes.
+    """
+    target = check_output(out, overwrite=overwrite)
+    check_seed(seed)
+    for (name, (low, high)), value in zip(_LIMITS.items(), (steps, mixtures, width), strict=True):
+        if not low <= value <= high:
+            raise UsageError(f"--{name} cannot be {value}. Give a whole number from {low} to {high:,}.")
+    require_training()
+    files = list(find_audio(audio))
+    model = open_detector(teacher, classes)
+
+    from harken.learn.distil.pieces import open_sources
+    from harken.learn.distil.train import MAX_CLASSES, Effort, train_student
+
+    if classes is not None and len(model.classes) > MAX_CLASSES:
+        raise UsageError(f"--classes names {len(model.classes):,}, and a student can learn {MAX_CLASSES:,}.")
+    if not (sources := open_sources(files, np.random.default_rng(seed))):
+        raise HarkenError(f"{audio}: none of its audio can be read. Check it with `harken inspect`.")
+    checkpoint = target.with_name(target.name + ".checkpoint")
+    student = train_student(model, sources, Effort(steps, mixtures, width), seed=seed, checkpoint=checkpoint)
+    speed = {"teacher": scan_speed(model), "student": scan_speed(student)}
+    student = replace(student.changed(card=student.card | {"speed": speed}), name=str(target))
+    student.save(target)
+    checkpoint.unlink(missing_ok=True)
+    return student
