@@ -1,0 +1,37 @@
+"""`harken vae`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harken.cli import common
+from harken.cli.pretrain import Crop
+
+
+def command(
+    labels: Annotated[
+        Path, typer.Argument(help="Labelled audio, or pictures of spectrograms in folders named by class.")
+    ],
+    out: Annotated[Path, typer.Option(help="A new folder for the VAE, its page and its samples.")],
+    samples: Annotated[int, typer.Option(help="How many to draw of each class.")] = 100,
+    steps: Annotated[int, typer.Option(help="Batches to train on.")] = 600,
+    model: Annotated[
+        Path | None, typer.Option(help="Sample from this vae.safetensors, without training.")
+    ] = None,
+    crop: Crop = None,
+    seed: common.Seed = 0,
+    audio: common.LabelledAudio = None,
+    label_column: common.LabelColumn = None,
+) -> None:
+    """Train a variational autoencoder on a few examples, and draw new ones."""
+    options = dict(locals())
+    from harken.workflows.synth import TABLE
+    from harken.workflows.vae import PAGE, vae
+
+    table = vae(**options)
+    typer.echo(f"Wrote {out}, with {samples:,} samples of each class. Look at them in {out / PAGE}.")
+    if (out / TABLE).exists():
+        common.show_next("train", out / TABLE, "--out", "model.harken")
+    if table.attrs["unreadable"]:
+        raise typer.Exit(common.SOME_FILES_FAILED)

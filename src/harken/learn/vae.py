@@ -1,0 +1,113 @@
+"""Train, keep and sample a variational autoencoder."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from harken.errors import HarkenError
+from harken.features.band import Floats
+from harken.learn.checkpoint import Checkpoint, snapshot
+from harken.learn.loop import Lesson, Stage, fit
+from harken.learn.networks.base import Network, pick_device
+from harken.learn.networks.vae import Autoencoder
+from harken.progress import notice, progress
+from harken.recipes.schema import Schedule
+
+_BATCH = 32
+_SCHEDULE = Schedule(optimiser="adamw", learning_rate=0.003, weight_decay=0, checks=20)
+# A call covers few cells. At full weight, it is cheaper to leave it out than to spend code on it.
+_KL_WEIGHT = 0.05
+
+Labels = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class _Rebuild(Lesson):
+    pictures: Floats
+    labels: Labels
+
+    def loss(self, network: Network, rng: np.random.Generator) -> Tensor:
+        assert isinstance(network, Autoencoder)
+        chances = 1 / np.bincount(self.labels)[self.labels]
+        chosen = rng.choice(len(chances), _BATCH, p=chances / chances.sum())
+        batch = self.pictures[chosen], self.labels[chosen]
+        pictures, labels = (torch.tensor(part, device=network.device) for part in batch)
+        return network.loss(pictures, labels, _KL_WEIGHT)
+
+
+@dataclass(frozen=True)
+class Vae:
+    """A network with the pictures that it learns from, which are from 0 to 1, and their classes' numbers."""
+
+    network: Autoencoder
+    pictures: Floats
+    labels: Labels
+
+    @classmethod
+    def new(cls, pictures: Floats, labels: Labels, seed: int) -> "Vae":
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            return cls(Autoencoder(int(labels.max()) + 1).place(pick_device()), pictures, labels)
+
+    def train(self, steps: int, seed: int, checkpoint: Path) -> list[dict[str, float | None]]:
+        """Train or resume, and give the history of the loss."""
+        saved = Checkpoint.open(checkpoint, f"{self._data} {steps} {seed}")
+        if saved.groups:
+            notice(f"Resuming from {checkpoint}.")
+        stage = Stage(1, _Rebuild(self.pictures, self.labels), steps)
+        with progress("Training the VAE", steps) as advance, torch.random.fork_rng(devices=[]):
+            return fit(self.network, stage, _SCHEDULE, seed, saved, advance).history
+
+    def save(self, path: Path) -> None:
+        safetensors.torch.save_file(snapshot(self.network.state_dict()), path, {"data": self._data})
+
+    def load(self, path: Path) -> None:
+        """Samples must name the recordings that they come from, so the data must be the same."""
+        try:
+            with safetensors.safe_open(path, "pt") as saved:
+                same = (saved.metadata() or {}).get("data") == self._data
+        except (OSError, safetensors.SafetensorError) as error:
+            raise HarkenError(
+                f"{path} is not a saved VAE. Give the vae.safetensors of an earlier run."
+            ) from error
+        if not same:
+            raise HarkenError(
+                f"{path} learned from other examples. Give the same labels and options as then."
+            )
+        self.network.load_state_dict(safetensors.torch.load_file(path))
+
+    def rebuild(self, numbers: Labels) -> Floats:
+        return self._decode(self._encode(numbers)[0], self.labels[numbers])
+
+    def sample(self, label: int, count: int, rng: np.random.Generator) -> Floats:
+        """New pictures of a class, each from a code near two of its examples.
+
+        A few examples fill little of the prior, so codes drawn from that would give only blurs.
+        """
+        parents = rng.choice(np.flatnonzero(self.labels == label), 2 * count)
+        mean, spread = self._encode(parents)
+        first, second = np.split(mean + spread * rng.standard_normal(mean.shape), 2)
+        return self._decode(first + rng.uniform(0, 0.5, (count, 1)) * (second - first), np.full(count, label))
+
+    @property
+    def _data(self) -> str:
+        return hashlib.sha256(self.pictures.tobytes() + self.labels.tobytes()).hexdigest()
+
+    @torch.inference_mode()
+    def _encode(self, numbers: Labels) -> tuple[Floats, Floats]:
+        parts = torch.tensor(self.pictures[numbers], device=self.network.device).split(256)
+        mean, log_variance = map(torch.cat, zip(*map(self.network.eval().encode, parts), strict=True))
+        return mean.cpu().numpy(), (log_variance / 2).exp().cpu().numpy()
+
+    @torch.inference_mode()
+    def _decode(self, codes: NDArray[np.floating], labels: Labels) -> Floats:
+        parts = (
+            torch.tensor(part, device=self.network.device).split(256) for part in (np.float32(codes), labels)
+        )
+        return torch.cat(list(map(self.network.eval().decode, *parts))).sigmoid().cpu().numpy()
