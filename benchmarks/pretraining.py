@@ -52,7 +52,9 @@ def few_shot(features: np.ndarray, table: pd.DataFrame, seed: int) -> float:
     for _ in range(DRAWS):
         chosen = shots(table, rng)
         head = RidgeClassifier(0.2 * features[chosen.index].var(axis=0).sum())
-        scores.append(head.fit(features[chosen.index], chosen["label"]).score(features[test.index], test["label"]))
+        scores.append(
+            head.fit(features[chosen.index], chosen["label"]).score(features[test.index], test["label"])
+        )
     return float(np.mean(scores))
 
 
@@ -93,10 +95,22 @@ def main() -> None:
         for arm in options.arms:
             with tempfile.TemporaryDirectory() as folder:
                 # In this arm the encoder never hears one class, which the seed picks.
-                odd = np.random.default_rng(0).permutation(labels)[seed % len(labels)] if arm == "left-out" else None
-                began, settings = time.process_time(), {"steps": options.steps, "seed": seed} | ARMS.get(arm, {})
+                odd = (
+                    np.random.default_rng(0).permutation(labels)[seed % len(labels)]
+                    if arm == "left-out"
+                    else None
+                )
+                began, settings = (
+                    time.process_time(),
+                    {"steps": options.steps, "seed": seed} | ARMS.get(arm, {}),
+                )
                 model = pretrained(table[table["label"] != odd], Path(folder), **settings)
-                row = {"arm": arm, "seed": seed, "steps": model.card["steps"], "cpu_s": time.process_time() - began}
+                row = {
+                    "arm": arm,
+                    "seed": seed,
+                    "steps": model.card["steps"],
+                    "cpu_s": time.process_time() - began,
+                }
                 features = clip_features(model, table["path"])
                 if odd:
                     row |= {"class": str(odd), "anomaly AUC": anomaly_auc(features, table, odd)}
@@ -104,7 +118,9 @@ def main() -> None:
                     found = cluster_rows(features[test.index], len(labels), seed=seed)
                     row |= {
                         "accuracy": few_shot(features, table, seed),
-                        "last stage": few_shot(features[:, -sum(model.manifest.encoding.blocks[-2:]) :], table, seed),
+                        "last stage": few_shot(
+                            features[:, -sum(model.manifest.encoding.blocks[-2:]) :], table, seed
+                        ),
                         "NMI": normalized_mutual_info_score(test["label"], found),
                         "ARI": adjusted_rand_score(test["label"], found),
                         "anomaly AUC": np.mean([anomaly_auc(features, table, label) for label in labels]),
@@ -113,7 +129,14 @@ def main() -> None:
                     row["by train"] = by_train(model, table, seed, Path(folder, "head.harken"))
             rows.append(row)
             print(pd.Series(row).to_json(double_precision=4), flush=True)
-    print(pd.DataFrame(rows).drop(columns="seed").groupby("arm", sort=False).mean(numeric_only=True).round(3).to_string())
+    print(
+        pd.DataFrame(rows)
+        .drop(columns="seed")
+        .groupby("arm", sort=False)
+        .mean(numeric_only=True)
+        .round(3)
+        .to_string()
+    )
 
 
 if __name__ == "__main__":

@@ -7,13 +7,13 @@ from PIL import Image
 from sounds import RATE, class_folders, run, scene, write
 
 import harken
+from harken.augment.pairs import Changes, study_view
 from harken.features.invert import to_sound
 from harken.features.mel import Mel
+from harken.features.pictures import RANGE, read_pictures
 from harken.labels.labelled import load_labelled
 from harken.labels.synthetic import Pool
 from harken.labels.truth import make_takes
-from harken.augment.pairs import Changes, study_view
-from harken.features.pictures import RANGE, read_pictures
 from harken.learn import simclr
 from harken.learn.networks.classifier import Sight
 from harken.learn.networks.enhanced import Encoder
@@ -69,7 +69,12 @@ def test_new_blocks_leave_pretrained_features_as_they_were(tmp_path):
         base.bodies.load_weights(tmp_path / "weights")
         found.append(Encoder(base, blocks).eval())
     torch.testing.assert_close(*(encoder(frames).features for encoder in found))
-    assert [len(b) - len(a) for a, b in zip(*(encoder.stages for encoder in found), strict=True)] == [3, 3, 3, 0]
+    assert [len(b) - len(a) for a, b in zip(*(encoder.stages for encoder in found), strict=True)] == [
+        3,
+        3,
+        3,
+        0,
+    ]
 
 
 def test_it_learns_an_encoder_that_trains_and_draws_its_page(audio, tmp_path, capsys, monkeypatch):
@@ -82,7 +87,9 @@ def test_it_learns_an_encoder_that_trains_and_draws_its_page(audio, tmp_path, ca
     assert np.mean(losses[-3:]) < 0.8 * losses[0]
     assert (encoder.classes, encoder.manifest.heard) == ([], "")
     assert "Augmented pairs" in page.read_text("utf-8")
-    assert harken.train(audio, out=tmp_path / "m.harken", encoder=out).card["scores"]["accuracy"]["value"] > 0.8
+    assert (
+        harken.train(audio, out=tmp_path / "m.harken", encoder=out).card["scores"]["accuracy"]["value"] > 0.8
+    )
 
 
 def test_an_interrupted_run_resumes_to_the_same_encoder(audio, tmp_path, monkeypatch):
@@ -136,7 +143,9 @@ def test_a_vae_samples_pictures_by_class_and_again_from_its_file(plots, tmp_path
     for row in table.itertuples():
         brightest = np.asarray(Image.open(row.path)).mean(axis=1).argmax()
         assert abs(brightest - {"high": 12, "low": 50}[row.label]) <= 3
-    assert all(part in (tmp_path / "a/vae.html").read_text("utf-8") for part in ("Reconstructions", "loss.csv"))
+    assert all(
+        part in (tmp_path / "a/vae.html").read_text("utf-8") for part in ("Reconstructions", "loss.csv")
+    )
     saved = tmp_path / "a/vae.safetensors"
     again = harken.vae(plots, out=tmp_path / "b", model=saved, **options)
     np.testing.assert_array_equal(Image.open(again["path"][0]), Image.open(table["path"][0]))
@@ -153,7 +162,10 @@ def test_vae_clips_train_only_beside_every_example(tmp_path):
     assert pool.training(np.zeros(10, bool)).sum() == 14
     assert all(pool.training(one).sum() == 9 for one in np.eye(10, dtype=bool))
     with pytest.raises(harken.HarkenError, match="too few calls"):
-        harken.vae(pd.DataFrame({"path": list(map(str, audio.glob("hoot/[01].wav"))), "label": "hoot"}), out=tmp_path / "few")
+        harken.vae(
+            pd.DataFrame({"path": list(map(str, audio.glob("hoot/[01].wav"))), "label": "hoot"}),
+            out=tmp_path / "few",
+        )
 
 
 def test_a_spectrogram_becomes_sound_with_the_same_spectrogram():

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from harken.audio.files import cause_lines
+from harken.audio.find import find_audio
 from harken.errors import HarkenError, UsageError
 from harken.features.band import Floats
 from harken.output import StrPath
@@ -31,6 +32,15 @@ def find_pictures(source: StrPath) -> dict[str, Path]:
         for name, path in sorted(paths.items())
         if path.suffix.lower() in _SUFFIXES and not path.name.startswith(".")
     }
+
+
+def holds_only_pictures(source: StrPath) -> bool:
+    """Audio wins where there are both."""
+    try:
+        next(find_audio(source))
+    except HarkenError:
+        return bool(find_pictures(source))
+    return Path(source).is_file() and bool(find_pictures(source))
 
 
 def read_pictures(

@@ -18,6 +18,7 @@ from harken.audio.recording import AudioError, Recording
 from harken.encoders.adapt import shift_for_rate, shifted
 from harken.encoders.shelf import open_model
 from harken.errors import UsageError
+from harken.features.pictures import holds_only_pictures
 from harken.model.listen import parse_channel
 from harken.model.model import Model
 from harken.model.network import Network
@@ -26,6 +27,7 @@ from harken.progress import notice
 from harken.survey.job import Job
 from harken.survey.pool import run_files
 from harken.survey.spool import spool_path, spooled
+from harken.workflows.pictures import embed_pictures
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,6 +80,8 @@ def write_embeddings(
     target = check_output(out, overwrite=overwrite)
     if target.suffix.lower() != ".parquet":
         raise UsageError(f"Embeddings are written as Parquet, so {out} must end in .parquet.")
+    if holds_only_pictures(audio):
+        return Embedded(*embed_pictures(audio, open_model(model), target))
     choice, files = parse_channel(channel), list(find_audio(audio))
     encoder = shifted_for(open_model(model), files, shift)
     width = Network(encoder).embedding_width()

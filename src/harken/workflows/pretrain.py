@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from harken.errors import HarkenError, UsageError
-from harken.features.pictures import Crop
+from harken.features.pictures import Crop, holds_only_pictures
 from harken.model.model import Model
 from harken.model.network import Network
 from harken.output import StrPath, check_output
@@ -15,7 +15,7 @@ from harken.progress import notice
 from harken.recipes.load import load_recipe
 from harken.workflows.candidates import require_training
 from harken.workflows.ranges import check_ranges
-from harken.workflows.unlabelled import PICTURE, from_audio, from_pictures, holds_only_pictures
+from harken.workflows.unlabelled import PICTURE, from_audio, from_pictures
 
 MIN_EXAMPLES = 8
 

@@ -39,15 +39,6 @@ class Unlabelled(NamedTuple):
     failed: dict[str, str]
 
 
-def holds_only_pictures(source: StrPath) -> bool:
-    """Audio wins where there are both."""
-    try:
-        next(find_audio(source))
-    except HarkenError:
-        return bool(find_pictures(source))
-    return str(source).lower().endswith((".png", ".jpg", ".jpeg"))
-
-
 def from_pictures(
     source: StrPath, crop: Crop | None, geometry: Geometry, rng: np.random.Generator
 ) -> Unlabelled:

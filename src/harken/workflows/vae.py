@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from harken.errors import UsageError
-from harken.features.pictures import Crop
+from harken.features.pictures import Crop, holds_only_pictures
 from harken.output import StrPath, atomic
 from harken.workflows.candidates import require_training
 from harken.workflows.ranges import check_ranges
 from harken.workflows.synth import new_folder
-from harken.workflows.unlabelled import holds_only_pictures
 from harken.workflows.vae_examples import Heard, Seen
 
 WEIGHTS, PAGE = "vae.safetensors", "vae.html"
