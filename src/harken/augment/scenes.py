@@ -35,7 +35,7 @@ class Beds:
 
     def beside(self, call: Call, seconds: float) -> Place | None:
         """The nearest one in the call's own recording, by preference one that lasts this long."""
-        own = (self._places[number] for number in np.flatnonzero(self._paths == call.place.path))
+        own = (self._places[number] for number in np.flatnonzero(self._paths == call.place.path).tolist())
         return min(
             (
                 bed
@@ -139,8 +139,8 @@ class Controlled:
             first = min(first, size - len(sound.samples))
             start = rng.integers(size - len(sound.samples) + 1)
             blank = Sound(noise.samples[start : start + len(sound.samples)], rate)
-            twins = (_laid(bed, part, first, 1, replacing=True) for part in (sound, blank))
-            yield Twins(*twins, (first / rate, first / rate + sound.seconds), [call.place.digest])
+            clip, twin = (_laid(bed, part, first, 1, replacing=True) for part in (sound, blank))
+            yield Twins(clip, twin, (first / rate, first / rate + sound.seconds), [call.place.digest])
 
 
 def _fitting(call: Call, room_s: float) -> Heard:

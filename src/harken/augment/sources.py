@@ -98,7 +98,7 @@ def find_calls(data: Labelled, classes: Sequence[str], fewest: int = MIN_CALLS) 
     for take, whole, truth in _painted(data, classes):
         for mark in take.calls():
             place = whole._replace(start_s=mark.start_s, end_s=min(mark.end_s, whole.end_s))
-            label, heard = classes[mark.label], truth[mark.frames(_HOP_S)].any(axis=0)
+            label, heard = classes[mark.label], truth[mark.frames(_HOP_S)].max(axis=0)
             unsure = [name for name, maybe in zip(classes, heard, strict=True) if maybe and name != label]
             box = bands.get((take.path, mark.start_s, label))
             box = box if box and box[0] < min(box[1], whole.rate / 2) else None

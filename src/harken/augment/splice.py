@@ -34,8 +34,8 @@ class Sound:
 
     @property
     def frame(self) -> int:
-        """Samples in a transform: 32 ms at the usual rates, longer at slow ones and shorter at fast ones."""
-        return int(2 ** round(log2(1024 * (self.rate / 32_000) ** 0.7)))
+        """Samples in a transform: about 32 ms, but longer at slow rates and shorter at fast ones."""
+        return int(2 ** round(log2(1024 * min(self.rate / 32_000, 1) ** 0.7)))
 
     @property
     def hz(self) -> NDArray[np.floating]:
@@ -144,7 +144,7 @@ def _passed(hz: NDArray[np.floating], band: Band) -> NDArray[np.floating]:
 
 
 def _bulk(weights: NDArray[np.floating], tail: float) -> NDArray[np.intp]:
-    return np.cumsum(weights).searchsorted(np.array([tail, 1 - tail]) * weights.sum())
+    return np.asarray(np.cumsum(weights).searchsorted(np.array([tail, 1 - tail]) * weights.sum()))
 
 
 def _paced(spectra: Spectra, pace: float) -> Spectra:

@@ -1,5 +1,7 @@
 """From a spectrogram back to sound."""
 
+from typing import Any
+
 import numpy as np
 from scipy import interpolate, signal
 
@@ -16,11 +18,17 @@ def to_sound(frames: Floats, mel: Mel, sample_rate: int, rng: np.random.Generato
     There is nothing outside the band. A few rounds make tones steady, and still leave noise rough.
     """
     size, count = round(mel.frame_s * sample_rate), round(frames.shape[1] * mel.hop_s * sample_rate)
-    shape = {"fs": sample_rate, "nperseg": size, "noverlap": int(_OVERLAP * size), "scaling": "psd"}
+    shape: dict[str, Any] = {
+        "fs": sample_rate,
+        "nperseg": size,
+        "noverlap": int(_OVERLAP * size),
+        "scaling": "psd",
+    }
     hz, times_s, spectra = signal.stft(rng.standard_normal((len(frames), count), np.float32), **shape)
     centres_s = (np.arange(frames.shape[1]) + 0.5) * mel.hop_s
     for axis, known, wanted in (1, centres_s, times_s), (2, mel.edges_hz()[1:-1], hz):
-        frames = interpolate.make_interp_spline(known, frames, 1, axis=axis)(wanted.clip(*known[[0, -1]]))
+        line = interpolate.make_interp_spline(known, frames, 1, axis=axis)
+        frames = line(wanted.clip(known[0], known[-1])).astype(np.float32)
     sizes = (
         (np.exp(frames / 2) * ((hz >= mel.low_hz) & (hz <= mel.high_hz))).swapaxes(1, 2).astype(np.float32)
     )

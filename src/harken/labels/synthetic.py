@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from harken.labels.truth import Take, make_takes
 
 MADE_FROM = "made_from"
+FOLDER = "synthetic"
+"""The name of the folder that such clips are written to."""
 
 
 def made_from(digests: Iterable[str]) -> str:
@@ -24,8 +26,8 @@ def made_from(digests: Iterable[str]) -> str:
 
 def is_synthetic(labels: pd.DataFrame) -> pd.Series:
     """Every row of a recording that has a `made_from`."""
-    marked = labels["path"][labels[MADE_FROM] != ""] if MADE_FROM in labels else []
-    return labels["path"].isin(marked)
+    named = labels.reindex(columns=[MADE_FROM], fill_value="")[MADE_FROM] != ""
+    return labels["path"].isin(labels["path"][named])
 
 
 @dataclass(frozen=True)

@@ -101,13 +101,14 @@ class Vae:
 
     @torch.inference_mode()
     def _encode(self, numbers: Labels) -> tuple[Floats, Floats]:
-        parts = torch.tensor(self.pictures[numbers], device=self.network.device).split(256)
+        parts = torch.split(torch.tensor(self.pictures[numbers], device=self.network.device), 256)
         mean, log_variance = map(torch.cat, zip(*map(self.network.eval().encode, parts), strict=True))
         return mean.cpu().numpy(), (log_variance / 2).exp().cpu().numpy()
 
     @torch.inference_mode()
     def _decode(self, codes: NDArray[np.floating], labels: Labels) -> Floats:
         parts = (
-            torch.tensor(part, device=self.network.device).split(256) for part in (np.float32(codes), labels)
+            torch.split(torch.tensor(part, device=self.network.device), 256)
+            for part in (np.float32(codes), labels)
         )
         return torch.cat(list(map(self.network.eval().decode, *parts))).sigmoid().cpu().numpy()

@@ -16,6 +16,7 @@ from harken.errors import HarkenError
 from harken.labels.facts import measure
 from harken.labels.labelled import Labelled
 from harken.labels.schema import combine, count, whole_recordings
+from harken.labels.synthetic import FOLDER
 from harken.output import StrPath
 from harken.progress import notice
 
@@ -25,9 +26,9 @@ MAX_EXCERPTS = 600
 def with_backgrounds(
     data: Labelled, audio: StrPath, length_s: float, folder: Path, rng: np.random.Generator
 ) -> Labelled:
-    """Write the excerpts to `folder`. Labelled recordings give none, since they are known to hold calls."""
+    """Write the excerpts to `folder`. Labelled recordings give none, and nor do earlier synthetic clips."""
     labelled = {Path(path).resolve() for path in data.facts.index}
-    files = [found for found in find_audio(audio) if not found.skip]
+    files = [found for found in find_audio(audio) if not found.skip and FOLDER not in found.name.split("/")]
     files = [found for found in files if Path(found.path).resolve() not in labelled]
     if not files:
         notice(f"Every recording in {audio} is labelled, so the backgrounds are what the labels leave empty.")

@@ -18,7 +18,7 @@ from harken.errors import HarkenError, UsageError
 from harken.labels import schema
 from harken.labels.facts import measure
 from harken.labels.labelled import Labelled, load_labelled
-from harken.labels.synthetic import MADE_FROM, Synthetic, made_from
+from harken.labels.synthetic import FOLDER, MADE_FROM, Synthetic, made_from
 from harken.labels.write import write_labels
 from harken.output import StrPath, atomic, check_output
 from harken.workflows.backgrounds import with_backgrounds, write_clip
@@ -29,7 +29,7 @@ SNR_DB, PITCH, TEMPO, DISTANCE = (-5.0, 10.0), 0.15, 0.2, 0.5
 TABLE = "labels.csv"
 
 _STUDY_LENGTH_S = 5.0
-_COPIES_A_CLASS, _COPIES_IN_ALL, _COPIES_A_CALL = 800, 2400, 40
+_COPIES_A_CLASS, _COPIES_IN_ALL, _COPIES_A_CALL = 800, 1200, 40
 
 
 def synth(
@@ -135,7 +135,7 @@ class _Plan:
             call, rng = calls[number], np.random.default_rng([seed, number])
             copies = self.copies or min(ceil(each / sizes[call.label]), _COPIES_A_CALL)
             made = maker(call, beds, copies, rng) if self.method == "mix" else controlled(call, beds, rng)
-            stem = folder / "clips" / f"{number + 1:04}"
+            stem = folder / FOLDER / f"{number + 1:04}"
             return [
                 row for copy, twins in enumerate(made, 1) for row in _rows(call, twins, f"{stem}-{copy:03}")
             ]
@@ -148,7 +148,10 @@ class _Plan:
 
 def _length_s(calls: Sequence[Call]) -> float:
     """As long as the labelled clips, or with room around the longest of the timed calls."""
-    return max(max(3 * call.place.seconds, 2) if call.timed else call.place.seconds for call in calls)
+    longest_s = max(call.place.seconds * (1.25 if call.timed else 1) for call in calls)
+    # Two seconds of ultrasound would be a large file, and nearly all background.
+    roomy = [max(3 * call.place.seconds, min(2, 96_000 / call.place.rate)) for call in calls if call.timed]
+    return max(longest_s, float(np.median(roomy or [0])))
 
 
 def _rows(call: Call, twins: Twins, stem: str) -> list[dict[str, object]]:

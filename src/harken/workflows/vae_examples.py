@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from math import ceil
 from pathlib import Path
 from typing import cast
@@ -20,7 +21,7 @@ from harken.features.pictures import RANGE, Crop, write_picture
 from harken.features.windows import repeated
 from harken.labels import schema
 from harken.labels.labelled import load_labelled
-from harken.labels.synthetic import MADE_FROM, made_from
+from harken.labels.synthetic import FOLDER, MADE_FROM, made_from
 from harken.labels.truth import make_takes
 from harken.output import StrPath
 from harken.recipes.geometry import choose_geometry
@@ -63,17 +64,13 @@ class Heard:
         chosen = pd.DataFrame(places).sample(frac=1, random_state=rng)
         chosen = chosen.iloc[np.argsort(chosen.groupby(0).cumcount(), kind="stable")[:_MOST_EXAMPLES]]
         self.labels: list[str] = chosen[0].tolist()
-        self.frames = np.stack(
-            list(
-                in_threads(
-                    "Reading audio", lambda pair: self._window(*pair, side), chosen.to_numpy().tolist()
-                )
-            )
-        )
+        windows = in_threads("Reading audio", partial(self._window, side), list(chosen.to_numpy()))
+        self.frames: Floats = np.stack(list(windows))
         self.unreadable, self._sources = data.unreadable, made_from(place.digest for place in chosen[1])
 
-    def _window(self, label: str, place: Place, side: int) -> Floats:
+    def _window(self, side: int, example: tuple[str, Place]) -> Floats:
         """Centred on a short call, or the liveliest of a long one. Its loudness is taken out."""
+        label, place = example
         window_s = side * self._mel.hop_s
         margin_s = max(window_s - place.seconds, 0) / 2
         sound = (
@@ -95,7 +92,7 @@ class Heard:
             for first in range(0, len(frames), _AT_ONCE):
                 for sound in to_sound(frames[first : first + _AT_ONCE], self._mel, self._rate, rng):
                     clip = Sound(sound * (_LEVEL / sound.std()), self._rate)
-                    rows.append((write_clip(clip, folder / "clips" / f"{len(rows) + 1:05}.wav"), label))
+                    rows.append((write_clip(clip, folder / FOLDER / f"{len(rows) + 1:05}.wav"), label))
         paths, labels = zip(*rows, strict=True)
         made = schema.whole_recordings(paths, label=labels, group="VAE", **{MADE_FROM: self._sources})
         return write_with_real(self._data, made, folder, target)

@@ -34,10 +34,11 @@ class Encoder(Network):
         super().__init__()
         self.sight, self._loaded = base.sight, base.pretrained()
         self._arrange = planes if isinstance(base.bodies, Body) else folded
-        self.stages = nn.ModuleList(_stages(base.get_submodule("bodies")))
+        stages = _stages(base.get_submodule("bodies"))
+        self.stages = nn.ModuleList(stages)
         blank = torch.zeros(2, self.sight.frames, self.sight.bands)
         with torch.no_grad():
-            for stage, maps in zip(self.stages[:3], self.eval().maps(blank), strict=False):
+            for stage, maps in zip(stages[:3], self.eval().maps(blank), strict=False):
                 if "multi-scale" in blocks:
                     stage.append(MultiScale(maps.shape[1]))
                 if "attention" in blocks:
