@@ -30,6 +30,7 @@ class Autoencoder(Network):
         self.decoder.append(nn.ConvTranspose2d(_WIDTHS[0], 1, 4, 2, 1))
         # The study put a ReLU after this, and so the variance could never fall below 1.
         self.posterior = nn.Linear(_WIDTHS[-1], 2 * LATENT)
+        nn.init.normal_(self.posterior.weight, std=0.01)
         self.widen, self.classes = nn.Linear(LATENT, _WIDTHS[-1]), nn.Embedding(classes, _WIDTHS[-1])
 
     def encode(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
@@ -37,7 +38,7 @@ class Autoencoder(Network):
         with self.precision():
             features = self.encoder(pictures[:, None]).flatten(1)
         mean, log_variance = self.posterior(features.float()).chunk(2, dim=1)
-        return mean, log_variance
+        return mean, log_variance.clamp(max=2)  # One wild step could otherwise swamp the optimiser.
 
     def decode(self, codes: Tensor, labels: Tensor) -> Tensor:
         """The logits of pictures."""
