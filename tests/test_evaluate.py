@@ -125,12 +125,14 @@ def test_a_model_of_thousands_of_classes_is_judged_on_those_that_are_labelled(mo
         for at, entry in enumerate(model.manifest.classes)
     ]
     large = replace(
-        model.changed(classes=[*(Class(name=str(n), output=0) for n in range(2000)), *own]), evidence=None
+        model.changed(classes=[*(Class(name=str(n), output=0) for n in range(2000)), *own], heard=""),
+        evidence=None,
     )
     result = harken.evaluate(labels, model=large)
-    assert result["label"].tolist() == ["Avis 0_Hoot", "Avis 1_Trill", "Avis 2_Whistle"]
+    assert result["label"].tolist() == NAMES
     assert result.attrs["scores"] == harken.evaluate(labels, model=model).attrs["scores"]
     assert "2,003 classes" in result.attrs["warnings"][0]
+    assert "does not list its training audio" in result.attrs["warnings"][1]
 
 
 def test_evaluate_and_predict_agree_on_a_mean(model, tmp_path):

@@ -42,7 +42,10 @@ def say_what_is_used(priors: Priors, cells: pd.DataFrame, things: str, remedy: s
     known = {kind: int((cells[kind] != "").sum()) for kind in priors.counts}
     parts = ", ".join(f"{kind} for {number:,}" for kind, number in known.items())
     lacking = min(known.values()) < len(cells)
-    notice(f"Priors: {parts} of {len(cells):,} {things}." + f" The rest need {remedy}." * lacking)
+    notice(
+        f"Priors: {parts} of {len(cells):,} {things}."
+        + f" Missing values change nothing; give them with {remedy}." * lacking
+    )
 
 
 def lowest_raw(priors: Priors | None, thresholds: Mapping[str, float]) -> dict[str, float]:

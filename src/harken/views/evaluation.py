@@ -37,7 +37,7 @@ def write_report(study: Study, path: Path) -> None:
         Section("Worst mistakes", mistake_blocks(study)),
         Section("Other models", comparison_blocks(study)),
         Section("Training and accuracy", loss_blocks(own.model) + cause_blocks(own)),
-        Section("Priors", prior_blocks(study)),
+        Section("Priors" if own.model.card.get("priors") else "Elevation", prior_blocks(study)),
         Section("Inside the model", inside_blocks(study)),
     ]
     write_page(path, f"Evaluation of {study.name}", subtitle, sections)

@@ -57,7 +57,7 @@ def class_blocks(own: Evaluation) -> list[Block]:
         axes.tick_params(axis="y", length=0)
 
     caption = (
-        f"The best {len(best)} classes in blue and the worst {len(worst)} in orange"
+        "The best quarter of the classes in blue, and the worst in orange"
         + f", with {_NAMED // 2} from each end of the ranking drawn" * ends
         + ". A tick marks what chance gives. To train on the worst alone, give `worst.csv` to "
         "`harken train --classes`."
@@ -84,7 +84,7 @@ def confusion_blocks(own: Evaluation) -> list[Block]:
         image = axes.imshow(
             np.where(shares > 0, shares, np.nan), colours, vmin=0, vmax=1, interpolation="none"
         )
-        labels, font = [shorten(name, 24) for name in names[kept]], min(9.5, 480 / size)
+        labels, font = [shorten(name, 32) for name in names[kept]], min(9.5, 480 / size)
         slant = 0 if size < 4 else 45 if size <= _NUMBERED else 90
         axes.set_xticks(range(size), labels, fontsize=font, rotation=slant, rotation_mode="anchor")
         for text in axes.get_xticklabels() if slant else []:
@@ -107,7 +107,8 @@ def confusion_blocks(own: Evaluation) -> list[Block]:
         + ". Where an example has several labels, each is right if no wrong class outscores it."
         + f" Only the {size} classes in most mistakes are drawn." * (size < len(used))
     )
-    blocks: list[Block] = [chart("confusion", caption, pairs, draw, height_in=min(9.4, 2.2 + 0.3 * size))]
+    height_in = min(9.4, 1.8 + 0.3 * size + 0.045 * min(max(map(len, names[kept])), 32))
+    blocks: list[Block] = [chart("confusion", caption, pairs, draw, height_in=height_in)]
     wrong = pairs[pairs["label"] != pairs["answer"]].sort_values("examples", ascending=False, kind="stable")
     if size > _NUMBERED and len(wrong):
         blocks.append(Table("confusions", "The commonest confusions.", wrong, most=10))

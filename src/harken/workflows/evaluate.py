@@ -107,7 +107,6 @@ def _titles(models: Sequence[Model]) -> list[str]:
 def _matched(data: Labelled, model: Model, title: str, warnings: list[str]) -> tuple[Model, Labelled]:
     """The model with the classes to judge, and the labels in the model's spelling."""
     spelt = match_classes(data.labels["label"].unique().tolist(), model.classes)
-    table = data.labels.assign(label=data.labels["label"].map(lambda name: spelt.get(name, name)))
     foreign = [name for name in classes(data.labels) if name not in spelt]
     if foreign and foreign == classes(data.labels):
         raise HarkenError(
@@ -130,6 +129,15 @@ def _matched(data: Labelled, model: Model, title: str, warnings: list[str]) -> t
             f"{title} has {known:,} classes. Only the {len(model.classes):,} that the labels name are "
             "judged and ranked."
         )
+    if not model.manifest.heard:
+        warnings.append(f"{title} does not list its training audio, which may include these recordings.")
+        # Named as the labels name them, its classes can be compared with another model's, and trained on.
+        typed = {name: label for label, name in spelt.items()}
+        entries = [
+            one.model_copy(update={"name": typed.get(one.name, one.name)}) for one in model.manifest.classes
+        ]
+        model, spelt = model.changed(classes=entries), {label: typed[name] for label, name in spelt.items()}
+    table = data.labels.assign(label=data.labels["label"].map(lambda name: spelt.get(name, name)))
     return model, replace(data, labels=table)
 
 
