@@ -10,7 +10,7 @@ from harken.features.band import Floats
 
 
 class Ranking:
-    """One class's trials in order, kept for many weightings. Trials that are not `known` count for nothing."""
+    """One class's trials in order, kept for many weightings. Only those `known` count."""
 
     def __init__(self, scores: Floats, positive: NDArray[np.bool_], known: NDArray[np.bool_]) -> None:
         trial, levels = np.flatnonzero(known), np.unique(-scores[positive])
@@ -22,7 +22,7 @@ class Ranking:
 
     def auc_and_ap(self, weights: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Both measures for each row of [weighting, trial]. NaN where there is no positive or no negative."""
-        hits, alarms = np.split(self._sums @ weights.T, 2)
+        hits, alarms = np.split(np.asarray(self._sums @ weights.T), 2)
         hits_so_far, alarms_so_far = hits.cumsum(axis=0), alarms.cumsum(axis=0)
         positives, negatives = hits_so_far[-1], alarms_so_far[-1]
         positives = np.where(positives * negatives > 0, positives, np.nan)

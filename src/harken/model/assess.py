@@ -26,7 +26,7 @@ def score_take(
 
     `watch` is shown each run of windows as it is scored.
     """
-    live: list[NDArray[np.bool_]] = []
+    live: list[Any] = []
     parts = []
 
     def watched(block: Floats) -> Floats:

@@ -47,7 +47,7 @@ def curve_blocks(study: Study) -> list[Block]:
 
 def rival_curves(name: str, caption: str, rivals: Mapping[str, Evaluation]) -> list[Block]:
     """A curve for each of several ways to score the same audio, over all their classes together."""
-    curves = {}
+    curves: dict[str, pd.DataFrame] = {}
     for title, rival in rivals.items():
         if len(judged := rival.by_class["roc_auc"].dropna()):
             label = f"{shorten(title, 24)} (AUC {judged.mean():.3f})"
