@@ -63,20 +63,34 @@ def file_row(
     return row
 
 
-def cause_lines(paths: Iterable[str], reasons: Iterable[str], *, most: int = 10) -> list[str]:
-    """Group files by cause, the commonest first, with an example. A cause is a note up to its colon."""
-    counts: Counter[str] = Counter()
-    examples: dict[str, str] = {}
-    for path, reason in zip(paths, reasons, strict=True):
+class Causes:
+    """Counts files by cause, in memory that does not grow with them. A cause is a note up to its colon."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+
+    def add(self, path: str, reason: str) -> None:
         for cause in dict.fromkeys(note.partition(": ")[0] for note in reason.split(NOTE_SEPARATOR) if note):
-            counts[cause] += 1
-            examples.setdefault(cause, path)
-    lines = [
-        f"{count:,} files: {cause} (such as {examples[cause]})"
-        if count > 1
-        else f"1 file: {cause} ({examples[cause]})"
-        for cause, count in counts.most_common(most)
-    ]
-    if len(counts) > most:
-        lines.append(f"and {len(counts) - most} more: see the reason column")
-    return lines
+            self._counts[cause] += 1
+            self._examples.setdefault(cause, path)
+
+    def lines(self, most: int = 10) -> list[str]:
+        """The commonest first, each with an example."""
+        lines = [
+            f"{count:,} files: {cause} (such as {self._examples[cause]})"
+            if count > 1
+            else f"1 file: {cause} ({self._examples[cause]})"
+            for cause, count in self._counts.most_common(most)
+        ]
+        if len(self._counts) > most:
+            lines.append(f"and {len(self._counts) - most} more: see the reason column")
+        return lines
+
+
+def cause_lines(paths: Iterable[str], reasons: Iterable[str], *, most: int = 10) -> list[str]:
+    """Group files by cause, the commonest first, with an example."""
+    causes = Causes()
+    for path, reason in zip(paths, reasons, strict=True):
+        causes.add(path, reason)
+    return causes.lines(most)

@@ -2,12 +2,13 @@
 
 import os
 import stat
-from collections.abc import Iterator
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from harken.errors import HarkenError
+from harken.audio.url import is_url
+from harken.errors import HarkenError, UsageError
 from harken.output import StrPath
 
 AUDIO_SUFFIXES = frozenset(
@@ -30,6 +31,8 @@ AUDIO_SUFFIXES = frozenset(
 _OTHER_AUDIO_SUFFIXES = frozenset({".aac", ".amr", ".m4a", ".sud", ".w4v", ".wac", ".wma", ".wv", ".zc"})
 _BINS = (".trash", "$recycle.bin")
 _NOT_OURS = frozenset({"system volume information", "lost+found", ".spotlight-v100", ".fseventsd"})
+_BINNED = "a folder of deleted files"
+_MOST_ENTRIES = 50_000
 
 
 class Found(NamedTuple):
@@ -42,22 +45,41 @@ class Found(NamedTuple):
     skip: str
 
 
-def find_audio(source: StrPath) -> Iterator[Found]:
+def find_audio(source: StrPath, wanted: Callable[[str], bool] | None = None) -> Iterator[Found]:
     """Yield one file, or the recordings at any depth in a folder, sorted by name within each folder.
 
     A broken link and a folder that cannot be listed are yielded too, and fail when they are opened.
+    Size and time are looked up only for the names that are `wanted`, and are zero for the others.
     """
+    if is_url(source):
+        raise UsageError("Only `harken scan` reads audio from a URL. Copy the recordings, or mount them.")
     root = Path(source).absolute()
     if not root.exists():
         raise HarkenError(f"{source} does not exist. Check the path, and that its drive is connected.")
     if not root.is_dir():
-        return _some(iter([_found(str(root), root.name, _skip(root.name, _suffix(root.name)))]), source)
+        return some_audio(iter([_found(str(root), root.name, why_skipped(root.name))]), source)
     if not os.access(root, os.R_OK | os.X_OK):
         raise HarkenError(f"{source} cannot be listed. Check its permissions.")
-    return _some(_walk(str(root)), source)
+    return some_audio(_walk(str(root), wanted), source)
 
 
-def _some(files: Iterator[Found], source: StrPath) -> Iterator[Found]:
+def among_names(files: Iterable[Found]) -> Iterator[Found]:
+    """Choose from a flat listing of every file what a search of its folders would have yielded."""
+    bins = set()
+    for found in files:
+        *folders, last = found.name.split("/")
+        for depth, folder in enumerate(map(str.lower, folders)):
+            if folder.startswith(_BINS) and (name := "/".join(folders[: depth + 1])) not in bins:
+                bins.add(name)
+                yield Found("", name, 0, 0, _BINNED)
+            if folder.startswith(_BINS) or folder in _NOT_OURS:
+                break
+        else:
+            if is_audio(last):
+                yield found._replace(skip=why_skipped(last))
+
+
+def some_audio(files: Iterator[Found], source: StrPath) -> Iterator[Found]:
     """Pass the files on, but hold back skipped ones until one is seen that is not."""
     skipped = []
     for found in files:
@@ -72,23 +94,35 @@ def _some(files: Iterator[Found], source: StrPath) -> Iterator[Found]:
     )
 
 
-def _walk(root: str) -> Iterator[Found]:
+def is_audio(file_name: str) -> bool:
+    """Whether this is named as a recording, even in a format that cannot be read."""
+    return (suffix := _suffix(file_name)) in AUDIO_SUFFIXES or suffix in _OTHER_AUDIO_SUFFIXES
+
+
+def why_skipped(file_name: str) -> str:
+    if file_name.startswith("._"):
+        return "a macOS resource file, not audio"
+    suffix = _suffix(file_name)
+    return f"{suffix} files must be converted to WAV or FLAC first" if suffix in _OTHER_AUDIO_SUFFIXES else ""
+
+
+def _walk(root: str, wanted: Callable[[str], bool] | None) -> Iterator[Found]:
     home = Path(root).resolve()
     seen = {home}
     stack = [(_listing(root), "")]
     while stack:
         entries, prefix = stack[-1]
-        for entry in entries:
-            name, suffix = prefix + entry.name, _suffix(entry.name)
+        for last, entry in entries:
+            name = prefix + last
             try:
-                if not entry.is_dir():
-                    if suffix in AUDIO_SUFFIXES or suffix in _OTHER_AUDIO_SUFFIXES:
-                        yield _found(entry, name, _skip(entry.name, suffix))
-                    elif not suffix and entry.is_symlink():
+                if isinstance(entry, str) or not entry.is_dir():
+                    if is_audio(last):
+                        yield _found(entry, name, why_skipped(last), wanted)
+                    elif not isinstance(entry, str) and not _suffix(last) and entry.is_symlink():
                         entry.stat()  # Fails for a link to a folder on a drive that is not connected.
-                elif entry.name.lower().startswith(_BINS):
-                    yield _found(entry, name, "a folder of deleted files")
-                elif entry.name.lower() not in _NOT_OURS:
+                elif last.lower().startswith(_BINS):
+                    yield _found(entry, name, _BINNED)
+                elif last.lower() not in _NOT_OURS:
                     real = Path(entry).resolve()
                     within = real.is_relative_to(home) and real != home / name
                     if within or real in seen or real in home.parents:
@@ -103,9 +137,17 @@ def _walk(root: str) -> Iterator[Found]:
             stack.pop()
 
 
-def _listing(folder: str) -> Iterator[os.DirEntry[str]]:
+def _listing(folder: str) -> Iterator[tuple[str, os.DirEntry[str] | str]]:
+    """Each name in order, with its entry. Entries are large, so a huge folder's files have only a path."""
+    names, kept = [], {}
     with os.scandir(folder) as entries:
-        return iter(sorted(entries, key=attrgetter("name")))
+        for entry in entries:
+            names.append(entry.name)
+            if len(kept) < _MOST_ENTRIES or not entry.is_file(follow_symlinks=False):
+                kept[entry.name] = entry
+    names.sort()
+    start = folder.rstrip(os.sep) + os.sep
+    return ((name, kept.pop(name, None) or start + name) for name in names)
 
 
 def _suffix(name: str) -> str:
@@ -113,18 +155,14 @@ def _suffix(name: str) -> str:
     return name[dot:].lower() if dot >= 0 else ""
 
 
-def _skip(name: str, suffix: str) -> str:
-    if name.startswith("._"):
-        return "a macOS resource file, not audio"
-    return f"{suffix} files must be converted to WAV or FLAC first" if suffix in _OTHER_AUDIO_SUFFIXES else ""
-
-
-def _found(entry: os.DirEntry[str] | str, name: str, skip: str) -> Found:
+def _found(
+    entry: os.DirEntry[str] | str, name: str, skip: str, wanted: Callable[[str], bool] | None = None
+) -> Found:
     if not name.isascii():
         name = os.fsencode(name).decode(errors="backslashreplace")
-    try:
-        status = Path(entry).stat() if isinstance(entry, str) else entry.stat()
-    except OSError:
-        return Found(os.fspath(entry), name, 0, 0, skip)
-    size = status.st_size if stat.S_ISREG(status.st_mode) else 0
-    return Found(os.fspath(entry), name, size, status.st_mtime_ns, skip)
+    if wanted is None or wanted(name):
+        with suppress(OSError):
+            status = os.stat(entry) if isinstance(entry, str) else entry.stat()  # noqa: PTH116 - once a file
+            size = status.st_size if stat.S_ISREG(status.st_mode) else 0
+            return Found(os.fspath(entry), name, size, status.st_mtime_ns, skip)
+    return Found(os.fspath(entry), name, 0, 0, skip)

@@ -2,6 +2,7 @@
 
 import os
 from hashlib import blake2b
+from typing import BinaryIO
 
 _BYTES = 4096
 
@@ -10,9 +11,13 @@ def fingerprint(path: str) -> str:
     """A hash of the file's start and middle, or "" if it cannot be read."""
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - once a file, so kept light
-            start = file.read(_BYTES)
-            size = file.seek(0, os.SEEK_END)
-            file.seek(size // 2)
-            return blake2b(start + file.read(_BYTES) + size.to_bytes(8), digest_size=8).hexdigest()
+            return fingerprint_of(file)
     except OSError:
         return ""
+
+
+def fingerprint_of(file: BinaryIO) -> str:
+    start = file.read(_BYTES)
+    size = file.seek(0, os.SEEK_END)
+    file.seek(size // 2)
+    return blake2b(start + file.read(_BYTES) + size.to_bytes(8), digest_size=8).hexdigest()

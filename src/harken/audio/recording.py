@@ -17,11 +17,12 @@ from harken.audio.stream import CUT_SHORT, MAX_BLOCK_SAMPLES, AudioError, Chunk,
 from harken.audio.triggered import find_gaps, stored_stretches, with_gaps
 from harken.output import StrPath
 
-__all__ = ["AudioError", "Recording"]
+__all__ = ["AudioError", "Recording", "broke_off"]
 
 _MIN_READ_FRAMES = 1 << 14
 _EXCERPT_FRAMES = 1 << 13
 _NO_AUDIO = "the file has a header but no audio"
+_DAMAGED, _SHORTER = "damaged: nothing after", f"{CUT_SHORT}: the header declares"
 _TRIGGERED = "triggered recording: its quiet stretches were not stored, and are not effort"
 
 
@@ -72,14 +73,14 @@ class Recording:
                 if not position:
                     raise
                 self.partial = True
-                self._note(f"damaged: nothing after {position / self.sample_rate:.3f} s could be read")
+                self._note(f"{_DAMAGED} {position / self.sample_rate:.3f} s could be read")
             if not position:
                 raise Unreadable(_NO_AUDIO)
             if self._clipped > position * self.channels / 2:
                 raise Unreadable("most samples are beyond full scale", "Normalise it to the range -1 to 1.")
         if position < self.frames and not self.partial:
             self.partial = True
-            self._note(f"{CUT_SHORT}: the header declares {self.duration_s:.3f} s")
+            self._note(f"{_SHORTER} {self.duration_s:.3f} s")
         self.frames = position
 
     def excerpt(self, first: int, stop: int, *, duration_s: float | None = None) -> NDArray[np.float32]:
@@ -161,6 +162,11 @@ class Recording:
         except OSError as error:
             reason = f"it cannot be read ({(error.strerror or 'system error').lower()})"
             raise AudioError(self.path, reason, "Check the path, the drive and the permissions.") from error
+
+
+def broke_off(reason: str) -> bool:
+    """Whether these notes say that reading stopped early, which may be the drive's fault, not the file's."""
+    return _DAMAGED in reason or _SHORTER in reason
 
 
 def _regular_size(path: Path) -> int:

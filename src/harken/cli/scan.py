@@ -12,7 +12,10 @@ _MOST_CLASSES = 20
 
 
 def command(
-    audio: common.Audio,
+    audio: Annotated[
+        str,
+        typer.Argument(help="A recording, a folder that is searched to any depth, or a URL such as s3://."),
+    ],
     model: common.ModelFile,
     out: Annotated[Path, typer.Option(help="The survey folder. The same command resumes a scan.")],
     classes: common.Classes = None,
@@ -31,10 +34,17 @@ def command(
     timezone: common.Timezone = None,
     sites: common.Sites = None,
     workers: common.Workers = None,
+    device: Annotated[str, typer.Option(help="cpu, cuda, or auto for a CUDA GPU if there is one.")] = "auto",
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Scan only this share of the files, as in a job array.")
+    ] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Scan on this Dask cluster. May be a scheduler file."),
+    ] = None,
 ) -> None:
     """Find calls in recordings of any length and number."""
     began = time.monotonic()
-    from harken.audio.files import cause_lines
     from harken.audio.sites import SiteRules
     from harken.model.thresholds import Goal
     from harken.progress import span
@@ -52,16 +62,21 @@ def command(
         channel=channel,
         rules=SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites),
         workers=workers,
+        device=device,
+        shard=shard,
+        scheduler=scheduler,
     )
     elapsed = time.monotonic() - began
     if tally.audio_s:
-        speed = tally.audio_s / elapsed
+        speed, devices = tally.audio_s / elapsed, " and ".join(sorted(tally.devices))
         typer.echo(
-            f"Scanned {span(tally.audio_s)} of audio in {span(elapsed)}, {speed:,.0f} times real time."
+            f"Scanned {span(tally.audio_s)} of audio in {span(elapsed)}, {speed:,.0f} times real time, "
+            f"on {devices}."
         )
     counts = {**tally.statuses, "scanned before": tally.earlier}
-    typer.echo("Files: " + ", ".join(f"{count:,} {status}" for status, count in counts.items() if count))
-    for line in cause_lines(tally.reasons, tally.reasons.values()):
+    listed = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
+    typer.echo(f"Files: {listed or 'none in this shard'}")
+    for line in tally.causes.lines():
         typer.echo(f"  {line}")
     if tally.audio_s:
         title = ("New detections" if tally.earlier else "Detections") + ", before priors" * tally.has_priors
@@ -75,6 +90,10 @@ def command(
         )
     for line in screening_lines(tally):
         typer.echo(line)
-    common.show_next("export", out, "--what", "detections", "--out", "detections.csv")
+    if unfinished := tally.survey.unfinished:
+        remedy = " Scan the rest into it, or join the shards' surveys with `harken merge`." * bool(shard)
+        typer.echo(f"{out} is not complete: {unfinished} has not finished.{remedy}")
+    else:
+        common.show_next("export", out, "--what", "detections", "--out", "detections.csv")
     if tally.statuses["failed"]:
         raise typer.Exit(common.SOME_FILES_FAILED)

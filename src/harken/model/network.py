@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from harken.errors import HarkenError
 from harken.features.band import Floats, Spread
 from harken.features.windows import cut_windows, repeated
+from harken.model.device import open_session
 from harken.model.model import Model
 
 _BATCH_CELLS = 1 << 16  # About as much input as keeps a small network's layers in the cache.
+_GPU_BATCH_CELLS = 1 << 21
 
 
 class Network:
@@ -21,16 +22,16 @@ class Network:
         self.geometry = geometry = model.manifest.geometry
         self._name, self._encoding = model.name, model.manifest.encoding
         self._frames = geometry.repeat_frames or geometry.window_frames
-        self._batch = batch or max(1, _BATCH_CELLS // (self._frames * geometry.front_end.bands))
-        if self._encoding and self._encoding.singly:
-            self._batch = 1
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
         try:
-            self._session = onnxruntime.InferenceSession(model.network, options, ["CPUExecutionProvider"])
+            self._session, on_gpu = open_session(model.network, (1, self._frames, geometry.front_end.bands))
+        except HarkenError:
+            raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise self._broken(error) from error
+        cells = _GPU_BATCH_CELLS if on_gpu else _BATCH_CELLS
+        self._batch = batch or max(1, cells // (self._frames * geometry.front_end.bands))
+        if self._encoding and self._encoding.singly:
+            self._batch = 1
         self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
 
     def trial(self, names: Sequence[str]) -> list[Floats]:

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from harken.audio.fingerprint import fingerprint
+from harken.audio.url import is_url
 from harken.errors import HarkenError
 from harken.output import StrPath
 from harken.survey.store import Survey
@@ -14,6 +15,11 @@ _SAMPLED = 50
 
 def audio_folder(survey: Survey, audio: StrPath | None = None) -> Path:
     """The folder that was scanned, or `audio` in its place, once some of its files have been recognised."""
+    if is_url(survey.settings.audio if audio is None else audio):
+        raise HarkenError(
+            f"Only a scan reads audio from a URL, and {survey.folder} is of {survey.settings.audio}. "
+            "Copy or mount the recordings, and give --audio with their folder."
+        )
     root = Path(survey.settings.audio if audio is None else audio).absolute()
     known = [(name, file) for name, file in survey.scanned().items() if file.fingerprint]
     if not known:

@@ -1,7 +1,7 @@
 """What goes to a worker, and what comes back."""
 
-from dataclasses import dataclass
-from typing import Any, TypedDict
+from dataclasses import dataclass, field
+from typing import Any, NotRequired, TypedDict
 
 from harken.audio.files import file_row
 from harken.audio.find import Found
@@ -23,6 +23,9 @@ class Job:
     """A quicker model, which chooses the windows that `model` scores."""
     spool: str = ""
     """A folder in which to leave each file's embeddings, instead of scoring it."""
+    device: str = "cpu"
+    url: str = field(default="", repr=False)
+    """Where the files are, if they must be fetched. It may hold secrets."""
 
 
 class Result(TypedDict):
@@ -32,6 +35,8 @@ class Result(TypedDict):
     highest: list[float]
     events: list[tuple[Any, ...]]
     scores: list[tuple[Any, ...]]
+    ran_on: NotRequired[str]
+    """The device that ran the network."""
 
 
 def unread(found: Found, error: str = "") -> Result:

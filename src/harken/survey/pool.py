@@ -1,177 +1,117 @@
-"""Run files through worker processes, so that a decoder's crash or hang costs one file.
+"""Run files through worker processes, on this machine or on a cluster."""
 
-Workers are new interpreters, not `multiprocessing` children: those would run a user's script again
-unless it had a `__main__` guard.
-"""
-
-import json
-import os
-import subprocess
-import sys
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import asdict
-from queue import Empty, Queue
-from threading import Lock, Thread
-from typing import Any
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from queue import Empty, Full, Queue
+from threading import Event, Lock, Thread
 
 from harken.audio.find import Found
 from harken.cores import usable_cores
-from harken.errors import HarkenError, UsageError
-from harken.progress import progress
-from harken.survey.job import Job, Result, unread
+from harken.errors import UsageError
+from harken.progress import LOG_EVERY_S, notice, progress
+from harken.survey.backlog import Backlog
+from harken.survey.job import Job, Result
+from harken.survey.process import Process
 
-HANG_S = 120
-"""A worker that says nothing for this long is stopped, and its file fails."""
+Results = Generator[tuple[Found, Result] | None, None, None]
+"""Each file's result as it comes, and None about once a second while there is none."""
+Team = Callable[[Backlog, Job, Callable[[float], None]], Results]
+"""Works through a backlog, and tells the function of the `work` that is done."""
 
-_COMMAND = [sys.executable, "-P", "-m", "harken.survey.worker"]
-_ENVIRONMENT = {
-    **dict.fromkeys(
-        ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-    ),
-    # Without these, glibc returns every block of samples to the system and faults it in again.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
-}
-_BATCH_FILES, _BATCH_BYTES = 64, 16 << 20
+_MOST_WAITING = 256
 
 
-def run_files(
-    files: Sequence[Found], job: Job, *, title: str, workers: int | None = None
-) -> Generator[tuple[Found, Result] | None, None, None]:
-    """Yield each file's result as it comes, and None about once a second while there is none."""
+def run_files(files: Iterable[Found], job: Job, *, title: str, workers: int | None = None) -> Results:
+    with Backlog(files) as backlog:
+        yield from run_backlog(backlog, job, local_team(workers), title)
+
+
+def run_backlog(backlog: Backlog, job: Job, team: Team, title: str) -> Results:
+    with _meter(backlog, title) as advance, closing(team(backlog, job, advance)) as results:
+        for item in results:
+            if item is None:
+                advance(0)
+            yield item
+
+
+def local_team(workers: int | None) -> Team:
     if workers is not None and workers < 1:
         raise UsageError(f"--workers cannot be {workers}. Give 1 or more.")
-    yield from ((found, unread(found)) for found in files if found.skip)
-    waiting = deque(found for found in files if not found.skip)
-    cores, left = workers or usable_cores(), len(waiting)
-    results: Queue[tuple[Found, Result] | Exception] = Queue()
-    with progress(title, sum(found.size for found in waiting)) as advance:
-        team = [_Worker(job, advance) for _ in range(min(cores, left))]
-        take = _dealer(waiting, cores)
+    return partial(_run_here, workers or usable_cores())
+
+
+def _run_here(cores: int, backlog: Backlog, job: Job, advance: Callable[[float], None]) -> Results:
+    results: Queue[tuple[Found, Result] | Exception | None] = Queue(_MOST_WAITING)
+    team, stopped = [Process(job) for _ in range(cores)], Event()
+
+    def give(item: tuple[Found, Result] | Exception | None) -> None:
+        while not stopped.is_set():
+            with suppress(Full):
+                return results.put(item, timeout=1)
+        return None
+
+    def serve(process: Process) -> None:
         try:
-            for worker in team:
-                Thread(target=worker.serve, args=(take, results.put), daemon=True).start()
-            while left:
-                try:
-                    item = results.get(timeout=1)
-                except Empty:
-                    # Counting idle seconds, not reading a clock, lets a laptop sleep without failing files.
-                    for worker in team:
-                        worker.wait_a_second()
-                    yield None
-                    continue
-                if isinstance(item, Exception):
-                    raise item
-                left -= 1
-                yield item
-        finally:
-            for worker in team:
-                worker.stop()
-
-
-def _dealer(waiting: deque[Found], cores: int) -> Callable[[], tuple[list[Found], int]]:
-    """Make a function that takes the next batch, and says how many threads it may use."""
-    lock = Lock()
-    threads = max(1, cores // max(1, len(waiting)))
-
-    def take() -> tuple[list[Found], int]:
-        batch: list[Found] = []
-        with lock:
-            most, size = min(_BATCH_FILES, 1 + len(waiting) // (4 * cores)), 0
-            while waiting and len(batch) < most and size < _BATCH_BYTES:
-                batch.append(waiting.popleft())
-                size += batch[-1].size
-        return batch, threads if size > _BATCH_BYTES else 1
-
-    return take
-
-
-class _Worker:
-    """One process, replaced when it dies, and the thread's side of the talk with it."""
-
-    def __init__(self, job: Job, advance: Callable[[float], None]) -> None:
-        self._job, self._advance = job, advance
-        self._lock = Lock()
-        self._process: subprocess.Popen[bytes] | None = None
-        self._quiet_s = 0
-        self._stopped = False
-
-    def serve(
-        self,
-        take: Callable[[], tuple[list[Found], int]],
-        give: Callable[[tuple[Found, Result] | Exception], None],
-    ) -> None:
-        try:
-            self._start()
-            while (taken := take())[0]:
-                for item in self._run(*taken):
-                    give(item)
+            with closing(process):
+                while batch := backlog.take(cores):
+                    for item in process.run(batch, advance):
+                        give(item)
+            give(None)
         except Exception as error:  # noqa: BLE001 - raised again in the main thread
             give(error)
-        finally:
-            self._close()
 
-    def wait_a_second(self) -> None:
-        self._quiet_s += 1
-        if self._quiet_s > HANG_S and self._process:
-            self._process.kill()
-
-    def stop(self) -> None:
-        with self._lock:
-            self._stopped = True
-            if self._process:
-                self._process.kill()
-                self._process.wait()
-
-    def _run(self, batch: list[Found], threads: int) -> Iterator[tuple[Found, Result]]:
-        self._send({"files": batch, "threads": threads})
-        for index, found in enumerate(batch):
-            shown = 0.0
-            while "share" in (message := self._receive()):
-                share = min(max(message["share"], shown), 1.0)
-                self._advance((share - shown) * found.size)
-                shown = share
-            self._advance((1 - shown) * found.size)
-            if message:
-                yield found, message["result"]
+    try:
+        for process in team:
+            Thread(target=serve, args=[process], daemon=True).start()
+        serving = cores
+        while serving:
+            try:
+                item = results.get(timeout=1)
+            except Empty:
+                yield None
                 continue
-            fault = f"stopped answering for {HANG_S} s" if self._quiet_s > HANG_S else "crashed"
-            yield found, unread(found, f"the decoder {fault}")
-            self._start()
-            self._send({"files": batch[index + 1 :], "threads": threads})
+            if isinstance(item, Exception):
+                raise item
+            if item is None:
+                serving -= 1
+            else:
+                yield item
+    finally:
+        stopped.set()
+        for process in team:
+            process.stop()
 
-    def _start(self) -> None:
-        self._close()
-        # The worker must find the same packages, however this process came to find them.
-        environment = {**os.environ, **_ENVIRONMENT, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-        with self._lock:
-            if self._stopped:
-                raise InterruptedError
-            pipe = subprocess.PIPE
-            self._quiet_s = 0
-            self._process = subprocess.Popen(_COMMAND, stdin=pipe, stdout=pipe, env=environment)
-        self._send(asdict(self._job))
-        if "ready" not in (message := self._receive()):
-            raise HarkenError(message.get("error", "A worker process did not start. Reinstall Harken."))
 
-    def _send(self, message: object) -> None:
-        if self._process and (pipe := self._process.stdin):
-            with suppress(OSError):  # A dead worker shows in its missing answer.
-                pipe.write(json.dumps(message).encode() + b"\n")
-                pipe.flush()
+@contextmanager
+def _meter(backlog: Backlog, title: str) -> Iterator[Callable[[float], None]]:
+    """Progress, which has no time left to show until all the files are known."""
+    lock, early, spoke = Lock(), 0.0, time.monotonic()
+    show: Callable[[float], None] | None = None
+    ended = False
 
-    def _receive(self) -> dict[str, Any]:
-        """The next message, which is empty if the process has ended."""
-        line = self._process.stdout.readline() if self._process and self._process.stdout else b""
-        if not line.endswith(b"\n"):
-            return {}
-        self._quiet_s = 0
-        message: dict[str, Any] = json.loads(line)
-        return message
+    def advance(amount: float) -> None:
+        nonlocal show, early, spoke
+        with lock:
+            if ended:
+                return
+            if show:
+                show(amount)
+                return
+            early += amount
+            if backlog.listed:
+                show = stack.enter_context(progress(title, backlog.work))
+                show(early)
+            elif time.monotonic() - spoke > LOG_EVERY_S:
+                spoke = time.monotonic()
+                notice(
+                    f"{title}: {early / (backlog.work or 1):.0%} of the {backlog.count:,} files found so far"
+                )
 
-    def _close(self) -> None:
-        if self._process:
-            with suppress(OSError), self._process:
-                self._process.kill()
+    with ExitStack() as stack:
+        try:
+            yield advance
+        finally:
+            with lock:
+                ended = True

@@ -2,40 +2,46 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harken.audio.files import NOTE_SEPARATOR
+from harken.audio.files import Causes
 from harken.audio.find import Found
 from harken.audio.sites import SiteRules
+from harken.audio.source import Source
 from harken.errors import HarkenError
 from harken.model.calibration import logit, probability
 from harken.model.listen import Channel
 from harken.model.model import Model
 from harken.model.prior import BOUND
-from harken.survey.changes import check_same_audio, find_moved, is_due
+from harken.progress import LOG_EVERY_S, notice
+from harken.survey.backlog import Backlog
+from harken.survey.changes import Changes
 from harken.survey.job import Job, Result
-from harken.survey.pool import run_files
-from harken.survey.store import Settings, Survey
+from harken.survey.pool import Results, Team, run_backlog
+from harken.survey.repair import repair
+from harken.survey.rounds import Shard
+from harken.survey.store import Settings, Survey, withdrawal
 
 FLOOR = 0.01
 """The lowest score that a survey keeps in full, unless its first scan has a lower threshold."""
 
-_SAVE_EVERY_S = 3.0
+SAVE_EVERY_S = 3.0
 
 
 @dataclass
 class Tally:
-    """What one run did. `reasons` has the files about which there is something to say."""
+    """What one run did. `causes` counts the files about which there is something to say."""
 
     survey: Survey
     earlier: int = 0
     audio_s: float = 0.0
     statuses: Counter[str] = field(default_factory=Counter)
     detections: Counter[str] = field(default_factory=Counter)
-    reasons: dict[str, str] = field(default_factory=dict)
+    causes: Causes = field(default_factory=Causes)
+    devices: set[str] = field(default_factory=set)
     screened: Counter[str] = field(default_factory=Counter)
     """With a screen: all `windows`, those `passed` and `sampled`, and the `hits` and `misses` in those."""
     has_priors: bool = False
@@ -45,19 +51,18 @@ class Tally:
         self.audio_s += file["duration_s"] or 0
         self.statuses[file["status"]] += 1
         self.detections.update(label for *_, label, score in result["events"] if score >= thresholds[label])
-        self.note(file["path"], file["reason"])
+        if file["reason"]:
+            self.causes.add(file["path"], file["reason"])
+        if "ran_on" in result:
+            self.devices.add(result["ran_on"])
         if screened := file.get("screened"):
             self.screened.update(screened)
             hits = (weight for *_, label, score, weight in result["scores"] if score >= thresholds[label])
             self.screened.update("hits" if weight == 1 else "misses" for weight in hits)
 
-    def note(self, name: str, reason: str) -> None:
-        if reason:
-            self.reasons[name] = NOTE_SEPARATOR.join(filter(None, [self.reasons.get(name), reason]))
-
 
 def open_survey(
-    folder: Path, root: Path, model: Model, screen: Model | None, channel: Channel | None, lowest: float
+    folder: Path, root: str, model: Model, screen: Model | None, channel: Channel | None, lowest: float
 ) -> Survey:
     """Start a survey that keeps scores as low as `lowest`, or check that this scan can continue it."""
     screened_by = screen.digest if screen else ""
@@ -65,7 +70,7 @@ def open_survey(
         if model.manifest.priors:
             lowest = float(probability(logit(lowest) - BOUND))  # A prior can lift such a score that far.
         settings = Settings(
-            audio=str(root),
+            audio=root,
             channel=channel or "best",
             floor=min(FLOOR, lowest),
             thresholds=model.thresholds,
@@ -73,9 +78,8 @@ def open_survey(
             screened_by=screened_by,
         )
         Survey.create(folder, model, settings)
-    else:
-        _check_same_scan(Survey(folder), model, screened_by, channel)
     survey = Survey(folder)
+    _check_same_scan(survey, model, screened_by, channel)  # Even a new one: another scan may have made it.
     if screen and not survey.screen_path.exists():
         screen.save(survey.screen_path)
     return survey
@@ -102,49 +106,68 @@ def _check_same_scan(survey: Survey, model: Model, screened_by: str, channel: Ch
 
 def scan_files(
     survey: Survey,
-    root: Path,
-    files: Sequence[Found],
+    source: Source,
+    files: Iterable[Found],
     *,
-    whole: bool,
-    workers: int | None,
+    shard: Shard,
+    team: Team,
+    device: str,
     **settings: object,
 ) -> Tally:
-    """Scan the files that are new, changed or failed. `whole` says that they are all there are in `root`."""
-    known, tally = survey.scanned(), Tally(survey)
-    check_same_audio(survey, root, files, known)
-    due = [found for found in files if is_due(found, known.get(found.name))]
-    tally.earlier = len(files) - len(due)
-    for found in due:
-        if found.name in known and not known[found.name].failed:
-            tally.note(found.name, "changed since the last scan, so its results were replaced")
-    scope = "." if whole else files[0].name
-    unfinished = scope if whole else survey.settings.unfinished or scope
-    survey.change(audio=str(root), unfinished=unfinished, **settings)
-    if whole:
-        moved = find_moved(root, files, known)
-        survey.forget(moved)
-        for name in known.keys() - {found.name for found in files}:
-            gone = "no longer there, though its results are kept"
-            tally.note(name, "moved, and scanned again under its new name" if name in moved else gone)
-
+    """Scan this shard's files that are new, changed or failed. `files` are all that `source` holds."""
+    repair(survey)
+    tally = Tally(survey)
+    changes = Changes(survey, source, shard, tally.causes.add)
     screen = str(survey.screen_path.absolute()) if survey.settings.screened_by else ""
     job = Job(
-        str(survey.model_path.absolute()), survey.settings.channel, survey.settings.floor, screen=screen
+        str(survey.model_path.absolute()),
+        survey.settings.channel,
+        survey.settings.floor,
+        screen=screen,
+        device=device,
+        url=source.url,
     )
+    with Backlog(changes.due(files)) as backlog:
+        # Nothing joins earlier results until it is known to be of the same audio.
+        while not changes.empty and not backlog.wait(LOG_EVERY_S):
+            notice(f"Listing: {changes.earlier + backlog.count:,} files so far")
+        changes.check_same_audio()
+        survey.rounds.begin(shard, source.only)
+        survey.change(audio=source.root, **settings)
+        if folders := changes.replaced_folders():
+            survey.append(list(map(withdrawal, folders)))
+        with closing(run_backlog(backlog, job, team, "Scanning")) as results:
+            _store(results, tally, source, changes)
+    tally.earlier = changes.earlier
+    changes.note_missing()
+    survey.rounds.finish(shard, source.only)
+    return tally
+
+
+def _store(results: Results, tally: Tally, source: Source, changes: Changes) -> None:
+    """Make a part of what has come every few seconds, and of whatever is in hand when the scan stops."""
     unsaved: list[tuple[Found, Result]] = []
     saved_at = time.monotonic()
+
+    def save() -> None:
+        nonlocal unsaved, saved_at
+        batch, unsaved, saved_at = unsaved, [], time.monotonic()
+        kept = [item for item in batch if item[1]["file"]["status"] != "failed"]
+        try:
+            if len(kept) < len(batch):
+                source.check()  # Without their drive, all the files to come would fail too.
+                kept = batch
+        finally:
+            if kept:
+                # In one part, so that a renamed file is never counted twice, nor lost.
+                tally.survey.append([*kept, *map(withdrawal, changes.moved(kept))])
+
     try:
-        with closing(run_files(due, job, title="Scanning", workers=workers)) as results:
-            for item in results:
-                if item:
-                    unsaved.append(item)
-                    tally.add(item[1])
-                if unsaved and time.monotonic() - saved_at > _SAVE_EVERY_S:
-                    batch, unsaved, saved_at = unsaved, [], time.monotonic()
-                    survey.append(batch)
+        for item in results:
+            if item:
+                unsaved.append(item)
+                tally.add(item[1])
+            if unsaved and time.monotonic() - saved_at > SAVE_EVERY_S:
+                save()
     finally:
-        if unsaved:
-            survey.append(unsaved)
-    if unfinished == scope:
-        survey.change(unfinished="")
-    return tally
+        save()

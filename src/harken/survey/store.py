@@ -5,7 +5,10 @@ part as complete. Where a recording is in several parts, the last by name counts
 """
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 from uuid import uuid4
@@ -23,9 +26,11 @@ from harken.model.manifest import Strict
 from harken.model.model import Model
 from harken.output import StrPath, atomic
 from harken.survey.job import Result, unread
+from harken.survey.rounds import WHOLE, Rounds
 
 FORMAT_VERSION = 1
 MOVED = "moved"
+FIXED = ("channel", "floor", "screened_by", "embeddings")
 
 _SETTINGS, _MODEL, _SCREEN = "survey.json", "model.harken", "screen.harken"
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), list: pa.list_(pa.float64())}
@@ -49,7 +54,7 @@ class Scanned(NamedTuple):
 
 
 class Settings(Strict):
-    """`channel`, `floor` and `screened_by` decide what is stored, and never change. The others may."""
+    """Those in `FIXED` decide what is stored, and never change. The others may."""
 
     format_version: int = FORMAT_VERSION
     audio: str
@@ -59,8 +64,7 @@ class Settings(Strict):
     rules: dict[str, Any]
     screened_by: str = ""
     """The digest of the student that chooses which windows the model scores, if there is one."""
-    unfinished: str = ""
-    """What a scan that did not finish was reading: "." for the whole folder, or one file."""
+    embeddings: bool = False
 
 
 class Survey:
@@ -84,6 +88,7 @@ class Survey:
             self.settings = Settings.model_validate(stored)
         except (KeyError, TypeError, ValueError) as error:
             raise HarkenError(f"{path} is damaged. Restore it, or scan into a new folder.") from error
+        self.rounds = Rounds(self.folder)
         self._run = ""
         self._written = 0
 
@@ -93,26 +98,43 @@ class Survey:
 
     @classmethod
     def create(cls, folder: Path, model: Model, settings: Settings) -> Self:
-        """Start a survey in a folder that is new or empty."""
+        """Start a survey in a folder that is new or empty. If another scan got there first, open that."""
         if folder.exists():
             # A start that was cut short leaves at most the model.
             others = [p for p in folder.iterdir() if p.name[0] != "."] if folder.is_dir() else [folder]
+            if cls.exists(folder):
+                return cls(folder)
             if any(p.name != _MODEL or Model.load(p).digest != model.digest for p in others):
                 raise HarkenError(f"{folder} already exists and is not a survey. Choose a new folder.")
-        if not (folder / _MODEL).exists():
-            model.save(folder / _MODEL)
-        _write_settings(folder, settings)
+        # Network drives have no lock to trust. Each scan leaves its claim before it looks for others, so
+        # of two that differ, at least one sees the other.
+        kind = model.digest + settings.model_dump_json(include={"audio", *FIXED})
+        claim = folder / f".claim-{sha256(kind.encode()).hexdigest()[:16]}"
+        with _writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            claim.touch()
+            try:
+                contested = set(folder.glob(".claim-*")) - {claim}
+                if not cls.exists(folder):
+                    if contested:
+                        raise HarkenError(f"Another kind of scan has begun {folder}. Choose a new folder.")
+                    if not (folder / _MODEL).exists():
+                        model.save(folder / _MODEL)
+                    _write_settings(folder, settings)
+            finally:
+                claim.unlink(missing_ok=True)
         return cls(folder)
 
     @property
     def unfinished(self) -> str:
         """What has been begun and has not finished, in words, or "" if nothing has."""
-        return "the scan" if self.settings.unfinished else ""
+        return self.rounds.unfinished() if self.rounds.begun() or self.parts("files") else WHOLE.words
 
     def change(self, **settings: object) -> None:
         changed = self.settings.model_copy(update=settings)
         if changed != self.settings:
-            _write_settings(self.folder, changed)
+            with _writing(self.folder):
+                _write_settings(self.folder, changed)
             self.settings = changed
 
     def thresholds(self, changes: Mapping[str, float]) -> dict[str, float]:
@@ -146,17 +168,10 @@ class Survey:
                     del known[name]
         return known
 
-    def forget(self, names: Collection[str]) -> None:
-        """Leave these files out from now on. Their old rows stay on disk."""
-        gone = [Found("", name, 0, 0, MOVED) for name in sorted(names)]
-        results = [(found, unread(found)) for found in gone]
-        for _, result in results:
-            result["file"]["status"] = MOVED
-        if results:
-            self.append(results)
-
     def append(self, results: Sequence[tuple[Found, Result]]) -> None:
         """Store some files' results as one new part."""
+        if not self.exists(self.folder):  # Or its folder would be made again, on another drive.
+            raise HarkenError(f"{self.folder} has gone. Connect its drive, and run the same command again.")
         if not self._run:
             last = max((int(path.name[:6]) for path in self.parts("files")), default=0)
             self._run = f"{last + 1:06}-{uuid4().hex[:8]}"
@@ -178,9 +193,32 @@ class Survey:
         }
         for table, rows in tables.items():
             path, schema = self.folder / table / f"{part}.parquet", SCHEMAS[table]
-            with atomic(path) as temporary, pq.ParquetWriter(temporary, schema) as writer:
+            with (
+                _writing(self.folder),
+                atomic(path) as temporary,
+                pq.ParquetWriter(temporary, schema) as writer,
+            ):
                 if rows:
                     writer.write_table(_arrow(rows, schema))
+
+
+def withdrawal(name: str) -> tuple[Found, Result]:
+    """What to append to leave a file out from now on. Its old rows stay on disk."""
+    result = unread(found := Found("", name, 0, 0, MOVED))
+    result["file"]["status"] = MOVED
+    return found, result
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno).lower() if error.errno else "system error"
+        raise HarkenError(
+            f"{folder} cannot be written ({cause}). Check its drive for space and permissions, and run "
+            "the same command again: what was stored is kept."
+        ) from error
 
 
 def _arrow(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:

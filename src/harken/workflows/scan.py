@@ -1,22 +1,29 @@
 """Scan recordings into a survey."""
 
+from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harken.audio.files import cause_lines
-from harken.audio.find import find_audio
 from harken.audio.sites import SiteRules
+from harken.audio.source import open_source
+from harken.audio.url import is_url
+from harken.errors import UsageError
+from harken.model.device import check_device
 from harken.model.listen import parse_channel
 from harken.model.model import Model
 from harken.model.thresholds import Goal
 from harken.output import StrPath
 from harken.progress import notice
+from harken.survey.pool import local_team
+from harken.survey.rounds import Shard
 from harken.survey.scan import Tally, open_survey, scan_files
 from harken.workflows.detectors import cautions, narrowed_teacher, open_detector, screening_lines
 from harken.workflows.options import Thresholds, chosen_thresholds, merged_rules
 
 if TYPE_CHECKING:
     import pandas as pd
+    from distributed import Client
 
     from harken.labels.lists import Names
 
@@ -37,6 +44,9 @@ def scan(
     timezone: str | None = None,
     sites: StrPath | None = None,
     workers: int | None = None,
+    device: str = "auto",
+    shard: str | None = None,
+    scheduler: "StrPath | Client | None" = None,
 ) -> "pd.DataFrame":
     """Scan a file or folder into the survey `out`, or resume that scan, and return all its detections.
 
@@ -45,6 +55,9 @@ def scan(
 
     `classes` narrows the model to a list. With `confirm`, the model only screens the audio, and that
     slower teacher scores what it passes on.
+
+    `audio` may be a URL such as "s3://bucket/folder". `shard="3/8"` scans the third of eight shares of
+    the files. `scheduler` is a Dask client, or its scheduler's address or file.
     """
     tally = run_scan(
         audio,
@@ -57,8 +70,11 @@ def scan(
         channel=channel,
         rules=SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites),
         workers=workers,
+        device=device,
+        shard=shard,
+        scheduler=scheduler,
     )
-    for line in cause_lines(tally.reasons, tally.reasons.values()):
+    for line in tally.causes.lines():
         notice(f"Warning: {line}")
     for line in screening_lines(tally):
         notice(line)
@@ -80,8 +96,16 @@ def run_scan(
     channel: int | str | None,
     rules: SiteRules,
     workers: int | None,
+    device: str,
+    shard: str | None,
+    scheduler: "StrPath | Client | None",
 ) -> Tally:
     """The scan itself, which reads nothing back and so needs neither pandas nor DuckDB."""
+    share, team, device = Shard.parse(shard), local_team(workers), check_device(device)
+    if scheduler is not None and workers is not None:
+        raise UsageError("--workers counts this machine's cores, which --scheduler does not use. Give one.")
+    if is_url(out):
+        raise UsageError("A survey cannot be written to a URL. Give --out a folder, and copy it afterwards.")
     model, screen = open_detector(model, classes), None
     if confirm is not None:
         screen, model = model, narrowed_teacher(open_detector(confirm, None), model)
@@ -89,10 +113,21 @@ def run_scan(
         notice(f"Warning: {line}")
     thresholds = model.thresholds | chosen_thresholds(model, threshold, goal)
     choice = None if channel is None else parse_channel(channel)
-    files, whole = list(find_audio(audio)), Path(audio).is_dir()
-    root = (Path(audio) if whole else Path(audio).absolute().parent).resolve()
-    survey = open_survey(Path(out), root, model, screen, choice, min(thresholds.values()))
-    settings = {"thresholds": survey.thresholds(thresholds), "rules": merged_rules(survey, rules).to_json()}
-    tally = scan_files(survey, root, files, whole=whole, workers=workers, **settings)
+    source = open_source(audio)
+    files = source.files(share.holds)
+    files = chain([next(files)], files)  # No survey is begun for a folder without audio.
+    if source.only and shard is not None:
+        raise UsageError("--shard shares out the files of a folder. Give a folder, or leave it out.")
+    with ExitStack() as stack:
+        if scheduler is not None:
+            from harken.survey.cluster import cluster_team
+
+            team = stack.enter_context(cluster_team(scheduler))
+        survey = open_survey(Path(out), source.root, model, screen, choice, min(thresholds.values()))
+        settings = {
+            "thresholds": survey.thresholds(thresholds),
+            "rules": merged_rules(survey, rules).to_json(),
+        }
+        tally = scan_files(survey, source, files, shard=share, team=team, device=device, **settings)
     tally.has_priors = model.manifest.priors is not None
     return tally

@@ -1,0 +1,83 @@
+"""Where networks run: on the CPU, or through ONNX Runtime's CUDA provider."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from harken.errors import HarkenError, UsageError
+
+DEVICES = "auto", "cpu", "cuda"
+TOLERANCE = 1e-3
+"""How far a GPU's outputs may be from the CPU's, as a share of their size."""
+
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+# TF32 would move scores by more than they may differ between runs.
+_CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
+
+
+@dataclass
+class Device:
+    """What was `asked` for, and what is `used`, in words."""
+
+    asked: str
+    used: str = "the CPU"
+
+
+_current: ContextVar[Device | None] = ContextVar("device", default=None)
+
+
+def check_device(name: str) -> str:
+    if name not in DEVICES:
+        raise UsageError(f"--device cannot be {name}. Give one of: {', '.join(DEVICES)}.")
+    return name
+
+
+@contextmanager
+def on_device(name: str) -> Iterator[Device]:
+    """Networks that are opened in this block run on this device. All others run on the CPU."""
+    token = _current.set(device := Device(name))
+    try:
+        yield device
+    finally:
+        _current.reset(token)
+
+
+def open_session(network: bytes, shape: tuple[int, ...]) -> tuple[Any, bool]:
+    """A session that uses one core, and whether it is on the GPU. `shape` is that of one input."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    cpu, device = onnxruntime.InferenceSession(network, options, [_CPU]), _current.get()
+    if device is None or device.asked == "cpu":
+        return cpu, False
+    if _CUDA in onnxruntime.get_available_providers():
+        try:
+            gpu = onnxruntime.InferenceSession(network, options, [(_CUDA, _CUDA_OPTIONS), _CPU])
+            fault = _fault(gpu, cpu, shape)
+        except Exception:  # noqa: BLE001 - ONNX Runtime's errors share no narrower base
+            fault = "it could not run the network"
+        if not fault:
+            device.used = "the GPU (CUDA)"
+            return gpu, True
+        device.used = f"the CPU (not the GPU: {fault})"
+    else:
+        fault = "ONNX Runtime has no CUDA provider, which comes with onnxruntime-gpu"
+    if device.asked == "cuda":
+        raise HarkenError(f"The GPU cannot be used: {fault}. Put that right, or give --device cpu.")
+    return cpu, False
+
+
+def _fault(gpu: Any, cpu: Any, shape: tuple[int, ...]) -> str:
+    """Thresholds were set on the CPU's scores, so the GPU must give the same."""
+    if _CUDA not in gpu.get_providers():  # ONNX Runtime falls back by itself.
+        return "its driver or CUDA libraries did not load"
+    noise = {"frames": np.random.default_rng(0).random(shape, np.float32)}
+    for theirs, ours in zip(gpu.run(None, noise), cpu.run(None, noise), strict=True):
+        if not np.abs(theirs - ours).max() <= TOLERANCE * max(1, np.abs(ours).max()):
+            return "its scores differ from the CPU's"
+    return ""

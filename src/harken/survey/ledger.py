@@ -1,0 +1,69 @@
+"""What a survey knows of each file, in 50 bytes a file. Names stay on disk, and are read when needed."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harken.survey.store import MOVED, Survey
+
+Rows = NDArray[np.intp]
+
+_ROW = np.dtype(
+    [
+        ("key", "i8"),
+        ("size", "i8"),
+        ("mtime_ns", "i8"),
+        ("fingerprint", "S16"),
+        ("failed", "?"),
+        ("moved", "?"),
+    ]
+)
+
+
+class Ledger:
+    """`facts` has every row of `files/`, in order, and `current` the positions of those that count."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey, self.parts = survey, survey.parts("files")
+        pieces = [np.zeros(0, _ROW)]
+        for path in self.parts:
+            table = survey.read_part(path, ["path", "status", "size_bytes", "mtime_ns", "fingerprint"])
+            names, statuses, sizes, times, fingerprints = table.to_pydict().values()
+            piece, status = np.zeros(len(names), _ROW), np.array(statuses, str)
+            piece["key"], piece["size"], piece["mtime_ns"] = _keys(names), sizes, times
+            piece["fingerprint"] = fingerprints
+            piece["failed"], piece["moved"] = status == "failed", status == MOVED
+            pieces.append(piece)
+        self.starts = np.cumsum([len(piece) for piece in pieces])
+        """Where each part begins in `facts`, and where the last ends."""
+        self.facts = np.concatenate(pieces)
+        del pieces
+        keys, from_end = np.unique(self.facts["key"][::-1], return_index=True)
+        latest = len(self.facts) - 1 - from_end
+        counts = ~self.facts["moved"][latest]
+        self._keys, self.current = keys[counts], latest[counts]
+
+    def __len__(self) -> int:
+        return len(self.current)
+
+    def find(self, names: Sequence[str]) -> Rows:
+        """The current row of each name, or -1."""
+        if not len(self):
+            return np.full(len(names), -1)
+        keys = _keys(names)
+        places = self._keys.searchsorted(keys).clip(max=len(self) - 1)
+        return np.where(self._keys[places] == keys, self.current[places], -1)
+
+    def names(self, rows: Rows) -> Iterator[str]:
+        """The names in these rows, in the order of the parts."""
+        rows = np.sort(rows)
+        edges = rows.searchsorted(self.starts)
+        for part in np.flatnonzero(np.diff(edges)):
+            names = self._survey.read_part(self.parts[part], ["path"])["path"].to_pylist()
+            yield from (names[row] for row in rows[edges[part] : edges[part + 1]] - self.starts[part])
+
+
+def _keys(names: Sequence[str]) -> NDArray[np.int64]:
+    """Two of a million names share a key once in 30 million scans, and the keys are new in each."""
+    return np.fromiter(map(hash, names), np.int64, len(names))
