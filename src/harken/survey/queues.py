@@ -52,25 +52,30 @@ def next_page(items: Items, choice: Choice, skip: list[int], most: int = PAGE) -
     return _best_of_each_day(items, rows[scores >= items.thresholds()[items.label[rows]]], skip, most)
 
 
+def position(names: pd.Index, name: str | None) -> int:
+    """Where a name is, or -1."""
+    return int(names.get_indexer(pd.Index([name]))[0])
+
+
 def _filtered(items: Items, choice: Choice) -> NDArray[np.bool_]:
     wanted = np.ones(len(items.score), bool)
     if choice.label is not None:
-        wanted &= items.label == items.labels.get_indexer([choice.label])
+        wanted &= items.label == position(items.labels, choice.label)
     if choice.site is not None:
-        wanted &= items.site == items.sites.get_indexer([choice.site])
+        wanted &= items.site == position(items.sites, choice.site)
     if choice.first_day:
         wanted &= items.day >= np.datetime64(choice.first_day)
     if choice.last_day:
         wanted &= items.day <= np.datetime64(choice.last_day)
     if choice.cluster is not None and choice.queue == "list":
-        wanted[items.events :] &= items.cluster == items.clusters.get_indexer([choice.cluster])
+        wanted[items.events :] &= items.cluster == position(items.clusters, choice.cluster)
     return wanted
 
 
 def _sample(items: Items, choice: Choice, skip: list[int], most: int) -> tuple[Rows, int]:
     if choice.site is not None or choice.first_day or choice.last_day:
         raise UsageError("The sample stands for the whole survey, so it takes no site or date.")
-    label = int(items.labels.get_indexer([choice.label])[0])
+    label = position(items.labels, choice.label)
     if label < 0:
         raise UsageError("The sample is of one class at a time. Choose one.")
     strata = items.strata(label)

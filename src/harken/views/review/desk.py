@@ -6,14 +6,13 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from harken.audio.span import MAX_SAMPLES, around, view_length_s
 from harken.errors import UsageError
 from harken.model.model import Model
 from harken.survey.audio import locate
 from harken.survey.precision_sample import MAYBE, NO, STATES, YES, Estimate, threshold_for
-from harken.survey.queues import PAGE, Choice, next_page
+from harken.survey.queues import PAGE, Choice, next_page, position
 from harken.survey.queues_items import Items, Rows
 from harken.survey.verdicts import BOX, Verdict
 from harken.views.clip import Clip, audible_speed, cut_clip
@@ -135,7 +134,7 @@ class Desk:
     def _label(self, name: str) -> int:
         if name not in self.items.survey.settings.thresholds:
             raise UsageError(f"The survey's model has no class {name!r}.")
-        return int(self.items.labels.get_indexer(pd.Index([name]))[0])
+        return position(self.items.labels, name)
 
     def _rows(self, ids: list[int]) -> Rows:
         if not all(0 <= number < len(self.items.score) for number in ids):
@@ -160,7 +159,7 @@ class Desk:
 
     def _described(self, rows: Rows) -> list[Json]:
         items = self.items
-        times = items.calendar.local(items.file[rows], self._start_s[rows]).astype("M8[s]")
+        times = items.calendar.local(items.file[rows].astype(np.intp), self._start_s[rows]).astype("M8[s]")
         return [
             {
                 "id": row,

@@ -63,11 +63,12 @@ function describe(item, scored) {
   const channel = item.channel === null ? "" : item.channel ? `channel ${item.channel}` : "channels mixed";
   const time = item.time && `${item.time}${item.local ? "" : " by the recorder"}`;
   const state = item.relabel ? `is ${common(item.relabel)}` : item.verdict;
+  const facts = [scored && `Score ${scored}`, item.site, time, channel];
   for (const panel of [$("#detail"), $("#closer")]) {
     $(".title", panel).textContent = panel.id === "closer" ? inFull(item.label) : name(item);
     $(".state", panel).textContent = state ? `${state} · ${item.reviewer}` : "";
     $(".state", panel).dataset.verdict = kind(item);
-    $(".where", panel).textContent = [scored && `Score ${scored}`, item.site, time, channel].filter(Boolean).join(" · ");
+    $(".where", panel).textContent = facts.filter(Boolean).join(" · ");
   }
   $("#detail .file").textContent = $("#detail .file").title = item.path;
 }
@@ -78,7 +79,7 @@ function explainEmpty(pages, survey) {
   if (pages.index < 0) {
     words = ["", ""];
   } else if (!survey.classes.length) {
-    words = ["Nothing to review", `No sound in this survey scored ${survey.floor} or more. Check it with harken report.`];
+    words = ["Nothing to review", `No sound scored ${survey.floor} or more. To see why, run harken report.`];
   } else if (passed) {
     words = ["The end of this queue", `You passed over ${number(passed)}. Reload the page to see them again.`];
   } else if (pages.choice.queue === "days") {

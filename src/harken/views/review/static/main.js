@@ -16,6 +16,7 @@ const KEYS = {
   ...{ arrowleft: "left", arrowright: "right", arrowup: "up", arrowdown: "down" },
 };
 const ARROWS = ["left", "right", "up", "down"];
+const SIDES = { box_start_s: "start", box_end_s: "end", low_hz: "low", high_hz: "high" };
 const STALE_MS = 2000;
 
 const survey = await call("overview").catch((error) => trouble(error.message));
@@ -55,10 +56,10 @@ async function turn(move) {
 
 async function store(items, verdict, relabel = "") {
   const box = closer.open ? closer.box : null;
-  const kept = items.length === 1 && (verdict === "confirmed" || relabel) ? items[0] : {};
+  const boxed = items.length === 1 && (verdict === "confirmed" || relabel);
   const said = { verdict, relabel };
-  for (const [name, side] of Object.entries({ box_start_s: "start", box_end_s: "end", low_hz: "low", high_hz: "high" })) {
-    said[name] = (box && kept.views ? box[side] : kept[name]) ?? null;
+  for (const [name, side] of Object.entries(SIDES)) {
+    said[name] = boxed ? (box ? box[side] : items[0][name]) : null;
   }
   $("#saved").textContent = "Saving…";
   const ids = await call("verdicts", { ids: items.map((item) => item.id), queue: pages.choice.queue, ...said }).catch(
@@ -83,7 +84,7 @@ function noteSaved() {
 }
 
 async function judge(verdict, all) {
-  const chosen = all && !closer.open ? pages.items.filter((item) => !item.verdict) : [item()];
+  const chosen = all && !closer.open ? pages.items.filter((item) => !item.verdict && !item.unreadable) : [item()];
   if (!chosen[0]) return;
   if (verdict === "confirmed" && chosen.some((item) => !item.label)) return relabel(chosen);
   await store(chosen, verdict);

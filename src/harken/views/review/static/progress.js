@@ -27,7 +27,7 @@ async function update() {
   const tally = `${number(counts.confirmed)} yes · ${number(counts.rejected)} no · ${number(counts.unsure)} unsure`;
   $("#progress .counts").textContent = tally;
   const basis = `${count(now.detections, "detection")} at threshold ${level(+now.threshold.toPrecision(3))}.`;
-  const interval = ` (95% interval ${percent(now.low)} to ${percent(now.high)})`;
+  const interval = now.low === now.high ? "" : ` (95% interval ${percent(now.low)} to ${percent(now.high)})`;
   const estimate = [element("b", "", `Precision ${percent(now.precision)}`), interval, element("br")];
   if (now.precision !== null) $("#estimate").replaceChildren(...estimate, `${number(now.checked)} checked of ${basis}`);
   else $("#estimate").textContent = `${basis} ${now.detections ? "Their precision is not yet known." : ""}`;
@@ -57,7 +57,8 @@ function offer(button, found, estimate, word, otherwise) {
 
 function choose(name, threshold) {
   const done = () => document.dispatchEvent(new Event("threshold"));
-  call("threshold", { label: name, threshold }).then(update).then(done, (error) => trouble(`Not saved. ${error.message}`));
+  const failed = (error) => trouble(`Not saved. ${error.message}`);
+  call("threshold", { label: name, threshold }).then(update).then(done, failed);
 }
 
 function draw(curve, threshold, wanted) {

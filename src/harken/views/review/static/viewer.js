@@ -25,15 +25,18 @@ export class Picture {
     [this.image, this.box, this.fault] = [element("img"), element("div", "box"), element("div", "fault")];
     this.node = element("div", "picture", this.image, this.box, this.fault);
     Object.assign(this.image, { alt: "", draggable: false });
-    // An old picture must never be judged in place of the one that is on its way.
     this.image.onload = () => this.node.classList.add("loaded");
-    this.image.onerror = () => request(this.image.src).catch((error) => (this.fault.textContent = error.message));
   }
 
   show(item, box = boxOf(item), zoom = 0, large = false) {
     const address = pictureAddress(item, zoom, large);
     if (address !== this.image.getAttribute("src")) {
+      // An old picture must never be judged in place of the one that is on its way.
       this.node.classList.remove("loaded");
+      this.image.onerror = () => {
+        item.unreadable = true;
+        request(address).catch((error) => (this.fault.textContent = error.message));
+      };
       this.fault.textContent = "";
       this.image.src = address;
     }
