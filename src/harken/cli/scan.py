@@ -14,7 +14,7 @@ _MOST_CLASSES = 20
 def command(
     audio: Annotated[
         str,
-        typer.Argument(help="A recording, a folder that is searched to any depth, or a URL such as s3://."),
+        typer.Argument(help="A recording, a folder, a URL such as s3://, or a survey with embeddings."),
     ],
     model: common.ModelFile,
     out: Annotated[Path, typer.Option(help="The survey folder. The same command resumes a scan.")],
@@ -25,6 +25,11 @@ def command(
             metavar="TEACHER", help="Only screen with --model, and let this model score what passes."
         ),
     ] = None,
+    embeddings: Annotated[
+        bool, typer.Option("--embeddings", help="Also store embeddings, to search, cluster and score again.")
+    ] = False,
+    shift: common.Shift = None,
+    window: Annotated[float | None, typer.Option(help="With --embeddings, the seconds in a window.")] = None,
     threshold: common.Threshold = None,
     false_alarms: common.FalseAlarms = None,
     precision: common.Precision = None,
@@ -57,6 +62,9 @@ def command(
         out=out,
         classes=classes,
         confirm=confirm,
+        embeddings=embeddings,
+        shift=shift,
+        window_s=window,
         threshold=common.parse_thresholds(threshold),
         goal=Goal(false_alarms, precision, recall),
         channel=channel,
@@ -78,7 +86,7 @@ def command(
     typer.echo(f"Files: {listed or 'none in this shard'}")
     for line in tally.causes.lines():
         typer.echo(f"  {line}")
-    if tally.audio_s:
+    if tally.audio_s and tally.survey.settings.thresholds:
         title = ("New detections" if tally.earlier else "Detections") + ", before priors" * tally.has_priors
         typer.echo(f"{title}: {tally.detections.total():,}")
     if tally.detections:
@@ -93,6 +101,8 @@ def command(
     if unfinished := tally.survey.unfinished:
         remedy = " Scan the rest into it, or join the shards' surveys with `harken merge`." * bool(shard)
         typer.echo(f"{out} is not complete: {unfinished} has not finished.{remedy}")
+    elif not tally.survey.settings.thresholds:
+        common.show_next("cluster", out)
     else:
         common.show_next("export", out, "--what", "detections", "--out", "detections.csv")
     if tally.statuses["failed"]:

@@ -19,8 +19,7 @@ from harken.model.calibration import probability
 from harken.model.engine import NOTHING, Engine
 from harken.model.listen import Listening
 from harken.model.model import Model
-from harken.model.network import Network
-from harken.survey.findings import Findings
+from harken.survey.findings import Findings, Heard
 from harken.survey.job import TOO_NARROW, Job, Result, unread
 from harken.survey.screen import Screen
 from harken.survey.spool import Embedder
@@ -54,7 +53,10 @@ class Analyst:
     def __init__(self, job: Job) -> None:
         model = Model.load(job.model)
         self._job, self._scores_silence = job, model.manifest.scores_silence
-        self._runner = Embedder(Network(model), job.spool) if job.spool else Engine(model, batch=job.batch)
+        surveying = job.floor is not None
+        scoring = not job.spool or (surveying and model.classes)
+        self._engine = engine = Engine(model, batch=job.batch) if scoring else None
+        self._embedder = Embedder(model, job.spool, coded=surveying, engine=engine) if job.spool else None
         self._screen = Screen(Model.load(job.screen)) if job.screen else None
         self._bands = [model.manifest.geometry.front_end, *([self._screen.front_end] if self._screen else [])]
 
@@ -69,12 +71,12 @@ class Analyst:
                 if threads > 1:
                     pool = stack.enter_context(ThreadPoolExecutor(threads))
                     reader.spread, reader.ahead = pool.map, partial(_ahead, pool)
-                if isinstance(runner := self._runner, Embedder):
-                    runner.spool(found.name, reader.frames(self._bands[0]), reader.listening, reader.spread)
-                elif self._job.floor is None:
-                    result["highest"] = self._whole(runner, reader)
-                else:
-                    self._search(runner, reader, found.name, self._job.floor, result)
+                if self._embedder:
+                    self._embed(self._embedder, reader, found.name, result)
+                elif self._engine and self._job.floor is None:
+                    result["highest"] = self._whole(self._engine, reader)
+                elif self._engine:
+                    self._search(self._engine, reader, found.name, result)
         except AudioError as error:
             return unread(found, error.reason)
         result["file"] |= self._row(found, reader.listening)
@@ -92,38 +94,54 @@ class Analyst:
         scores = total / heard if heard else highest
         return list((scores * bool(self._scores_silence or reader.listening.live.effort_s())).tolist())
 
-    def _search(self, engine: Engine, reader: _Reader, name: str, floor: float, result: Result) -> None:
+    def _search(self, engine: Engine, reader: _Reader, name: str, result: Result) -> None:
         front_end, choice = engine.geometry.front_end, None
         if screen := self._screen:
             choice = screen.choose(reader.frames(screen.front_end), reader.spread, engine.geometry, name)
             result["file"]["screened"] = choice.counts
             if choice.takes_nothing(reader.listening.recording.duration_s):
                 return
-        findings = Findings(engine, name, floor)
+        findings = Findings(engine, name, self._job.floor or 0)
         for scored in engine.score(reader.frames(front_end), reader.spread, choice):
-            findings.add(
-                scored, choice.passed(scored.starts) if choice else np.ones(len(scored.starts), bool)
-            )
-        result["events"], result["scores"] = findings.finish(
-            reader.listening, apart=self._job.channel == "each"
-        )
+            findings.add(scored, choice.passed(scored.starts) if choice else None)
+        self._finish(findings, reader, result)
+
+    def _embed(self, embedder: Embedder, reader: _Reader, name: str, result: Result) -> None:
+        findings = self._engine and Findings(self._engine, name, self._job.floor or 0)
+        for scored in embedder.spool(name, reader.frames(self._bands[0]), reader.listening, reader.spread):
+            if findings:
+                findings.add(scored)
+        if findings:
+            self._finish(findings, reader, result)
+
+    def _finish(self, findings: Findings, reader: _Reader, result: Result) -> None:
+        apart = self._job.channel == "each"
+        result["events"], result["scores"] = findings.finish(reader.listening, apart=apart)
 
     def _row(self, found: Found, listening: Listening) -> dict[str, Any]:
         recording = listening.recording
         row: dict[str, Any] = file_row(found, recording, effort_s=listening.live.effort_s())
-        notes = [str(row["reason"]), *listening.live.notes()]
-        band = max(self._bands, key=lambda band: band.high_hz)
-        if not band.fits(recording.sample_rate):
-            row.update(status="partial", effort_s=0.0)
-            notes.append(
-                f"{TOO_NARROW}: it holds sound up to {recording.sample_rate / 2:g} Hz and the model listens "
-                f"up to {band.high_hz:g} Hz, so it is not effort"
-            )
-        return row | {
-            "reason": NOTE_SEPARATOR.join(filter(None, notes)),
+        row["reason"] = NOTE_SEPARATOR.join(filter(None, [row["reason"], *listening.live.notes()]))
+        if self._embedder:
+            # Another head may listen to another band, so this is the row before any band is judged.
+            plain = {name: row[name] for name in ("status", "effort_s", "reason")}
+            row |= {"heard": [Heard.of(listening), plain], "layout": self._embedder.layout}
+        return judged_for(max(self._bands, key=lambda band: band.high_hz), row) | {
             "fingerprint": fingerprint(found.path),
             "dead_s": (listening.live.all_dead().ravel() / recording.sample_rate).tolist(),
         }
+
+
+def judged_for(band: FrontEnd, row: dict[str, Any]) -> dict[str, Any]:
+    """A row of the files table, which is no effort if the recording cannot hold this band."""
+    if band.fits(row["sample_rate"]):
+        return row
+    note = (
+        f"{TOO_NARROW}: it holds sound up to {row['sample_rate'] / 2:g} Hz and the model listens "
+        f"up to {band.high_hz:g} Hz, so it is not effort"
+    )
+    reason = NOTE_SEPARATOR.join(filter(None, [row["reason"], note]))
+    return row | {"status": "partial", "effort_s": 0.0, "reason": reason}
 
 
 def _ahead(pool: ThreadPoolExecutor, blocks: Iterator[Floats]) -> Iterator[Floats]:

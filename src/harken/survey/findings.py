@@ -3,12 +3,11 @@
 from bisect import bisect_left
 from hashlib import blake2b
 from math import ceil
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.audio.recording import Recording
 from harken.features.band import Floats
 from harken.model.calibration import logit, probability
 from harken.model.engine import Engine, Scored
@@ -23,6 +22,21 @@ _SAMPLED_CLASSES = 64  # Of a sampled window, or a model with thousands would st
 Rows = list[tuple[Any, ...]]
 
 
+class Heard(NamedTuple):
+    """All that scores need to know of a recording. It can be stored as JSON."""
+
+    sample_rate: int
+    samples: int
+    numbers: list[int]
+    dead: list[list[int]]
+    """For each channel in `numbers`, the start and stop samples of each dead stretch in turn."""
+
+    @classmethod
+    def of(cls, listening: Listening) -> Self:
+        dead = [spans.ravel().tolist() for spans in listening.live.dead_spans()]
+        return cls(listening.recording.sample_rate, listening.recording.frames, listening.numbers, dead)
+
+
 class Findings:
     """Collects a recording's scored windows. Memory grows with what is found, not with the audio."""
 
@@ -32,8 +46,9 @@ class Findings:
         self._name = name
         self._kept: list[tuple[NDArray[Any], ...]] = []
 
-    def add(self, scored: Scored, passed: NDArray[np.bool_]) -> None:
-        """`passed` marks the windows that were scored in their own right, not just as a sample."""
+    def add(self, scored: Scored, passed: NDArray[np.bool_] | None = None) -> None:
+        """`passed`, if given, marks the windows that were scored in their own right, not as a sample."""
+        passed = np.ones(len(scored.starts), bool) if passed is None else passed
         keep, classes = scored.logits >= self._floor, scored.logits.shape[2]
         stride = ceil(classes / _SAMPLED_CLASSES)
         for index, start in enumerate(scored.starts.tolist()):
@@ -44,25 +59,21 @@ class Findings:
         weights = np.where(logits < self._floor, stride / SAMPLED, np.where(passed[window], 1, 1 / SAMPLED))
         self._kept.append((channel, scored.starts[window], label, logits, activity, weights))
 
-    def finish(self, listening: Listening, *, apart: bool) -> tuple[Rows, Rows]:
+    def finish(self, heard: Heard | Listening, *, apart: bool) -> tuple[Rows, Rows]:
         """Rows for the events and scores tables. Unless channels are kept `apart`, a call is one event."""
         if not any(len(kept[0]) for kept in self._kept):
             return [], []
+        heard = heard if isinstance(heard, Heard) else Heard.of(heard)
         channels, starts, labels, logits, activity, weights = map(
             np.concatenate, zip(*self._kept, strict=True)
         )
-        geometry, numbers = self._engine.geometry, listening.numbers
-        rate, slot_frames = (
-            listening.recording.sample_rate,
-            geometry.window_frames // self._engine.slots,
-        )
-        edges = self._samples(
-            listening.recording, starts[:, None] + np.arange(self._engine.slots + 1) * slot_frames
-        )
-        dead = listening.live.dead_spans()
+        geometry, numbers = self._engine.geometry, heard.numbers
+        rate, slot_frames = (heard.sample_rate, geometry.window_frames // self._engine.slots)
+        edges = self._samples(heard, starts[:, None] + np.arange(self._engine.slots + 1) * slot_frames)
+        dead = [np.array(spans, np.int64).reshape(-1, 2) for spans in heard.dead]
         _silence(activity, edges, channels, dead)
         if not self._engine.places:
-            self._favour_middles(activity, edges, listening.recording.frames)
+            self._favour_middles(activity, edges, heard.samples)
 
         above = logits >= self._floor
         live = activity.max(axis=1) > -np.inf
@@ -87,7 +98,7 @@ class Findings:
             for event in find_events(grouped[track], self._floor)
         ]
         bounds = self._samples(
-            listening.recording, np.array([(event.start, event.stop) for _, event in found]) * slot_frames
+            heard, np.array([(event.start, event.stop) for _, event in found]) * slot_frames
         )
         peaks = probability([event.logit for _, event in found])
         events = []
@@ -97,9 +108,9 @@ class Findings:
                 events.append((numbers[event.channel], start / rate, stop / rate, label, score))
         return events, scores
 
-    def _samples(self, recording: Recording, frames: NDArray[np.int64]) -> NDArray[np.int64]:
-        positions = self._engine.geometry.front_end.positions(frames, recording.sample_rate)
-        return np.minimum(positions, recording.frames)
+    def _samples(self, heard: Heard, frames: NDArray[np.int64]) -> NDArray[np.int64]:
+        positions = self._engine.geometry.front_end.positions(frames, heard.sample_rate)
+        return np.minimum(positions, heard.samples)
 
     def _favour_middles(self, activity: Floats, edges: NDArray[np.int64], samples: int) -> None:
         """Overlapping windows each speak for their middle, so that calls a window apart stay separate."""

@@ -3,8 +3,8 @@
 import time
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import closing
-from dataclasses import dataclass, field
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harken.audio.files import Causes
@@ -19,6 +19,7 @@ from harken.model.prior import BOUND
 from harken.progress import LOG_EVERY_S, notice
 from harken.survey.backlog import Backlog
 from harken.survey.changes import Changes
+from harken.survey.embeddings_write import spool_folder
 from harken.survey.job import Job, Result
 from harken.survey.pool import Results, Team, run_backlog
 from harken.survey.repair import repair
@@ -62,7 +63,14 @@ class Tally:
 
 
 def open_survey(
-    folder: Path, root: str, model: Model, screen: Model | None, channel: Channel | None, lowest: float
+    folder: Path,
+    root: str,
+    model: Model,
+    screen: Model | None,
+    channel: Channel | None,
+    lowest: float,
+    *,
+    embeddings: bool = False,
 ) -> Survey:
     """Start a survey that keeps scores as low as `lowest`, or check that this scan can continue it."""
     screened_by = screen.digest if screen else ""
@@ -76,10 +84,13 @@ def open_survey(
             thresholds=model.thresholds,
             rules=SiteRules().to_json(),
             screened_by=screened_by,
+            embeddings=embeddings,
         )
         Survey.create(folder, model, settings)
     survey = Survey(folder)
     _check_same_scan(survey, model, screened_by, channel)  # Even a new one: another scan may have made it.
+    if embeddings and not survey.settings.embeddings:
+        raise HarkenError(f"{folder} was begun without --embeddings. Leave that out, or use a new folder.")
     if screen and not survey.screen_path.exists():
         screen.save(survey.screen_path)
     return survey
@@ -136,15 +147,18 @@ def scan_files(
         survey.change(audio=source.root, **settings)
         if folders := changes.replaced_folders():
             survey.append(list(map(withdrawal, folders)))
-        with closing(run_backlog(backlog, job, team, "Scanning")) as results:
-            _store(results, tally, source, changes)
+        with (
+            spool_folder(survey.folder) if survey.settings.embeddings else nullcontext("") as spool,
+            closing(run_backlog(backlog, replace(job, spool=spool), team, "Scanning")) as results,
+        ):
+            _store(results, tally, source, changes, spool)
     tally.earlier = changes.earlier
     changes.note_missing()
     survey.rounds.finish(shard, source.only)
     return tally
 
 
-def _store(results: Results, tally: Tally, source: Source, changes: Changes) -> None:
+def _store(results: Results, tally: Tally, source: Source, changes: Changes, spool: str) -> None:
     """Make a part of what has come every few seconds, and of whatever is in hand when the scan stops."""
     unsaved: list[tuple[Found, Result]] = []
     saved_at = time.monotonic()
@@ -160,7 +174,7 @@ def _store(results: Results, tally: Tally, source: Source, changes: Changes) -> 
         finally:
             if kept:
                 # In one part, so that a renamed file is never counted twice, nor lost.
-                tally.survey.append([*kept, *map(withdrawal, changes.moved(kept))])
+                tally.survey.append([*kept, *map(withdrawal, changes.moved(kept))], spool)
 
     try:
         for item in results:

@@ -1,48 +1,100 @@
 """Hand embeddings from a worker to the process that stores them, by way of a file, in bounded memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harken.features.band import Floats, Spread
+from harken.model.engine import Engine, Scored
 from harken.model.listen import Listening
+from harken.model.model import Model
 from harken.model.network import Network
+from harken.survey.codes import Layout, encode
+
+RowType = np.dtype[np.void]
+
+PLACE = [("channel", "<i8"), ("start_s", "<f8"), ("end_s", "<f8")]
 
 
-def _row_type(width: int) -> np.dtype[np.void]:
-    return np.dtype([("channel", "i8"), ("start_s", "f8"), ("end_s", "f8"), ("embedding", "f4", (width,))])
+def exact_row(width: int) -> RowType:
+    return np.dtype([*PLACE, ("embedding", "<f4", (width,))])
+
+
+def coded_row(layout: Layout) -> RowType:
+    return np.dtype([*PLACE, ("frame", "<i8"), *layout.fields()])
 
 
 def spool_path(folder: str, name: str) -> Path:
     return Path(folder, blake2b(name.encode(), digest_size=16).hexdigest())
 
 
-def spooled(folder: str, name: str, width: int, first: int, count: int) -> NDArray[np.void]:
-    """Some of a recording's rows: `channel`, `start_s`, `end_s` and `embedding`."""
-    row = _row_type(width)
-    return np.fromfile(spool_path(folder, name), row, count, offset=first * row.itemsize)
+def unspool(folder: str, name: str, row: RowType, most: int) -> Iterator[NDArray[np.void]]:
+    """A recording's rows, at `most` so many at a time. Its file is then deleted."""
+    with (path := spool_path(folder, name)).open("rb") as file:
+        while len(rows := np.fromfile(file, row, most)):
+            yield rows
+    path.unlink()
+
+
+class _Remembering(Network):
+    """Keeps the features of the last windows that it ran on, so that scoring them gives both."""
+
+    windows_run: Floats | None = None
+
+    def run(self, names: Sequence[str], windows: Floats, spread: Spread = map) -> list[Floats]:
+        if windows is not self.windows_run:
+            wanted = list(dict.fromkeys([*names, "features"]))
+            self._last = dict(zip(wanted, super().run(wanted, windows, spread), strict=True))
+            self.windows_run = windows
+        return [self._last[name] for name in names]
 
 
 class Embedder:
-    def __init__(self, network: Network, folder: str) -> None:
-        self._network, self._folder, self._width = network, folder, network.embedding_width()
+    """Leaves a row for each window of each channel, unless it is digital silence.
 
-    def spool(self, name: str, frames: Iterable[Floats], listening: Listening, spread: Spread) -> None:
-        """Write a row for each window of each channel, unless it is digital silence."""
-        network, recording = self._network, listening.recording
-        geometry, rate = network.geometry, recording.sample_rate
+    With `coded`, rows hold all the features in a byte each. Otherwise they hold the exact embedding.
+    """
+
+    def __init__(self, model: Model, folder: str, *, coded: bool, engine: Engine | None = None) -> None:
+        self._network, self._folder, self._engine = _Remembering(model), folder, engine
+        self.layout, self._coded = Layout.of(self._network), coded
+        self._row = coded_row(self.layout) if coded else exact_row(sum(self.layout.embedding))
+        if engine:
+            engine.network = self._network
+
+    def spool(
+        self, name: str, frames: Iterable[Floats], listening: Listening, spread: Spread
+    ) -> Iterator[Scored]:
+        """Write a recording's rows, and meanwhile yield its scores if there is an engine."""
+        network = self._network
         with spool_path(self._folder, name).open("wb") as file:
             for starts, windows in network.windows(frames):
-                window, channel = np.nonzero(network.live(windows).T)
+                if self._engine:
+                    yield Scored(starts, *self._engine.score_windows(windows, spread))
+                channel, window = np.nonzero(network.live(windows))
                 if len(window):
-                    edges = geometry.front_end.positions(
-                        starts[window, None] + [0, geometry.window_frames], rate
-                    )
-                    rows = np.zeros(len(window), _row_type(self._width))
-                    rows["channel"] = np.array(listening.numbers)[channel]
-                    rows["start_s"], rows["end_s"] = np.minimum(edges, recording.frames).T / rate
-                    rows["embedding"] = network.features(windows[channel, window], spread)[:, : self._width]
-                    file.write(rows.tobytes())
+                    heard = network.windows_run if self._engine else None
+                    features = network.features(windows[channel, window] if heard is None else heard, spread)
+                    rows = self._rows(features, starts[window], channel, listening)
+                    file.write(rows[np.argsort(window, kind="stable")].tobytes())
+
+    def _rows(
+        self, features: Floats, starts: NDArray[np.int64], channel: NDArray[np.intp], listening: Listening
+    ) -> NDArray[np.void]:
+        geometry, rate = self._network.geometry, listening.recording.sample_rate
+        edges = geometry.front_end.positions(starts[:, None] + [0, geometry.window_frames], rate)
+        rows, width = np.zeros(len(starts), self._row), sum(self.layout.embedding)
+        rows["channel"] = np.array(listening.numbers)[channel]
+        rows["start_s"], rows["end_s"] = np.minimum(edges, listening.recording.frames).T / rate
+        values: NDArray[Any] = features
+        if self._coded:
+            rows["frame"] = starts
+            values, rows["scales"] = encode(features, self.layout.blocks)
+            if self.layout.others:
+                rows["others"] = values[:, width:]
+        rows["embedding"] = values[:, :width]
+        return rows

@@ -1,7 +1,7 @@
 """The survey folder: its settings, its model, and Parquet parts that are only ever added.
 
-A part is three files of one name. The one under `files/` is written last, so it marks the
-part as complete. Where a recording is in several parts, the last by name counts.
+A part is three files of one name, or four with embeddings. The one under `files/` is written
+last, so it marks the part as complete. Where a recording is in several parts, the last by name counts.
 """
 
 import json
@@ -149,6 +149,9 @@ class Survey:
     def parts(self, table: str) -> list[Path]:
         return sorted((self.folder / table).glob("[0-9]*.parquet"))
 
+    def embeddings_path(self, part: str) -> Path:
+        return self.folder / "embeddings" / f"{part}.arrow"
+
     def read_part(self, path: Path, columns: Sequence[str]) -> pa.Table:
         try:
             with pq.ParquetFile(path) as part:
@@ -168,8 +171,8 @@ class Survey:
                     del known[name]
         return known
 
-    def append(self, results: Sequence[tuple[Found, Result]]) -> None:
-        """Store some files' results as one new part."""
+    def append(self, results: Sequence[tuple[Found, Result]], spool: str = "") -> None:
+        """Store some files' results as one new part, with the embeddings that they left in `spool`."""
         if not self.exists(self.folder):  # Or its folder would be made again, on another drive.
             raise HarkenError(f"{self.folder} has gone. Connect its drive, and run the same command again.")
         if not self._run:
@@ -191,6 +194,11 @@ class Survey:
                 for found, result in results
             ],
         }
+        if self.settings.embeddings:
+            from harken.survey.embeddings_write import write_embeddings
+
+            with _writing(self.folder):
+                write_embeddings(self.embeddings_path(part), spool, results)
         for table, rows in tables.items():
             path, schema = self.folder / table / f"{part}.parquet", SCHEMAS[table]
             with (

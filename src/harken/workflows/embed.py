@@ -3,9 +3,8 @@
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
-from statistics import median_low
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,8 +13,6 @@ import pyarrow.parquet as pq
 
 from harken.audio.files import cause_lines
 from harken.audio.find import Found, find_audio
-from harken.audio.recording import AudioError, Recording
-from harken.encoders.adapt import shift_for_rate, shifted
 from harken.encoders.shelf import open_model
 from harken.errors import UsageError
 from harken.features.pictures import holds_only_pictures
@@ -24,16 +21,17 @@ from harken.model.model import Model
 from harken.model.network import Network
 from harken.output import StrPath, atomic, check_output
 from harken.progress import notice
+from harken.survey.codes import encoder_digest
 from harken.survey.job import Job
 from harken.survey.pool import run_files
-from harken.survey.spool import spool_path, spooled
+from harken.survey.spool import exact_row, unspool
+from harken.workflows.embed_model import shifted_for
 from harken.workflows.pictures import embed_pictures
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _GROUP_VALUES = 1 << 22
-_PROBED_FILES = 32
 
 
 class Embedded(NamedTuple):
@@ -62,6 +60,7 @@ def embed(
         written = write_embeddings(audio, model, path, shift, channel, workers, overwrite=overwrite)
         with pq.ParquetFile(path) as file:
             table: pd.DataFrame = file.read().to_pandas()
+            table.attrs |= json.loads(file.schema_arrow.metadata.get(b"harken", "{}"))
     table.attrs["failed"] = written.failed
     return table
 
@@ -86,6 +85,7 @@ def write_embeddings(
     encoder = shifted_for(open_model(model), files, shift)
     width = Network(encoder).embedding_width()
     about = {"model": encoder.name, "licence": encoder.card.get("licence"), "shift": encoder.card["shift"]}
+    about["encoder"] = encoder_digest(encoder)
     columns = {"path": pa.string(), "channel": pa.int64(), "start_s": pa.float64(), "end_s": pa.float64()}
     schema = pa.schema(columns | {"embedding": pa.list_(pa.float32(), width)}, {"harken": json.dumps(about)})
     rows: list[dict[str, Any]] = []
@@ -112,23 +112,6 @@ def write_embeddings(
     return Embedded(windows, width, {row["path"]: row["reason"] for row in rows if row["status"] == "failed"})
 
 
-def shifted_for(model: Model, files: Sequence[Found], shift: float | None) -> Model:
-    """The model, moved to the band of these recordings if it is a pretrained one that cannot hear them."""
-    if shift is None and "validated" not in model.card and "teacher" not in model.card:
-        rates = []
-        for found in files[:: 1 + len(files) // _PROBED_FILES]:
-            with suppress(AudioError), Recording(found.path) as recording:
-                rates.append(recording.sample_rate)
-        shift = shift_for_rate(model, median_low(rates)) if rates else None
-    shift = 1.0 if shift is None else shift
-    geometry = shifted(model, shift)
-    if shift != 1:
-        notice(
-            f"{model.name} hears the audio {shift:g} times as fast, in windows of {geometry.window_s:.3g} s."
-        )
-    return model.changed(geometry=geometry, card=model.card | {"shift": shift})
-
-
 def _in_order(files: Sequence[Found], job: Job, workers: int | None) -> Iterator[dict[str, Any]]:
     early, given = {}, 0
     with closing(run_files(files, job, title="Embedding", workers=workers)) as results:
@@ -140,10 +123,8 @@ def _in_order(files: Sequence[Found], job: Job, workers: int | None) -> Iterator
 
 
 def _batches(folder: str, name: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    width, first = schema.field("embedding").type.list_size, 0
-    while len(rows := spooled(folder, name, width, first, 1 + _GROUP_VALUES // width)):
+    width = schema.field("embedding").type.list_size
+    for rows in unspool(folder, name, exact_row(width), 1 + _GROUP_VALUES // width):
         vectors = pa.FixedSizeListArray.from_arrays(rows["embedding"].ravel(), width)
         places = (np.ascontiguousarray(rows[column]) for column in schema.names[1:4])
         yield pa.record_batch([pa.repeat(name, len(rows)), *places, vectors], schema=schema)
-        first += len(rows)
-    spool_path(folder, name).unlink()

@@ -1,0 +1,53 @@
+"""`harken cluster`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harken.cli import common, results
+from harken.errors import UsageError
+
+
+def command(
+    survey: Annotated[Path, typer.Argument(help="A folder made by `harken scan --embeddings`.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(help="The page to write, by default SURVEY/clusters.html. With --names, the labels."),
+    ] = None,
+    clusters: Annotated[
+        int | None, typer.Option(help="How many to make. The default suits the data.")
+    ] = None,
+    names: Annotated[
+        Path | None, typer.Option(help="Make labels from the table in which you have named the clusters.")
+    ] = None,
+    most: Annotated[int, typer.Option(help="With --names, how many windows of each cluster to label.")] = 200,
+    audio: results.MovedAudio = None,
+    seed: common.Seed = 0,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Group a survey's sounds, find the most unusual, and turn the groups that you name into labels."""
+    if names is not None and out is None:
+        raise UsageError("--names makes a labels table. Give it a name, such as --out labels.csv.")
+    from harken.labels.schema import count
+    from harken.workflows.cluster import cluster
+
+    table = cluster(
+        survey,
+        out=out,
+        clusters=clusters,
+        names=names,
+        most=most,
+        audio=audio,
+        seed=seed,
+        overwrite=overwrite,
+    )
+    rows = f"{count(len(table), 'window')} in {count(table['cluster'].nunique(), 'cluster')}"
+    if names is None:
+        typer.echo(f"Wrote {table.attrs['page']}: {rows}. Open it in a browser.")
+        typer.echo(f"Type names for the clusters that you know in {table.attrs['names']}.")
+        common.show_next("cluster", survey, "--names", table.attrs["names"], "--out", "labels.csv")
+    else:
+        common.show_table(["label", "windows"], table["label"].value_counts().items())
+        typer.echo(f"Wrote {out}: {rows}. They are labelled by likeness, so some will be wrong.")
+        common.show_next("train", out, "--encoder", survey, "--out", "head.harken")

@@ -1,0 +1,79 @@
+"""The table in which a person names clusters, and the labels that follow from it."""
+
+from hashlib import blake2b
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from harken.errors import HarkenError
+from harken.labels.schema import AUTOMATIC, PRESENT
+from harken.survey.audio import locate
+from harken.tables.read import column, fail, numbers, read_table, require
+
+WINDOWS = "-windows.parquet"
+
+_COLUMNS = ("cluster", "label", "clustering")
+
+
+def blank_names(windows: pd.DataFrame) -> pd.DataFrame:
+    """`clustering` ties the names to these clusters, since another run would number others."""
+    sizes = windows["cluster"].value_counts().sort_index()
+    columns = {"cluster": sizes.index, "label": "", "kind": "", "windows": sizes.to_numpy()}
+    return pd.DataFrame(columns | {"clustering": _mark(windows)})
+
+
+def named_labels(names: Path, folders: list[Path], root: Path, most: int, seed: int) -> pd.DataFrame:
+    """Up to `most` windows of each named cluster, at random from its more typical half.
+
+    The clustering's table of windows is looked for in `folders`.
+    """
+    table = read_table(names, expect=_COLUMNS)
+    for name in _COLUMNS:
+        require(table, name)
+    table = table[column(table, "label") != ""]
+    if table.empty:
+        raise HarkenError(f"{names} names no cluster. Type names in its label column, and save it.")
+    marks, clusters = column(table, "clustering"), numbers(table, "cluster")
+    fail(
+        table, marks != marks.iloc[0], marks, "is not that of the other rows. Name one clustering at a time."
+    )
+    fail(table, clusters.duplicated(), column(table, "cluster"), "is named twice. Join its labels with ;.")
+    windows = _windows(names, folders, marks.iloc[0])
+    unknown = ~clusters.isin(windows["cluster"].unique())
+    fail(table, unknown, column(table, "cluster"), "is not one of the clusters. Use the page's numbers.")
+    windows = windows[windows["cluster"].isin(clusters)]
+    typical = windows[windows["distance"] <= windows.groupby("cluster")["distance"].transform("median")]
+    rows = typical.sample(frac=1, random_state=seed).groupby("cluster").head(most)
+    rows = rows.sort_values(["path", "start_s", "channel"], ignore_index=True)
+    return pd.DataFrame(
+        {
+            "path": [str(locate(root, name)) for name in rows["path"]],
+            **rows[["start_s", "end_s"]],
+            "channel": rows["channel"].astype("Int64").mask(rows["channel"] == 0),
+            "label": rows["cluster"].map(dict(zip(clusters, column(table, "label"), strict=True))),
+            "state": PRESENT,
+            "coverage": AUTOMATIC,  # No one has listened to these windows, nor to the rest of their files.
+            "cluster": rows["cluster"],
+        }
+    )
+
+
+def _windows(names: Path, folders: list[Path], mark: str) -> pd.DataFrame:
+    for path in (path for folder in folders for path in sorted(folder.glob(f"*{WINDOWS}"))):
+        try:
+            windows = pd.read_parquet(path)
+        except pa.ArrowException:
+            continue
+        if "cluster" in windows and _mark(windows) == mark:
+            return windows
+    raise HarkenError(
+        f"The clusters that {names} names are gone, or were made again with other numbers. "
+        f"Keep it beside its {WINDOWS[1:]} file, or name the new clusters."
+    )
+
+
+def _mark(windows: pd.DataFrame) -> str:
+    """It begins with a letter, so that no spreadsheet takes it for a number."""
+    hashes = pd.util.hash_pandas_object(windows[["path", "start_s", "cluster"]], index=False)
+    return "run-" + blake2b(hashes.to_numpy().tobytes(), digest_size=4).hexdigest()

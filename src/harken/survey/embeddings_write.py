@@ -1,0 +1,77 @@
+"""Store the embeddings of one part of a survey, as an Arrow file that can be mapped into memory.
+
+Its `file` column is a position in the list of recordings in its metadata.
+"""
+
+import json
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from harken.audio.find import Found
+from harken.output import atomic
+from harken.survey.codes import Layout
+from harken.survey.job import Result
+from harken.survey.spool import coded_row, unspool
+
+_BATCH_BYTES = 8 << 20
+_SPOOL, _STALE_S = ".spool-", 7 * 86_400
+
+
+@contextmanager
+def spool_folder(survey: Path) -> Iterator[str]:
+    """A place for workers to leave embeddings. A newer one than a week may belong to a running scan."""
+    for left in survey.glob(f"{_SPOOL}*"):
+        with suppress(OSError):
+            if time.time() - left.stat().st_mtime > _STALE_S:
+                shutil.rmtree(left)
+    with tempfile.TemporaryDirectory(
+        prefix=_SPOOL, dir=survey.absolute(), ignore_cleanup_errors=True
+    ) as name:
+        yield name
+
+
+def write_embeddings(path: Path, spool: str, results: Sequence[tuple[Found, Result]]) -> None:
+    """Move what the workers left for these files into one file, whole or not at all."""
+    files = [result["file"] for _, result in results if "heard" in result["file"]]
+    layout = Layout(*files[0]["layout"]) if files else Layout([1], [])
+    row = coded_row(layout)
+    about = {"layout": json.dumps(layout), "paths": json.dumps([file["path"] for file in files])}
+    about["heard"] = json.dumps([file["heard"] for file in files])
+    schema = _batch([], row).schema.with_metadata(about)
+    most = 1 + _BATCH_BYTES // row.itemsize
+    with atomic(path) as temporary, temporary.open("wb") as sink, pa.ipc.new_file(sink, schema) as writer:
+        held: list[tuple[int, NDArray[np.void]]] = []
+        count = 0
+        for number, file in enumerate(files):
+            for rows in unspool(spool, file["path"], row, most):
+                held.append((number, rows))
+                if (count := count + len(rows)) >= most:
+                    writer.write_batch(_batch(held, row))
+                    held, count = [], 0
+        if held:
+            writer.write_batch(_batch(held, row))
+
+
+def _batch(held: Sequence[tuple[int, NDArray[np.void]]], row: np.dtype[np.void]) -> pa.RecordBatch:
+    rows = np.concatenate([np.zeros(0, row), *(rows for _, rows in held)])
+    files = np.repeat(np.array([number for number, _ in held], np.int32), [len(own) for _, own in held])
+    columns = {"file": files} | {name: rows[name] for name in row.names or ()}
+    return pa.RecordBatch.from_arrays(list(map(_array, columns.values())), list(columns))
+
+
+def _array(values: NDArray[Any]) -> pa.Array:
+    """By way of a buffer, because Arrow loads pandas to convert NumPy's arrays."""
+    buffer = pa.py_buffer(values.tobytes())
+    flat = pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, buffer])
+    if values.ndim == 1:
+        return flat
+    return pa.Array.from_buffers(pa.list_(flat.type, values.shape[1]), len(values), [None], children=[flat])

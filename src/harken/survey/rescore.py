@@ -1,0 +1,115 @@
+"""Score a survey's stored embeddings with a new head, as a scan of its audio would."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from harken.audio.find import Found
+from harken.errors import HarkenError
+from harken.labels.schema import count
+from harken.model.engine import NOTHING, Engine, Scored
+from harken.model.model import Model
+from harken.progress import notice, progress
+from harken.survey.analyse import judged_for
+from harken.survey.codes import decode, encoder_digest
+from harken.survey.embeddings import Batch, Embeddings
+from harken.survey.findings import Findings, Heard
+from harken.survey.job import Result
+from harken.survey.query import LATEST, query
+from harken.survey.store import MOVED, SCHEMAS, Scanned
+
+_MOST_SHORT = 0.05
+_BLOCK_WINDOWS = 256
+
+
+def fitted(model: Model, store: Embeddings) -> Model:
+    """The model, set to the windows that were stored. One that would hear them differently is refused."""
+    folder, own, stored = store.survey.folder, model.manifest.geometry, store.model.manifest.geometry
+    remedy = f"Train a head that fits with `harken train LABELS --encoder {folder}`, or scan the audio."
+    if model.network != store.model.network:
+        raise HarkenError(f"{model.name} has a different encoder from the embeddings in {folder}. {remedy}")
+    if model.head is None:
+        raise HarkenError(f"{model.name} is a whole network, and has no head for embeddings. {remedy}")
+    if encoder_digest(model) != store.digest:
+        raise HarkenError(
+            f"{model.name} hears {_hearing(model)}, but the embeddings in {folder} are of "
+            f"{_hearing(store.model)}. {remedy}"
+        )
+    short = int((store.files["duration_s"] < stored.window_s - stored.front_end.hop_s).sum())
+    if short and own.repeat_frames != stored.repeat_frames:
+        cause = f"{model.name} fills a window in another way than {folder} did for its"
+        cause += f" {count(short, 'recording')} of under {stored.window_s:.3g} s"
+        if short > _MOST_SHORT * len(store.files):
+            raise HarkenError(f"{cause}. {remedy}")
+        notice(f"Warning: {cause}, so their scores are less sure.")
+    if own.step_frames != stored.step_frames:
+        step_s, wanted_s = (geometry.step_frames * own.front_end.hop_s for geometry in (stored, own))
+        notice(
+            f"Warning: the stored windows are {step_s:.3g} s apart, and {model.name} takes one every "
+            f"{wanted_s:.3g} s, so a scan of the audio would differ a little, in calls at their edges."
+        )
+    return model.changed(geometry=stored.model_copy(update={"front_end": own.front_end}))
+
+
+def rescored(
+    store: Embeddings, model: Model, floor: float, known: Mapping[str, Scanned]
+) -> Iterator[list[tuple[Found, Result]]]:
+    """The results of each part's files, but for those that are `known` already as they are."""
+    survey, engine = store.survey, Engine(model)
+    latest = query(survey, f"SELECT * FROM {LATEST}")
+    with progress("Scoring", len(latest)) as advance:
+        for part, paths in latest.groupby("part")["path"]:
+            rows = survey.read_part(survey.folder / "files" / f"{part}.parquet", SCHEMAS["files"].names)
+            stored, wanted, results = store.recordings(str(part)), set(paths), []
+            for row in rows.to_pylist():
+                found = Found("", name := row["path"], row["size_bytes"], row["mtime_ns"], "")
+                now = Scanned(row["status"] == "failed", found.size, found.mtime_ns, row["fingerprint"])
+                if name not in wanted or known.get(name) == (None if row["status"] == MOVED else now):
+                    continue
+                result = Result(file=row, highest=[], events=[], scores=[])
+                if name in stored:
+                    (facts, plain), pieces = stored[name]
+                    heard, findings = Heard(*facts), Findings(engine, name, floor)
+                    for batch in _whole_windows(pieces):
+                        findings.add(_scored(engine, batch, heard.numbers, store.layout.blocks))
+                    result["file"] = judged_for(engine.geometry.front_end, row | plain)
+                    apart = survey.settings.channel == "each"
+                    result["events"], result["scores"] = findings.finish(heard, apart=apart)
+                results.append((found, result))
+            advance(len(paths))
+            yield results
+
+
+def _hearing(model: Model) -> str:
+    geometry = model.manifest.geometry
+    band, shift = geometry.front_end, model.card.get("shift", 1)
+    heard = f"at {shift:g} times their speed"
+    if not hasattr(band, "sample_rate"):
+        heard = f"from {band.low_hz:g} to {band.high_hz:g} Hz"
+    return f"windows of {geometry.window_s:.3g} s {heard}"
+
+
+def _whole_windows(pieces: Sequence[Batch]) -> Iterator[Batch]:
+    """Small batches, in which all the channels of a window are together."""
+    held: Batch | None = None
+    for piece in pieces:
+        for first in range(0, len(piece["frame"]), _BLOCK_WINDOWS):
+            batch = {name: values[first : first + _BLOCK_WINDOWS] for name, values in piece.items()}
+            if held is not None:
+                cut = held["frame"].searchsorted(batch["frame"][0])
+                if cut:
+                    yield {name: values[:cut] for name, values in held.items()}
+                batch = {name: np.concatenate([held[name][cut:], batch[name]]) for name in batch}
+            held = batch
+    if held is not None:
+        yield held
+
+
+def _scored(engine: Engine, batch: Batch, numbers: list[int], blocks: list[int]) -> Scored:
+    codes = np.hstack([batch[name] for name in ("embedding", "others") if name in batch])
+    starts, window = np.unique(batch["frame"], return_inverse=True)
+    shape = len(numbers), len(starts), engine.slots, len(engine.classes)
+    logits = np.full((*shape[:2], shape[3]), NOTHING, np.float32)
+    features = decode(codes, batch["scales"], blocks)
+    logits[np.searchsorted(numbers, batch["channel"]), window] = engine.logits_of(features)
+    return Scored(starts, logits, np.broadcast_to(np.float32(0), shape))

@@ -1,0 +1,187 @@
+"""The page of a survey's clusters: a map, examples of each, and the most unusual sounds."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps, patheffects
+from matplotlib.figure import Figure
+
+from harken.audio.recording import AudioError
+from harken.labels.schema import count
+from harken.survey.clips import unchanged
+from harken.survey.clustered import Clustered
+from harken.views.clip import cut_clip
+from harken.views.figures import INK, chart, shorten
+from harken.views.page import (
+    Block,
+    Chart,
+    Example,
+    Facts,
+    Gallery,
+    Heading,
+    Note,
+    Section,
+    Table,
+    data_url,
+    number,
+)
+
+_TYPICAL, _UNUSUAL = 3, 16
+_ONE_SOURCE = 0.9
+
+
+class ClusterPage:
+    """`sites` has the site of each of the store's files. Without `root`, there are no examples."""
+
+    def __init__(self, clustered: Clustered, sites: pd.Series, root: Path | None) -> None:
+        self._clustered, self._store, self._sites, self._root = clustered, clustered.store, sites, root
+        self._known = self._store.survey.scanned() if root else {}
+        self._faults: list[str] = []
+        self.summary = pd.DataFrame([self._facts(*item) for item in clustered.members.items()])
+
+    def sections(self, names: str, review: str) -> list[Section]:
+        """`names` is the file in which to name clusters, and `review` the list of more examples."""
+        store, unusual = self._store, self._clustered.unusual(_UNUSUAL)
+        facts = {
+            "clusters": f"{len(self.summary)}",
+            f"windows of {store.model.manifest.geometry.window_s:.3g} s": f"{store.windows:,}",
+            "recordings": f"{self._clustered.windows['file'].nunique():,}",
+            "encoder": shorten(Path(store.model.card.get("encoder", "your own")).name, 22),
+        }
+        opening: list[Block] = [
+            Facts(facts),
+            "A cluster is a group of windows that sound alike to the encoder. It may be a species, but also "
+            "rain, a recorder's hiss, or several quiet things together. Listen before you name one.",
+            f"To make labels, type names in the label column of `{names}`. Call plain noise background, and "
+            f"leave mixed clusters blank. Then run `harken cluster SURVEY --names {names} --out labels.csv`. "
+            f"To hear more of each first, run `harken review SURVEY --list {review}`.",
+        ]
+        if store.survey.unfinished:
+            opening.append(Note("The scan has not finished, so some recordings are missing."))
+        clusters = [block for row in self.summary.to_dict("records") for block in self._cluster(row)]
+        odd = [
+            self._example(f"U{rank} · nearest to cluster {row['cluster']}", row)
+            for rank, row in enumerate(unusual.to_dict("records"), 1)
+        ]
+        if not self._root:
+            opening.append(Note("The recordings have moved or changed. Give `--audio` to hear examples."))
+        if self._faults:
+            opening.append(
+                Note(f"{count(len(self._faults), 'example')} could not be read.", self._faults[:5])
+            )
+        about = (
+            "Three windows from near the centre of each cluster, and one from halfway out, where its labels "
+            "would stop. Sound is filtered to the band shown and made louder."
+        )
+        odd_about = (
+            "The windows that are furthest from any others, with recordings taking turns. Rare calls show "
+            "here, and so do knocks and faults."
+        )
+        return [
+            Section("", opening),
+            Section("Map", [self._map(unusual), self._table()]),
+            Section("Clusters", [about, *clusters] if self._root else []),
+            Section("Unusual sounds", [odd_about, Gallery(list(filter(None, odd)))] if self._root else []),
+        ]
+
+    def _facts(self, cluster: int, rows: pd.DataFrame) -> dict[str, Any]:
+        files = rows["file"].value_counts()
+        sites = files.groupby(self._sites.to_numpy()[files.index]).sum()
+        return {
+            "cluster": cluster,
+            "windows": len(rows),
+            "share": len(rows) / self._store.windows,
+            "recordings": len(files),
+            "sites": len(sites),
+            "main_site": sites.idxmax(),
+            "main_site_share": sites.max() / len(rows),
+        }
+
+    def _table(self) -> Table:
+        data = self.summary
+        shown = data[["cluster", "windows"]].assign(
+            share=data["share"].map(_percent), recordings=data["recordings"]
+        )
+        caption = "The clusters, largest first."
+        if self._sites.nunique() > 1:
+            main = (
+                data["main_site"].replace("", "(top folder)") + ", " + data["main_site_share"].map(_percent)
+            )
+            shown = shown.assign(sites=data["sites"], **{"mostly from": main})
+            caption += " One that comes from a single site may be the sound of that place or its recorder."
+        return Table("clusters", caption, data.round(4), shown, most=len(data))
+
+    def _map(self, unusual: pd.DataFrame) -> Chart:
+        centres = [self._clustered.typical(cluster, 1).index[0] for cluster in self._clustered.members]
+        points = self._clustered.mapped(unusual.index.append(pd.Index(centres)))
+        palette = np.array(colormaps["tab20"](np.r_[0:20:2, 1:20:2]))
+
+        def draw(figure: Figure) -> None:
+            axes = figure.subplots()
+            axes.set_axis_off()
+            colours = palette[(points["cluster"] - 1) % len(palette)]
+            size = min(40, 24_000 / len(points))
+            axes.scatter(points["x"], points["y"], size, colours, linewidths=0, rasterized=True)
+            odd = points.loc[unusual.index]
+            axes.scatter(odd["x"], odd["y"], 55, "none", edgecolors=INK, linewidths=0.8)
+            outline = [patheffects.withStroke(linewidth=3, foreground="white")]
+            for cluster, (x, y) in enumerate(points.loc[centres, ["x", "y"]].to_numpy(), 1):
+                style: dict[str, Any] = {"ha": "center", "va": "center", "size": 12, "weight": "bold"}
+                axes.text(x, y, str(cluster), path_effects=outline, **style)
+
+        drawn = (
+            "Every window" if len(points) == self._store.windows else f"A sample of {len(points):,} windows"
+        )
+        caption = (
+            f"{drawn}, placed by t-SNE so that like sounds lie together. Numbers mark the clusters, and "
+            "rings the most unusual sounds. The sizes of the gaps mean little."
+        )
+        data = self._store.named(points).drop(columns=["distance", "unusual"])
+        return chart("map", caption, data, draw, height_in=5.6)
+
+    def _cluster(self, facts: dict[Any, Any]) -> list[Block]:
+        cluster = facts["cluster"]
+        rows, typical = self._clustered.members[cluster], self._clustered.typical(cluster, _TYPICAL)
+        examples = [self._example("Typical", row) for row in typical.to_dict("records")]
+        halfway = rows.iloc[[(len(rows) - 1) // 2]].drop(typical.index, errors="ignore")
+        examples += [self._example("Halfway out", row) for row in halfway.to_dict("records")]
+        title = (
+            f"Cluster {cluster} · {count(len(rows), 'window')} in {count(facts['recordings'], 'recording')}"
+        )
+        if self._sites.nunique() > 1 and facts["main_site_share"] >= _ONE_SOURCE:
+            title += f", nearly all at {shorten(facts['main_site'] or '(top folder)')}"
+        return [Heading(title), Gallery(list(filter(None, examples)))]
+
+    def _example(self, title: str, row: dict[Any, Any]) -> Example | None:
+        if self._root is None:
+            return None
+        file, manifest = self._store.files.iloc[row["file"]], self._store.model.manifest
+        band = manifest.geometry.front_end
+        try:
+            clip = cut_clip(
+                unchanged(self._root, file["path"], self._known),
+                row["start_s"],
+                row["end_s"],
+                channel=row["channel"],
+                low_hz=band.low_hz,
+                high_hz=(manifest.encoding and manifest.encoding.top_hz) or band.high_hz,
+                duration_s=file["duration_s"],
+            )
+        except AudioError as error:
+            self._faults.append(f"{file['path']}: {error.reason}")
+            return None
+        channel = f", channel {row['channel']}" * bool(row["channel"] and file["channels"] > 1)
+        axes = f"{clip.end_s - clip.start_s:.3g} s, {number(clip.low_hz)}–{number(clip.high_hz)} Hz"
+        detail = f"{shorten(file['path'], 22)} at {row['start_s']:.1f} s{channel}\n{axes}"
+        return Example(
+            title,
+            detail + f", played at {clip.speed:g}×" * (clip.speed != 1),
+            data_url(clip.picture(320, 160), "image/jpeg"),
+            data_url(clip.sound("MP3"), "audio/mpeg"),
+        )
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.095 else f"{share:.1%}" if share >= 0.001 else "<0.1%"

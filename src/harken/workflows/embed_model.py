@@ -1,0 +1,69 @@
+"""Set a model to embed some recordings: at a speed that it can hear, and in windows of a chosen length."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from math import ceil
+from statistics import median_low
+
+from harken.audio.find import Found
+from harken.audio.recording import AudioError, Recording
+from harken.encoders.adapt import shift_for_rate, shifted
+from harken.errors import UsageError
+from harken.model.manifest import Geometry
+from harken.model.model import Model
+from harken.progress import notice
+
+_PROBED_FILES = 32
+
+
+def shifted_for(model: Model, files: Sequence[Found], shift: float | None, *, slower: bool = True) -> Model:
+    """The model, moved to the band of these recordings if it is a pretrained one that cannot hear them.
+
+    Without `slower` it is only sped up, since a fast recording holds its own band as well.
+    """
+    if shift is None and "validated" not in model.card and "teacher" not in model.card:
+        rates = []
+        for found in files[:: 1 + len(files) // _PROBED_FILES]:
+            with suppress(AudioError), Recording(found.path) as recording:
+                rates.append(recording.sample_rate)
+        shift = shift_for_rate(model, median_low(rates)) if rates else None
+        shift = shift if slower else max(shift or 1, 1)
+    shift = 1.0 if shift is None else shift
+    geometry = shifted(model, shift)
+    if shift != 1:
+        notice(
+            f"{model.name} hears the audio {shift:g} times as fast, in windows of {geometry.window_s:.3g} s."
+        )
+    if (encoding := model.manifest.encoding) and encoding.top_hz:
+        encoding = encoding.model_copy(update={"top_hz": encoding.top_hz / shift})
+    return model.changed(geometry=geometry, encoding=encoding, card=model.card | {"shift": shift})
+
+
+def embedding_model(
+    model: Model, files: Sequence[Found], shift: float | None, window_s: float | None
+) -> Model:
+    """The model that a scan with embeddings uses. Moved to another band or window, it has no classes."""
+    moved = shifted_for(model, files, shift, slower=not model.classes)
+    geometry = moved.manifest.geometry
+    if window_s is not None:
+        frames, hop_s = geometry.repeat_frames or geometry.window_frames, geometry.front_end.hop_s
+        if not 2 * hop_s <= window_s <= frames * hop_s + 1e-6:
+            raise UsageError(
+                f"--window cannot be {window_s:g}. Here {model.name} takes {2 * hop_s:.3g} to "
+                f"{frames * hop_s:.3g} s."
+            )
+        length = min(frames, 2 * ceil(window_s / hop_s / 2 - 1e-6))
+        geometry = Geometry(
+            front_end=geometry.front_end,
+            window_frames=length,
+            step_frames=ceil(length / 2),
+            repeat_frames=frames,
+        )
+    if geometry == model.manifest.geometry:
+        return model
+    if model.classes:
+        notice(f"The classes of {model.name} mean nothing at this speed and window, so it only embeds.")
+    encoding = moved.manifest.encoding and moved.manifest.encoding.model_copy(update={"head": None})
+    moved = moved.changed(geometry=geometry, classes=[], encoding=encoding, priors=None)
+    return replace(moved, head=None, evidence=None)
