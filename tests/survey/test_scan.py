@@ -19,8 +19,10 @@ from harken.survey.job import Job
 
 @pytest.fixture
 def scan(model_path, tmp_path):
-    def run(out="survey", audio="audio", **options):
-        return harken.scan(tmp_path / audio, model=model_path, out=tmp_path / out, **options)
+    def run(out="survey", audio="audio", threshold=0.5, **options):
+        return harken.scan(
+            tmp_path / audio, model=model_path, out=tmp_path / out, threshold=threshold, **options
+        )
 
     return run
 
@@ -236,7 +238,7 @@ def test_a_survey_with_a_part_missing_is_not_read_as_empty(scan, tmp_path):
 
 def test_each_scan_sets_the_thresholds_anew(scan, tmp_path):
     write(tmp_path / "audio" / "a.wav", scene(3, [(1, "hoot")]))
-    assert (len(scan(threshold=1)), len(scan())) == (0, 1)
+    assert (len(scan(threshold=1)), len(scan(threshold=None))) == (0, 1)
 
 
 def test_export_at_another_threshold_equals_a_scan_at_it(scan, tmp_path):

@@ -1,6 +1,7 @@
 """What a survey knows of each file, in 50 bytes a file. Names stay on disk, and are read when needed."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,9 +26,9 @@ class Ledger:
     """`facts` has every row of `files/`, in order, and `current` the positions of those that count."""
 
     def __init__(self, survey: Survey) -> None:
-        self._survey, self.parts = survey, survey.parts("files")
+        self._survey, self._parts = survey, survey.parts("files")
         pieces = [np.zeros(0, _ROW)]
-        for path in self.parts:
+        for path in self._parts:
             table = survey.read_part(path, ["path", "status", "size_bytes", "mtime_ns", "fingerprint"])
             names, statuses, sizes, times, fingerprints = table.to_pydict().values()
             piece, status = np.zeros(len(names), _ROW), np.array(statuses, str)
@@ -35,8 +36,7 @@ class Ledger:
             piece["fingerprint"] = fingerprints
             piece["failed"], piece["moved"] = status == "failed", status == MOVED
             pieces.append(piece)
-        self.starts = np.cumsum([len(piece) for piece in pieces])
-        """Where each part begins in `facts`, and where the last ends."""
+        self._starts = np.cumsum([len(piece) for piece in pieces])
         self.facts = np.concatenate(pieces)
         del pieces
         keys, from_end = np.unique(self.facts["key"][::-1], return_index=True)
@@ -57,11 +57,16 @@ class Ledger:
 
     def names(self, rows: Rows) -> Iterator[str]:
         """The names in these rows, in the order of the parts."""
+        for path, own in self.by_part(rows):
+            names = self._survey.read_part(path, ["path"])["path"].to_pylist()
+            yield from (names[row] for row in own)
+
+    def by_part(self, rows: Rows) -> Iterator[tuple[Path, Rows]]:
+        """Each part that holds any of these rows, with their positions in it."""
         rows = np.sort(rows)
-        edges = rows.searchsorted(self.starts)
+        edges = rows.searchsorted(self._starts)
         for part in np.flatnonzero(np.diff(edges)):
-            names = self._survey.read_part(self.parts[part], ["path"])["path"].to_pylist()
-            yield from (names[row] for row in rows[edges[part] : edges[part + 1]] - self.starts[part])
+            yield self._parts[part], rows[edges[part] : edges[part + 1]] - self._starts[part]
 
 
 def _keys(names: Sequence[str]) -> NDArray[np.int64]:

@@ -1,0 +1,60 @@
+"""The choice of device. The GPU is a stand-in, so this does not show that a real one works."""
+
+import numpy as np
+import onnxruntime
+import pytest
+from scans import MODEL
+
+import harken
+from harken.model.device import check_device, on_device
+from harken.model.network import Network
+
+CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    class Session(onnxruntime.InferenceSession):
+        loads, drift = True, 0.0
+
+        def __init__(self, network, options, providers):
+            self.cuda = providers != [CPU] and self.loads
+            super().__init__(network, options, [CPU])
+
+        def get_providers(self):
+            return [CUDA, CPU] if self.cuda else [CPU]
+
+        def run(self, *arguments):
+            return [output + np.float32(self.drift * self.cuda) for output in super().run(*arguments)]
+
+    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
+    return Session
+
+
+def used(name):
+    with on_device(name) as device:
+        Network(harken.Model.load(MODEL))
+    return device.used
+
+
+@pytest.mark.usefixtures("gpu")
+def test_auto_takes_a_gpu_that_gives_the_same_scores():
+    assert [used(name) for name in ("auto", "cuda", "cpu")] == ["the GPU (CUDA)"] * 2 + ["the CPU"]
+
+
+@pytest.mark.parametrize(("fault", "cause"), [(("loads", False), "did not load"), (("drift", 0.5), "differ")])
+def test_a_gpu_with_a_fault_is_passed_over_by_auto_and_refused_by_name(gpu, fault, cause):
+    setattr(gpu, *fault)
+    assert used("auto").startswith("the CPU (not the GPU")
+    with pytest.raises(harken.HarkenError, match=cause):
+        used("cuda")
+
+
+def test_without_a_gpu(monkeypatch):
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CPU])
+    assert used("auto") == "the CPU"
+    with pytest.raises(harken.HarkenError, match="onnxruntime-gpu"):
+        used("cuda")
+    with pytest.raises(harken.UsageError, match="auto, cpu, cuda"):
+        check_device("gpu")
