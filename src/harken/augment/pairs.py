@@ -50,8 +50,8 @@ class Changes:
 
     stretch: float = 0.2
     shift_bands: float = 1.0
-    equaliser_db: float = 2.0
-    background_db: tuple[float, float] = (-25, -5)
+    equaliser_db: float = 1.5
+    background_db: tuple[float, float] = (-30, -10)
     mask: float = 0.2
     gain: float = 0.2
     noise: float = 0.5

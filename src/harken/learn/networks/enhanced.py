@@ -15,7 +15,7 @@ from harken.learn.networks.resnet import Body
 _REDUCTION = 8
 _HIDDEN, _PROJECTED = 512, 128
 _ZONES = 4
-_FRAMES, _ROWS = 2, 3  # The axes of a stage's maps
+_FRAMES, _ROWS = 1, 2  # Axes of `_cells`
 
 
 class Encoded(NamedTuple):
@@ -61,7 +61,7 @@ class Encoder(Network):
         return maps[1:]
 
     def forward(self, frames: Tensor) -> Encoded:
-        return Encoded(torch.cat([part for maps in self.maps(frames) for part in _pooled(maps)], 1).float())
+        return Encoded(torch.cat([part for maps in self.maps(frames) for part in _pooled(maps)], 1))
 
 
 class MultiScale(nn.Module):
@@ -75,12 +75,14 @@ class MultiScale(nn.Module):
         self.branches = nn.ModuleList(
             nn.Conv2d(channels, channels // 4, size, padding=size // 2, bias=False) for size in (1, 3, 5, 1)
         )
-        self.norm, self.strength = nn.BatchNorm2d(channels), nn.Parameter(torch.zeros(channels, 1, 1))
+        self.norm, self.strength = nn.BatchNorm2d(channels), nn.Parameter(torch.zeros(channels))
 
     def forward(self, maps: Tensor) -> Tensor:
         inputs = maps, maps, maps, functional.max_pool2d(maps, 3, 1, 1)
         joined = torch.cat([branch(own) for branch, own in zip(self.branches, inputs, strict=True)], 1)
-        return torch.addcmul(maps, self.norm(joined).relu_(), self.strength.to(maps.dtype))
+        return torch.addcmul(
+            _cells(maps), _cells(self.norm(joined).relu_()), self.strength.to(maps.dtype)
+        ).permute(0, 3, 1, 2)
 
 
 class Attention(nn.Module):
@@ -94,9 +96,9 @@ class Attention(nn.Module):
         nn.init.zeros_(self.widen.weight)
 
     def forward(self, maps: Tensor) -> Tensor:
-        profile = maps.mean(self.averaged, keepdim=True).permute(0, 2, 3, 1)
+        profile = _cells(maps).mean(self.averaged, keepdim=True)
         gate: Tensor = 2 * self.widen(self.narrow(profile).relu()).sigmoid()
-        return maps * gate.permute(0, 3, 1, 2)
+        return (_cells(maps) * gate).permute(0, 3, 1, 2)
 
 
 def _stages(body: nn.Module) -> list[nn.Sequential]:
@@ -110,9 +112,17 @@ def _stages(body: nn.Module) -> list[nn.Sequential]:
 
 
 def _pooled(maps: Tensor) -> list[Tensor]:
-    zone = -(-int(maps.shape[_ROWS]) // _ZONES)
-    profiles = maps.mean(_FRAMES), maps.amax(_FRAMES)
-    return [functional.avg_pool1d(profile, zone, ceil_mode=True).flatten(1) for profile in profiles]
+    cells, zone = _cells(maps), -(-int(maps.shape[-1]) // _ZONES)
+    profiles = cells.mean(_FRAMES).float(), cells.max(_FRAMES).values.float()
+    return [
+        functional.avg_pool1d(profile.transpose(1, 2), zone, ceil_mode=True).flatten(1)
+        for profile in profiles
+    ]
+
+
+def _cells(maps: Tensor) -> Tensor:
+    """[window, frame, row, channel], as the maps lie in memory. Gradients then do too, and are far quicker."""
+    return maps.permute(0, 2, 3, 1)
 
 
 def _dense(inputs: int, outputs: int) -> list[nn.Module]:
