@@ -88,6 +88,13 @@ def test_a_model_that_ties_every_class_is_never_right():
     assert rank_scores(trials(np.zeros((6, 3)), np.eye(3)[[0, 1, 2] * 2]), np.arange(6))["top_1"].value == 0
 
 
+def test_a_few_perfect_rankings_do_not_look_certain():
+    truth = np.eye(3)[[0, 1, 2] * 2]
+    assert all(
+        score.high - score.low > 0.2 for score in rank_scores(trials(truth, truth), np.arange(6)).values()
+    )
+
+
 def test_events_are_counted_by_the_hour_and_none_seen_is_not_certainty():
     blocks = pd.DataFrame({"take": 0, "block": range(30), "calls": 1, "searched_s": 60.0})
     found = pd.DataFrame({"take": 0, "block": range(20), "hit": np.arange(20) < 15})

@@ -9,7 +9,7 @@ import scipy
 from numpy.typing import NDArray
 
 from harken.metrics.ranking import label_ranks
-from harken.metrics.summary import Score, resampled, summarise
+from harken.metrics.summary import Score, resampled, summarise, unseen_share
 from harken.metrics.trials import NEITHER, NO, YES, Trials
 
 MEANINGS = {
@@ -100,11 +100,14 @@ def rank_scores(calls: Trials, groups: NDArray[np.intp]) -> dict[str, Score]:
     own = measured(calls.logits)
     guess = measured(np.broadcast_to(np.argsort(np.argsort(positive.sum(axis=0))), positive.shape))
     totals = summed(np.column_stack([*own.values(), np.ones(size)]), groups[calls.take])
-    lower = ("coverage_error", "label_ranking_loss")
-    return {
-        name: summarise(total / totals[:, -1], guess[name].mean(), size * (name not in lower))
-        for name, total in zip(own, totals.T, strict=False)
-    }
+    scores = {}
+    for name, total in zip(own, totals.T, strict=False):
+        loss = name in ("coverage_error", "label_ranking_loss")
+        score = summarise(total / totals[:, -1], guess[name].mean(), 0 if loss else size)
+        # A few perfect rankings do not show that none would be a mere guess.
+        unseen = score.value + loss * unseen_share(size) * (score.guess - score.value)
+        scores[name] = score._replace(high=max(score.high, unseen))
+    return scores
 
 
 def calibration_scores(trials: Trials, groups: NDArray[np.intp]) -> tuple[dict[str, Score], pd.DataFrame]:

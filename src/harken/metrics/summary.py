@@ -77,12 +77,17 @@ def resampled(groups: NDArray[np.intp]) -> Iterator[NDArray[np.float64]]:
         yield draws.T.astype(np.float64)[member].T
 
 
+def unseen_share(examples: int) -> float:
+    """How common something may be, with the interval's confidence, if none of so many examples shows it."""
+    return float(1 - _TAIL ** (1 / examples))
+
+
 def summarise(draws: NDArray[np.float64], guess: float, examples: int = 0) -> Score:
     """A measure from its draws. If it is a share of successes, say among how many `examples`."""
     # Resampling inflates the average precision of rare classes, so the draws are centred on the value.
     low, high = (np.quantile(draws[1:], [_TAIL, 1 - _TAIL]) + draws[0] - np.median(draws[1:])).clip(0)
     if examples:
         # Resampling cannot invent a mistake or a success, so a few examples that agree would look certain.
-        kept = _TAIL ** (1 / examples)
+        kept = 1 - unseen_share(examples)
         low, high = min(low, draws[0] * kept), min(max(high, 1 - (1 - draws[0]) * kept), 1)
     return Score(float(draws[0]), float(min(low, draws[0])), float(max(high, draws[0])), float(guess))

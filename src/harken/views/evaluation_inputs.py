@@ -18,6 +18,7 @@ from harken.views.figures import BLUE, INK, ORANGE, RULE, chart
 from harken.views.page import Block
 
 _DB = 10 / np.log(10)
+_MOST_CELLS = 800, 128
 _USED = {"peaks": "Training used the energy peaks.", "median": "Training used median clipping."}
 
 
@@ -94,4 +95,9 @@ def level_range(frames: Floats) -> tuple[float, float]:
 
 
 def _image(axes: Axes, frames: Floats, limits: tuple[float, float], **options: Any) -> None:
-    axes.imshow(frames.T, "magma", vmin=limits[0], vmax=limits[1], origin="lower", aspect="auto", **options)
+    """Cells are embedded as they are, but no more than can be seen: noise makes a large picture."""
+    for axis, most in enumerate(_MOST_CELLS):
+        firsts = np.unique(np.linspace(0, frames.shape[axis], most, endpoint=False).astype(int))
+        frames = np.maximum.reduceat(frames, firsts, axis)
+    options |= {"origin": "lower", "aspect": "auto", "interpolation": "none"}
+    axes.imshow(frames.T, "magma", vmin=limits[0], vmax=limits[1], **options)
