@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+import priors
 import recipe_tasks as tasks
 from recipe_tasks import Task
 
@@ -84,6 +85,17 @@ def line(row: Row, data: Path, work: Path, seed: int) -> str:
     return f"| {row.task} | `{row.recipe}` | {row.change} | {score:.3f} | {row.study} | {seconds:.0f} |"
 
 
+def elevation_lines(data: Path, work: Path) -> list[str]:
+    scores = priors.measure(data, work, encoder="resnet18").set_index(["prior", "learned from"])["top_1"]
+    return [
+        f"| {WARBLERS} | A head on ResNet-18 | {change} | {scores[key]:.3f} | {study} | |"
+        for change, key, study in (
+            ("", ("none", ""), "0.637"),
+            ("with the elevation prior", ("elevation", "labels"), "0.645"),
+        )
+    ]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds whale-clips, esc, birds and warblers")
@@ -97,3 +109,5 @@ if __name__ == "__main__":
         for row in ROWS:
             if any(text in f"{row.task} {row.recipe} {row.change}." for text in options.only):
                 print(line(row, options.data, work, options.seed), flush=True)
+        if any(text in "elevation" for text in options.only):
+            print(*elevation_lines(options.data, work), sep="\n")
