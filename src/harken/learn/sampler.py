@@ -34,7 +34,12 @@ class Sampler:
     """Draws from some takes of a corpus. `segments` marks the corpus's frames as signal or noise."""
 
     def __init__(
-        self, corpus: Corpus, takes: Sequence[int], recipe: Recipe, segments: NDArray[np.int8]
+        self,
+        corpus: Corpus,
+        takes: Sequence[int],
+        recipe: Recipe,
+        segments: NDArray[np.int8],
+        synthetic: range = range(0),
     ) -> None:
         self._corpus, self._settings, self._segments = corpus, recipe.augmentation, segments
         self._takes = takes
@@ -53,6 +58,10 @@ class Sampler:
 
         pools = np.array([bag["pool"][0] for bag in bags])
         sizes = np.array([bag["size"][0] for bag in bags])
+        # Synthetic takes get at most half of a pool, or sounding real would become a sign of background.
+        made = np.array([int(bag["take"][0]) in synthetic for bag in bags])
+        real, copies = (np.bincount(pools, sizes * own)[pools] for own in (~made, made))
+        sizes = sizes * np.where(made & (real > 0), real / np.maximum(copies, real), 1)
         totals = np.bincount(pools, sizes).astype(np.float64)
         self.examples = float(totals[: corpus.classes].sum() + min(totals[-2], totals[:-2].sum()))
         shares = _pool_shares(totals, self._settings.noise, recipe.schedule.balance)

@@ -44,7 +44,6 @@ from harken.recipes.schema import Recipe, Schedule
 from harken.version import __version__
 
 _MOST_HELD_OUT = 1200
-_WORTH_OF_COPIES = 12  # Examples for each real call
 _REFIT_STEPS = 0.75  # Of the first stage
 
 
@@ -102,13 +101,12 @@ def train_network(
         groups = clusters(takes, data.labels, data.facts)
         held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), groups, clip_s, recipe.pooling)
         segments = find_segments(corpus, recipe.segments)
-        sampler = Sampler(corpus, np.flatnonzero(pool.training(split.held_out)).tolist(), recipe, segments)
+        training, made = np.flatnonzero(pool.training(split.held_out)), range(len(takes), len(pool.takes))
+        sampler = Sampler(corpus, training.tolist(), recipe, segments, made)
         if isinstance(network, Unsupervised):
             network.learn_filters(filter_windows(network.settings, sampler, geometry, unlabelled, rng))
         network.place(device)
-        # Copies of a few calls hold far less to learn than as many real ones.
-        most = _WORTH_OF_COPIES * examples[:, :-1].sum() if pool.sources else np.inf
-        steps, batch = _size(recipe.schedule, min(sampler.examples, most), network.members)
+        steps, batch = _size(recipe.schedule, sampler.examples, network.members)
         lesson = Supervised(sampler, augmentation, batch, network.slots)
         validated = bool(split.kept_whole)
         refit = validated and per_class < recipe.schedule.refit_below
@@ -123,7 +121,7 @@ def train_network(
             if validated:
                 exported, assessment, quantised = _smallest(exported, held_out, ranges, recipe)
             if refit:
-                everything = Sampler(corpus, range(len(pool.takes)), recipe, segments)
+                everything = Sampler(corpus, range(len(pool.takes)), recipe, segments, made)
                 more = ceil(_REFIT_STEPS * taken)
                 advance(_REFIT_STEPS * steps - more)
                 stage = Stage(2, replace(lesson, sampler=everything), more)
