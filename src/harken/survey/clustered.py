@@ -16,6 +16,7 @@ from harken.survey.clustering import (
     reference_points,
 )
 from harken.survey.embeddings import PLACES, Embeddings
+from harken.survey.query import LATEST, query
 from harken.survey.search import distinct
 
 FEWEST_WINDOWS = 10
@@ -49,6 +50,25 @@ class Clustered:
         """The windows that are least like any others."""
         rows = self.windows.nlargest(min(max(len(self.windows) // 10, most), 100 * most), "unusual")
         return _varied(rows.iloc[distinct(rows, len(rows))], _UNUSUAL_EACH).head(most)
+
+    def detected(self) -> pd.DataFrame:
+        """For each `cluster`, the class `detected` in most of its windows, and that `detected_share`."""
+        survey = self.store.survey
+        limits = pd.Series(survey.settings.thresholds, dtype=float, name="lowest").rename_axis("label")
+        sql = f"""SELECT cluster, label AS detected, count(*) AS windows
+            FROM (SELECT path, channel, round(start_s, 6) AS start_s, label FROM scores
+                JOIN limits USING (label) JOIN {LATEST} USING (path, part) WHERE score >= lowest)
+            JOIN numbered USING (path) JOIN placed USING (file, channel, start_s)
+            GROUP BY ALL ORDER BY windows DESC, detected"""
+        found = query(
+            survey,
+            sql,
+            limits=limits.reset_index().astype({"label": "str"}),
+            numbered=self.store.files[["path"]].reset_index(names="file"),
+            placed=self.windows[["file", "channel", "start_s", "cluster"]].round(6),
+        ).drop_duplicates("cluster")
+        sizes = found["cluster"].map(self.windows["cluster"].value_counts())
+        return found.assign(detected_share=found.pop("windows") / sizes)
 
     def mapped(self, marked: pd.Index) -> pd.DataFrame:
         """A sample of the windows, and the `marked` ones, with `x` and `y`."""

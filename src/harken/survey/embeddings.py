@@ -1,7 +1,6 @@
 """Read a survey's stored embeddings, a batch at a time."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
@@ -158,8 +157,7 @@ def open_embeddings(folder: StrPath) -> Embeddings:
         raise HarkenError(
             f"{survey.folder} holds no embeddings. Scan its audio into a new folder with --embeddings."
         )
-    parts = os.scandir(listed) if (listed := survey.folder / "files").is_dir() else []
-    store = _opened(survey.folder.absolute(), frozenset(part.name for part in parts))
+    store = _opened(survey.folder.absolute(), frozenset(part.name for part in survey.parts("files")))
     store.survey = survey
     return store
 

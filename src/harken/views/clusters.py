@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps, patheffects
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from harken.audio.recording import AudioError
@@ -54,15 +54,16 @@ class ClusterPage:
             Facts(facts),
             "A cluster is a group of windows that sound alike to the encoder. It may be a species, but also "
             "rain, a recorder's hiss, or several quiet things together. Listen before you name one.",
-            f"To make labels, type names in the label column of `{names}`. Call plain noise background, and "
-            f"leave mixed clusters blank. Then run `harken cluster SURVEY --names {names} --out labels.csv`. "
-            f"To hear more of each first, run `harken review SURVEY --list {review}`.",
+            f"To hear more of each: `harken review SURVEY --list {review}`",
+            f"To make labels, type names in the label column of `{names}`. Write background for plain "
+            "noise, and leave mixed clusters blank.",
+            f"Then run: `harken cluster SURVEY --names {names} --out labels.csv`",
         ]
         if store.survey.unfinished:
             opening.append(Note("The scan has not finished, so some recordings are missing."))
         clusters = [block for row in self.summary.to_dict("records") for block in self._cluster(row)]
         odd = [
-            self._example(f"U{rank} · nearest to cluster {row['cluster']}", row)
+            self._example(f"No. {rank} · nearest to cluster {row['cluster']}", row)
             for rank, row in enumerate(unusual.to_dict("records"), 1)
         ]
         if not self._root:
@@ -111,6 +112,11 @@ class ClusterPage:
             )
             shown = shown.assign(sites=data["sites"], **{"mostly from": main})
             caption += " One that comes from a single site may be the sound of that place or its recorder."
+        if len(detected := self._clustered.detected()):
+            data = data.merge(detected, "left", "cluster")
+            names = data["detected"].map(lambda name: shorten(name, 48), na_action="ignore")
+            shown["most often detected"] = names + ", " + data["detected_share"].fillna(0).map(_percent)
+            caption += " The last column has the class that the scan found in most of its windows."
         return Table("clusters", caption, data.round(4), shown, most=len(data))
 
     def _map(self, unusual: pd.DataFrame) -> Chart:
@@ -126,10 +132,15 @@ class ClusterPage:
             axes.scatter(points["x"], points["y"], size, colours, linewidths=0, rasterized=True)
             odd = points.loc[unusual.index]
             axes.scatter(odd["x"], odd["y"], 55, "none", edgecolors=INK, linewidths=0.8)
-            outline = [patheffects.withStroke(linewidth=3, foreground="white")]
             for cluster, (x, y) in enumerate(points.loc[centres, ["x", "y"]].to_numpy(), 1):
-                style: dict[str, Any] = {"ha": "center", "va": "center", "size": 12, "weight": "bold"}
-                axes.text(x, y, str(cluster), path_effects=outline, **style)
+                edge = palette[(cluster - 1) % len(palette)]
+                badge = {
+                    "boxstyle": "round,pad=0.2",
+                    "facecolor": "white",
+                    "edgecolor": edge,
+                    "linewidth": 1.6,
+                }
+                axes.text(x, y, str(cluster), ha="center", va="center", weight="bold", bbox=badge)
 
         drawn = (
             "Every window" if len(points) == self._store.windows else f"A sample of {len(points):,} windows"

@@ -38,7 +38,7 @@ def kinds_section(tally: Tally, kinds: Mapping[str, str]) -> Section:
 
 
 def _by_site(tally: Tally, counts: pd.DataFrame) -> Chart:
-    rates = counts / np.where(tally.site_h > 0, tally.site_h, np.nan)
+    rates = counts.div(np.where(tally.site_h > 0, tally.site_h, np.nan))
     sites = np.sort(np.argsort(-tally.site_h, kind="stable")[:_MOST_SITES])
     names = [shorten(tally.site_names[site]) + " (no effort)" * (not tally.site_h[site]) for site in sites]
 
@@ -47,7 +47,7 @@ def _by_site(tally: Tally, counts: pd.DataFrame) -> Chart:
         bars = []
         for number, row in enumerate(rates.iloc[:, sites].fillna(0).to_numpy()):
             hatch = "///" * (number >= len(COLOURS))
-            bars.append(axes.barh(range(len(sites)), row, 0.7, left, hatch=hatch, edgecolor="white"))
+            bars.append(axes.barh(range(len(sites)), row, 0.7, left, hatch=hatch, edgecolor="white")[0])
             left = left + row
         axes.set_yticks(range(len(sites)), names)
         axes.set(xlabel=RATE, ylim=(len(sites) - 0.4, -0.6))
