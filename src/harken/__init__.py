@@ -3,11 +3,15 @@
 The verbs are imported on first use, so that `import harken` and `harken --help` are quick.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from harken.errors import HarkenError, UsageError
 from harken.version import __version__ as __version__
+
+# ONNX Runtime reports on its use to its makers unless it is told not to before it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
     from harken.model.model import Model

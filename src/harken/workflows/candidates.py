@@ -10,6 +10,7 @@ from harken.encoders.adapt import adapted
 from harken.errors import HarkenError, UsageError
 from harken.heads.train import train_head
 from harken.labels.labelled import Labelled
+from harken.labels.schema import some
 from harken.labels.truth import Take
 from harken.model.manifest import Geometry
 from harken.model.model import Model
@@ -18,6 +19,8 @@ from harken.output import StrPath
 from harken.progress import notice
 from harken.recipes.geometry import choose_geometry
 from harken.recipes.schema import Recipe
+
+MAX_CLASSES = 1000
 
 
 @dataclass(frozen=True)
@@ -81,3 +84,26 @@ def require_training() -> None:
     """Say how to install what training a network needs, before any long work."""
     if not can_train_networks():
         raise HarkenError('Training a network needs torch. In Harken\'s folder, run: pip install ".[train]"')
+
+
+def check_learnable(data: Labelled, names: list[str], takes: list[Take]) -> None:
+    if not names:
+        raise HarkenError(f"{data.name} marks no call as present. Label some calls, or check --label-column.")
+    if len(names) > MAX_CLASSES:
+        raise HarkenError(
+            f"{data.name} has {len(names):,} classes, and the limit is {MAX_CLASSES:,}. Check --label-column."
+        )
+    if "path" in names:
+        raise HarkenError(f"{data.name} has a class named path, as a column of the results is. Rename it.")
+    if len(names) == 1 and not any(take.has_background(0) for take in takes):
+        raise HarkenError(
+            f"{data.name} has one class ({names[0]}) and no background to tell it from. "
+            "Add recordings without it: rows with an empty label, or a folder named background."
+        )
+    if unopposed := [
+        name for label, name in enumerate(names) if not any(t.has_background(label) for t in takes)
+    ]:
+        raise HarkenError(
+            f"{data.name} has no audio that is known to lack {some(unopposed)}. "
+            "Add background recordings, or recordings that were searched in full."
+        )

@@ -9,12 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 from harken.encoders.shelf import open_model
-from harken.errors import HarkenError, UsageError
+from harken.errors import UsageError
 from harken.labels import schema
-from harken.labels.labelled import Labelled, load_labelled
+from harken.labels.labelled import load_labelled
 from harken.labels.lists import Names
-from harken.labels.schema import some
-from harken.labels.truth import Take, make_takes
+from harken.labels.truth import make_takes
 from harken.model.model import Model
 from harken.model.names import listed_classes
 from harken.model.prior_choice import plan_priors
@@ -22,12 +21,10 @@ from harken.model.thresholds import Goal
 from harken.output import StrPath, check_output
 from harken.recipes.load import RecipeSource, load_recipe
 from harken.survey.store import Survey
-from harken.workflows.candidates import Task, check_seed, require_training
+from harken.workflows.candidates import Task, check_learnable, check_seed, require_training
 from harken.workflows.choose import BUDGET_MINUTES, choose_model
 from harken.workflows.cross_validate import cross_validate, plan_folds
 from harken.workflows.results import append_result, read_results
-
-MAX_CLASSES = 1000
 
 Table = StrPath | pd.DataFrame
 
@@ -102,7 +99,7 @@ def train(
 
             data = stack.enter_context(mixed_into(data, names, backgrounds, seed=seed, beside=target))
         takes = make_takes(data.labels, names)
-        _check_learnable(data, names, takes)
+        check_learnable(data, names, takes)
         data.show_findings()
         plan = plan_priors(data, names, priors=priors, metadata=metadata)
         checkpoint = target.with_name(target.name + ".checkpoint")
@@ -147,26 +144,3 @@ def _check_options(
         )
     if from_nothing:
         require_training()
-
-
-def _check_learnable(data: Labelled, names: list[str], takes: list[Take]) -> None:
-    if not names:
-        raise HarkenError(f"{data.name} marks no call as present. Label some calls, or check --label-column.")
-    if len(names) > MAX_CLASSES:
-        raise HarkenError(
-            f"{data.name} has {len(names):,} classes, and the limit is {MAX_CLASSES:,}. Check --label-column."
-        )
-    if "path" in names:
-        raise HarkenError(f"{data.name} has a class named path, as a column of the results is. Rename it.")
-    if len(names) == 1 and not any(take.has_background(0) for take in takes):
-        raise HarkenError(
-            f"{data.name} has one class ({names[0]}) and no background to tell it from. "
-            "Add recordings without it: rows with an empty label, or a folder named background."
-        )
-    if unopposed := [
-        name for label, name in enumerate(names) if not any(t.has_background(label) for t in takes)
-    ]:
-        raise HarkenError(
-            f"{data.name} has no audio that is known to lack {some(unopposed)}. "
-            "Add background recordings, or recordings that were searched in full."
-        )

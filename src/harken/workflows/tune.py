@@ -20,7 +20,7 @@ from harken.progress import notice
 from harken.recipes.load import RecipeSource, load_recipe
 from harken.recipes.schema import Recipe
 from harken.recipes.write import recipe_text, write_recipe
-from harken.workflows.candidates import Task, check_seed, require_training
+from harken.workflows.candidates import Task, check_learnable, check_seed, require_training
 from harken.workflows.cross_validate import assess_fold
 
 
