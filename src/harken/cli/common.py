@@ -21,6 +21,9 @@ LabelledAudio = Annotated[
     Path | None, typer.Option("--audio", help="Where the labelled audio is, if not where the table says.")
 ]
 LabelColumn = Annotated[str | None, typer.Option(help="The column that holds the labels.")]
+Kinds = Annotated[
+    Path | None, typer.Option(help="A table of label and kind, such as owl and biological, to group by.")
+]
 ModelFile = Annotated[
     Path, typer.Option("--model", help="A .harken model file, or a name from `harken models`.")
 ]

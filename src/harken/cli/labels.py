@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from harken.cli.common import LabelColumn, LabelledAudio, Labels, Overwrite, show_next, show_table
+from harken.cli.common import Kinds, LabelColumn, LabelledAudio, Labels, Overwrite, show_next, show_table
 from harken.errors import UsageError
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def command(
             metavar="TYPE=WORDS", help="Name a call type by its keywords, such as alarm=alarm,scold*."
         ),
     ] = None,
+    kinds: Kinds = None,
     min_quality: Annotated[
         str | None, typer.Option(help="Drop recordings below this grade (A to E) or rating.")
     ] = None,
@@ -54,6 +55,7 @@ def command(
         keep=keep or (),
         drop=drop or (),
         call_types=_call_types(call_type or []),
+        kinds=kinds,
         min_quality=min_quality,
         min_snr_db=min_snr,
         overwrite=overwrite,

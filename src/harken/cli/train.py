@@ -62,6 +62,7 @@ def command(
     held_out: retrain.HeldOut = None,
     audio: common.LabelledAudio = None,
     label_column: common.LabelColumn = None,
+    kinds: common.Kinds = None,
     results: Annotated[Path | None, typer.Option(help="Add this run's scores and settings to a CSV.")] = None,
     overwrite: common.Overwrite = False,
 ) -> None:

@@ -54,6 +54,8 @@ def shifted(encoder: Model, shift: float) -> Geometry:
 
 def adapted(encoder: Model, suited: Geometry, *, shift: float | None, window_s: float | None) -> Model:
     """The encoder as a head uses it. `suited` has the band and window that the labels call for."""
+    if encoder.card.get("keep_windows") and shift is None and window_s is None:
+        return encoder
     band, own = suited.front_end, encoder.manifest.geometry
     frames = own.repeat_frames or own.window_frames
     if _takes_pictures(encoder) and shift is None:

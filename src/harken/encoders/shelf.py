@@ -54,7 +54,13 @@ def shelved() -> dict[str, Path]:
 
 
 def open_model(source: StrPath | Model) -> Model:
-    """Open a model file, or a pretrained model by its name, fetching that on first use."""
+    """Open a model file, or a pretrained model by its name, fetching that on first use.
+
+    A survey's folder gives its model, whose windows a new head must keep if it is to score the survey.
+    """
+    if not isinstance(source, Model) and (inside := Path(source, "model.harken")).is_file():
+        model = replace(Model.load(inside), name=str(source))
+        return model.changed(card={"shift": 1.0} | model.card | {"keep_windows": True})
     if isinstance(source, Model) or Path(source).is_file():
         return Model.load(source)
     name = tidy_name(source)

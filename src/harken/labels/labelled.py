@@ -7,6 +7,7 @@ import pandas as pd
 from harken.errors import HarkenError
 from harken.labels.audit import audit
 from harken.labels.facts import MISSING, measure
+from harken.labels.kinds import Kinds, as_kinds
 from harken.labels.read import load_labels
 from harken.labels.schema import count
 from harken.labels.synthetic import MADE_FROM, Synthetic, is_synthetic
@@ -32,11 +33,16 @@ class Labelled:
 
 
 def load_labelled(
-    source: StrPath | pd.DataFrame, *, audio: StrPath | None, label_column: str | None
+    source: StrPath | pd.DataFrame,
+    *,
+    audio: StrPath | None,
+    label_column: str | None,
+    kinds: Kinds | None = None,
 ) -> Labelled:
     """A missing recording is an error, and a damaged one is left out."""
     name = "The labels table" if isinstance(source, pd.DataFrame) else str(source)
     labels = load_labels(source, audio=audio, label_column=label_column)
+    labels = labels if kinds is None else as_kinds(labels, kinds)
     facts = measure(labels["path"].unique().tolist())
     if len(missing := facts.index[facts["problem"] == MISSING]):
         raise HarkenError(

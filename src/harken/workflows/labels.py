@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from harken.labels.curate import curate
+from harken.labels.kinds import Kinds, as_kinds
 from harken.labels.read import load_labels
 from harken.labels.schema import NoLabelColumn
 from harken.labels.write import write_labels
@@ -20,6 +21,7 @@ def read_labels(
     keep: str | Sequence[str] = (),
     drop: str | Sequence[str] = (),
     call_types: Mapping[str, str | Sequence[str]] | None = None,
+    kinds: Kinds | None = None,
     min_quality: str | float | None = None,
     min_snr_db: float | None = None,
     overwrite: bool = False,
@@ -45,6 +47,7 @@ def read_labels(
         min_quality=min_quality,
         min_snr_db=min_snr_db,
     )
+    table = table if kinds is None else as_kinds(table, kinds)
     if target:
         write_labels(table, target)
     return table

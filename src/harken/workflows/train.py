@@ -11,6 +11,7 @@ import pandas as pd
 from harken.encoders.shelf import open_model
 from harken.errors import UsageError
 from harken.labels import schema
+from harken.labels.kinds import Kinds
 from harken.labels.labelled import load_labelled
 from harken.labels.lists import Names
 from harken.labels.truth import make_takes
@@ -56,6 +57,7 @@ def train(
     held_out: Table | None = None,
     audio: StrPath | None = None,
     label_column: str | None = None,
+    kinds: Kinds | None = None,
     results: StrPath | None = None,
     overwrite: bool = False,
 ) -> Model:
@@ -80,6 +82,9 @@ def train(
         if not isinstance(labels, pd.DataFrame) and Survey.exists(Path(labels)):
             from harken.workflows.retrain import review_round
 
+            if kinds is not None:
+                raise UsageError("--kinds goes with a labels table. Give that in place of the survey.")
+
             options = {
                 "with_labels": with_labels,
                 "held_out": held_out,
@@ -91,7 +96,11 @@ def train(
             raise UsageError(
                 "--with and --held-out go with a survey. Give its folder in place of the labels."
             )
-        data = review.data if review else load_labelled(labels, audio=audio, label_column=label_column)
+        data = (
+            review.data
+            if review
+            else load_labelled(labels, audio=audio, label_column=label_column, kinds=kinds)
+        )
         names = schema.classes(data.labels)
         names = names if classes is None else listed_classes(classes, names, data.name)
         if backgrounds is not None:
