@@ -22,7 +22,7 @@ class Job:
     screen: str = ""
     """A quicker model, which chooses the windows that `model` scores."""
     spool: str = ""
-    """A folder in which to leave each file's embeddings, instead of scoring it."""
+    """A folder in which to leave each file's embeddings. Without a `floor`, it is not scored."""
     device: str = "cpu"
     url: str = field(default="", repr=False)
     """Where the files are, if they must be fetched. It may hold secrets."""

@@ -68,9 +68,9 @@ def merge_into(folder: Path, surveys: Sequence[Survey], model: Model, audio: str
                 size += sum(table.nbytes for table in tables.values())
                 advance(len(tables["files"]))
                 # Embeddings go with the part of the same name, so theirs are not joined.
-                if (embeddings := survey.folder / "embeddings" / f"{path.stem}.arrow").exists():
-                    (folder / "embeddings").mkdir(exist_ok=True)
-                    shutil.copyfile(embeddings, folder / "embeddings" / f"{run}-{written:06}.arrow")
+                if first.settings.embeddings:
+                    with atomic(merged.embeddings_path(f"{run}-{written:06}")) as temporary:
+                        shutil.copyfile(survey.embeddings_path(path.stem), temporary)
                 if first.settings.embeddings or size > _PART_BYTES:
                     _write(folder, f"{run}-{written:06}", held)
                     written, held, size = written + 1, [], 0

@@ -29,6 +29,7 @@ _ENVIRONMENT = {
     **dict.fromkeys(
         ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
     ),
+    "ORT_DISABLE_TELEMETRY": "1",
     # Without these, glibc returns every block of samples to the system and faults it in again.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),

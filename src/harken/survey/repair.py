@@ -8,14 +8,15 @@ from pathlib import Path
 from harken.progress import notice
 from harken.survey.store import SCHEMAS, Survey
 
-_PARQUET_END = b"PAR1"
+_ENDS = {".parquet": b"PAR1", ".arrow": b"ARROW1"}
 _ABANDONED_S = 3600
 
 
 def repair(survey: Survey) -> None:
     """Set aside each part that is not whole, so that its files are scanned again."""
     for path in survey.parts("files"):
-        if not all(_is_whole(survey.folder / table / path.name) for table in SCHEMAS):
+        paths = [survey.folder / table / path.name for table in SCHEMAS]
+        if not all(map(_is_whole, paths + [survey.embeddings_path(path.stem)] * survey.settings.embeddings)):
             with suppress(FileNotFoundError):  # Another scan saw to it.
                 path.replace(path.with_suffix(".damaged"))
                 notice(f"Warning: part {path.stem} of {survey.folder} is damaged. Its files are due again.")
@@ -26,9 +27,10 @@ def repair(survey: Survey) -> None:
 
 
 def _is_whole(path: Path) -> bool:
+    end = _ENDS[path.suffix]
     try:
         with path.open("rb", buffering=0) as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - len(_PARQUET_END), 0))
-            return file.read() == _PARQUET_END
+            file.seek(max(file.seek(0, os.SEEK_END) - len(end), 0))
+            return file.read() == end
     except FileNotFoundError:
         return False
