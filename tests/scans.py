@@ -7,6 +7,7 @@ from sounds import scene, write
 from surveys import STORED
 
 import harken
+from harken.survey.embeddings import open_embeddings
 
 MODEL = STORED / "survey" / "model.harken"
 
@@ -35,3 +36,17 @@ def assert_same(survey, expected):
         table = harken.export(expected, what=what)
         assert len(table)
         pd.testing.assert_frame_equal(harken.export(survey, what=what), table)
+
+
+def assert_same_embeddings(survey, expected):
+    def vectors(folder):
+        store = open_embeddings(folder)
+        return {
+            (store.files["path"][file], start_s): vector.tolist()
+            for batch in store.batches()
+            for file, start_s, vector in zip(
+                batch["file"], batch["start_s"], store.vectors(batch), strict=True
+            )
+        }
+
+    assert vectors(survey) == vectors(expected) != {}

@@ -12,6 +12,13 @@ def scanned(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def embedded(scanned, model_path):
+    """A survey of the same audio, with embeddings."""
+    scan(scanned / "audio", scanned / "embedded", model=model_path, embeddings=True)
+    return scanned / "embedded"
+
+
 @pytest.fixture
 def audio(scanned, tmp_path):
     """A copy that a test may change."""

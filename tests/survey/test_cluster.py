@@ -8,9 +8,10 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from scans import assert_same, scan
+from scans import assert_same, assert_same_embeddings, scan
 
 import harken
+from harken.audio import source
 from harken.survey import cluster, cluster_task
 from harken.survey.job import Job
 from harken.survey.scan import Tally
@@ -63,7 +64,9 @@ def dask(tmp_path, monkeypatch):
             kill(process)
 
 
-def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(scanned, dask, tmp_path, monkeypatch):
+def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(
+    scanned, embedded, model_path, dask, tmp_path, monkeypatch
+):
     path, (scheduler, *workers) = dask
     add, victims = Tally.add, []
 
@@ -76,9 +79,24 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(scanned, das
     monkeypatch.setattr(Tally, "add", add_and_kill)
     monkeypatch.setattr(cluster, "_AHEAD_LEAST", 0)  # So that most files are yet to be sent
     address = json.loads(path.read_text())["address"]
-    scan(scanned / "audio", tmp_path / "survey", scheduler=address, workers=None)
+    scan(
+        scanned / "audio",
+        tmp_path / "survey",
+        scheduler=address,
+        workers=None,
+        model=model_path,
+        embeddings=True,
+    )
     assert victims
-    assert_same(tmp_path / "survey", scanned / "survey")
+    assert_same(tmp_path / "survey", embedded)
+    assert_same_embeddings(tmp_path / "survey", embedded)
+
+    with monkeypatch.context() as patch:  # The workers are in another folder, so they miss a relative path.
+        patch.chdir(scanned)
+        here = [found._replace(path=f"audio/{found.name}") for found in source.find_audio("audio")]
+        patch.setattr(source, "find_audio", lambda *_: iter(here))
+        with pytest.raises(harken.HarkenError, match="workers cannot see"):
+            scan("audio", tmp_path / "unseen", scheduler=path, workers=None)
 
     monkeypatch.setattr(cluster_task, "__version__", "0")
     with pytest.raises(harken.HarkenError, match="Install the same everywhere"):

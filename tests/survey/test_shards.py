@@ -1,7 +1,8 @@
+import os
 import shutil
 
 import pytest
-from scans import MODEL, assert_same, scan
+from scans import assert_same, assert_same_embeddings, scan
 from sounds import run, scene, write
 from surveys import failed, judge, make_survey, recording
 
@@ -58,16 +59,38 @@ def test_shards_fill_one_survey_and_count_a_renamed_file_once(scanned, audio, tm
     assert (len(names), old in names, new in names) == (12, False, True)
 
 
-def test_merged_shards_equal_one_scan_and_resume_like_one(scanned, tmp_path, capsys):
+def test_a_folder_that_cannot_be_listed_fails_in_every_shard(scanned, tmp_path, monkeypatch):
+    scandir = os.scandir
+
+    def refuse(path):
+        if str(path).endswith("site1"):
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", refuse)
+        scan(scanned / "audio", tmp_path, shard="2/2" if Shard(1, 2).holds("site1") else "1/2")
+    assert harken.export(tmp_path, what="files").query("status == 'failed'")["path"].tolist() == ["site1"]
+    scan(scanned / "audio", tmp_path)
+    assert_same(tmp_path, scanned / "survey")
+
+
+def test_merged_shards_equal_one_scan_and_resume_like_one(scanned, embedded, model_path, tmp_path, capsys):
     for number in 1, 2:
-        scan(scanned / "audio", tmp_path / "shards" / str(number), shard=f"{number}/2")
+        scan(
+            scanned / "audio",
+            tmp_path / "shards" / str(number),
+            shard=f"{number}/2",
+            model=model_path,
+            embeddings=True,
+        )
     half = run(capsys, "merge", tmp_path / "shards" / "1", "--out", tmp_path / "half")
     assert "shard 2/2 has not finished" in half.out
     whole = run(capsys, "merge", tmp_path / "shards", tmp_path / "half", "--out", tmp_path / "whole")
     assert (whole.code, "Merged 12 files" in whole.out, "not finished" in whole.out) == (0, True, False)
-    assert_same(tmp_path / "whole", scanned / "survey")
-    assert len(Survey(tmp_path / "whole").parts("files")) == 1
-    again = run(capsys, "scan", scanned / "audio", "--model", MODEL, "--out", tmp_path / "whole")
+    assert_same(tmp_path / "whole", embedded)
+    assert_same_embeddings(tmp_path / "whole", embedded)
+    again = run(capsys, "scan", scanned / "audio", "--model", model_path, "--out", tmp_path / "whole")
     assert "Files: 12 scanned before" in again.out
 
 
@@ -84,6 +107,7 @@ def test_a_merge_keeps_the_best_result_for_each_file_and_the_reviews(tmp_path):
         assert harken.merge(order, out=out)["status"].tolist() == ["done", "done"]
         found = harken.export(out)[["path", "label", "verified"]].to_numpy().tolist()
         assert found == [["a.wav", "owl", True], ["b.wav", "frog", False]]
+        assert len(Survey(out).parts("files")) == 1
         assert Verdicts(Survey(out)).thresholds() == {"owl": 0.7}
 
 

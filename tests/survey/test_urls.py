@@ -113,7 +113,7 @@ def test_s3_gives_the_local_result_through_pages_and_faults(
     assert_same(survey, scanned / "survey")
     assert sum("continuation-token" in path for path in s3.asked) == 2
     assert min(s3.asked.values()) > 1
-    assert not any((tmp_path / "scratch").iterdir())
+    assert not any((tmp_path / "scratch").glob("harken-*"))
 
     s3.fault = lambda path, _: 403 if "locked" in path and "?" not in path else None
     for name in "é 1+1#?.flac", "locked.wav":

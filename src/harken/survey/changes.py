@@ -7,12 +7,12 @@ from itertools import islice
 
 import numpy as np
 
-from harken.audio.find import Found
+from harken.audio.find import Found, is_audio
 from harken.audio.source import Source
 from harken.errors import HarkenError
 from harken.survey.job import Result
 from harken.survey.ledger import Ledger, Rows
-from harken.survey.rounds import Shard
+from harken.survey.rounds import WHOLE, Shard
 from harken.survey.store import Survey
 
 _SAMPLED = 64
@@ -37,9 +37,9 @@ class Changes:
 
     def due(self, files: Iterable[Found]) -> Iterator[Found]:
         """This shard's files that are new, changed or failed."""
-        files, ours = iter(files), self._shard.holds
+        files, ours = iter(files), self._is_ours
         if self.empty:
-            yield from (found for found in files if ours(found.name))
+            yield from (found for found in files if ours(found))
         while some := list(islice(files, _COMPARED)):
             rows = self._ledger.find([found.name for found in some])
             self._accounted[rows[rows >= 0]] = True
@@ -47,7 +47,7 @@ class Changes:
                 _, size, mtime_ns, fingerprint, failed, _ = facts
                 if row >= 0 and fingerprint:
                     self._keep_some(found, size, fingerprint.decode())
-                if not ours(found.name):
+                if not ours(found):
                     continue
                 if row < 0 or failed:
                     yield found
@@ -83,6 +83,8 @@ class Changes:
 
     def replaced_folders(self) -> list[str]:
         """A folder that could not be listed has a failed row, which its files now replace."""
+        if self._shard != WHOLE:  # Another shard may still lack its files.
+            return []
         rows = np.sort(self._gone[self._ledger.facts["failed"][self._gone]])
         named = zip(rows, self._ledger.names(rows), strict=True)
         listed = {name: row for row, name in named if self._source.is_folder(name)}
@@ -120,6 +122,10 @@ class Changes:
     @cached_property
     def _gone_prints(self) -> np.ndarray:
         return self._ledger.facts["fingerprint"][self._gone]
+
+    def _is_ours(self, found: Found) -> bool:
+        """A folder that cannot be listed may hold files of any shard."""
+        return self._shard.holds(found.name) or not (found.skip or is_audio(found.name))
 
     def _keep_some(self, found: Found, size: int, fingerprint: str) -> None:
         """Keep an evenly spaced sample of a stream whose length is not known."""

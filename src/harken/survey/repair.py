@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harken.progress import notice
+from harken.survey.rounds import WHOLE
 from harken.survey.store import SCHEMAS, Survey
 
 _ENDS = {".parquet": b"PAR1", ".arrow": b"ARROW1"}
@@ -17,6 +18,7 @@ def repair(survey: Survey) -> None:
     for path in survey.parts("files"):
         paths = [survey.folder / table / path.name for table in SCHEMAS]
         if not all(map(_is_whole, paths + [survey.embeddings_path(path.stem)] * survey.settings.embeddings)):
+            survey.rounds.begin(WHOLE)  # Its files may be another shard's.
             with suppress(FileNotFoundError):  # Another scan saw to it.
                 path.replace(path.with_suffix(".damaged"))
                 notice(f"Warning: part {path.stem} of {survey.folder} is damaged. Its files are due again.")

@@ -58,6 +58,10 @@ class Rounds:
         self._folder.mkdir(exist_ok=True)
         (mark := self._mark(shard, only)).touch()
         mark.with_suffix(".done").unlink(missing_ok=True)
+        if not only:  # What another round did says nothing of the files that this one is for.
+            for name in self._names():
+                if name.endswith(".done") and f"-of-{shard.total}." not in name:
+                    (self._folder / name).unlink(missing_ok=True)
 
     def finish(self, shard: Shard, only: str = "") -> None:
         """Once every shard has finished, other scans that did not have left nothing to do."""

@@ -144,6 +144,8 @@ def run_scan(
         files = source.files(share.holds)
         first = [next(files), *islice(files, _PROBED_FILES * embeddings)]  # No audio, no survey.
         if embeddings:
+            if source.url and shift is None and not {"validated", "teacher"} & set(model.card):
+                notice("Warning: audio at a URL is heard at its own speed. For other bands, give --shift.")
             model = embedding_model(model, [] if source.url else first, shift, window_s)
     if confirm is not None:
         screen, model = model, narrowed_teacher(open_detector(confirm, None), model)
