@@ -117,7 +117,7 @@ class Changes:
         """The rows whose names the listing lacked, in order of fingerprint."""
         current = self._ledger.current[: 0 if self._source.only else None]
         rows = current[~self._accounted[current]]
-        return rows[self._ledger.facts["fingerprint"][rows].argsort()]
+        return rows.take(self._ledger.facts["fingerprint"][rows].argsort())
 
     @cached_property
     def _gone_prints(self) -> np.ndarray:
