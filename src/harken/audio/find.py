@@ -139,7 +139,8 @@ def _walk(root: str, wanted: Callable[[str], bool] | None) -> Iterator[Found]:
 
 def _listing(folder: str) -> Iterator[tuple[str, os.DirEntry[str] | str]]:
     """Each name in order, with its entry. Entries are large, so a huge folder's files have only a path."""
-    names, kept = [], {}
+    names: list[str] = []
+    kept: dict[str, os.DirEntry[str]] = {}
     with os.scandir(folder) as entries:
         for entry in entries:
             names.append(entry.name)
@@ -147,7 +148,7 @@ def _listing(folder: str) -> Iterator[tuple[str, os.DirEntry[str] | str]]:
                 kept[entry.name] = entry
     names.sort()
     start = folder.rstrip(os.sep) + os.sep
-    return ((name, kept.pop(name, None) or start + name) for name in names)
+    return ((name, kept.pop(name) if name in kept else start + name) for name in names)
 
 
 def _suffix(name: str) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from harken.audio.find import Found, is_audio
 from harken.audio.source import Source
@@ -117,10 +118,10 @@ class Changes:
         """The rows whose names the listing lacked, in order of fingerprint."""
         current = self._ledger.current[: 0 if self._source.only else None]
         rows = current[~self._accounted[current]]
-        return rows.take(self._ledger.facts["fingerprint"][rows].argsort())
+        return np.asarray(rows[self._ledger.facts["fingerprint"][rows].argsort()])
 
     @cached_property
-    def _gone_prints(self) -> np.ndarray:
+    def _gone_prints(self) -> NDArray[np.bytes_]:
         return self._ledger.facts["fingerprint"][self._gone]
 
     def _is_ours(self, found: Found) -> bool:
