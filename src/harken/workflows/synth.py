@@ -158,7 +158,9 @@ def _rows(call: Call, twins: Twins, stem: str) -> list[dict[str, object]]:
     """Write a clip and its twin."""
     shared = {"group": call.group or call.name, "state": schema.PRESENT, MADE_FROM: made_from(twins.sources)}
     snr_db = "" if twins.snr_db is None else f"{twins.snr_db:.1f}"
-    start_s, end_s = np.round(twins.span_s, 5)
+    # Times that were only guessed from the sound are given only where the clip is too long to do without.
+    timed = call.timed or twins.positive.seconds > 1.25 * call.place.seconds
+    start_s, end_s = np.round(twins.span_s, 5) if timed else (np.nan, np.nan)
     path = write_clip(twins.positive, Path(f"{stem}.wav"))
     placed = shared | {"path": path, "start_s": start_s, "end_s": end_s, "snr_db": snr_db}
     return [
