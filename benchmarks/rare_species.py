@@ -27,7 +27,8 @@ RECIPE = {
 }
 PLAIN = RECIPE | {"augmentation": {"strength": 0, "equaliser_db": 0, "noise": 0, "shift_time": 0}}
 SOURCES = "none", "silence", "own", "mix", "vae"
-ARMS = [*SOURCES, "none+recipe", "mix+recipe", "none+resnet18", "mix+resnet18"]
+ARMS = [*SOURCES, "none+recipe", "mix+recipe"]
+HEADS = ["none+resnet18", "mix+resnet18"]
 
 
 def labels_of(source: str, real: pd.DataFrame, folder: Path, seed: int) -> pd.DataFrame | Path:
@@ -42,19 +43,20 @@ def labels_of(source: str, real: pd.DataFrame, folder: Path, seed: int) -> pd.Da
 
 
 def test_auc(model: harken.Model, test: pd.DataFrame, heard: dict) -> float:
+    """Each clip is one window."""
     engine = Engine(model)
     front_end = engine.geometry.front_end
     if front_end not in heard:
-        heard[front_end] = [list(channel_frames(path, None, front_end)) for path in test["path"]]
-    scores = [max(scored.logits.max() for scored in engine.score(frames)) for frames in heard[front_end]]
-    return roc_auc_score(test["label"] != "", scores)
+        heard[front_end] = np.stack([next(channel_frames(path, None, front_end))[0] for path in test["path"]])
+    scores = engine.score_windows(heard[front_end])[0]
+    return roc_auc_score(test["label"] != "", scores.ravel())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--arms", nargs="+", choices=ARMS, default=ARMS)
+    parser.add_argument("--arms", nargs="+", choices=ARMS + HEADS, default=ARMS)
     parser.add_argument("--development", action="store_true", help="Test on the rest of fold 1.")
     options = parser.parse_args()
     table = pd.read_csv(options.data / "whale-clips/labels.csv", keep_default_na=False)
@@ -67,7 +69,7 @@ def main() -> None:
             [calls.sample(CALLS, random_state=rng), others.sample(BACKGROUNDS, random_state=rng)]
         )
         test = own.drop(real.index) if options.development else table[table["fold"] != 1]
-        folder = Path(tempfile.mkdtemp())
+        folder, heard = Path(tempfile.mkdtemp()), {} if options.development else heard
         for arm in options.arms:
             began, (source, _, learner) = time.process_time(), arm.partition("+")
             how = {"": {"recipe": PLAIN}, "recipe": {"recipe": RECIPE}}.get(learner, {"encoder": learner})

@@ -18,7 +18,7 @@ Band = tuple[float, float]
 _HOPS = 4  # In a frame
 _RANGE = 1e-7  # Power this far below the peak counts as noise, even over digital silence.
 _NOISE_PEAKS, _CLEAR = 1.5, 3.0  # In noise floors
-_LEAST_GAIN = 0.1
+_LEAST_GAIN = 0.5  # A call that is cleaned further no longer looks like a real one.
 _EDGE = 0.15  # The slope outside a band, as a share of its frequency
 _FADE = 0.05
 

@@ -27,10 +27,10 @@ def command(
     snr: Annotated[
         tuple[float, float],
         typer.Option(metavar="LOW HIGH", help="For mix: decibels over the background, in the call's band."),
-    ] = (-5, 10),
+    ] = (0, 12),
     pitch: Annotated[float, typer.Option(help="For mix: the most change of pitch, as a share.")] = 0.15,
     tempo: Annotated[float, typer.Option(help="For mix: the most change of tempo, as a share.")] = 0.2,
-    distance: Annotated[float, typer.Option(help="For mix: the most dulling and echo, from 0 to 1.")] = 0.5,
+    distance: Annotated[float, typer.Option(help="For mix: the most dulling and echo, from 0 to 1.")] = 0.2,
     offset: Annotated[
         list[float] | None,
         typer.Option(help="For silence and own: where a call starts. May be repeated. Five by default."),

@@ -25,7 +25,7 @@ from harken.workflows.backgrounds import with_backgrounds, write_clip
 from harken.workflows.ranges import check_ranges
 
 METHODS = "mix", "silence", "own"
-SNR_DB, PITCH, TEMPO, DISTANCE = (-5.0, 10.0), 0.15, 0.2, 0.5
+SNR_DB, PITCH, TEMPO, DISTANCE = (0.0, 12.0), 0.15, 0.2, 0.2
 TABLE = "labels.csv"
 
 _STUDY_LENGTH_S = 5.0
