@@ -33,8 +33,8 @@ def recording(path, start="", seconds=60.0, calls=(), dead=(), **columns):
     return found, result
 
 
-def failed(path):
-    found = Found("", path, 1, 1, "")
+def failed(path, skip=""):
+    found = Found("", path, 1, 1, skip)
     return found, unread(found, "not audio")
 
 

@@ -218,7 +218,8 @@ def test_a_model_of_many_classes_lists_those_detected_and_a_vast_table_is_refuse
     ],
 )
 def test_wrong_options_are_refused(tmp_path, capsys, options, words):
-    done = run(capsys, "export", make_survey(tmp_path, []), "--out", tmp_path / "new", *options.split())
+    survey = make_survey(tmp_path, [failed("notes.txt", skip="not audio")])
+    done = run(capsys, "export", survey, "--out", tmp_path / "new", *options.split())
     [line] = done.err.splitlines()
     assert words in line
     assert done.code
