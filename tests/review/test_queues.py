@@ -71,7 +71,7 @@ def test_a_second_server_sees_verdicts_and_undoing(folder):
 
 def test_a_list_keeps_its_order_and_clusters(folder):
     rows = {"path": ["b/1.wav", "a\\1.wav", "a/1.wav"], "start_s": [9, 1, 20], "end_s": [10, 1.5, 21]}
-    desk = open_desk(folder, {**rows, "cluster": [7, 2, 7], "label": ["", "owl", ""]}, "tapir")
+    desk = open_desk(folder, {**rows, "cluster": [7, 2, 7], "label": ["", "OWL", ""]}, "tapir")
     assert page(desk, "label", queue="list") == ["tapir", "owl", "tapir"]
     assert page(desk, "start_s", queue="list", cluster="7") == [9, 20]
     desk.judge(page(desk, "id", queue="list"), verdict="confirmed")

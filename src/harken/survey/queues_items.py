@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from harken.audio.sites import SiteRules
+from harken.model.names import match_classes
 from harken.survey.effort import Calendar
 from harken.survey.events import events_table
 from harken.survey.precision_sample import NOT_SEEN, Strata, shuffle, states_of
@@ -41,6 +42,8 @@ class Items:
         self._draws = shuffle(table)
         if listed is not None:
             rows = read_list(listed, self.files, root, label)
+            spelt = match_classes(rows["label"].unique().tolist(), list(survey.settings.thresholds))
+            rows["label"] = rows["label"].replace(spelt)
             self.cluster, self.clusters = pd.factorize(rows.pop("cluster"))
             names = table["label"].cat.categories.union(pd.Index(rows["label"].unique()), sort=False)
             table["label"] = table["label"].cat.set_categories(names)
