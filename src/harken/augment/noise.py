@@ -5,6 +5,8 @@ from scipy.fft import irfft, next_fast_len, rfftfreq
 
 from harken.features.band import Floats
 
+_CYCLE = 1 << 15  # Points in one cycle of hum
+
 
 def coloured_noise(count: int, exponent: float, rng: np.random.Generator) -> Floats:
     """Noise of unit power whose density falls as frequency to this power: 0 is white, 1 pink, 2 brown."""
@@ -22,9 +24,12 @@ def hum(count: int, sample_rate: int, rng: np.random.Generator) -> Floats:
     harmonics = np.arange(1, max(highest, 1) + 1, rng.choice([1, 1, 2]))
     levels = harmonics ** -rng.uniform(0, 2) * rng.lognormal(0, rng.choice([0, 0.7]), len(harmonics))
     phases = rng.uniform(0, 2 * np.pi, len(harmonics)) * rng.integers(2)
-    turn = np.linspace(0, 2 * np.pi, 1 << 15)
-    cycle = levels @ np.sin(harmonics[:, None] * turn + phases[:, None])
-    wave = np.interp((np.arange(count) * (base_hz / sample_rate) + rng.random()) % 1 * 2 * np.pi, turn, cycle)
+    spectrum = np.zeros(highest + 2, complex)
+    spectrum[harmonics] = -1j * levels * np.exp(1j * phases)
+    cycle = irfft(spectrum, _CYCLE)
+    places = (np.arange(count) * (base_hz / sample_rate) + rng.random()) % 1 * _CYCLE
+    before = places.astype(np.intp)
+    wave = cycle[before] + (places - before) * np.diff(cycle, append=cycle[0])[before]
     return np.asarray(wave / cycle.std(), np.float32)
 
 

@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import pytest
+from pretrained import plain_onnx, serving
+
+import harken
+from harken.encoders import shelf
+from harken.encoders.download import WebFile
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HARKEN_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    """Every download meets a local server that has nothing."""
+    with serving({}) as server:
+        for name, source in shelf.SOURCES.items():
+            monkeypatch.setitem(shelf.SOURCES, name, source._replace(file=WebFile(f"{server.url}/{name}")))
+        yield
+
+
+@pytest.fixture
+def bank(tmp_path):
+    """The name of a quick encoder that hears 2 s at 16 kHz."""
+    harken.add_model(plain_onnx(tmp_path / "bank.onnx"), name="bank", sample_rate=16_000, licence="CC0")
+    return "bank"
+
+
+@pytest.fixture(scope="session")
+def birdnet_files():
+    """The real weights and labels, which .ci/run fetches."""
+    if not (folder := os.environ.get("HARKEN_TEST_BIRDNET")):
+        pytest.skip("HARKEN_TEST_BIRDNET does not name a folder with BirdNET's .tflite and labels")
+    return next(Path(folder).glob("*FP32.tflite")), next(Path(folder).glob("*V2.4_Labels.txt"))

@@ -1,0 +1,119 @@
+"""Fetching, adding and listing pretrained models."""
+
+import pytest
+from pretrained import REVISION, perch_like, plain_onnx, serving, sha256
+from sounds import run, scene, write
+
+import harken
+from harken.encoders import shelf
+from harken.encoders.download import HubFile, WebFile
+from harken.labels.lists import read_names
+
+
+@pytest.fixture
+def perch(tmp_path):
+    return perch_like(tmp_path / "perch_v2.onnx").read_bytes()
+
+
+@pytest.fixture
+def server(perch, monkeypatch):
+    with serving({"perch_v2.onnx": perch}) as server:
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        yield server
+
+
+def pin(monkeypatch, file):
+    monkeypatch.setitem(shelf.SOURCES, "perch-2.0", shelf.SOURCES["perch-2.0"]._replace(file=file))
+
+
+def files_in(folder):
+    return sorted(path.name for path in folder.rglob("*") if path.is_file())
+
+
+def test_a_model_is_fetched_once_at_its_revision_and_then_works_offline(
+    server, perch, monkeypatch, capsys, home
+):
+    pin(monkeypatch, HubFile("someone/perch", "perch_v2.onnx", REVISION, sha256(perch)))
+    assert harken.list_models().set_index("name")["status"]["perch-2.0"] == "not fetched"
+    for _ in range(2):
+        assert "Apache-2.0" in run(capsys, "models", "get", "perch-2.0").out
+    assert [path for path in server.fetched if "resolve" in path] == [
+        f"/someone/perch/resolve/{REVISION}/perch_v2.onnx"
+    ]
+    assert files_in(home) == ["perch-2.0.harken"]
+    assert "here" in run(capsys, "models", "list").out.splitlines()[1]
+
+
+@pytest.mark.parametrize("kind", ["hub", "web"])
+@pytest.mark.parametrize("fault", ["checksum", "cut", "missing"])
+def test_a_bad_download_is_one_line_and_leaves_the_cache_whole(
+    server, perch, monkeypatch, capsys, home, kind, fault
+):
+    def source(name, content):
+        hub = HubFile("someone/perch", name, REVISION, sha256(content))
+        return hub if kind == "hub" else WebFile(f"{server.url}/{name}", sha256(content))
+
+    server.cuts = fault == "cut"
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    pin(
+        monkeypatch,
+        source("gone.onnx" if fault == "missing" else "perch_v2.onnx", b"" if fault == "checksum" else perch),
+    )
+    failed = run(capsys, "models", "get", "perch-2.0")
+    assert failed.code == 1
+    assert {"checksum": "wrong checksum", "cut": "could not be fetched", "missing": "404"}[
+        fault
+    ] in failed.err.splitlines()[-1]
+    assert not [name for name in files_in(home) if name.endswith((".harken", ".onnx"))]
+    server.cuts = False
+    pin(monkeypatch, source("perch_v2.onnx", perch))
+    assert harken.get_model("perch-2.0").manifest.geometry.window_s == 5
+
+
+@pytest.mark.parametrize("name", ["a.tflite", "a.onnx", "a.safetensors", "a.zip", "a.harken", "a.pt"])
+def test_a_wrong_file_is_one_line(tmp_path, capsys, home, name):
+    (tmp_path / name).write_text("<html>Please sign in</html>")
+    refused = run(capsys, "models", "add", tmp_path / name, "--name", "mine")
+    assert (refused.code, refused.err.count("\n"), name in refused.err) == (1, 1, True)
+    assert not files_in(home)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, "Give --sample-rate"),
+        ({"sample_rate": 16_000, "window_s": 3}, "takes 32,000 samples"),
+        ({"sample_rate": 16_000, "features": "other"}, "has the outputs features"),
+        ({"sample_rate": 16_000, "name": "../up"}, "cannot be named"),
+    ],
+)
+def test_a_description_that_does_not_fit_is_refused(tmp_path, options, cause):
+    with pytest.raises(harken.UsageError, match=cause):
+        harken.add_model(plain_onnx(tmp_path / "a.onnx"), **{"name": "mine"} | options)
+
+
+def test_names_are_not_replaced_unasked_and_encoders_do_not_scan(bank, tmp_path, home):
+    with pytest.raises(harken.HarkenError, match="--overwrite"):
+        harken.add_model(tmp_path / "bank.onnx", name="BANK", sample_rate=8000)
+    audio = write(tmp_path / "a.wav", scene(3))
+    with pytest.raises(harken.HarkenError, match="knows no classes"):
+        harken.scan(audio, model=bank, out=tmp_path / "survey")
+    with pytest.raises(harken.HarkenError, match=r"neither a model file nor one of: .*bank"):
+        harken.scan(audio, model="bonk", out=tmp_path / "survey")
+    assert not (tmp_path / "survey").exists()
+    (home / "models" / "bank.harken").write_bytes(b"")
+    assert harken.list_models()["status"].iloc[-1] == "damaged"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "owl\nbarn owl\n",
+        '\ufeff"owl",,\r\n\r\nbarn owl,,',
+        "My list\nn;Label\n1;owl\n2;barn owl",
+        "# note\nowl\nbarn owl",
+    ],
+)
+def test_lists_of_classes_as_people_save_them(tmp_path, text):
+    (tmp_path / "list.csv").write_text(text, "utf-8", newline="")
+    assert read_names(tmp_path / "list.csv") == read_names("owl, barn owl") == ["owl", "barn owl"]
