@@ -6,6 +6,7 @@ takes square roots too, so the rounding falls evenly on what it hears.
 
 from collections.abc import Sequence
 from hashlib import sha256
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -98,5 +99,5 @@ def _scaled(codes: Codes, lows: Floats, steps: Floats, blocks: Sequence[int]) ->
 
 
 def _split(rows: NDArray[np.generic], blocks: Sequence[int]) -> list[Floats]:
-    edges = np.cumsum([0, *blocks]).tolist()
+    edges = accumulate(blocks, initial=0)
     return [rows[:, first : first + width] for first, width in zip(edges, blocks, strict=False)]  # type: ignore[misc]

@@ -19,7 +19,7 @@ from harken.model.model import Model
 from harken.model.network import Network
 from harken.output import StrPath
 from harken.progress import notice
-from harken.survey.codes import Layout, encoder_digest, levelled
+from harken.survey.codes import Layout, encoder_digest, levelled, products
 from harken.survey.query import LATEST, query
 from harken.survey.spool import PLACE
 from harken.survey.store import Survey
@@ -58,6 +58,7 @@ class Embeddings:
                 files = np.array([own.get(name, -1) for name in json.loads(about[b"paths"])], np.intp)
                 stored = (_values(reader.get_batch(n)["file"]) for n in range(reader.num_record_batches))
                 self._parts[str(part)] = _Part(path, files, sum(int((files[f] >= 0).sum()) for f in stored))
+        self._lengths: dict[int, Floats] = {}
         self.windows = sum(part.windows for part in self._parts.values())
 
     def batches(self) -> Iterator[Batch]:
@@ -110,6 +111,16 @@ class Embeddings:
     def mean(self) -> Floats:
         """The survey's ordinary sound."""
         return np.asarray(self.take(self.draw(_MEAN_ROWS, 0)).mean(axis=0))
+
+    def cosines(self, directions: Floats) -> Iterator[tuple[Batch, Floats]]:
+        """Each batch, with the [window, direction] cosines of its embeddings less the `mean`."""
+        mean, blocks, shifts = self.mean, self.layout.embedding, directions @ self.mean
+        for number, batch in enumerate(self.batches()):
+            coded = batch["embedding"], batch["scales"], blocks
+            if number not in self._lengths:
+                squares = len(blocks) - 2 * products(*coded, mean[None]) + mean @ mean
+                self._lengths[number] = np.sqrt(squares.clip(1e-6))
+            yield batch, (products(*coded, directions) - shifts) / self._lengths[number]
 
     def named(self, places: pd.DataFrame) -> pd.DataFrame:
         """A table of windows with `path` in the place of `file`."""

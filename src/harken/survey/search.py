@@ -7,7 +7,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harken.features.band import Floats
-from harken.survey.codes import products
 from harken.survey.embeddings import PLACES, Batch, Embeddings
 
 _SAME_SOUND = 0.4  # Two windows that share more of their length than this
@@ -20,10 +19,8 @@ def nearest(store: Embeddings, examples: Floats, most: int, others: int = 0) -> 
     all sounds are alike in what they share. After them come up to `others` windows at random, from the
     half that is least like the examples, with an `example` of -1.
     """
-    mean, blocks = store.mean, store.layout.embedding
-    wanted = examples - mean
+    wanted = examples - store.mean
     wanted /= np.linalg.norm(wanted, axis=1, keepdims=True).clip(1e-6)
-    vectors, shifts = np.vstack([wanted, mean]), wanted @ mean
     geometry = store.model.manifest.geometry
     # A window can hide those either side of it, on every channel.
     sides = 2 * ceil(geometry.window_frames / geometry.step_frames) + 1
@@ -32,11 +29,8 @@ def nearest(store: Embeddings, examples: Floats, most: int, others: int = 0) -> 
     held: list[Batch] = []
     sampled: list[Batch] = []
     count, lowest = 0, -np.inf
-    for batch in store.batches():
-        dots = products(batch["embedding"], batch["scales"], blocks, vectors)
-        lengths = np.sqrt((len(blocks) - 2 * dots[:, -1] + mean @ mean).clip(1e-6))
-        likeness = dots[:, :-1] - shifts
-        scores = likeness.max(axis=1) / lengths
+    for batch, likeness in store.cosines(wanted):
+        scores = likeness.max(axis=1)
         if len(rows := np.flatnonzero(scores > lowest)):
             held.append(_some(batch, rows, scores, likeness[rows].argmax(axis=1)))
             count += len(rows)

@@ -25,7 +25,7 @@ from harken.survey.codes import encoder_digest
 from harken.survey.job import Job
 from harken.survey.pool import run_files
 from harken.survey.spool import exact_row, unspool
-from harken.workflows.embed_model import shifted_for
+from harken.workflows.embed_model import shifted_for, show_hearing
 from harken.workflows.pictures import embed_pictures
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def write_embeddings(
     if holds_only_pictures(audio):
         return Embedded(*embed_pictures(audio, open_model(model), target))
     choice, files = parse_channel(channel), list(find_audio(audio))
-    encoder = shifted_for(open_model(model), files, shift)
+    show_hearing(encoder := shifted_for(open_model(model), files, shift))
     width = Network(encoder).embedding_width()
     about = {"model": encoder.name, "licence": encoder.card.get("licence"), "shift": encoder.card["shift"]}
     about["encoder"] = encoder_digest(encoder)

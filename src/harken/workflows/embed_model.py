@@ -31,13 +31,15 @@ def shifted_for(model: Model, files: Sequence[Found], shift: float | None, *, sl
         shift = shift if slower else max(shift or 1, 1)
     shift = 1.0 if shift is None else shift
     geometry = shifted(model, shift)
-    if shift != 1:
-        notice(
-            f"{model.name} hears the audio {shift:g} times as fast, in windows of {geometry.window_s:.3g} s."
-        )
     if (encoding := model.manifest.encoding) and encoding.top_hz:
         encoding = encoding.model_copy(update={"top_hz": encoding.top_hz / shift})
     return model.changed(geometry=geometry, encoding=encoding, card=model.card | {"shift": shift})
+
+
+def show_hearing(model: Model) -> None:
+    if (shift := model.card["shift"]) != 1:
+        window_s = model.manifest.geometry.window_s
+        notice(f"{model.name} hears the audio {shift:g} times as fast, in windows of {window_s:.3g} s.")
 
 
 def embedding_model(
@@ -62,6 +64,7 @@ def embedding_model(
         )
     if geometry == model.manifest.geometry:
         return model
+    show_hearing(moved.changed(geometry=geometry))
     if model.classes:
         notice(f"The classes of {model.name} mean nothing at this speed and window, so it only embeds.")
     encoding = moved.manifest.encoding and moved.manifest.encoding.model_copy(update={"head": None})

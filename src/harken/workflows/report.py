@@ -7,6 +7,7 @@ import pandas as pd
 
 from harken.audio.sites import SiteRules
 from harken.errors import HarkenError
+from harken.labels.kinds import Kinds, kinds_of
 from harken.model.thresholds import Goal
 from harken.output import StrPath, check_output
 from harken.progress import progress
@@ -20,6 +21,7 @@ from harken.views.report.activity import Day, activity_section
 from harken.views.report.checks import checks_section
 from harken.views.report.effort import effort_section
 from harken.views.report.examples import examples_section
+from harken.views.report.kinds import kinds_section
 from harken.views.report.methods import methods_section
 from harken.views.report.opening import opening_section, report_cautions
 from harken.views.report.overlap import overlap_section
@@ -37,6 +39,7 @@ def report(
     out: StrPath | None = None,
     title: str | None = None,
     label: Labels = None,
+    kinds: Kinds | None = None,
     verified: bool = False,
     occasion: str | None = None,
     threshold: Thresholds = None,
@@ -63,6 +66,7 @@ def report(
     goal = Goal(false_alarms, precision, recall)
     with progress("Writing the report", 6) as advance:
         results = open_results(survey, threshold, goal, rules, label, verified=verified)
+        kind_of = None if kinds is None else kinds_of(results.classes, kinds)
         thresholds = {name: value for name, value in results.thresholds.items() if name in results.classes}
         checked = checked_precision(store, results.files, results.verdicts, thresholds)
         advance(1)
@@ -71,6 +75,8 @@ def report(
         summary.attrs["cautions"] = cautions
         advance(1)
         sections = [opening_section(tally, summary, cautions), effort_section(tally), rates_section(tally)]
+        if kind_of:
+            sections.append(kinds_section(tally, kind_of))
         advance(2)
         day = Day(tally) if tally.has_times else None
         if day:
