@@ -8,11 +8,13 @@ measured is the cost of a file, and not that of its audio.
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +24,13 @@ import pyarrow.parquet as pq
 import soundfile
 
 from harken import Model
+from harken.audio.find import Found, find_audio
+from harken.audio.fingerprint import fingerprint
 from harken.features.mel import Mel
 from harken.model.manifest import Class, Geometry, Manifest
+from harken.survey.analyse import Analyst
+from harken.survey.job import Job, Result
+from harken.survey.store import Survey
 
 RATE = 2000
 LINKS_EACH = 1000  # NTFS allows 1,024.
@@ -53,19 +60,40 @@ def grow(folder: Path, first: int, stop: int, each: int) -> None:
             os.link(original, path)
 
 
-def measure(command: list[object], survey: Path) -> str:
+def fill(audio: Path, folder: Path) -> None:
+    """Give the files that a stopped scan did not reach a copy of one result, so that it is finished."""
+    survey = Survey(folder)
+    files, known = find_audio(audio), survey.scanned()
+    result = Analyst(Job(str(survey.model_path), floor=0.01)).analyse(next(files))
+    rest = (found for found in files if found.name not in known)
+    prints: dict[int, str] = {}
+
+    def copy(found: Found) -> tuple[Found, Result]:
+        if found.mtime_ns not in prints:  # Links to one file share its time.
+            prints[found.mtime_ns] = fingerprint(found.path)
+        own = {"path": found.name, "fingerprint": prints[found.mtime_ns]}
+        return found, result | {"file": result["file"] | own}
+
+    while some := list(islice(rest, 3000)):
+        survey.append(list(map(copy, some)))
+
+
+def measure(command: list[object], survey: Path, most_s: float | None = None) -> str:
     """Memory is the peak of the sum over the scan and its workers. CPU time is their sum too."""
     began, before = time.perf_counter(), sum(os.times()[2:4])
     first_s, peak, own_s = None, 0, 0.0
-    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             own_s = sum(process.cpu_times()[:2])
             peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children()]))
         if first_s is None and any(survey.glob("files/[0-9]*")):
             first_s = time.perf_counter() - began
+        if most_s and time.perf_counter() - began > most_s:
+            process.send_signal(signal.SIGINT)
+            process.wait()
         time.sleep(0.2)
-    if process.returncode:
+    if process.returncode and not most_s:
         raise SystemExit(f"The scan ended with code {process.returncode}.")
     wall_s, cpu_s = time.perf_counter() - began, sum(os.times()[2:4]) - before
     return (
@@ -79,6 +107,7 @@ def main() -> None:
     parser.add_argument("scratch", type=Path, help="a folder on a drive that allows hard links")
     parser.add_argument("--files", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--each", type=int, default=10_000, help="files in one folder")
+    parser.add_argument("--stop", type=float, help="stop a scan after so many seconds, and fill in the rest")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
         audio, model, made = Path(scratch, "audio"), Path(scratch, "tiny.harken"), 0
@@ -87,7 +116,10 @@ def main() -> None:
             grow(audio, made, made := count, options.each)
             survey = Path(scratch, f"survey{count}")
             command = [sys.executable, "-m", "harken", "scan", audio, "--model", model, "--out", survey]
-            print(f"{count:9,} files, scan   {measure(command, survey)}", flush=True)
+            print(f"{count:9,} files, scan   {measure(command, survey, options.stop)}", flush=True)
+            if Survey(survey).unfinished:
+                print(f"{len(Survey(survey).scanned()):9,} files were scanned before the stop", flush=True)
+                fill(audio, survey)
             print(f"{count:9,} files, resume {measure(command, survey)}", flush=True)
             rows = sum(pq.read_metadata(part).num_rows for part in survey.glob("files/*.parquet"))
             stored = [path.stat().st_size for path in survey.rglob("*") if path.is_file()]
