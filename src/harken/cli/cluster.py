@@ -29,7 +29,7 @@ def command(
     """Group a survey's sounds, find the most unusual, and turn the groups that you name into labels."""
     if names is not None and out is None:
         raise UsageError("--names makes a labels table. Give it a name, such as --out labels.csv.")
-    from harken.labels.schema import count
+    from harken.labels.schema import PRESENT, count
     from harken.workflows.cluster import cluster
 
     table = cluster(
@@ -42,6 +42,7 @@ def command(
         seed=seed,
         overwrite=overwrite,
     )
+    table = table if names is None else table[table["state"] == PRESENT]
     rows = f"{count(len(table), 'window')} in {count(table['cluster'].nunique(), 'cluster')}"
     if names is None:
         typer.echo(f"Wrote {table.attrs['page']}: {rows}. Open it in a browser.")

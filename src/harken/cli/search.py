@@ -46,6 +46,6 @@ def command(
     if out is None:
         typer.echo(f"Give --out to save {summary}.")
         return
-    others = f", and {len(found) - len(hits):,} of background" * bool(background)
+    others = f", and {(found['label'] == '').sum():,} of background" * bool(background)
     typer.echo(f"Wrote {out}: {summary}{others}. Scores rank them, and are not probabilities.")
     common.show_next("review", survey, "--list", out)

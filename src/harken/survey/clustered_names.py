@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from harken.errors import HarkenError
+from harken.labels.rivals import absences
 from harken.labels.schema import AUTOMATIC, PRESENT
 from harken.survey.audio import locate
 from harken.tables.read import column, fail, numbers, read_table, require
@@ -46,7 +47,7 @@ def named_labels(names: Path, folders: list[Path], root: Path, most: int, seed: 
     typical = windows[windows["distance"] <= windows.groupby("cluster")["distance"].transform("median")]
     rows = typical.sample(frac=1, random_state=seed).groupby("cluster").head(most)
     rows = rows.sort_values(["path", "start_s", "channel"], ignore_index=True)
-    return pd.DataFrame(
+    labels = pd.DataFrame(
         {
             "path": [str(locate(root, name)) for name in rows["path"]],
             **rows[["start_s", "end_s"]],
@@ -57,6 +58,7 @@ def named_labels(names: Path, folders: list[Path], root: Path, most: int, seed: 
             "cluster": rows["cluster"],
         }
     )
+    return pd.concat([labels, absences(labels)], ignore_index=True)
 
 
 def _windows(names: Path, folders: list[Path], mark: str) -> pd.DataFrame:

@@ -116,7 +116,7 @@ class ClusterPage:
             data = data.merge(detected, "left", "cluster")
             names = data["detected"].map(lambda name: shorten(name, 48), na_action="ignore")
             shown["most often detected"] = names + ", " + data["detected_share"].fillna(0).map(_percent)
-            caption += " The last column has the class that the scan found in most of its windows."
+            caption += " The last column has the class that the scan found most often, and in what share."
         return Table("clusters", caption, data.round(4), shown, most=len(data))
 
     def _map(self, unusual: pd.DataFrame) -> Chart:

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from harken.audio.find import AUDIO_SUFFIXES, find_audio
 from harken.errors import HarkenError, UsageError
 from harken.labels.read import load_labels
+from harken.labels.rivals import absences
 from harken.labels.schema import AUTOMATIC, PRESENT
 from harken.output import StrPath, check_output
 from harken.survey.embeddings import Embeddings, open_embeddings
@@ -60,6 +61,8 @@ def search(
     found["like"] = np.array([*(example.name for example in examples), ""])[which]
     # No one has listened to the rest of these recordings, so training must not take it for empty.
     found = found.assign(state=PRESENT, coverage=AUTOMATIC)
+    if background:
+        found = pd.concat([found, absences(found).assign(like="")], ignore_index=True)
     found.attrs |= {"windows": store.windows, "audio": store.survey.settings.audio}
     if target:
         write_table(found, target)
