@@ -93,7 +93,7 @@ def _map(names: Sequence[str], features: Floats) -> Chart:
             axes.scatter(own["first"], own["second"], 9, label=shorten(str(folder)), linewidths=0)
         axes.set(xlabel="First principal component", ylabel="Second")
         if len(common) > 1:
-            axes.legend(title="Folder")
+            figure.legend(title="Folder", loc="outside right upper")
 
     return chart(
         "features", "Each dot is an example. Near ones sound alike to the encoder.", data, draw, height_in=4
