@@ -79,7 +79,7 @@ def coverage(survey: Path, called: set[str], rng: np.random.Generator) -> Iterat
     items = open_desk(survey).items
     right, scores = items.table["path"].isin(called).to_numpy(), items.score
     for verdicts in SAMPLES:
-        for threshold in rng.choice(THRESHOLDS, DRAWS).tolist():
+        for draw, threshold in enumerate(rng.choice(THRESHOLDS, DRAWS).tolist()):
             strata = Strata(np.arange(len(scores)), scores, rng.integers(2**64, size=len(scores), dtype="u8"))
             states = np.zeros(len(scores), np.int8)
             rows = strata.upcoming(states, threshold, verdicts)
@@ -87,13 +87,14 @@ def coverage(survey: Path, called: set[str], rng: np.random.Generator) -> Iterat
             (found,) = strata.estimates(states, states > 0, [threshold])
             if not found.detections:
                 continue
-            true, curve = right[scores >= threshold].mean(), strata.curve(states, states > 0, 0.01)
+            true = right[scores >= threshold].mean()
             row = {"verdicts": verdicts, "covered": found.low <= true <= found.high}
             row |= {"width": found.high - found.low, "error": found.precision - true}
-            for name, surely in (("estimate", False), ("cautious", True)):
+            curve = [] if draw % 5 else strata.curve(states, states > 0, 0.01)  # The slow part.
+            for name, surely in (("estimate", False), ("cautious", True)) if curve else ():
                 chosen = threshold_for(curve, WANTED, surely=surely)
                 reached = right[scores >= chosen.threshold].mean() if chosen else np.nan
-                row |= {f"{name} offered": bool(chosen), f"{name} gives": reached}
+                row |= {f"{name} offered": float(bool(chosen)), f"{name} gives": reached}
                 row[f"{name} reaches"] = float(reached >= WANTED) if chosen else np.nan
             yield row
 
@@ -102,7 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=2)
     options = parser.parse_args()
     rows, work = read(options.data / "whale-clips"), options.work
     called = {Path(path).name for path in rows["path"][rows["label"] == "upcall"]}
