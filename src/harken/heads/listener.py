@@ -77,7 +77,7 @@ class Listener:
         """[window, feature] of one of any number of sets of plain noise, hum and bursts."""
 
         def compute() -> Arrays:
-            noises = noise_frames(self.geometry, NOISE_TAKES, np.random.default_rng(number))
+            noises = noise_frames(self.geometry, NOISE_TAKES // 4, np.random.default_rng(number))
             heard = [self._hear([frames[None, : self.geometry.window_frames]]) for frames in noises]
             return {"features": np.concatenate([arrays["features"][0] for arrays in heard])}
 

@@ -22,8 +22,11 @@ from harken.model.model import Model
 from harken.model.thresholds import Goal, caveat_lines, choose_thresholds, fixed_threshold
 from harken.version import __version__
 
-NOISE_TAKES = 96
-"""How many examples of plain noise a model is taught to ignore. It is then tried on twice as many."""
+NOISE_TAKES = 384
+"""How many examples of plain noise a model is taught to ignore. It is then tried on half as many new ones.
+
+Hum beats against the frames in many patterns, and a model that has met only a few takes others for calls.
+"""
 
 
 def noise_frames(geometry: Geometry, count: int, rng: np.random.Generator) -> Iterator[Floats]:
@@ -36,7 +39,7 @@ def noise_frames(geometry: Geometry, count: int, rng: np.random.Generator) -> It
 def loudest_noise(model: Model, rng: np.random.Generator) -> Floats:
     """Each class's highest logit in plain noise."""
     engine = Engine(model)
-    noises = (engine.score([frames[None]]) for frames in noise_frames(engine.geometry, 2 * NOISE_TAKES, rng))
+    noises = (engine.score([frames[None]]) for frames in noise_frames(engine.geometry, NOISE_TAKES // 2, rng))
     return np.asarray(
         np.max([scored.logits.max(axis=(0, 1)) for noise in noises for scored in noise], axis=0)
     )
