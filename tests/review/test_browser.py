@@ -161,7 +161,10 @@ def test_the_sample_sets_a_threshold_and_names_stay_text(page, tmp_path):
         page.keyboard.type("bird 6520")
         press(page, "Enter", saved=1)
         expect(page.locator("#detail .fault")).to_contain_text("cannot be read")
+        page.select_option("#queue", "days")
+        expect(page.locator(".card .tag")).to_contain_text(name)
         page.select_option("#queue", "sample")
+        expect(page.locator(".card")).to_have_count(20)
         expect(page.locator("#detail .title")).to_have_text(name)
         expect(page.locator(f"{SELECTED} .score")).to_be_empty()
         for number in range(20):

@@ -48,11 +48,12 @@ export function drawPage(pages, place, survey) {
 
 function makeCard(item, index, choice, scored) {
   const [picture, mark] = [new Picture(), element("span", "mark")];
-  const place = [item.site, item.time.slice(0, 10)].filter(Boolean).join(" ") || item.path.split("/").at(-1);
+  const place = item.time.slice(0, 10) || item.path.split("/").at(-1);
   const title = choice.queue === "days" || choice.label !== undefined ? place : name(item);
   const caption = element("div", "caption", element("span", "", title), element("span", "score", scored));
   const node = element("div", "card", picture.node, mark, caption);
-  if (choice.queue === "days" && choice.label === undefined) picture.node.append(element("span", "tag", name(item)));
+  const tag = [item.site, choice.label === undefined && name(item)].filter(Boolean).join(" · ");
+  if (choice.queue === "days" && tag) picture.node.append(element("span", "tag", tag));
   Object.assign(node, { id: `card-${index}`, role: "option", title: `${inFull(item.label)}\n${item.path}` });
   node.dataset.place = index;
   return { node, picture, mark };
