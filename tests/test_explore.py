@@ -25,13 +25,6 @@ from harken.survey.repair import repair
 from harken.survey.store import Survey
 
 
-@pytest.fixture(scope="module", autouse=True)
-def home(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HARKEN_HOME", str(tmp_path_factory.mktemp("home")))
-        yield
-
-
 @pytest.fixture(scope="module")
 def audio(tmp_path_factory):
     """Calls, two channels of which one dies, silence, a short clip and a broken file."""

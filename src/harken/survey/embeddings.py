@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from itertools import pairwise
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -32,10 +33,23 @@ PLACES = ["file", *dict(PLACE)]
 _MEAN_ROWS = 8192
 
 
+class _Column(NamedTuple):
+    """Where some values lie in a file. To ask Arrow each time would add half to a search."""
+
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @classmethod
+    def of(cls, values: NDArray[Any], content: pa.Buffer) -> Self:
+        return cls(values.ctypes.data - content.address, values.shape, values.dtype)
+
+
 class _Part(NamedTuple):
     path: Path
     files: NDArray[np.intp]
     """The position of each of its recordings in `Embeddings.files`, or -1 if a later scan replaced it."""
+    batches: list[dict[str, _Column]]
     windows: int
 
 
@@ -52,12 +66,17 @@ class Embeddings:
         names, self._parts = self.files["path"].tolist(), dict[str, _Part]()
         for part, rows in sorted(self.files.groupby("part").indices.items()):
             path, own = survey.embeddings_path(str(part)), {names[row]: row for row in rows}
-            with self._open(path) as reader:
-                about = reader.schema.metadata
+            with self._reading(path), pa.memory_map(str(path)) as source:
+                reader = pa.ipc.open_file(content := source.read_buffer())
+                about, columns = reader.schema.metadata, reader.schema.names
                 self.layout = Layout(*json.loads(about[b"layout"]))
                 files = np.array([own.get(name, -1) for name in json.loads(about[b"paths"])], np.intp)
-                stored = (_values(reader.get_batch(n)["file"]) for n in range(reader.num_record_batches))
-                self._parts[str(part)] = _Part(path, files, sum(int((files[f] >= 0).sum()) for f in stored))
+                batches, windows = [], 0
+                for number in range(reader.num_record_batches):
+                    batch = dict(zip(columns, map(_values, reader.get_batch(number).columns), strict=True))
+                    batches.append({name: _Column.of(values, content) for name, values in batch.items()})
+                    windows += int((files[batch["file"]] >= 0).sum())
+            self._parts[str(part)] = _Part(path, files, batches, windows)
         self._lengths: dict[int, Floats] = {}
         self.windows = sum(part.windows for part in self._parts.values())
 
@@ -70,8 +89,9 @@ class Embeddings:
         """What was heard of each recording in the part of this name, and its windows."""
         if (part := self._parts.get(name)) is None:
             return {}
-        with self._open(part.path) as reader:
-            paths, heard = (json.loads(reader.schema.metadata[key]) for key in (b"paths", b"heard"))
+        with self._reading(part.path), pa.memory_map(str(part.path)) as source:
+            about = pa.ipc.open_file(source).schema.metadata
+        paths, heard = (json.loads(about[key]) for key in (b"paths", b"heard"))
         pieces: dict[int, list[Batch]] = {}
         for batch in self._batches(part):
             for first, stop in pairwise(np.flatnonzero(np.diff(batch["file"], prepend=-1, append=-1))):
@@ -139,22 +159,23 @@ class Embeddings:
             notice(f"Warning: the scan into {self.survey.folder} has not finished, so files are missing.")
 
     def _batches(self, part: _Part) -> Iterator[Batch]:
-        with self._open(part.path) as reader:
-            names = reader.schema.names
-            for number in range(reader.num_record_batches):
-                batch = dict(zip(names, map(_values, reader.get_batch(number).columns), strict=True))
-                batch["file"] = part.files[batch["file"]]
-                if not (latest := batch["file"] >= 0).all():
-                    batch = {name: values[latest] for name, values in batch.items()}
-                if latest.any():
-                    yield batch
+        with self._reading(part.path), part.path.open("rb") as file:
+            content = mmap(file.fileno(), 0, access=ACCESS_READ)
+        for columns in part.batches:
+            batch: Batch = {
+                name: np.ndarray(at.shape, at.dtype, content, at.offset) for name, at in columns.items()
+            }
+            batch["file"] = part.files[batch["file"]]
+            if (latest := batch["file"] >= 0).all():
+                yield batch
+            elif latest.any():
+                yield {name: values[latest] for name, values in batch.items()}
 
     @contextmanager
-    def _open(self, path: Path) -> Iterator[pa.RecordBatchFileReader]:
+    def _reading(self, path: Path) -> Iterator[None]:
         try:
-            with pa.memory_map(str(path)) as source:
-                yield pa.ipc.open_file(source)
-        except (pa.ArrowException, OSError) as error:
+            yield
+        except (pa.ArrowException, OSError, ValueError) as error:
             listed = self.survey.folder / "files" / f"{path.stem}.parquet"
             raise HarkenError(
                 f"{path} is missing or damaged. Delete {listed} and run the scan again."
@@ -168,7 +189,7 @@ def open_embeddings(folder: StrPath) -> Embeddings:
         raise HarkenError(
             f"{survey.folder} holds no embeddings. Scan its audio into a new folder with --embeddings."
         )
-    store = _opened(survey.folder.absolute(), frozenset(part.name for part in survey.parts("files")))
+    store = _opened(survey.folder.absolute(), frozenset(map(str, survey.folder.glob("files/*"))))
     store.survey = survey
     return store
 
