@@ -20,7 +20,7 @@ from harken.model.manifest import Encoding, Geometry
 
 NOISE = -1
 """The take of an example of plain noise, which every fold trains on."""
-MAX_EXAMPLES = 20_000
+MAX_EXAMPLES = 10_000
 TRIED_NOISES, _TAUGHT_NOISES = (0, 1), (2, 3, 4, 5)
 
 _BACKGROUND_BAGS = 3000

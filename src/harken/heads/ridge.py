@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import scipy.linalg
 import scipy.sparse
+from numpy.typing import NDArray
 
 from harken.features.band import Floats
 from harken.heads.examples import Bag
@@ -59,20 +60,26 @@ def fit_ridge(
     spread = _spreads(np.einsum("ij,ij->j", design, design)[:-1] / weights.sum(), encoding)
     design[:, :-1] /= spread
     design[:, -1:] = roots
-    dual = len(design) < design.shape[1]
-    gram = design @ design.T if dual else design.T @ design
+    gram = design @ design.T if len(design) < design.shape[1] else design.T @ design
     for penalty in penalties:
-        factor = scipy.linalg.cho_factor(
-            gram + penalty * np.eye(len(gram), dtype=np.float32), overwrite_a=True, check_finite=False
-        )
-
-        def invert(right: Floats, factor: tuple[Floats, bool] = factor, penalty: float = penalty) -> Floats:
-            inner = scipy.linalg.cho_solve(factor, design @ right if dual else right, check_finite=False)
-            return np.asarray((right - design.T @ inner) / penalty if dual else inner, np.float32)
-
+        invert = _inverter(design, gram, penalty)
         found = _solve(design, (targets == YES) * roots, targets != NEITHER, penalty, invert)
         slopes = np.ascontiguousarray(found[:-1].T / spread)
         yield Head(slopes, found[-1] - slopes @ mean)
+
+
+def _inverter(design: Floats, gram: Floats, penalty: float) -> Callable[[Floats], Floats]:
+    """Solves the normal equations, by way of the rows' products with each other if the rows are fewer."""
+    penalised = gram.copy()
+    penalised.flat[:: len(gram) + 1] += penalty
+    factor = scipy.linalg.cho_factor(penalised.T, overwrite_a=True, check_finite=False)
+
+    def solve(right: Floats) -> Floats:
+        return np.asarray(scipy.linalg.cho_solve(factor, right, check_finite=False), np.float32)
+
+    if len(gram) == design.shape[1]:
+        return solve
+    return lambda right: (right - design.T @ solve(design @ right)) / np.float32(penalty)
 
 
 def _spreads(variances: Floats, encoding: Encoding) -> Floats:
@@ -84,7 +91,11 @@ def _spreads(variances: Floats, encoding: Encoding) -> Floats:
 
 
 def _solve(
-    design: Floats, targets: Floats, known: np.ndarray, penalty: float, invert: Callable[[Floats], Floats]
+    design: Floats,
+    targets: Floats,
+    known: NDArray[np.bool_],
+    penalty: float,
+    invert: Callable[[Floats], Floats],
 ) -> Floats:
     """Conjugate gradients for all classes at once. `invert` would be exact if every target were known."""
     residual = design.T @ targets
