@@ -186,4 +186,6 @@ def test_urls_are_told_from_paths_and_lose_their_secrets():
     assert not any(map(is_url, ["C:/audio", "C:\\audio", "audio/s3://", "05:00/a.wav"]))
     assert public("sftp://ana:a/b@c@host:22/audio/") == "sftp://host:22/audio"
     assert public("https://token@host/a.wav?sig=1#x") == "https://host/a.wav"
+    for login in "", "ana:a?b@":
+        assert public(f"https://{login}host:443/a?user=ana@marsh&sig=1") == "https://host:443/a"
     assert public("s3://bucket/ana@marsh") == "s3://bucket/ana@marsh"

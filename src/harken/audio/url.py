@@ -7,7 +7,8 @@ from harken.output import StrPath
 
 # `Path` leaves one slash of the two. A single letter is a Windows drive.
 _URL = re.compile(r"([A-Za-z][\w+.-]+::)*[A-Za-z][\w+.-]+:[/\\]")
-_LOGIN = re.compile(r"(?<=://)(?:[^/@]*:.*|[^/]*)@")
+# What follows a colon is a port or a password, which people paste without escaping it.
+_LOGIN = re.compile(r"(?<=://)(?:[^/@?#\[]*:(?!\d+(?:[/?#]|$))[^@]*@)?(?:[^/?#]*@)?")
 
 
 def is_url(source: StrPath) -> bool:
