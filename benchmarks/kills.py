@@ -1,6 +1,6 @@
 """Kill a scan at random moments, resume it each time, and compare each finished survey with an unbroken one.
 
-python benchmarks/kills.py DATA/esc/audio --model animals.harken
+python benchmarks/kills.py DATA/birds --model animals.harken
 
 Half of the runs store their results every 20 ms instead of every 3 s, so that kills land inside writes.
 Half of the kills take the workers too, and the rest leave them to end by themselves.
