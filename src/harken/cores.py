@@ -10,7 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from harken.progress import progress
 
-Item, Answer = TypeVar("Item"), TypeVar("Answer")
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 
 def usable_cores() -> int:

@@ -4,6 +4,8 @@ from dataclasses import replace
 from math import ceil, log2
 
 from harken.errors import UsageError
+from harken.features.front_end import FrontEnd
+from harken.features.mel import Mel
 from harken.features.waveform import Waveform
 from harken.model.manifest import Geometry
 from harken.model.model import Model
@@ -58,7 +60,8 @@ def adapted(encoder: Model, suited: Geometry, *, shift: float | None, window_s: 
         return encoder
     band, own = suited.front_end, encoder.manifest.geometry
     frames = own.repeat_frames or own.window_frames
-    if _takes_pictures(encoder) and shift is None:
+    front_end: FrontEnd
+    if _takes_pictures(encoder) and shift is None and isinstance(band, Mel):
         hop_s = (window_s or min(suited.window_s, frames * band.hop_s)) / frames
         front_end, length = replace(band, bands=own.front_end.bands, hop_s=hop_s), frames
     else:

@@ -157,4 +157,4 @@ def _joined(
         onnx.helper.make_graph(nodes, "encoder", [tensor("frames", ["window", *frames])], ends, constants)
     )
     network.ir_version = max(network.ir_version, 4)  # Before that, constants had to be inputs too.
-    return network.SerializeToString()
+    return bytes(network.SerializeToString())

@@ -33,7 +33,7 @@ class Graph:
         model = helper.make_model(
             graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION
         )
-        return model.SerializeToString()
+        return bytes(model.SerializeToString())
 
     def constant(self, array: NDArray[Any]) -> str:
         """Add a constant of the array's own type."""

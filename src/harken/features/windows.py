@@ -36,10 +36,9 @@ def cut_windows(
             held, offset, upcoming = held[:, starts[-1] - offset :], starts[-1], starts[-1] + step
     if held is None or held.shape[1] == size:
         return
-    if held.shape[1] < size and silence is None:
-        held = repeated(held, size)
-    elif held.shape[1] < size:
-        held = np.pad(held, ((0, 0), (0, size - held.shape[1]), (0, 0)), constant_values=silence)
+    if (missing := size - held.shape[1]) > 0:
+        after = (0, 0), (0, missing), (0, 0)
+        held = repeated(held, size) if silence is None else np.pad(held, after, constant_values=silence)
     starts = [offset + held.shape[1] - size]
     yield from cut(held)
 

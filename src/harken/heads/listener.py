@@ -71,7 +71,7 @@ class Listener:
             scene = _over_noise(samples, ceil(self.geometry.window_s * rate), rng)
             return self._hear([self.geometry.front_end(scene, rate)[None, : self.geometry.window_frames]])
 
-        return self.cache.get(key, compute)["features"][0, 0].astype(np.float32)
+        return np.asarray(self.cache.get(key, compute)["features"][0, 0], np.float32)
 
     def noise(self, number: int) -> Floats:
         """[window, feature] of one of any number of sets of plain noise, hum and bursts."""
@@ -114,6 +114,6 @@ def _over_noise(samples: Floats, length: int, rng: np.random.Generator) -> Float
     edge = np.minimum(np.arange(len(samples)), np.arange(len(samples))[::-1]) + 1
     call = (samples - samples.mean()) * np.minimum(edge / (1 + _FADE * len(samples)), 1)
     scene = coloured_noise(length, rng.uniform(0, 2), rng) * call.std() * 10 ** (-rng.uniform(*_SNR_DB) / 20)
-    first = rng.integers(length - len(call) + 1)
+    first = int(rng.integers(length - len(call) + 1))
     scene[first : first + len(call)] += call
     return np.asarray(scene, np.float32)

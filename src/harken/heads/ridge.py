@@ -79,7 +79,7 @@ def _inverter(design: Floats, gram: Floats, penalty: float) -> Callable[[Floats]
 
     if len(gram) == design.shape[1]:
         return solve
-    return lambda right: (right - design.T @ solve(design @ right)) / np.float32(penalty)
+    return lambda right: np.asarray((right - design.T @ solve(design @ right)) / penalty, np.float32)
 
 
 def _spreads(variances: Floats, encoding: Encoding) -> Floats:

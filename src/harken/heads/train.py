@@ -3,12 +3,13 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harken.errors import HarkenError
-from harken.heads.examples import NOISE, TRIED_NOISES, Bag, Examples, gather
+from harken.heads.examples import TRIED_NOISES, Bag, Examples, gather
 from harken.heads.listener import Listener
 from harken.heads.ridge import SHORT_BAG, fit_ridge, outputs, pooled
 from harken.labels.folds import cross_folds
@@ -84,8 +85,9 @@ def train_head(
     listener.cache.trim()
 
     card = data_card(data, takes, classes) | {
-        "encoder": encoder.name,
-        **{key: encoder.card[key] for key in ("licence", "citation", "shift") if key in encoder.card},
+        "encoder": Path(encoder.name).name,
+        **encoder.terms,
+        "shift": encoder.card["shift"],
         "penalty": penalty,
         "seed": seed,
         "folds": len(heads),
@@ -106,7 +108,7 @@ def train_head(
 
 
 def _some(bags: Sequence[Bag], chosen: NDArray[np.bool_]) -> list[Bag]:
-    return [bags[number] for number in np.flatnonzero(chosen)]
+    return [bags[number] for number in np.flatnonzero(chosen).tolist()]
 
 
 def _first_fits(examples: Examples, training: NDArray[np.bool_]) -> tuple[list[Head], list[float]]:
@@ -152,7 +154,7 @@ def _out_of_fold(
 
 
 def _taught(bags: Sequence[Bag], training: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    return np.any([bag.target == YES for bag in _some(bags, training) if bag.take != NOISE], axis=0)
+    return np.asarray(np.any([bag.target == YES for bag in _some(bags, training)], axis=0))
 
 
 def _fair(trials: Trials, taught: NDArray[np.bool_]) -> Trials:

@@ -47,7 +47,9 @@ class Sampler:
         self._lengths = np.diff(corpus.bounds)
         bags = [bag for number in takes for bag in take_bags(corpus, number, segments) if len(bag)]
         # All plain noise is one bag, so that the kinds that fool the network are drawn most.
-        bags.append(np.concatenate([bag for n in corpus.noise for bag in take_bags(corpus, n, segments)]))
+        bags.append(
+            np.concatenate([bag for n in corpus.noise for bag in take_bags(corpus, int(n), segments)])
+        )
         self._places = places = np.concatenate(bags)
         places["bag"] = np.repeat(np.arange(len(bags)), [len(bag) for bag in bags])
         self._uncertain = np.flatnonzero(np.bincount(places["bag"])[places["bag"]] > 1)

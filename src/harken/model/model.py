@@ -50,6 +50,11 @@ class Model:
     def card(self) -> dict[str, Any]:
         return self.manifest.card
 
+    @property
+    def terms(self) -> dict[str, Any]:
+        """What a model that is built on this one takes into its own card."""
+        return {key: self.card[key] for key in ("licence", "citation") if key in self.card}
+
     @cached_property
     def digest(self) -> str:
         """The same for two models exactly when they give the same scores, whatever their thresholds."""

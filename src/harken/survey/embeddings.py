@@ -140,7 +140,10 @@ class Embeddings:
             if number not in self._lengths:
                 squares = len(blocks) - 2 * products(*coded, mean[None]) + mean @ mean
                 self._lengths[number] = np.sqrt(squares.clip(1e-6))
-            yield batch, (products(*coded, directions) - shifts) / self._lengths[number]
+            yield (
+                batch,
+                np.asarray((products(*coded, directions) - shifts) / self._lengths[number], np.float32),
+            )
 
     def named(self, places: pd.DataFrame) -> pd.DataFrame:
         """A table of windows with `path` in the place of `file`."""

@@ -35,7 +35,9 @@ def plan_folds(task: Task) -> Folds:
 def assess_fold(task: Task, encoder: Model | None, held_out: NDArray[np.bool_], name: str) -> Assessment:
     """Train on the other takes, with a validation of their own, and score these."""
     checkpoint = task.checkpoint.with_name(f"{task.checkpoint.name}-{name}")
-    model = task.only([task.takes[number] for number in np.flatnonzero(~held_out)], checkpoint).train(encoder)
+    model = task.only(
+        [task.takes[number] for number in np.flatnonzero(~held_out).tolist()], checkpoint
+    ).train(encoder)
     engine = Engine(model)
 
     def score(number: int) -> ScoredTake:

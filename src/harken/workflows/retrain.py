@@ -91,6 +91,11 @@ def review_round(
     beside.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".clips-", dir=beside.parent.absolute()) as folder:
         labels = _joined(lesson.write([*cuts, *quiet], Path(folder, "taught")), first)
+        if not classes(labels):
+            raise HarkenError(
+                f"{survey} has confirmed calls only in the recordings that are held out. "
+                "Confirm some in other recordings, or give --with or --held-out."
+            )
         data = replace(load_labelled(labels, audio=None, label_column=None), name=str(survey))
         if held_out is None:
             test = _unheard(lesson.write(lesson.held_out(), Path(folder, "held out")), "group", old, data)

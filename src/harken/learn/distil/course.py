@@ -64,7 +64,7 @@ def mark_pieces(teacher: Teacher, pieces: Pieces) -> tuple[Floats, Floats]:
     """The teacher's logits and embedding for every piece."""
 
     def mark(numbers: NDArray[np.intp]) -> tuple[Floats, Floats]:
-        return teacher([pieces.plain(number) for number in numbers], pieces.sample_rate)
+        return teacher([pieces.plain(number) for number in numbers.tolist()], pieces.sample_rate)
 
     batches = np.array_split(np.arange(len(pieces.peaks)), ceil(len(pieces.peaks) / _AT_ONCE))
     logits, embeddings = zip(*in_threads("The teacher listens", mark, batches), strict=True)

@@ -69,7 +69,9 @@ class Following(Lesson):
         bounded = wanted.clamp(-_BELOW, _ABOVE)
         agreed = ((wanted < -_BELOW) & (said < -_BELOW)) | ((wanted > _ABOVE) & (said > _ABOVE))
         weights = 1 + _NEAR * torch.sigmoid(torch.maximum(wanted, said.detach()) + 2)
-        loss = (functional.smooth_l1_loss(said, bounded, reduction="none", beta=2) * weights * ~agreed).mean()
+        loss: Tensor = (
+            functional.smooth_l1_loss(said, bounded, reduction="none", beta=2) * weights * ~agreed
+        ).mean()
         if hints.shape[1]:
             loss = loss + _HINT_WEIGHT * functional.mse_loss(network.guess(features.mean(1)), hints)
         return loss

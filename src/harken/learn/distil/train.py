@@ -74,18 +74,20 @@ def train_student(
         if len(heard) > MAX_CLASSES:
             kept = np.sort(np.argsort(-logits[~held_out].max(axis=0))[: min(heard.sum(), MAX_CLASSES)])
             teacher, logits, heard = (
-                teacher.narrowed(np.array(teacher.classes)[kept]),
+                teacher.narrowed(np.array(teacher.classes)[kept].tolist()),
                 logits[:, kept],
                 heard[kept],
             )
             notice(f"The student learns only the {len(kept):,} classes that its teacher detects here.")
         marker, taught = Teacher(teacher), np.flatnonzero(~held_out)
-        options = {"mixtures": effort.mixtures, "seed": seed, "file": frames_file}
-        course = make_course(marker, pieces, taught, (logits, embeddings), geometry, **options)  # type: ignore[arg-type]
+        marks = logits, embeddings
+        course = make_course(
+            marker, pieces, taught, marks, geometry, mixtures=effort.mixtures, seed=seed, file=frames_file
+        )
         run = repr((__version__, teacher.digest, marker.thresholds.tolist(), sources, effort, seed))
         saved = Checkpoint.open(checkpoint, hashlib.sha256(run.encode()).hexdigest())
         raw, history = _learn(course, marker.thresholds, teacher, geometry, effort, seed, saved)
-        tried = seen([pieces.plain(number) for number in np.flatnonzero(held_out)], rate, geometry)
+        tried = seen([pieces.plain(number) for number in np.flatnonzero(held_out).tolist()], rate, geometry)
 
     noise = loudest_noise(raw, rng) + _NOISE_MARGIN
     levels = probability([np.maximum(marker.thresholds, noise), marker.thresholds - _SCREEN_BELOW])
@@ -98,7 +100,7 @@ def train_student(
     card = {
         "harken_version": __version__,
         "teacher": Path(teacher.name).name,
-        **{key: teacher.card[key] for key in ("licence", "citation") if key in teacher.card},
+        **teacher.terms,
         **vars(effort),
         "seed": seed,
         "history": history,

@@ -77,6 +77,8 @@ def _why_empty(tally: Tally) -> Caution:
         return Caution("No detection has been confirmed. Run `harken review`, or leave out `--verified`.")
     if len(tally.timed) and tally.timed["rejected"].all():
         return Caution("No detections are left, because all were rejected in review.")
+    if not results.model.classes:
+        return Caution("This survey holds only embeddings. Run `harken cluster`, or scan it with a head.")
     text = f"Nothing reached its threshold in {span(tally.total_h * 3600)} of live audio."
     best = query(
         results.survey,
