@@ -78,7 +78,13 @@ def gather(listener: Listener, pool: Pool, classes: int, file: IO[bytes], title:
     for arrays in in_threads(title, listener.whole, takes):
         features = arrays["features"]
         heard.append(
-            Heard(add(features), len(features), arrays["starts"], arrays["live"], features.any(axis=2))
+            Heard(
+                add(features),
+                len(features),
+                arrays["starts"],
+                arrays["live"],
+                np.asarray(features.any(axis=2)),
+            )
         )
     run = ceil(count / _BACKGROUND_BAGS)
     bags = [bag for n, take in enumerate(takes) for bag in _bags(n, take, heard[n], classes, geometry, run)]

@@ -94,7 +94,7 @@ def review_round(
         if not classes(labels):
             raise HarkenError(
                 f"{survey} has confirmed calls only in the recordings that are held out. "
-                "Confirm some in other recordings, or give --with or --held-out."
+                "Confirm some in other recordings, or add labels with --with."
             )
         data = replace(load_labelled(labels, audio=None, label_column=None), name=str(survey))
         if held_out is None:
