@@ -243,7 +243,7 @@ def test_each_scan_sets_the_thresholds_anew(scan, tmp_path):
 
 def test_export_at_another_threshold_equals_a_scan_at_it(scan, tmp_path):
     survey_audio(tmp_path / "audio")
-    usual = scan()
+    usual = scan(threshold=None)
     high = usual["score"].median()
     for threshold in 0.01, high, {"hoot": 1}:
         exported = harken.export(tmp_path / "survey", threshold=threshold)
