@@ -114,7 +114,7 @@ def test_a_survey_that_goes_mid_scan_is_not_made_again_and_resumes_where_it_went
 ):
     survey, moved, append = tmp_path / "survey", tmp_path / "moved", Survey.append
     with monkeypatch.context() as patch:
-        patch.setattr(Survey, "append", lambda self, rows: (append(self, rows), survey.rename(moved)))
+        patch.setattr(Survey, "append", lambda *given: (append(*given), survey.rename(moved)))
         with pytest.raises(harken.HarkenError, match="has gone"):
             scan(scanned / "audio", survey)
     assert not survey.exists()
