@@ -13,7 +13,7 @@ from harken.survey.job import unread
 from harken.survey.store import Settings, Survey
 from harken.survey.verdicts import Verdict, Verdicts
 
-STORED = Path(__file__).parent / "stored" / "1"
+STORED = Path(__file__).parent / "stored" / "1-network"
 
 
 def recording(path, start="", seconds=60.0, calls=(), dead=(), **columns):

@@ -37,7 +37,8 @@ class Items:
         self.files = files_table(survey, rules)
         self.calendar = Calendar(self.files, rules)
         table = events_table(survey, self.files, dict.fromkeys(survey.settings.thresholds, 0.0))
-        self.events, self.clusters = len(table), pd.Index([], dtype="str")
+        self.events = len(table)
+        self.clusters: pd.Index[str] = pd.Index([], dtype="str")
         self.cluster = np.zeros(0, np.intp)
         self._draws = shuffle(table)
         if listed is not None:
