@@ -29,7 +29,7 @@ from harken.survey.store import Settings, Survey
 from harken.survey.verdicts import Verdict, Verdicts
 
 SITES, DAYS, HOURS, CLASSES, HEARD = 200, 90, range(0, 24, 3), 6522, 300
-MODEL = Path(__file__).parents[1] / "tests/stored/1/survey/model.harken"
+MODEL = Path(__file__).parents[1] / "tests/stored/1-network/survey/model.harken"
 ZONES = "Europe/London", "Europe/Madrid"
 
 

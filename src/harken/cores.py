@@ -20,9 +20,11 @@ def usable_cores() -> int:
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
 
 
-def in_threads(title: str, work: Callable[[Item], Answer], items: Sequence[Item]) -> Iterator[Answer]:
-    """`map` on one thread a core, with progress. Only a few answers are held ahead of the caller."""
-    ahead = 8 * usable_cores()
+def in_threads(
+    title: str, work: Callable[[Item], Answer], items: Sequence[Item], *, ahead: int = 8
+) -> Iterator[Answer]:
+    """`map` on one thread a core, with progress. Each core works only `ahead` answers ahead of the caller."""
+    ahead *= usable_cores()
     pool = ThreadPoolExecutor(usable_cores())
     try:
         with progress(title, len(items)) as advance, threadpool_limits(1):

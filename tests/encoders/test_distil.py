@@ -57,6 +57,19 @@ def test_confirming_gives_the_teachers_scores_for_less_work(teacher, model_path,
     assert "was begun with other models" in run(capsys, *command).err
 
 
+def test_a_class_that_the_student_never_heard_is_not_surveyed(model_path, tmp_path):
+    model = harken.Model.load(model_path)
+    student = model.changed(card=model.card | {"unheard": ["trill"]})
+    harken.scan(
+        write(tmp_path / "20240501_060000.wav", scene(4)),
+        model=student,
+        out=tmp_path / "s",
+        timezone="UTC",
+        clock_zone="UTC",
+    )
+    assert set(harken.export(tmp_path / "s", what="history")["label"]) == {"hoot", "whistle"}
+
+
 def test_every_moment_has_a_student_window_to_speak_for_it():
     geometry = Geometry(front_end=Mel(0, 8000, 700, 32, 0.1, 0.1), window_frames=20, step_frames=10)
     logits = np.array([1, 0, 5, 0, 2], np.float32)

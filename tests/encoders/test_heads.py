@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+import soxr
 from pretrained import plain_onnx
 from sklearn.linear_model import Ridge
 from sounds import NAMES, class_folders, run, scene, survey_audio, write
@@ -101,6 +102,17 @@ def test_infrasound_and_ultrasound_are_shifted_for_a_head(bank, tmp_path, pace):
     assert found_and_false(model, tmp_path, pace)[0] >= 0.5
 
 
+def test_a_head_hears_nothing_above_its_band(bank, tmp_path):
+    clips = class_folders(tmp_path / "clips", ["hoot", "whistle"], each=4)
+    model = harken.train(clips, encoder=bank, sample_rate=7000, out=tmp_path / "a.harken")
+    sound = scene(2, [(0.5, "whistle")], seed=9)
+    louder = sound + np.hanning(len(sound)) * np.sin(2 * np.pi * 4500 * np.arange(len(sound)) / 16_000)
+    heard = [(sound, 16_000), (louder, 16_000), (soxr.resample(sound, 16_000, 7000), 7000)]
+    scores = [harken.predict(samples, sample_rate=rate, model=model)["whistle"][0] for samples, rate in heard]
+    assert scores[0] > 0.5
+    assert np.ptp(scores) < 0.01
+
+
 def test_cross_validation_follows_the_fold_column_and_classes_narrow(bank, tmp_path, capsys):
     paths = sorted(class_folders(tmp_path / "clips", each=9).rglob("*.wav"))
     rows = [(path, path.parent.name, "abc"[number % 3]) for number, path in enumerate(paths)]
@@ -155,7 +167,7 @@ def test_with_no_network_it_still_trains_and_says_what_it_lacks(tmp_path, monkey
     model = harken.train(clips, out=tmp_path / "a.harken")
     assert [row["name"] for row in model.card["candidates"] if row["chosen"]] == ["compact"]
     monkeypatch.setattr(choose, "can_train_networks", lambda: False)
-    with pytest.raises(harken.HarkenError, match="No encoder could be fetched"):
+    with pytest.raises(harken.HarkenError, match="No encoder could be used"):
         harken.train(clips, out=tmp_path / "b.harken")
 
 

@@ -59,7 +59,8 @@ def command(
             f"With --confirm it would pass {screening['passed']:.0%} of those windows to the teacher, "
             f"and {screening['recall']:.0%} of its detections."
         )
-    for line in (*card["unheard"], f"Licence: {card.get('licence', 'not stated')}"):
-        typer.echo(line)
+    if unheard := card["unheard"]:
+        typer.echo(f"The teacher heard none of these, so scans will leave them out: {', '.join(unheard)}.")
+    typer.echo(f"Licence: {card.get('licence', 'not stated')}")
     typer.echo(f"Wrote {out} in {span(time.monotonic() - began)}.")
     common.show_next("scan", audio, "--model", out, "--confirm", teacher, "--out", "survey")

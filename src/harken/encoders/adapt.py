@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 from math import ceil, log2
+from typing import NamedTuple
 
-from harken.errors import UsageError
+from harken.errors import HarkenError, UsageError
 from harken.features.front_end import FrontEnd
 from harken.features.mel import Mel
 from harken.features.waveform import Waveform
@@ -13,6 +14,8 @@ from harken.model.model import Model
 MAX_SHIFT = 4096
 
 _ORDINARY_RATES = 8000, 96_000
+_BARELY_HEARD = 0.75  # Of an encoder's top
+_OVERLAP = 1.6  # Frames this many times their hop miss no click.
 _LEAST_RISE = 4
 _ROOM_ABOVE = 3  # Deep calls are moved to this far below the encoder's top, where its own animals call.
 _OVER_THE_TOP = 1.7  # A recorder at 48 kHz reaches a little past most encoders, and needs no shift.
@@ -54,22 +57,42 @@ def shifted(encoder: Model, shift: float) -> Geometry:
     return geometry.model_copy(update={"front_end": replace(front_end, **changes)})
 
 
-def adapted(encoder: Model, suited: Geometry, *, shift: float | None, window_s: float | None) -> Model:
-    """The encoder as a head uses it. `suited` has the band and window that the labels call for."""
+class Calls(NamedTuple):
+    """What the labels call for. `floor_hz` is the bottom of the highest class's boxes, or 0."""
+
+    geometry: Geometry
+    floor_hz: float
+    sample_rate: int
+
+
+def adapted(encoder: Model, calls: Calls, *, shift: float | None, window_s: float | None) -> Model:
+    """The encoder as a head uses it. Its band is all that the head can hear."""
+    suited, own, top_hz = calls.geometry, encoder.manifest.geometry, _top_hz(encoder)
+    band, frames = suited.front_end, own.repeat_frames or own.window_frames
+    front_end: FrontEnd = own.front_end
     if encoder.card.get("keep_windows") and shift is None and window_s is None:
-        return encoder
-    band, own = suited.front_end, encoder.manifest.geometry
-    frames = own.repeat_frames or own.window_frames
-    front_end: FrontEnd
+        if isinstance(front_end, Waveform) and not front_end.filtered:
+            front_end = replace(front_end, high_hz=min(top_hz, calls.sample_rate / 2))
+        return encoder.changed(geometry=own.model_copy(update={"front_end": front_end}))
     if _takes_pictures(encoder) and shift is None and isinstance(band, Mel):
         hop_s = (window_s or min(suited.window_s, frames * band.hop_s)) / frames
-        front_end, length = replace(band, bands=own.front_end.bands, hop_s=hop_s), frames
+        frame_s = max(band.frame_s, hop_s * _OVERLAP)
+        front_end, length = replace(band, bands=front_end.bands, frame_s=frame_s, hop_s=hop_s), frames
     else:
-        shift = choose_shift(encoder, band.high_hz) if shift is None else shift
+        if shift is None:
+            shift = choose_shift(encoder, band.high_hz)
+            shift = shift / 2 if calls.floor_hz * shift > _BARELY_HEARD * top_hz else shift
         front_end = shifted(encoder, shift).front_end
         if isinstance(front_end, Waveform):
-            high_hz = min(band.high_hz, _top_hz(encoder) / shift)
-            front_end = replace(front_end, low_hz=min(band.low_hz, high_hz / 2), high_hz=high_hz)
+            high_hz = min(band.high_hz, top_hz / shift)
+            low_hz, filtered = min(band.low_hz, high_hz / 2), high_hz < top_hz / shift
+            front_end = replace(front_end, low_hz=low_hz, high_hz=high_hz, filtered=filtered)
+        elif not front_end.fits(calls.sample_rate):
+            needed = shift * front_end.high_hz * 2 / calls.sample_rate
+            raise HarkenError(
+                f"{encoder.name} listens up to {front_end.high_hz:g} Hz, which recordings at "
+                f"{calls.sample_rate:g} Hz cannot hold. Give --shift {needed:.3g}."
+            )
         # Sped up, the encoder's window would span many calls, so a shorter one is repeated to fill it.
         wanted_s = window_s or (suited.window_s if shift > 1 else own.window_frames * front_end.hop_s)
         length = min(frames, 2 * ceil(wanted_s / front_end.hop_s / 2 - 1e-6))
@@ -78,10 +101,15 @@ def adapted(encoder: Model, suited: Geometry, *, shift: float | None, window_s: 
     geometry = Geometry(
         front_end=front_end, window_frames=length, step_frames=ceil(length / 2), repeat_frames=repeat
     )
-    changes = {"geometry": geometry, "card": encoder.card | {"shift": shift or 1.0}}
-    if (encoding := encoder.manifest.encoding) and encoding.top_hz and shift:
-        changes["encoding"] = encoding.model_copy(update={"top_hz": encoding.top_hz / shift})
-    return encoder.changed(**changes)
+    return with_shift(encoder, geometry, shift or 1.0)
+
+
+def with_shift(model: Model, geometry: Geometry, shift: float) -> Model:
+    """The model with a shifted geometry. Its card has the product of all its shifts."""
+    if (encoding := model.manifest.encoding) and encoding.top_hz:
+        encoding = encoding.model_copy(update={"top_hz": encoding.top_hz / shift})
+    card = model.card | {"shift": shift * model.card.get("shift", 1)}
+    return model.changed(geometry=geometry, encoding=encoding, card=card)
 
 
 def _top_hz(encoder: Model) -> float:

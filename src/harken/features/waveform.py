@@ -23,6 +23,8 @@ class Waveform(Band):
 
     sample_rate: float
     bands: int
+    filtered: bool = False
+    """Whether sound above `high_hz` is taken out, so that every recorder that holds the band sounds alike."""
 
     silence: ClassVar[float] = 0.0
 
@@ -35,8 +37,11 @@ class Waveform(Band):
 
     def stream(self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map) -> Iterator[Floats]:
         """Turn blocks of [channel, sample] into blocks of [channel, frame, sample], in bounded memory."""
+        rate: float = sample_rate
+        if self.filtered and rate > 2 * self.high_hz:
+            blocks, rate = _resampled(blocks, rate, 2 * self.high_hz), 2 * self.high_hz
         rest: Floats | None = None
-        for block in blocks if sample_rate == self.sample_rate else self._resampled(blocks, sample_rate):
+        for block in blocks if rate == self.sample_rate else _resampled(blocks, rate, self.sample_rate):
             if rest is not None and rest.size:
                 block = np.concatenate([rest, block], axis=1)
             whole = block.shape[1] // self.bands * self.bands
@@ -46,15 +51,16 @@ class Waveform(Band):
         if rest is not None and rest.size:
             yield np.pad(rest, ((0, 0), (0, self.bands - rest.shape[1])))[:, None]
 
-    def _resampled(self, blocks: Iterable[Floats], sample_rate: int) -> Iterator[Floats]:
-        resampler: Any = None
-        made = 0
-        for block in blocks:
-            resampler = resampler or soxr.ResampleStream(sample_rate, self.sample_rate, len(block))
-            samples = resampler.resample_chunk(np.ascontiguousarray(block.T))
-            made += len(samples)
-            yield samples.T
-        if resampler:
-            last = resampler.resample_chunk(np.zeros((0, len(block)), np.float32), last=True)
-            # A few fast samples may come to less than one slow one.
-            yield last.T if made + len(last) else np.zeros((len(block), 1), np.float32)
+
+def _resampled(blocks: Iterable[Floats], rate: float, new_rate: float) -> Iterator[Floats]:
+    resampler: Any = None
+    made = 0
+    for block in blocks:
+        resampler = resampler or soxr.ResampleStream(rate, new_rate, len(block))
+        samples = resampler.resample_chunk(np.ascontiguousarray(block.T))
+        made += len(samples)
+        yield samples.T
+    if resampler:
+        last = resampler.resample_chunk(np.zeros((0, len(block)), np.float32), last=True)
+        # A few fast samples may come to less than one slow one.
+        yield last.T if made + len(last) else np.zeros((len(block), 1), np.float32)

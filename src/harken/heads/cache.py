@@ -26,10 +26,8 @@ class FeatureCache:
 
     def __init__(self, encoder: Model) -> None:
         geometry = encoder.manifest.geometry
-        # What band a waveform must hold is a matter for the scan, and changes no feature.
-        free = {"front_end": {"low_hz", "high_hz"}} if hasattr(geometry.front_end, "sample_rate") else None
         digest = hashlib.sha256(encoder.network)
-        digest.update(f"{__version__} {geometry.model_dump_json(exclude=free)}".encode())
+        digest.update(f"{__version__} {geometry.model_dump_json(exclude=geometry.without_effect())}".encode())
         self.folder = home() / "features" / digest.hexdigest()[:24]
         self.folder.mkdir(parents=True, exist_ok=True)
         os.utime(self.folder)

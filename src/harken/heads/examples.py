@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from harken.cores import in_threads
 from harken.features.band import Floats
-from harken.heads.listener import Listener
+from harken.heads.listener import COPIES, COPIES_EACH, NOISE_SETS, Listener
 from harken.labels.synthetic import Pool
 from harken.labels.truth import Take, Truth
 from harken.metrics.trials import NEITHER, NO, YES
@@ -21,11 +21,12 @@ from harken.model.manifest import Encoding, Geometry
 NOISE = -1
 """The take of an example of plain noise, which every fold trains on."""
 MAX_EXAMPLES = 10_000
-TRIED_NOISES, _TAUGHT_NOISES = (0, 1), (2, 3, 4, 5)
+TRIED_NOISES = range(2)
 
 _BACKGROUND_BAGS = 3000
-_COPIES, _MOST_COPIES_EACH, _COPY_WEIGHT = 600, 8, 0.1
+_COPY_WEIGHT = 0.1
 _CLIP_WINDOWS = 2.5  # In a longer recording there is no telling where the call is.
+_LONG_S = 600  # The features of such a recording take tens of megabytes.
 _NOISE_WEIGHT = 0.25
 _AS_TARGET = np.array([NO, NEITHER, YES, YES], np.int8)
 
@@ -71,11 +72,14 @@ def gather(listener: Listener, pool: Pool, classes: int, file: IO[bytes], title:
 
     def add(features: Floats) -> int:
         nonlocal count
-        file.write(features.astype(np.float32).tobytes())
-        first, count = count, count + features.size // features.shape[-1]
+        rows = features.reshape(-1, features.shape[-1])
+        for first in range(0, len(rows), 256):
+            file.write(rows[first : first + 256].astype(np.float32).data)
+        first, count = count, count + len(rows)
         return first
 
-    for arrays in in_threads(title, listener.whole, takes):
+    long = pool.facts["duration_s"].max() > _LONG_S
+    for arrays in in_threads(title, listener.whole, takes, ahead=1 if long else 8):
         features = arrays["features"]
         heard.append(
             Heard(
@@ -96,11 +100,7 @@ def gather(listener: Listener, pool: Pool, classes: int, file: IO[bytes], title:
         if features.any():
             bags.append(Bag(copy.take, np.array([add(features)]), copy.target, copy.weight, real=False))
     nothing = np.full(classes, NO, np.int8)
-    noises = np.concatenate(
-        list(in_threads("Hearing noise", listener.noise, [*_TAUGHT_NOISES, *TRIED_NOISES]))[
-            : len(_TAUGHT_NOISES)
-        ]
-    )
+    noises = np.concatenate([*in_threads("Hearing noise", listener.noise, NOISE_SETS)][len(TRIED_NOISES) :])
     bags += [Bag(NOISE, np.array([add(row)]), nothing, _NOISE_WEIGHT, real=False) for row in noises]
     file.flush()
     return Examples(
@@ -170,11 +170,14 @@ def _copies(takes: Sequence[Take], classes: int, facts: pd.DataFrame, geometry: 
     for stretch in (stretches := sorted(stretch for stretch in stretches if stretch[2] - stretch[1] > hop_s)):
         seen[stretch[-1]] += 1
         ranks.append(seen[stretch[-1]])
-    each = min(_MOST_COPIES_EACH, max(1, _COPIES // max(1, len(stretches))))
-    for place in np.argsort(ranks, kind="stable")[:_COPIES]:
+    each = min(COPIES_EACH, max(1, COPIES // max(1, len(stretches))))
+    for place in np.argsort(ranks, kind="stable")[:COPIES]:
         _, start_s, end_s, number, _ = stretches[place]
         frames = ceil(end_s / hop_s)
-        target = _AS_TARGET[takes[number].paint(frames, hop_s, classes)[int(start_s / hop_s) :].max(axis=0)]
+        truth = takes[number].paint(frames, hop_s, classes)[int(start_s / hop_s) :].max(axis=0)
+        # A class that is somewhere in the recording need not be in a part of it.
+        part = end_s - start_s < durations[takes[number].path]
+        target = _AS_TARGET[np.where(part & (truth == Truth.SOMEWHERE), Truth.UNKNOWN, truth)]
         yield from (_Copy(number, (start_s, end_s, n), target, _COPY_WEIGHT / each**0.5) for n in range(each))
 
 

@@ -21,6 +21,9 @@ from harken.model.manifest import Encoding
 from harken.model.model import Model
 from harken.model.network import Network
 
+COPIES, COPIES_EACH = 600, 8
+NOISE_SETS = range(6)
+
 _SNR_DB = 3, 30
 _PACE = 0.04
 _FADE = 0.02  # Of the call
@@ -46,11 +49,14 @@ class Listener:
         return time.perf_counter() - began
 
     def time_needed_s(self, takes: Sequence[Take]) -> float:
-        """About how long the takes that are not in the cache will take."""
+        """About how long the takes that are not in the cache will take, with their copies and noise."""
         geometry = self.geometry
         step_s = geometry.step_frames * geometry.front_end.hop_s
         new = (self._seconds[take.path] for take in takes if not self.cache.has(self._key(take)))
         windows = sum(1 + ceil(max(0, seconds - geometry.window_s) / step_s) for seconds in new)
+        if windows:
+            calls = sum(max(1, len(take.calls())) for take in takes)
+            windows += min(COPIES, COPIES_EACH * calls) + len(NOISE_SETS) * NOISE_TAKES // 4
         return windows * min(self.window_cost_s() for _ in range(3)) / usable_cores()
 
     def whole(self, take: Take) -> Arrays:

@@ -43,14 +43,18 @@ def cross_folds(
         name: _deal(counts, cluster, count, rng)
         for name, cluster in cluster_options(takes, data.labels, data.facts).items()
     }
-    kept_whole = max(options, key=lambda name: _crossed(counts, options[name]).sum())
-    fold = options[kept_whole]
-    crossed = _crossed(counts, fold)
-    judged = any(
-        len({number for take, number in zip(takes, fold, strict=True) if take.has_background(label)}) > 1
-        for label in np.flatnonzero(crossed).tolist()
-    )
-    return Folds(fold, [str(number + 1) for number in range(fold.max() + 1)], kept_whole if judged else "")
+
+    def merit(name: str) -> int:
+        """How many classes are in several folds, if some of them also have background in several."""
+        fold, crossed = options[name], np.flatnonzero(_crossed(counts, options[name])).tolist()
+        opposed = (
+            {n for take, n in zip(takes, fold, strict=True) if take.has_background(c)} for c in crossed
+        )
+        return len(crossed) * any(len(folds) > 1 for folds in opposed)
+
+    kept_whole = max(options, key=merit)
+    names = [str(number + 1) for number in range(options[kept_whole].max() + 1)]
+    return Folds(options[kept_whole], names, kept_whole if merit(kept_whole) else "")
 
 
 def _crossed(counts: NDArray[np.int64], fold: NDArray[np.intp]) -> NDArray[np.bool_]:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from harken.features.front_end import FrontEnd
+from harken.features.waveform import Waveform
 from harken.model.prior import Priors
 
 FORMAT_VERSION = 1
@@ -48,6 +49,12 @@ class Geometry(Strict):
     @property
     def window_s(self) -> float:
         return self.window_frames * self.front_end.hop_s
+
+    def without_effect(self) -> dict[str, Any]:
+        """The settings that only say what band a recording must hold, and change no frame."""
+        if isinstance(self.front_end, Waveform):
+            return {"front_end": {"low_hz"} if self.front_end.filtered else {"low_hz", "high_hz"}}
+        return {}
 
 
 class Encoding(Strict):

@@ -18,7 +18,7 @@ def match_classes(labels: Iterable[str], classes: Sequence[str]) -> dict[str, st
     halves = [
         (spelling(half), name)
         for name in classes
-        if name.count("_") == 1 and " " in name.partition("_")[0]
+        if len(parts := name.split("_")) == 2 and (" " in parts[0] or parts[0] == parts[1])
         for half in set(name.split("_"))
     ]
     uses = Counter(half for half, _ in halves)

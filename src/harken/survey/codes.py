@@ -46,10 +46,10 @@ class Layout(NamedTuple):
 def encoder_digest(model: Model) -> str:
     """The same for two models whose features of a window can be compared."""
     geometry = model.manifest.geometry
-    # What band a waveform must hold changes no feature.
-    free = {"low_hz", "high_hz"} if hasattr(geometry.front_end, "sample_rate") else set()
     digest = sha256(model.network)
-    heard = geometry.model_dump_json(exclude={"front_end": free, "step_frames": True, "repeat_frames": True})
+    heard = geometry.model_dump_json(
+        exclude=geometry.without_effect() | {"step_frames": True, "repeat_frames": True}
+    )
     digest.update(f"{heard} {geometry.repeat_frames or geometry.window_frames}".encode())
     return digest.hexdigest()
 

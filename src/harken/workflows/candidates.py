@@ -6,13 +6,12 @@ from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
-from harken.encoders.adapt import adapted
+from harken.encoders.adapt import Calls, adapted
 from harken.errors import HarkenError, UsageError
 from harken.heads.train import train_head
 from harken.labels.labelled import Labelled
 from harken.labels.schema import some
 from harken.labels.truth import Take
-from harken.model.manifest import Geometry
 from harken.model.model import Model
 from harken.model.thresholds import Goal
 from harken.output import StrPath
@@ -46,7 +45,7 @@ class Task:
 
     def adapt(self, encoder: Model) -> Model:
         """The encoder, set to hear this task's calls."""
-        return adapted(encoder, self._suited, shift=self.shift, window_s=self.recipe.front_end.window_s)
+        return adapted(encoder, self._calls, shift=self.shift, window_s=self.recipe.front_end.window_s)
 
     def train(self, encoder: Model | None) -> Model:
         """Fit a head on an encoder, or without one follow the recipe."""
@@ -61,14 +60,23 @@ class Task:
             notice(
                 f"{encoder.name} hears the audio {shift:g} times as fast, to bring the calls into its band."
             )
+        top_hz = encoder.manifest.geometry.front_end.high_hz
+        if self._calls.geometry.front_end.high_hz > 1.1 * top_hz:
+            notice(f"{encoder.name} hears up to {top_hz:g} Hz. For higher calls, give --shift {shift / 2:g}.")
+        model = train_head(*given, encoder, self.goal, seed=self.seed)
         if seen := encoder.trained_on(self.data.facts["digest"]):
-            notice(f"Warning: {encoder.name} trained on {seen:,} of these recordings, which lifts scores.")
-        return train_head(*given, encoder, self.goal, seed=self.seed)
+            caveat = f"Its encoder trained on {seen:,} of the same recordings, so its scores are too high."
+            return model.changed(
+                card=model.card | {"caveats": [*model.card["caveats"], caveat], "leaked": seen}
+            )
+        return model
 
     @cached_property
-    def _suited(self) -> Geometry:
-        data = self.data
-        return choose_geometry(self.recipe.front_end, self.takes, len(self.classes), data.labels, data.facts)
+    def _calls(self) -> Calls:
+        labels, facts = self.data.labels, self.data.facts
+        suited = choose_geometry(self.recipe.front_end, self.takes, len(self.classes), labels, facts)
+        floors = labels[labels["label"].isin(self.classes)].groupby("label")["low_hz"].median().dropna()
+        return Calls(suited, max(floors, default=0.0), int(facts["sample_rate"].quantile(0.5, "higher")))
 
 
 def check_seed(seed: int) -> None:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from math import inf
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from harken.encoders import shelf
-from harken.errors import HarkenError
+from harken.errors import HarkenError, UsageError
 from harken.heads.listener import Listener
 from harken.labels.splits import example_counts
 from harken.metrics.ranking import auc_and_ap
@@ -44,45 +45,54 @@ def choose_model(task: Task, budget_minutes: float) -> Model:
     entries, too_slow = [], []
     for name in dict.fromkeys([_PREFERRED, *sorted(set(shelf.shelved()) - {_FETCHED}), _FETCHED]):
         entries.append(entry := _Entry(name))
-        try:
+        with _may_fail(entry):
             began = time.monotonic()
             encoder = shelf.get(name)
             deadline += time.monotonic() - began  # A download is not repeated, and so is not counted.
             needed_s = Listener(task.adapt(encoder), task.data.facts).time_needed_s(task.takes)
-        except HarkenError as error:
-            entry.note = str(error).partition(". ")[0]
-            notice(f"Leaving out {name}: {entry.note}.")
-            continue
-        if seen := encoder.trained_on(task.data.facts["digest"]):
-            entry.note = f"it was trained on {seen:,} of these recordings, so it cannot be judged on them"
-        elif needed_s > max(deadline - time.monotonic(), 0):
-            entry.note = f"it would take about {span(needed_s)}. Raise --budget"
-            too_slow.append((needed_s, entry))
-        else:
-            _train(entry, task, encoder)
-    entries.append(entry := _Entry(_COMPACT, note=_against_compact(task, entries, deadline)))
-    if not entry.note:
-        _train(entry, task, None)
-    if not any(entry.model for entry in entries):
-        if not too_slow:
+            if seen := encoder.trained_on(task.data.facts["digest"]):
+                entry.note = f"it was trained on {seen:,} of these recordings, so it cannot be judged on them"
+            elif needed_s > max(deadline - time.monotonic(), 0):
+                entry.note = f"it would take about {span(needed_s)}. Raise --budget"
+                too_slow.append((needed_s, entry))
+            else:
+                _train(entry, task, encoder)
+    few = np.median(example_counts(task.takes, len(task.classes))[:, :-1].sum(axis=0)) < _COMPACT_NEEDS
+    if too_slow and not any(entry.model for entry in entries):
+        needed_s, quickest = min(too_slow, key=lambda pair: pair[0])
+        if few or needed_s < _COMPACT_S or not can_train_networks():
+            _train(quickest, task, shelf.get(quickest.name))
+    entries.append(entry := _Entry(_COMPACT))
+    if not any(other.model for other in entries):
+        if not can_train_networks():
+            causes = "; ".join(f"{other.name}: {other.note}" for other in entries[:-1])
             raise HarkenError(
-                "No encoder could be fetched, and training from nothing needs torch. Go online, "
+                f"No encoder could be used ({causes}), and training from nothing needs torch. Go online, "
                 'add an encoder with `harken models add`, or in Harken\'s folder run: pip install ".[train]"'
             )
-        quickest = min(too_slow, key=lambda pair: pair[0])[1]
-        _train(quickest, task, shelf.get(quickest.name))
+        _train(entry, task, None)
+    elif not can_train_networks():
+        entry.note = 'it needs torch: pip install ".[train]"'
+    elif few:
+        entry.note = f"it needs about {_COMPACT_NEEDS} examples a class"
+    elif deadline - time.monotonic() < _COMPACT_S:
+        entry.note = "it would take a few minutes. Raise --budget"
+    else:
+        with _may_fail(entry):
+            _train(entry, task, None)
     return _best(entries)
 
 
-def _against_compact(task: Task, entries: list[_Entry], deadline: float) -> str:
-    """Why a network should not be trained from nothing, if it should not."""
-    if not can_train_networks():
-        return 'it needs torch: pip install ".[train]"'
-    if not any(entry.model for entry in entries):
-        return ""
-    if np.median(example_counts(task.takes, len(task.classes))[:, :-1].sum(axis=0)) < _COMPACT_NEEDS:
-        return f"it needs about {_COMPACT_NEEDS} examples a class"
-    return "it would take a few minutes. Raise --budget" if deadline - time.monotonic() < _COMPACT_S else ""
+@contextmanager
+def _may_fail(entry: _Entry) -> Iterator[None]:
+    """One candidate's failure costs the others nothing. A wrong option is wrong for them all."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except HarkenError as error:
+        entry.note = str(error).partition(". ")[0]
+        notice(f"Leaving out {entry.name}: {entry.note}.")
 
 
 def _train(entry: _Entry, task: Task, encoder: Model | None) -> None:

@@ -8,6 +8,7 @@ from harken.errors import HarkenError
 from harken.model.engine import require_classes
 from harken.model.model import Model
 from harken.output import StrPath
+from harken.progress import notice
 from harken.survey.findings import SAMPLED
 from harken.survey.scan import Tally
 
@@ -26,6 +27,17 @@ def open_detector(source: StrPath | Model, classes: "Names | None" = None) -> Mo
     return model.narrowed(listed_classes(classes, model.classes, model.name))
 
 
+def without_unheard(model: Model) -> Model:
+    """A student without the classes of which it heard no example. They would be absent from every survey."""
+    unheard = set(model.card.get("unheard", []))
+    if not (lost := [name for name in model.classes if name in unheard]):
+        return model
+    if len(lost) == len(model.classes):
+        raise HarkenError(f"{model.name} heard no example of {', '.join(lost)}. Scan with its teacher.")
+    notice(f"Warning: the scan leaves out classes that {model.name} never heard: {', '.join(lost)}.")
+    return model.narrowed([name for name in model.classes if name not in unheard])
+
+
 def narrowed_teacher(teacher: Model, student: Model) -> Model:
     """The teacher with the student's classes, since it is shown no others."""
     known = set(teacher.classes)
@@ -42,9 +54,10 @@ def cautions(model: Model) -> Iterator[str]:
     card = model.card
     if "teacher" in card:
         yield f"{model.name} copies {card['teacher']}, and has met no labels. Review its detections."
-        yield from card["unheard"]
     elif "validated" not in card:
         yield f"the scores of {model.name} are not calibrated for your sites. Review its detections."
+    elif card.get("leaked"):
+        yield f"{model.name} was validated on its encoder's training audio. Check its detections."
     elif not card["validated"]:
         yield f"{model.name} is unvalidated. Check its detections before you rely on them."
 
@@ -54,8 +67,12 @@ def screening_lines(tally: Tally) -> Iterator[str]:
     if not (windows := (counts := tally.screened)["windows"]):
         return
     yield f"Screening passed {counts['passed'] / windows:.1%} of {windows:,} windows to the teacher."
-    if recall := Model.load(tally.survey.screen_path).card.get("screening", {}).get("recall"):
-        yield f"  When the student was made, it passed {recall:.1%} of its teacher's held-out detections."
+    student = Model.load(tally.survey.screen_path)
+    scanned = set(student.classes)
+    rows = [row for row in student.card.get("agreement", []) if row["detections"] and row["label"] in scanned]
+    if total := sum(row["detections"] for row in rows):
+        kept = sum(row["detections"] * row["screening_recall"] for row in rows) / total
+        yield f"  In its held-out recordings, the student passed at least {kept:.1%} of {total:,} detections."
     sample = f"  The teacher also scored {counts['sampled']:,} of the other windows, at random"
     if counts["misses"]:
         recall = counts["hits"] / (counts["hits"] + counts["misses"] / SAMPLED)

@@ -8,7 +8,7 @@ from statistics import median_low
 
 from harken.audio.find import Found
 from harken.audio.recording import AudioError, Recording
-from harken.encoders.adapt import shift_for_rate, shifted
+from harken.encoders.adapt import shift_for_rate, shifted, with_shift
 from harken.errors import UsageError
 from harken.model.manifest import Geometry
 from harken.model.model import Model
@@ -30,10 +30,7 @@ def shifted_for(model: Model, files: Sequence[Found], shift: float | None, *, sl
         shift = shift_for_rate(model, median_low(rates)) if rates else None
         shift = shift if slower else max(shift or 1, 1)
     shift = 1.0 if shift is None else shift
-    geometry = shifted(model, shift)
-    if (encoding := model.manifest.encoding) and encoding.top_hz:
-        encoding = encoding.model_copy(update={"top_hz": encoding.top_hz / shift})
-    return model.changed(geometry=geometry, encoding=encoding, card=model.card | {"shift": shift})
+    return with_shift(model, shifted(model, shift), shift)
 
 
 def show_hearing(model: Model) -> None:

@@ -20,7 +20,13 @@ from harken.survey.pool import local_team
 from harken.survey.rounds import Shard
 from harken.survey.scan import Tally, open_survey, scan_files
 from harken.survey.store import Survey
-from harken.workflows.detectors import cautions, narrowed_teacher, open_detector, screening_lines
+from harken.workflows.detectors import (
+    cautions,
+    narrowed_teacher,
+    open_detector,
+    screening_lines,
+    without_unheard,
+)
 from harken.workflows.embed_model import embedding_model
 from harken.workflows.options import Thresholds, chosen_thresholds, merged_rules
 
@@ -135,10 +141,8 @@ def run_scan(
         raise UsageError("--embeddings needs every window, and --confirm passes over most. Give one.")
     if not embeddings and (shift is not None or window_s is not None):
         raise UsageError("--shift and --window go with --embeddings. A detector has its own.")
-    model, screen = (
-        open_model(model) if embeddings and classes is None else open_detector(model, classes),
-        None,
-    )
+    model = open_model(model) if embeddings and classes is None else open_detector(model, classes)
+    model, screen = without_unheard(model), None
     if not rescoring:
         source = open_source(audio)
         files = source.files(share.holds)
@@ -149,10 +153,7 @@ def run_scan(
             model = embedding_model(model, [] if source.url else first, shift, window_s)
     if confirm is not None:
         screen, model = model, narrowed_teacher(open_detector(confirm, None), model)
-    for line in (
-        *(cautions(model) if model.classes else []),
-        *(screen.card.get("unheard", []) if screen else []),
-    ):
+    for line in cautions(model) if model.classes else []:
         notice(f"Warning: {line}")
     thresholds = model.thresholds | chosen_thresholds(model, threshold, goal)
     choice = None if channel is None else parse_channel(channel)

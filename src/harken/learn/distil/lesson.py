@@ -18,8 +18,8 @@ from harken.model.manifest import Geometry
 BATCH = 48
 
 _BELOW, _ABOVE = 9.0, 7.0  # Logits further than this from the threshold all mean the same.
-_NEAR = 4.0  # How many times more a logit counts from just under the threshold upward
-_HINT_WEIGHT = 2.0
+_NEAR = 2.0  # How many times more a logit counts from just under the threshold upward
+_HINT_WEIGHT = 0.7
 _EQUALISER_DB = 1.0
 
 

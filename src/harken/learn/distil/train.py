@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from harken.errors import HarkenError
 from harken.features.band import Floats
-from harken.labels.schema import some
 from harken.learn.checkpoint import Checkpoint
 from harken.learn.distil.agreement import agreement, screened
 from harken.learn.distil.course import Course, Teacher, make_course, mark_pieces, seen
@@ -63,9 +62,14 @@ def train_student(
         pieces = cut_pieces(
             sources, geometry.window_s, rate, pieces_file, rng, repeat=bool(geometry.repeat_frames)
         )
-        held_out = _hold_out(pieces, rng)
+        if len(set(pieces.source)) < 2:
+            raise HarkenError(
+                "A student needs two or more different recordings with sound, one to be tested on."
+            )
         logits, embeddings = mark_pieces(Teacher(teacher), pieces)
-        heard = np.any(logits[~held_out] >= logit(list(teacher.thresholds.values())), axis=0)
+        detected = logits >= logit(list(teacher.thresholds.values()))
+        held_out = _hold_out(pieces, detected, rng)
+        heard = detected[~held_out].any(axis=0)
         if not heard.any():
             raise HarkenError(
                 f"{teacher.name} detects nothing in this audio, so a student could learn nothing. "
@@ -112,8 +116,7 @@ def train_student(
             "passed": float(passed.mean()),
             "recall": float(hits[passed].sum() / hits.sum()) if hits.any() else None,
         },
-        "unheard": [f"The student heard no example of {some(unheard, 8)}, and may miss them."]
-        * bool(unheard),
+        "unheard": unheard,
     }
     return raw.changed(
         classes=entries,
@@ -141,11 +144,16 @@ def _geometry(teacher: Model, sources: Sequence[Source]) -> tuple[Geometry, int]
     return geometry.model_copy(update={"repeat_frames": repeat}), min(rate, 1000 * ceil(2.1 * top_hz / 1000))
 
 
-def _hold_out(pieces: Pieces, rng: np.random.Generator) -> NDArray[np.bool_]:
-    live = np.unique(pieces.source)
-    if len(live) < 2:
-        raise HarkenError("A student needs two or more different recordings with sound, one to be tested on.")
-    return np.isin(pieces.source, rng.permutation(live)[: ceil(_HELD_OUT * len(live))])
+def _hold_out(pieces: Pieces, detected: NDArray[np.bool_], rng: np.random.Generator) -> NDArray[np.bool_]:
+    """Whole recordings at random, but where possible not so many of a class that under half are left."""
+    sources, firsts = np.unique(pieces.source, return_index=True)
+    has = np.logical_or.reduceat(detected, firsts)
+    spare, chosen, order = has.sum(axis=0) // 2, [], rng.permutation(len(sources))
+    for number in order:
+        if len(chosen) < _HELD_OUT * len(sources) and np.all(spare >= has[number]):
+            chosen.append(number)
+            spare -= has[number]
+    return np.isin(pieces.source, sources[chosen or order[:1]])
 
 
 def _learn(

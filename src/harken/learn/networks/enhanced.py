@@ -121,7 +121,7 @@ def _pooled(maps: Tensor) -> list[Tensor]:
 
 
 def _cells(maps: Tensor) -> Tensor:
-    """[window, frame, row, channel], as the maps lie in memory. Gradients then do too, and are far quicker."""
+    """[window, frame, row, channel], as the maps lie in memory. Gradients then do too, and are quicker."""
     return maps.permute(0, 2, 3, 1)
 
 
