@@ -1,8 +1,12 @@
+import os
+
 import pytest
 from hypothesis import settings
 from sounds import class_folders
 
 import harken
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # Two processes share the tests, and torch loads later.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
