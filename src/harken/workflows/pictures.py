@@ -1,5 +1,6 @@
 """Write an encoder's features for pictures of spectrograms."""
 
+import json
 from itertools import islice
 from pathlib import Path
 
@@ -27,7 +28,8 @@ def embed_pictures(source: StrPath, model: Model, target: Path) -> tuple[int, in
     shape, width = (geometry.window_frames, geometry.front_end.bands), network.embedding_width()
     failed: dict[str, str] = {}
     pictures = read_pictures(source, names, model.card["pictures"]["crop"], shape, failed)
-    schema = pa.schema({"path": pa.string(), "embedding": pa.list_(pa.float32(), width)})
+    about = {"harken": json.dumps({"model": model.name, "licence": model.card.get("licence")})}
+    schema = pa.schema({"path": pa.string(), "embedding": pa.list_(pa.float32(), width)}, about)
     with atomic(target) as temporary, pq.ParquetWriter(temporary, schema) as writer:
         while some := dict(islice(pictures, _AT_ONCE)):
             features = network.features(np.stack(list(some.values())))[:, :width]
