@@ -81,9 +81,9 @@ class Sampler:
         self._chances = beliefs / np.bincount(bags, beliefs)[bags] * self._bag_shares[bags]
         self._cumulative = np.cumsum(self._chances)
 
-    def rescore(self, score: Callable[[Floats], Floats], rng: np.random.Generator) -> None:
+    def rescore(self, score: Callable[[Floats], Floats], most: int, rng: np.random.Generator) -> None:
         """Let the network say where in long recordings it hears something."""
-        chosen = np.sort(rng.permutation(self._uncertain)[:_RESCORED])
+        chosen = np.sort(rng.permutation(self._uncertain)[: min(most, _RESCORED)])
         beliefs, classes = self.beliefs, self._corpus.classes
         for some in np.array_split(chosen, len(chosen) // 64 + 1) if len(chosen) else []:
             places = self._places[some]

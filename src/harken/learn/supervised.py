@@ -1,6 +1,6 @@
 """The lesson of labelled windows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -23,8 +23,10 @@ class Supervised(Lesson):
     augmentation: Augmentation
     batch: int
     slots: int
+    _drawn: int = field(default=0, init=False)
 
     def loss(self, network: Network, rng: np.random.Generator) -> Tensor:
+        self._drawn += self.batch * network.members
         batch = self.make(self.draw(self.batch * network.members, rng), network.device, rng)
         return batch_loss(batch, *network(batch.frames)[:2])
 
@@ -55,7 +57,9 @@ class Supervised(Lesson):
         return make_batch(windows, self.augmentation, self.slots, device, rng)
 
     def review(self, network: Network, rng: np.random.Generator) -> None:
-        self.sampler.rescore(network.score, rng)
+        # Looking at no more windows than were trained on keeps this a small part of a short run.
+        self.sampler.rescore(network.score, self._drawn, rng)
+        self._drawn = 0
 
     def state(self) -> State:
         return {"beliefs": torch.tensor(self.sampler.beliefs)}

@@ -177,7 +177,9 @@ def _learn(
         torch.manual_seed(seed)
         student = Student(geometry, course, effort.width).place(device)
         stage = Stage(1, Following(course, thresholds), effort.steps)
-        history = fit(student, stage, Schedule(learning_rate=0.02, weight_decay=0.05), seed, saved, advance).history
+        history = fit(
+            student, stage, Schedule(learning_rate=0.02, weight_decay=0.05), seed, saved, advance
+        ).history
     chosen = np.random.default_rng(seed).permutation(len(course.logits))[:512]
     windows, wanted = course.frames[chosen].astype(np.float32), probability(course.logits[chosen])
     manifest = Manifest(geometry=geometry, classes=[Class(name=name) for name in teacher.classes])
