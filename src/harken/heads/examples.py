@@ -92,7 +92,9 @@ def gather(listener: Listener, pool: Pool, classes: int, file: IO[bytes], title:
         )
     run = ceil(count / _BACKGROUND_BAGS)
     bags = [bag for n, take in enumerate(takes) for bag in _bags(n, take, heard[n], classes, geometry, run)]
-    light = _COPY_WEIGHT * min(1, real / max(len(pool.sources), 1)) ** 0.5
+    # Synthetic calls together weigh less than the real ones, from which they differ a little.
+    own, mixed = (sum(len(take.calls()) for take in part) for part in (takes[:real], takes[real:]))
+    light = _COPY_WEIGHT * min(1, 2 * own / max(mixed, 1))
     bags = [bag if bag.take < real else bag._replace(weight=light * bag.weight, real=False) for bag in bags]
     copies = list(_copies(takes[:real], classes, pool.facts, geometry))
     made = in_threads("Augmenting", lambda copy: listener.copy(takes[copy.take], *copy.what), copies)
