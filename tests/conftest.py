@@ -28,5 +28,5 @@ def clips(tmp_path_factory):
 def model_path(clips, tmp_path_factory):
     """A model that has met nothing but folders of calls."""
     path = tmp_path_factory.mktemp("model") / "calls.harken"
-    harken.train(clips, out=path, recipe="compact", steps=250)
+    harken.train(clips, out=path, recipe="compact", steps=400)
     return path
