@@ -1,10 +1,12 @@
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import safetensors.torch
 import torch
+from pretrained import serving
 from sounds import class_folders, run, write
 
 import harken
@@ -124,13 +126,32 @@ def test_each_study_learns_and_scans(calls, weights, tmp_path, name, network):
         "schedule": {"batch": 16, "checks": 1, "refit_below": 0},
     }
     folder, high_hz = (calls / "deep", 2000) if deep else (calls, 6000)
+    steps = 240 if name == "transfer" else 80  # Its frozen stand-in has random weights.
     model = harken.train(
-        folder / "train", out=tmp_path / "m.harken", recipe=recipe, steps=80, high_hz=high_hz
+        folder / "train", out=tmp_path / "m.harken", recipe=recipe, steps=steps, high_hz=high_hz
     )
     scores = harken.predict(folder / "test", model=model, workers=1).set_index("path")
     assert np.mean(scores.idxmax(axis=1) == scores.index.str.split("/").str[0]) >= 0.8
     assert model.manifest.pooling == load_recipe(name).pooling
     assert weights not in str(model.card)
+
+
+def test_weights_come_from_a_url_and_filters_from_unlabelled_audio(calls, weights, tmp_path):
+    def train(base, network, **options):
+        front_end, schedule = {"bands": 32, "window_s": 2, "hop_s": 0.05}, {"checks": 1, "validation": 0}
+        recipe = {"base": base, "front_end": front_end, "network": network, "schedule": schedule}
+        out = tmp_path / "m.harken"
+        return harken.train(calls / "deep/train", out=out, recipe=recipe, steps=2, overwrite=True, **options)
+
+    with serving({"small.safetensors": Path(weights).read_bytes()}) as server:
+        fetched = train("transfer", {"width": 8, "weights": f"{server.url}/small.safetensors"})
+    assert fetched.digest == train("transfer", {"width": 8, "weights": weights}).digest
+    small = {"first": 16, "second": 16, "dense": 8, "patches": "unlabelled"}
+    digests = {
+        train("kmeans-bottleneck", small, unlabelled=calls / "deep/test" / n).digest
+        for n in ("trill", "whistle")
+    }
+    assert len(digests) == 2
 
 
 def test_a_study_scans_and_is_added_to_the_results(calls, tmp_path):
