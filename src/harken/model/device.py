@@ -52,7 +52,11 @@ def open_session(network: bytes, shape: tuple[int, ...]) -> tuple[Any, bool]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
+    # Otherwise weights stay in a growing pool beside their reordered copies, and the file is kept as well.
+    options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
     cpu, device = onnxruntime.InferenceSession(network, options, [_CPU]), _current.get()
+    cpu.disable_fallback()
+    cpu._model_bytes = None
     if device is None or device.asked == "cpu":
         return cpu, False
     if _CUDA in onnxruntime.get_available_providers():

@@ -4,6 +4,7 @@ Workers are new interpreters, not `multiprocessing` children: those would run a 
 unless it had a `__main__` guard.
 """
 
+import ctypes
 import json
 import os
 import shutil
@@ -31,7 +32,7 @@ _ENVIRONMENT = {
     ),
     "ORT_DISABLE_TELEMETRY": "1",
     # Without these, glibc returns every block of samples to the system and faults it in again.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
 
@@ -140,3 +141,9 @@ class Process:
             self._quiet_s = None
         message: dict[str, Any] = json.loads(line) if line.endswith(b"\n") else {}
         return message
+
+
+def return_freed_memory() -> None:
+    """glibc keeps the space of a model that this process has let go, unless it is asked not to."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

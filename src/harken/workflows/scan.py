@@ -17,6 +17,7 @@ from harken.model.thresholds import Goal
 from harken.output import StrPath
 from harken.progress import notice
 from harken.survey.pool import local_team
+from harken.survey.process import return_freed_memory
 from harken.survey.rounds import Shard
 from harken.survey.scan import Tally, open_survey, scan_files
 from harken.survey.store import Survey
@@ -181,8 +182,11 @@ def run_scan(
             "thresholds": survey.thresholds(thresholds),
             "rules": merged_rules(survey, rules).to_json(),
         }
+        has_priors = model.manifest.priors is not None
+        del model, screen  # The workers have their own, and a pretrained one is large.
+        return_freed_memory()
         tally = scan_files(
             survey, source, chain(first, files), shard=share, team=team, device=device, **settings
         )
-    tally.has_priors = model.manifest.priors is not None
+    tally.has_priors = has_priors
     return tally
