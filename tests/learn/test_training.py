@@ -118,7 +118,8 @@ def test_a_seed_repeats_even_through_an_interruption(tmp_path, monkeypatch, stop
     assert not (tmp_path / "resumed.harken").exists()
     model = harken.train(clips, out=tmp_path / "resumed.harken", steps=24, seed=3)
     assert (tmp_path / "resumed.harken").read_bytes() == (tmp_path / "whole.harken").read_bytes()
-    assert len(made) <= model.card["steps"] + 3
+    # Each of the two runs also makes a batch for the ranges of quantisation.
+    assert len(made) - 2 <= model.card["steps"] + 3
     assert sorted(path.name for path in tmp_path.iterdir()) == ["clips", "resumed.harken", "whole.harken"]
 
 
