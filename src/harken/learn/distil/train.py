@@ -69,7 +69,7 @@ def train_student(
         logits, embeddings = mark_pieces(Teacher(teacher), pieces)
         detected = logits >= logit(list(teacher.thresholds.values()))
         held_out = _hold_out(pieces, detected, rng)
-        heard = detected[~held_out].any(axis=0)
+        heard = np.asarray(detected[~held_out].any(axis=0))
         if not heard.any():
             raise HarkenError(
                 f"{teacher.name} detects nothing in this audio, so a student could learn nothing. "
@@ -148,7 +148,8 @@ def _hold_out(pieces: Pieces, detected: NDArray[np.bool_], rng: np.random.Genera
     """Whole recordings at random, but where possible not so many of a class that under half are left."""
     sources, firsts = np.unique(pieces.source, return_index=True)
     has = np.logical_or.reduceat(detected, firsts)
-    spare, chosen, order = has.sum(axis=0) // 2, [], rng.permutation(len(sources))
+    chosen: list[int] = []
+    spare, order = has.sum(axis=0) // 2, rng.permutation(len(sources))
     for number in order:
         if len(chosen) < _HELD_OUT * len(sources) and np.all(spare >= has[number]):
             chosen.append(number)
