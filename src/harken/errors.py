@@ -7,3 +7,10 @@ class HarkenError(Exception):
 
 class UsageError(HarkenError):
     """An option has a wrong value. The command line exits with 2."""
+
+
+def check_ranges(*options: tuple[str, float | None, float, float]) -> None:
+    """Each is a flag, its value, and the least and the most that it may be."""
+    for flag, value, least, most in options:
+        if value is not None and not least <= value <= most:
+            raise UsageError(f"{flag} cannot be {value:g}. Give a number from {least:g} to {most:g}.")

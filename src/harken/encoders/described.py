@@ -10,7 +10,7 @@ import onnx
 import onnxruntime
 
 from harken.encoders.graph import Graph, tensor
-from harken.errors import UsageError
+from harken.errors import UsageError, check_ranges
 from harken.features.waveform import Waveform
 from harken.model.manifest import Class, Encoding, Geometry, Manifest
 from harken.model.model import Model
@@ -36,11 +36,11 @@ class Description:
     peak: float | None = None
 
     def __post_init__(self) -> None:
-        limits = {"sample_rate": (200, 768_000), "window_s": (0.01, 600), "peak": (1e-6, 1e6)}
-        for name, (low, high) in limits.items():
-            if (value := getattr(self, name)) is not None and not low <= value <= high:
-                option = "--" + name.removesuffix("_s").replace("_", "-")
-                raise UsageError(f"{option} cannot be {value:g}. Give a number from {low:g} to {high:g}.")
+        check_ranges(
+            ("--sample-rate", self.sample_rate, 200, 768_000),
+            ("--window", self.window_s, 0.01, 600),
+            ("--peak", self.peak, 1e-6, 1e6),
+        )
 
 
 PERCH = Description(32_000, 5.0, "embedding", "label", 0.25)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harken.errors import HarkenError, UsageError
+from harken.errors import HarkenError, UsageError, check_ranges
 from harken.features.pictures import Crop, holds_only_pictures
 from harken.model.model import Model
 from harken.model.network import Network
@@ -14,7 +14,6 @@ from harken.output import StrPath, check_output
 from harken.progress import notice
 from harken.recipes.load import load_recipe
 from harken.workflows.candidates import require_training
-from harken.workflows.ranges import check_ranges
 from harken.workflows.unlabelled import PICTURE, from_audio, from_pictures
 
 MIN_EXAMPLES = 8

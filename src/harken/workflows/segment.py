@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from harken.audio.files import NOTE_SEPARATOR, cause_lines
 from harken.audio.find import Found, find_audio
 from harken.audio.recording import AudioError, Recording
-from harken.errors import HarkenError, UsageError
+from harken.errors import HarkenError, UsageError, check_ranges
 from harken.features.activity import FACTOR, HIGH_HZ, SHARE, SMOOTH_S, Detector, Flags, Method, runs
 from harken.model.listen import BLOCK_FRAMES, Listening
 from harken.output import StrPath, atomic, check_output
@@ -53,15 +53,13 @@ def segment(
     """
     if method not in get_args(Method):
         raise UsageError(f"--method cannot be {method!r}. Give median or peaks.")
-    for flag, value, least, most in (
+    check_ranges(
         ("--high-hz", HIGH_HZ if high_hz is None else high_hz, 20, 384_000),
         ("--low-hz", low_hz, 0, 0.9 * (high_hz or inf)),
         ("--factor", factor, 1.25, 1000),
         ("--share", share, 0, 1000),
         *((flag, s, 0, 600) for flag, s in (("--smooth", smooth_s), ("--gap", gap_s), ("--length", clip_s))),
-    ):
-        if not least <= value <= most:
-            raise UsageError(f"{flag} cannot be {value:g}. Give a number from {least:g} to {most:g}.")
+    )
     target = None if out is None else check_output(out, overwrite=overwrite)
     if clips is not None:
         if Path(clips).exists():

@@ -14,7 +14,7 @@ import pandas as pd
 from harken.augment.scenes import Beds, Controlled, Mixing, Twins
 from harken.augment.sources import MAX_CALL_S, Call, find_calls, find_empty
 from harken.cores import in_threads
-from harken.errors import HarkenError, UsageError
+from harken.errors import HarkenError, UsageError, check_ranges
 from harken.labels import schema
 from harken.labels.facts import measure
 from harken.labels.labelled import Labelled, load_labelled
@@ -22,7 +22,6 @@ from harken.labels.synthetic import FOLDER, MADE_FROM, Synthetic, made_from
 from harken.labels.write import write_labels
 from harken.output import StrPath, atomic, check_output
 from harken.workflows.backgrounds import with_backgrounds, write_clip
-from harken.workflows.ranges import check_ranges
 
 METHODS = "mix", "silence", "own"
 SNR_DB, PITCH, TEMPO, DISTANCE = (0.0, 12.0), 0.15, 0.2, 0.2

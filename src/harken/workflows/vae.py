@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from harken.errors import UsageError
+from harken.errors import UsageError, check_ranges
 from harken.features.pictures import Crop, holds_only_pictures
 from harken.output import StrPath, atomic
 from harken.workflows.candidates import require_training
-from harken.workflows.ranges import check_ranges
 from harken.workflows.synth import new_folder
 from harken.workflows.vae_examples import Heard, Seen
 
