@@ -21,10 +21,10 @@ from harken.metrics.measures import rank_scores, summed
 from harken.metrics.summary import overall_scores, summarise
 from harken.metrics.trials import Trials
 from harken.model.calibration import cross_entropy, logit
-from harken.model.prior import KINDS
-from harken.model.prior_choice import plan_priors
-from harken.model.prior_density import total_offsets
-from harken.model.prior_records import count_records, metadata_records, open_metadata, recording_records
+from harken.model.priors.choice import plan_priors
+from harken.model.priors.density import total_offsets
+from harken.model.priors.records import count_records, metadata_records, open_metadata, recording_records
+from harken.model.priors.stored import KINDS
 
 CHOICES = [kind for kind in KINDS if kind != "habitat"] + ["all", "auto"]
 

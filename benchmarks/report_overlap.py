@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from harken.survey.activity import Activity
+from harken.survey.results.activity import Activity
 
 SURVEYS, DAYS = 200, 60
 EFFORT_S = np.where(np.arange(24) < 8, 3600.0, 900.0)

@@ -25,8 +25,8 @@ from harken.audio.sites import Site, SiteRules
 from harken.augment.calls import RATE, soundscape
 from harken.model.manifest import Class
 from harken.survey.job import unread
+from harken.survey.review.verdicts import Verdict, Verdicts
 from harken.survey.store import Settings, Survey
-from harken.survey.verdicts import Verdict, Verdicts
 
 SITES, DAYS, HOURS, CLASSES, HEARD = 200, 90, range(0, 24, 3), 6522, 300
 MODEL = Path(__file__).parents[1] / "tests/stored/1-network/survey/model.harken"

@@ -16,12 +16,12 @@ from accuracy import predict, read
 from sklearn.metrics import roc_auc_score
 
 import harken
-from harken.survey.precision_sample import NO, YES, Strata, threshold_for
-from harken.survey.queues import Choice
-from harken.survey.queues_items import Items
-from harken.survey.queues_list import open_list
+from harken.survey.review.items import Items
+from harken.survey.review.listed import open_list
+from harken.survey.review.match import copy_verdicts, verdicts_table
+from harken.survey.review.queues import Choice
+from harken.survey.review.sample import NO, YES, Strata, threshold_for
 from harken.survey.store import Survey
-from harken.survey.verdicts_match import copy_verdicts, verdicts_table
 from harken.views.review.desk import Desk
 
 FIRST_EACH, SURVEYED, TESTED = 10, 1000, 600

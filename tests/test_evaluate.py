@@ -15,7 +15,7 @@ import harken
 from harken.metrics.events import match_events
 from harken.model.graph import layers
 from harken.model.manifest import Class
-from harken.model.prior import Priors
+from harken.model.priors.stored import Priors
 
 HEIGHTS = {"hoot": {"2000": 30}, "trill": {"100": 30}}
 

@@ -19,9 +19,9 @@ from harken.survey import codes, embeddings_write, rescore
 from harken.survey.clustering import anomaly_scores, cluster_rows
 from harken.survey.embeddings import open_embeddings
 from harken.survey.query import scores_table
-from harken.survey.queues_items import Items
-from harken.survey.queues_list import open_list
 from harken.survey.repair import repair
+from harken.survey.review.items import Items
+from harken.survey.review.listed import open_list
 from harken.survey.store import Survey
 
 

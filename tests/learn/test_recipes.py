@@ -22,7 +22,7 @@ from harken.recipes.load import built_in_names, load_recipe
 from harken.recipes.preview import augmented
 from harken.recipes.schema import Input, Optimiser
 from harken.recipes.write import recipe_text
-from harken.workflows.results import append_result
+from harken.workflows.runs import append_result
 
 GEOMETRY = Geometry(front_end=Mel(100, 4000, 700, 21, 0.03, 0.02), window_frames=24, step_frames=8)
 WINDOWS = np.random.default_rng(0).normal(-15, 2, (5, 24, 21)).astype(np.float32)

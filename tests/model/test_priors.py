@@ -14,10 +14,10 @@ from harken.labels.truth import make_takes
 from harken.model.evidence import Evidence
 from harken.model.manifest import Class, Geometry, Manifest
 from harken.model.model import Model
-from harken.model.prior import BOUND, KINDS
-from harken.model.prior_cells import table_cells
-from harken.model.prior_choice import plan_priors
-from harken.model.prior_density import offsets, total_offsets
+from harken.model.priors.cells import table_cells
+from harken.model.priors.choice import plan_priors
+from harken.model.priors.density import offsets, total_offsets
+from harken.model.priors.stored import BOUND, KINDS
 from harken.tables.read import from_frame
 
 CLASSES = ["high", "low"]

@@ -6,13 +6,13 @@ import pytest
 from surveys import make_survey, recording
 
 from harken.errors import HarkenError, UsageError
-from harken.survey.precision import checked_precision
-from harken.survey.precision_sample import MAYBE, NO, YES, Strata, threshold_for
-from harken.survey.queues import Choice
-from harken.survey.queues_items import Items
-from harken.survey.queues_list import open_list
+from harken.survey.review.items import Items
+from harken.survey.review.listed import open_list
+from harken.survey.review.match import verdicts_table
+from harken.survey.review.precision import checked_precision
+from harken.survey.review.queues import Choice
+from harken.survey.review.sample import MAYBE, NO, YES, Strata, threshold_for
 from harken.survey.store import Survey
-from harken.survey.verdicts_match import verdicts_table
 from harken.views.review.desk import Desk
 
 

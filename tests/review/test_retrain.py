@@ -10,7 +10,7 @@ from harken.audio.fingerprint import fingerprint
 from harken.errors import HarkenError
 from harken.labels.facts import measure
 from harken.labels.truth import Truth, make_takes
-from harken.survey.verdicts_lesson import is_held_out
+from harken.survey.review.lesson import is_held_out
 from harken.workflows.retrain import review_round
 
 CALLS = [(10, "owl"), (11, "frog"), (20, "owl"), (21, "owl"), (30, "frog")]

@@ -7,9 +7,9 @@ import pytest
 from surveys import judge, make_survey, recording
 
 from harken.errors import HarkenError
+from harken.survey.review.match import apply_verdicts, copy_verdicts, verdicts_table
+from harken.survey.review.verdicts import KEY, Verdict, Verdicts
 from harken.survey.store import Survey
-from harken.survey.verdicts import KEY, Verdict, Verdicts
-from harken.survey.verdicts_match import apply_verdicts, copy_verdicts, verdicts_table
 
 OWL = {"path": "a.wav", "channel": 1, "start_s": 1.0, "end_s": 2.0, "label": "owl"}
 

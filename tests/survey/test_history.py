@@ -8,8 +8,8 @@ from sounds import RATE, run, scene, write
 from surveys import STORED, failed, judge, make_survey, recording
 
 import harken
+from harken.survey.review.verdicts import Verdicts
 from harken.survey.store import Survey
-from harken.survey.verdicts import Verdicts
 
 HOUR = 3600.0
 

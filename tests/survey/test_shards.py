@@ -7,9 +7,9 @@ from sounds import run, scene, write
 from surveys import failed, judge, make_survey, recording
 
 import harken
+from harken.survey.review.verdicts import Verdicts
 from harken.survey.rounds import WHOLE, Rounds, Shard
 from harken.survey.store import Survey
-from harken.survey.verdicts import Verdicts
 
 
 @pytest.mark.parametrize("text", ["3", "3/2", "1/0", "-1/2", "a/b", "1/100000", ""])

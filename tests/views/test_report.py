@@ -12,8 +12,8 @@ from surveys import STORED, failed, judge, make_survey, recording
 
 import harken
 from harken.model.evidence import Evidence
-from harken.model.prior import Priors
-from harken.survey.activity import Activity
+from harken.model.priors.stored import Priors
+from harken.survey.results.activity import Activity
 
 
 def report(survey, **options):

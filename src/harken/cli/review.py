@@ -28,8 +28,8 @@ def command(
     browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
 ) -> None:
     """Check detections by eye and ear, in a web page that only this computer can reach."""
-    from harken.survey.verdicts import CONFIRMED, REJECTED, UNSURE
-    from harken.survey.verdicts_match import current
+    from harken.survey.review.match import current
+    from harken.survey.review.verdicts import CONFIRMED, REJECTED, UNSURE
     from harken.workflows.review import review
 
     server = review(

@@ -19,7 +19,7 @@ from harken.metrics.trials import NO, YES, Trials
 from harken.model.assess import Assessment
 from harken.model.calibration import probability
 from harken.model.model import Model
-from harken.model.prior_apply import adjusted
+from harken.model.priors.apply import adjusted
 
 
 @dataclass(frozen=True)

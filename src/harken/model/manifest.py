@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from harken.features.front_end import FrontEnd
 from harken.features.waveform import Waveform
-from harken.model.prior import Priors
+from harken.model.priors.stored import Priors
 
 FORMAT_VERSION = 1
 HEARD_DIGITS = 12

@@ -15,7 +15,7 @@ from harken.errors import HarkenError
 from harken.model.calibration import logit, probability
 from harken.model.listen import Channel
 from harken.model.model import Model
-from harken.model.prior import BOUND
+from harken.model.priors.stored import BOUND
 from harken.progress import LOG_EVERY_S, notice
 from harken.survey.backlog import Backlog
 from harken.survey.changes import Changes

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from harken.audio.recording import AudioError
 from harken.labels.schema import count
-from harken.survey.clips import unchanged
 from harken.survey.clustered import Clustered
+from harken.survey.results.clips import unchanged
 from harken.views.clip import cut_clip
 from harken.views.figures import INK, chart, shorten
 from harken.views.page import (

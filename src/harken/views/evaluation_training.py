@@ -12,8 +12,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from harken.metrics.trials import YES
 from harken.model.evaluation import Evaluation, Study
 from harken.model.model import Model
-from harken.model.prior import BOUND, OTHER
-from harken.model.prior_records import count_records, labelled_records
+from harken.model.priors.records import count_records, labelled_records
+from harken.model.priors.stored import BOUND, OTHER
 from harken.model.thresholds import lower_bound
 from harken.views.figures import BLUE, INK, MUTED, ORANGE, RULE, chart, shorten
 from harken.views.page import Block, Table

@@ -19,8 +19,8 @@ from harken.model.evaluation import Evaluation, Study
 from harken.model.graph import view_models
 from harken.model.model import Model
 from harken.model.names import match_classes
-from harken.model.prior_density import total_offsets
-from harken.model.prior_records import hashes, recording_records
+from harken.model.priors.density import total_offsets
+from harken.model.priors.records import hashes, recording_records
 from harken.output import StrPath, atomic, check_output
 from harken.tables.write import write_table
 from harken.workflows.detectors import open_detector

@@ -12,10 +12,10 @@ from harken.labels.write import write_events
 from harken.model.thresholds import Goal
 from harken.output import StrPath, check_output
 from harken.survey.audio import audio_folder
-from harken.survey.clips import check_clip_folder, write_clips
-from harken.survey.history import MIN_EFFORT_S, History, Occasion, Occasions
 from harken.survey.query import scores_table
-from harken.survey.results import Results
+from harken.survey.results.clips import check_clip_folder, write_clips
+from harken.survey.results.history import MIN_EFFORT_S, History, Occasion, Occasions
+from harken.survey.results.results import Results
 from harken.tables.write import write_table
 from harken.workflows.open_results import Labels, open_results
 from harken.workflows.options import Thresholds

@@ -8,7 +8,7 @@ from harken.model.model import Model
 from harken.model.thresholds import Goal
 from harken.output import StrPath
 from harken.progress import notice
-from harken.survey.results import Results
+from harken.survey.results.results import Results
 from harken.survey.store import Survey
 from harken.workflows.options import Thresholds, chosen_thresholds, merged_rules
 

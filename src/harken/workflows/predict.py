@@ -20,7 +20,7 @@ from harken.model.calibration import probability
 from harken.model.engine import Engine
 from harken.model.listen import parse_channel
 from harken.model.model import Model
-from harken.model.prior_records import open_metadata
+from harken.model.priors.records import open_metadata
 from harken.output import StrPath, check_output
 from harken.progress import notice
 from harken.survey.job import Job

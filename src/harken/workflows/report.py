@@ -12,9 +12,9 @@ from harken.model.thresholds import Goal
 from harken.output import StrPath, check_output
 from harken.progress import progress
 from harken.survey.audio import audio_folder
-from harken.survey.history import Occasion
-from harken.survey.precision import checked_precision
-from harken.survey.results import Caution
+from harken.survey.results.history import Occasion
+from harken.survey.results.results import Caution
+from harken.survey.review.precision import checked_precision
 from harken.survey.store import Survey
 from harken.views.page import Note, Section, write_page
 from harken.views.report.activity import Day, activity_section

@@ -21,8 +21,8 @@ from harken.model.names import match_classes
 from harken.output import StrPath
 from harken.progress import notice
 from harken.survey.audio import audio_folder
+from harken.survey.review.lesson import Lesson
 from harken.survey.store import Survey
-from harken.survey.verdicts_lesson import Lesson
 from harken.workflows.evaluate_audio import hear
 
 Labels = StrPath | pd.DataFrame

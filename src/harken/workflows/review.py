@@ -13,10 +13,10 @@ from harken.labels.schema import count
 from harken.output import StrPath
 from harken.progress import notice
 from harken.survey.audio import audio_folder
-from harken.survey.queues_items import Items
-from harken.survey.queues_list import open_list
+from harken.survey.review.items import Items
+from harken.survey.review.listed import open_list
+from harken.survey.review.match import copy_verdicts
 from harken.survey.store import Survey
-from harken.survey.verdicts_match import copy_verdicts
 
 if TYPE_CHECKING:
     from harken.views.review.server import Server

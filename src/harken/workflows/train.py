@@ -17,7 +17,7 @@ from harken.labels.lists import Names
 from harken.labels.truth import make_takes
 from harken.model.model import Model
 from harken.model.names import listed_classes
-from harken.model.prior_choice import plan_priors
+from harken.model.priors.choice import plan_priors
 from harken.model.thresholds import Goal
 from harken.output import StrPath, check_output
 from harken.recipes.load import RecipeSource, load_recipe
@@ -25,7 +25,7 @@ from harken.survey.store import Survey
 from harken.workflows.candidates import Task, check_learnable, check_seed, require_training
 from harken.workflows.choose import BUDGET_MINUTES, choose_model
 from harken.workflows.cross_validate import cross_validate, plan_folds
-from harken.workflows.results import append_result, read_results
+from harken.workflows.runs import append_result, read_results
 
 Table = StrPath | pd.DataFrame
 

@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from harken.progress import span
-from harken.survey.activity import Activity
-from harken.survey.activity_sun import HOURS, Daylight
+from harken.survey.results.activity import Activity
+from harken.survey.results.sun import HOURS, Daylight
 from harken.views.figures import GOLD, INK, SKY, chart
 from harken.views.page import Section
 from harken.views.report.marks import hatch_unsampled, legend, panel_shape, panels, unsampled_key

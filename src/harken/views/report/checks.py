@@ -3,8 +3,8 @@
 import pandas as pd
 
 from harken.labels.schema import count, some
-from harken.survey.history import Occasion, Occasions
-from harken.survey.history_alarms import false_alarm_table
+from harken.survey.results.alarms import false_alarm_table
+from harken.survey.results.history import Occasion, Occasions
 from harken.views.page import Block, Section, Table, interval, number, score
 from harken.views.report.tally import Tally
 

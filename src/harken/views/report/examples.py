@@ -8,7 +8,7 @@ import pandas as pd
 
 from harken.audio.recording import AudioError
 from harken.labels.schema import count
-from harken.survey.clips import unchanged
+from harken.survey.results.clips import unchanged
 from harken.views.clip import around, cut_clip
 from harken.views.figures import shorten
 from harken.views.page import Block, Example, Gallery, Heading, Note, Section, data_url, number, score

@@ -14,7 +14,7 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import NullLocator
 from numpy.typing import NDArray
 
-from harken.survey.history import Occasions
+from harken.survey.results.history import Occasions
 from harken.views.figures import BLUES, INK, RULE, WIDTH_IN, shorten
 
 _HATCH = "/////"

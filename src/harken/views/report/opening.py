@@ -6,7 +6,7 @@ from harken.audio.files import cause_lines
 from harken.labels.schema import count, some
 from harken.progress import span
 from harken.survey.query import LATEST, query
-from harken.survey.results import Caution
+from harken.survey.results.results import Caution
 from harken.views.page import Block, Facts, Note, Section, Table, score
 from harken.views.report.tally import Tally
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from harken.labels.schema import count
-from harken.survey.activity import FEWEST_DAYS, FEWEST_DETECTIONS, FEWEST_HOURS, Array
+from harken.survey.results.activity import FEWEST_DAYS, FEWEST_DETECTIONS, FEWEST_HOURS, Array
 from harken.views.figures import COLOURS, INK, SKY, chart, shorten
 from harken.views.page import Block, Chart, Section, Table, interval
 from harken.views.report.activity import Day

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator
 
-from harken.survey.activity import sampled
 from harken.survey.effort import HOUR_S
+from harken.survey.results.activity import sampled
 from harken.views.figures import INK, RULE, SKY, WIDTH_IN, chart, shorten
 from harken.views.page import Block, Chart, Section, number
 from harken.views.report.marks import (

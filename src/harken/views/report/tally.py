@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from harken.survey.effort import HOUR_S
-from harken.survey.history import Occasion, Occasions
-from harken.survey.results import Results
+from harken.survey.results.history import Occasion, Occasions
+from harken.survey.results.results import Results
 
 PANELS = 8
 """How many classes get figures of their own."""

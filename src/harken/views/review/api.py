@@ -11,7 +11,7 @@ from starlette.types import ASGIApp
 
 from harken.errors import HarkenError, UsageError
 from harken.model.manifest import Strict
-from harken.survey.queues import PAGE, Choice
+from harken.survey.review.queues import PAGE, Choice
 from harken.views.review.desk import ZOOMS, Desk
 from harken.views.review.guard import guarded
 

@@ -11,10 +11,10 @@ from harken.audio.span import MAX_SAMPLES, around, view_length_s
 from harken.errors import UsageError
 from harken.model.model import Model
 from harken.survey.audio import locate
-from harken.survey.precision_sample import MAYBE, NO, STATES, YES, Estimate, threshold_for
-from harken.survey.queues import PAGE, Choice, next_page, position
-from harken.survey.queues_items import Items, Rows
-from harken.survey.verdicts import BOX, Verdict
+from harken.survey.review.items import Items, Rows
+from harken.survey.review.queues import PAGE, Choice, next_page, position
+from harken.survey.review.sample import MAYBE, NO, STATES, YES, Estimate, threshold_for
+from harken.survey.review.verdicts import BOX, Verdict
 from harken.views.clip import Clip, audible_speed, cut_clip
 
 Json = dict[str, Any]

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from harken.survey.events import events_table
-from harken.survey.precision_sample import EDGES, Estimate, Strata, shuffle, states_of
+from harken.survey.review.events import events_table
+from harken.survey.review.match import claims, match
+from harken.survey.review.sample import EDGES, Estimate, Strata, shuffle, states_of
 from harken.survey.store import Survey
-from harken.survey.verdicts_match import claims, match
 
 
 def checked_precision(

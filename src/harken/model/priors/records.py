@@ -11,8 +11,8 @@ from harken.errors import HarkenError
 from harken.labels.formats import plain, xeno_canto
 from harken.labels.schema import PRESENT, some
 from harken.model.names import match_classes
-from harken.model.prior import OTHER, Counts, Kind
-from harken.model.prior_cells import NAMES, table_cells
+from harken.model.priors.cells import NAMES, table_cells
+from harken.model.priors.stored import OTHER, Counts, Kind
 from harken.output import StrPath
 from harken.tables.read import column, from_frame, read_table
 from harken.tables.text import read_text

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from harken.survey.verdicts import CONFIRMED, REJECTED, UNSEEN, UNSURE
+from harken.survey.review.verdicts import CONFIRMED, REJECTED, UNSEEN, UNSURE
 
 EDGES = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1.0)
 """The bounds of the strata."""

@@ -16,9 +16,8 @@ from harken.metrics.summary import MIN_GROUPS
 from harken.model.calibration import cross_entropy, logit
 from harken.model.evidence import Evidence
 from harken.model.model import Model
-from harken.model.prior import BOUND, KINDS, OTHER, Kind, Priors
-from harken.model.prior_density import Array, offsets
-from harken.model.prior_records import (
+from harken.model.priors.density import Array, offsets
+from harken.model.priors.records import (
     count_records,
     hashes,
     labelled_records,
@@ -26,6 +25,7 @@ from harken.model.prior_records import (
     open_metadata,
     recording_records,
 )
+from harken.model.priors.stored import BOUND, KINDS, OTHER, Kind, Priors
 from harken.output import StrPath
 from harken.progress import notice
 

@@ -10,7 +10,7 @@ from astral.sun import elevation
 from numpy.typing import NDArray
 
 from harken.survey.effort import Rows
-from harken.survey.results import Results
+from harken.survey.results.results import Results
 
 HOURS = np.linspace(0, 24, 97)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from harken.audio.place import event_times
 from harken.audio.sites import SiteRules
 from harken.model.model import Model
-from harken.model.prior_apply import adjust_detections, lowest_raw
+from harken.model.priors.apply import adjust_detections, lowest_raw
 from harken.survey.query import events_above
 from harken.survey.store import Survey
 

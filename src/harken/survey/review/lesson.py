@@ -18,11 +18,11 @@ from harken.labels.schema import ABSENT, BOX, COLUMNS, PARTIAL, PRESENT, UNCERTA
 from harken.model.model import Model
 from harken.progress import notice, progress
 from harken.survey.audio import locate
-from harken.survey.events import events_table
 from harken.survey.query import files_table
+from harken.survey.review.events import events_table
+from harken.survey.review.match import claims, match, verdicts_table
+from harken.survey.review.verdicts import CONFIRMED, KEY, REJECTED, UNSURE
 from harken.survey.store import Survey
-from harken.survey.verdicts import CONFIRMED, KEY, REJECTED, UNSURE
-from harken.survey.verdicts_match import claims, match, verdicts_table
 
 HELD_OUT = 0.2
 """The share of recordings that is never trained on."""

@@ -11,7 +11,7 @@ import pandas as pd
 from harken.audio.elevation import elevation_m
 from harken.labels.schema import count
 from harken.labels.words import tidy
-from harken.model.prior import KINDS, Kind
+from harken.model.priors.stored import KINDS, Kind
 from harken.progress import notice
 from harken.tables.read import column, key
 

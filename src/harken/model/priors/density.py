@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from harken.model.prior import BOUND, Counts, Kind
+from harken.model.priors.stored import BOUND, Counts, Kind
 
 Array = NDArray[np.float64]
 

@@ -17,7 +17,7 @@ from harken.output import StrPath, atomic, check_output
 from harken.progress import notice, progress
 from harken.survey.audio import locate
 from harken.survey.query import positions
-from harken.survey.results import Results
+from harken.survey.results.results import Results
 from harken.survey.store import Scanned
 from harken.tables.write import write_table
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from harken.errors import UsageError
 from harken.model.manifest import Strict
-from harken.survey.precision_sample import NOT_SEEN, STATES
-from harken.survey.queues_items import Items, Rows
+from harken.survey.review.items import Items, Rows
+from harken.survey.review.sample import NOT_SEEN, STATES
 
 PAGE = 24
 

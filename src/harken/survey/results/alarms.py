@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from harken.survey.activity import Array, poisson_interval
 from harken.survey.effort import HOUR_S
-from harken.survey.history import MIN_EFFORT_S, Occasions
-from harken.survey.results import Results
+from harken.survey.results.activity import Array, poisson_interval
+from harken.survey.results.history import MIN_EFFORT_S, Occasions
+from harken.survey.results.results import Results
 
 COLUMNS = [
     "label",

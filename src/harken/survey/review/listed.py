@@ -7,7 +7,7 @@ import pandas as pd
 from harken.errors import HarkenError
 from harken.labels.schema import MAX_CHANNEL, read_box
 from harken.output import StrPath
-from harken.survey.verdicts import MAX_NAME
+from harken.survey.review.verdicts import MAX_NAME
 from harken.tables.read import column, fail, from_frame, numbers, read_table, require
 
 _COLUMNS = ("path", "start_s", "end_s", "channel", "label", "score", "cluster")

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from harken.labels.schema import count
 from harken.progress import notice
+from harken.survey.review.verdicts import CONFIRMED, KEY, UNSEEN, Verdicts
 from harken.survey.store import Survey
-from harken.survey.verdicts import CONFIRMED, KEY, UNSEEN, Verdicts
 
 _WHERE = ["path", "channel", "label"]
 

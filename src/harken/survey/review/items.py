@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from harken.audio.sites import SiteRules
 from harken.model.names import match_classes
 from harken.survey.effort import Calendar
-from harken.survey.events import events_table
-from harken.survey.precision_sample import NOT_SEEN, Strata, shuffle, states_of
 from harken.survey.query import files_table
-from harken.survey.queues_list import read_list
+from harken.survey.review.events import events_table
+from harken.survey.review.listed import read_list
+from harken.survey.review.match import Names, claims, current, match
+from harken.survey.review.sample import NOT_SEEN, Strata, shuffle, states_of
+from harken.survey.review.verdicts import CONFIRMED, KEY, Verdicts
 from harken.survey.store import Survey
-from harken.survey.verdicts import CONFIRMED, KEY, Verdicts
-from harken.survey.verdicts_match import Names, claims, current, match
 
 Rows = NDArray[np.intp]
 

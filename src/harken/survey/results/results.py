@@ -14,13 +14,13 @@ from harken.errors import UsageError
 from harken.features.waveform import Waveform
 from harken.labels.schema import count, some
 from harken.model.model import Model
-from harken.model.prior_apply import adjust_detections, lowest_raw
+from harken.model.priors.apply import adjust_detections, lowest_raw
 from harken.progress import notice
 from harken.survey.effort import Calendar, Rows, hourly_effort
 from harken.survey.query import events_above, files_table, positions
+from harken.survey.review.match import apply_verdicts, verdicts_table
+from harken.survey.review.verdicts import CONFIRMED, REJECTED, Verdicts
 from harken.survey.store import Survey
-from harken.survey.verdicts import CONFIRMED, REJECTED, Verdicts
-from harken.survey.verdicts_match import apply_verdicts, verdicts_table
 
 _LEADING = ["path", "channel", "start_s", "end_s", "label", "score", "start_time", "site", "verified"]
 

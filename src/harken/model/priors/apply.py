@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from harken.audio.sites import Site
 from harken.audio.times import local_times, split_times
 from harken.model.calibration import logit, probability
-from harken.model.prior import BOUND, Priors
-from harken.model.prior_cells import make_cells
-from harken.model.prior_density import Array, total_offsets
+from harken.model.priors.cells import make_cells
+from harken.model.priors.density import Array, total_offsets
+from harken.model.priors.stored import BOUND, Priors
 from harken.progress import notice
 
 _MOST_CELLS = 1 << 22

@@ -1,0 +1,1 @@
+"""Where and when each class is likely, as bounded offsets to logits."""

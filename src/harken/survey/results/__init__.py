@@ -1,0 +1,1 @@
+"""From detections to results: histories, activity through the day, and clips."""

@@ -1,0 +1,1 @@
+"""What people say of detections: verdicts, the queues that ask for them, and checked precision."""
