@@ -23,11 +23,11 @@ from harken.model.head import level
 from harken.survey.codes import Layout, encode
 from harken.survey.embeddings import open_embeddings
 from harken.survey.embeddings_write import spool_folder
-from harken.survey.job import unread
 from harken.survey.rounds import WHOLE
 from harken.survey.search import nearest
-from harken.survey.spool import coded_row, spool_path
 from harken.survey.store import Settings, Survey
+from harken.survey.work.job import unread
+from harken.survey.work.spool import coded_row, spool_path
 
 PARTS, FILES, WINDOWS = 2000, 25, 20  # A scan writes a part every three seconds.
 QUERIES, TOP = 30, 10

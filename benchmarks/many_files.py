@@ -28,9 +28,9 @@ from harken.audio.find import Found, find_audio
 from harken.audio.fingerprint import fingerprint
 from harken.features.mel import Mel
 from harken.model.manifest import Class, Geometry, Manifest
-from harken.survey.analyse import Analyst
-from harken.survey.job import Job, Result
 from harken.survey.store import Survey
+from harken.survey.work.analyse import Analyst
+from harken.survey.work.job import Job, Result
 
 RATE = 2000
 LINKS_EACH = 1000  # NTFS allows 1,024.

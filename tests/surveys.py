@@ -9,9 +9,9 @@ from harken import Model
 from harken.audio.find import Found
 from harken.audio.sites import SiteRules
 from harken.model.manifest import Class
-from harken.survey.job import unread
 from harken.survey.review.verdicts import Verdict, Verdicts
 from harken.survey.store import Settings, Survey
+from harken.survey.work.job import unread
 
 STORED = Path(__file__).parent / "stored" / "1-network"
 

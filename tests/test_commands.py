@@ -126,5 +126,5 @@ def test_a_survey_refuses_another_model_or_channel(capsys, model_path):
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys, harken.cli.app; print({'numpy', 'pandas', 'pydantic', 'torch'} & set(sys.modules))"
+    code = "import sys, harken.cli.app as a; a.build(); print({'numpy', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -15,14 +15,27 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
     from harken.model.model import Model
+    from harken.workflows.cluster import cluster
     from harken.workflows.demo import demo
+    from harken.workflows.distil import distil
+    from harken.workflows.embed import embed
     from harken.workflows.evaluate import evaluate
     from harken.workflows.export import export
     from harken.workflows.inspect import inspect
     from harken.workflows.labels import read_labels
+    from harken.workflows.merge import merge
+    from harken.workflows.models import add_model, get_model, list_models
     from harken.workflows.predict import predict
+    from harken.workflows.pretrain import pretrain
+    from harken.workflows.report import report
+    from harken.workflows.review import review
     from harken.workflows.scan import scan
+    from harken.workflows.search import search
+    from harken.workflows.segment import segment
+    from harken.workflows.synth import synth
     from harken.workflows.train import train
+    from harken.workflows.tune import tune
+    from harken.workflows.vae import vae
 
 __all__ = [
     "HarkenError",

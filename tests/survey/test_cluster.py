@@ -12,9 +12,9 @@ from scans import assert_same, assert_same_embeddings, scan
 
 import harken
 from harken.audio import source
-from harken.survey import cluster, cluster_task
-from harken.survey.job import Job
 from harken.survey.scan import Tally
+from harken.survey.work import dask_task, dask_team
+from harken.survey.work.job import Job
 
 distributed = pytest.importorskip("distributed")
 
@@ -77,7 +77,7 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(
             kill(victims[0])
 
     monkeypatch.setattr(Tally, "add", add_and_kill)
-    monkeypatch.setattr(cluster, "_AHEAD_LEAST", 0)  # So that most files are yet to be sent
+    monkeypatch.setattr(dask_team, "_AHEAD_LEAST", 0)  # So that most files are yet to be sent
     address = json.loads(path.read_text())["address"]
     scan(
         scanned / "audio",
@@ -98,20 +98,20 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(
         with pytest.raises(harken.HarkenError, match="workers cannot see"):
             scan("audio", tmp_path / "unseen", scheduler=path, workers=None)
 
-    monkeypatch.setattr(cluster_task, "__version__", "0")
+    monkeypatch.setattr(dask_task, "__version__", "0")
     with pytest.raises(harken.HarkenError, match="Install the same everywhere"):
         scan(scanned / "audio", tmp_path / "other", scheduler=path, workers=None)
 
     monkeypatch.undo()
-    monkeypatch.setattr(cluster, "CONNECT_S", 5)
-    monkeypatch.setattr(cluster, "_AHEAD_LEAST", 0)
+    monkeypatch.setattr(dask_team, "CONNECT_S", 5)
+    monkeypatch.setattr(dask_team, "_AHEAD_LEAST", 0)
     monkeypatch.setattr(Tally, "add", lambda *_: kill(scheduler))
     with pytest.raises(harken.HarkenError, match="scheduler has gone"):
         scan(scanned / "audio", tmp_path / "other", scheduler=path, workers=None)
 
 
 def test_no_survey_is_begun_without_a_scheduler(scanned, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_S", 0.5)
+    monkeypatch.setattr(dask_team, "CONNECT_S", 0.5)
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{held.getsockname()[1]}"
@@ -123,4 +123,4 @@ def test_no_survey_is_begun_without_a_scheduler(scanned, tmp_path, monkeypatch):
 
 def test_what_dask_may_log_of_a_task_holds_no_url():
     job = Job("", url="https://ana:hunter2@127.0.0.1/audio")
-    assert "hunter2" not in repr([job, cluster_task.Kit.pack(job), cluster_task.Errand([job.url])])
+    assert "hunter2" not in repr([job, dask_task.Kit.pack(job), dask_task.Errand([job.url])])

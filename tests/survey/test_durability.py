@@ -12,11 +12,11 @@ from scans import MODEL, assert_same, command, scan
 
 import harken
 from harken.audio import find
-from harken.survey import process, worker
 from harken.survey import scan as scanning
-from harken.survey.analyse import Analyst
-from harken.survey.job import Job
 from harken.survey.store import Survey
+from harken.survey.work import process, worker
+from harken.survey.work.analyse import Analyst
+from harken.survey.work.job import Job
 
 KILLED = """
 import os, psutil
@@ -69,7 +69,7 @@ def test_a_full_disk_stops_the_scan_and_it_resumes(scanned, tmp_path, monkeypatc
 
 UNPLUGGED = """
 import os
-from harken.survey import worker
+from harken.survey.work import worker
 analyse = worker.Analyst.analyse
 def unplugging(self, found, **options):
     if found.name.endswith("000600.wav"):
@@ -163,7 +163,8 @@ def test_results_come_before_the_listing_ends_and_without_pandas(scanned, tmp_pa
     setup = f"""
 import atexit, pathlib, sys, time
 from harken.audio import source
-from harken.survey import backlog, scan
+from harken.survey import scan
+from harken.survey.work import backlog
 scan.SAVE_EVERY_S, backlog._PACKED_FILES, find = 0, 2, source.find_audio
 def slowly(*arguments):
     files = find(*arguments)

@@ -12,9 +12,9 @@ from sounds import NAMES, RATE, scene, survey_audio, write
 
 import harken
 from harken.audio.find import find_audio
-from harken.survey import process
-from harken.survey.analyse import Analyst
-from harken.survey.job import Job
+from harken.survey.work import process
+from harken.survey.work.analyse import Analyst
+from harken.survey.work.job import Job
 
 
 @pytest.fixture
@@ -143,7 +143,7 @@ def test_every_file_gets_a_status_and_bad_ones_stop_nothing(scan, files, tmp_pat
 
 FAULTY_WORKER = """
 import os, time
-from harken.survey import worker
+from harken.survey.work import worker
 analyse = worker.Analyst.analyse
 def faulty(self, found, *arguments, **options):
     if found.name == "1.wav":

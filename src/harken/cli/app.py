@@ -2,8 +2,8 @@
 
 import io
 import sys
+from collections.abc import Iterable
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -17,17 +17,6 @@ COMMANDS = (
     *("predict", "embed", "scan", "merge", "search", "cluster", "review", "report", "export"),
 )
 
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
-)
-for _name in COMMANDS:
-    if find_spec(f"harken.cli.{_name}"):
-        _command = import_module(f"harken.cli.{_name}").command
-        if isinstance(_command, typer.Typer):
-            app.add_typer(_command, name=_name)
-        else:
-            app.command(_name)(_command)
-
 
 def _version(wanted: bool) -> None:
     if wanted:
@@ -35,11 +24,25 @@ def _version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
 ) -> None:
     """Train a detector on a few labelled animal calls, and scan recordings with it."""
+
+
+def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    """The command line, with these of its commands."""
+    app = typer.Typer(
+        no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+    )
+    app.callback()(_root)
+    for name in names:
+        command = import_module(f"harken.cli.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def main() -> None:
@@ -47,7 +50,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Redirected on Windows, it cannot hold every name.
     try:
-        app(prog_name="harken")
+        build([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)(prog_name="harken")
     except (HarkenError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from harken.audio.find import Found, is_audio
 from harken.audio.source import Source
 from harken.errors import HarkenError
-from harken.survey.job import Result
 from harken.survey.ledger import Ledger, Rows
 from harken.survey.rounds import WHOLE, Shard
 from harken.survey.store import Survey
+from harken.survey.work.job import Result
 
 _SAMPLED = 64
 _FEWEST_REPLACED = 3

@@ -22,8 +22,8 @@ from harken.output import StrPath
 from harken.progress import notice
 from harken.survey.codes import Layout, encoder_digest, levelled, products
 from harken.survey.query import LATEST, query
-from harken.survey.spool import PLACE
 from harken.survey.store import Survey
+from harken.survey.work.spool import PLACE
 
 Batch = dict[str, NDArray[Any]]
 """Columns of some windows. `file` is a position in `Embeddings.files`."""

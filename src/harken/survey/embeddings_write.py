@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 from harken.audio.find import Found
 from harken.output import atomic
 from harken.survey.codes import Layout
-from harken.survey.job import Result
-from harken.survey.spool import coded_row, unspool
+from harken.survey.work.job import Result
+from harken.survey.work.spool import coded_row, unspool
 
 _BATCH_BYTES = 8 << 20
 _SPOOL, _STALE_S = ".spool-", 7 * 86_400

@@ -10,13 +10,13 @@ from harken.labels.schema import count
 from harken.model.engine import NOTHING, Engine, Scored
 from harken.model.model import Model
 from harken.progress import notice, progress
-from harken.survey.analyse import judged_for
 from harken.survey.codes import decode, encoder_digest
 from harken.survey.embeddings import Batch, Embeddings
-from harken.survey.findings import Findings, Heard
-from harken.survey.job import Result
 from harken.survey.query import LATEST, query
 from harken.survey.store import MOVED, SCHEMAS, Scanned
+from harken.survey.work.analyse import judged_for
+from harken.survey.work.findings import Findings, Heard
+from harken.survey.work.job import Result
 
 _MOST_SHORT = 0.05
 _BLOCK_WINDOWS = 256

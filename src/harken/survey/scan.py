@@ -17,14 +17,14 @@ from harken.model.listen import Channel
 from harken.model.model import Model
 from harken.model.priors.stored import BOUND
 from harken.progress import LOG_EVERY_S, notice
-from harken.survey.backlog import Backlog
 from harken.survey.changes import Changes
 from harken.survey.embeddings_write import spool_folder
-from harken.survey.job import Job, Result
-from harken.survey.pool import Results, Team, run_backlog
 from harken.survey.repair import repair
 from harken.survey.rounds import Shard
 from harken.survey.store import Settings, Survey, withdrawal
+from harken.survey.work.backlog import Backlog
+from harken.survey.work.job import Job, Result
+from harken.survey.work.pool import Results, Team, run_backlog
 
 FLOOR = 0.01
 """The lowest score that a survey keeps in full, unless its first scan has a lower threshold."""

@@ -25,8 +25,8 @@ from harken.model.listen import Channel
 from harken.model.manifest import Strict
 from harken.model.model import Model
 from harken.output import StrPath, atomic
-from harken.survey.job import Result, unread
 from harken.survey.rounds import WHOLE, Rounds
+from harken.survey.work.job import Result, unread
 
 FORMAT_VERSION = 1
 MOVED = "moved"

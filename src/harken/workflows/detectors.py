@@ -9,8 +9,8 @@ from harken.model.engine import require_classes
 from harken.model.model import Model
 from harken.output import StrPath
 from harken.progress import notice
-from harken.survey.findings import SAMPLED
 from harken.survey.scan import Tally
+from harken.survey.work.findings import SAMPLED
 
 if TYPE_CHECKING:
     from harken.labels.lists import Names

@@ -22,9 +22,9 @@ from harken.model.network import Network
 from harken.output import StrPath, atomic, check_output
 from harken.progress import notice
 from harken.survey.codes import encoder_digest
-from harken.survey.job import Job
-from harken.survey.pool import run_files
-from harken.survey.spool import exact_row, unspool
+from harken.survey.work.job import Job
+from harken.survey.work.pool import run_files
+from harken.survey.work.spool import exact_row, unspool
 from harken.workflows.embed_model import shifted_for, show_hearing
 from harken.workflows.pictures import embed_pictures
 

@@ -20,8 +20,8 @@ from harken.model.engine import Engine, Scored
 from harken.model.evaluation import Evaluation, Events
 from harken.model.listen import Listening
 from harken.model.model import Model
-from harken.survey.findings import Findings
 from harken.survey.scan import FLOOR
+from harken.survey.work.findings import Findings
 
 _METER_S = 0.02
 _SILENCE_DB = -150.0

@@ -23,8 +23,8 @@ from harken.model.model import Model
 from harken.model.priors.records import open_metadata
 from harken.output import StrPath, check_output
 from harken.progress import notice
-from harken.survey.job import Job
-from harken.survey.pool import run_files
+from harken.survey.work.job import Job
+from harken.survey.work.pool import run_files
 from harken.tables.write import write_table
 from harken.workflows.detectors import open_detector
 from harken.workflows.predict_priors import with_priors

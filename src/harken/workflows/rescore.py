@@ -7,10 +7,10 @@ from harken.audio.sites import SiteRules
 from harken.errors import HarkenError, UsageError
 from harken.model.model import Model
 from harken.survey.embeddings import open_embeddings
-from harken.survey.job import Result
 from harken.survey.rescore import fitted, rescored
 from harken.survey.rounds import WHOLE
 from harken.survey.scan import Tally, open_survey
+from harken.survey.work.job import Result
 from harken.workflows.options import merged_rules
 
 _PART_ROWS = 100_000

@@ -16,11 +16,11 @@ from harken.model.model import Model
 from harken.model.thresholds import Goal
 from harken.output import StrPath
 from harken.progress import notice
-from harken.survey.pool import local_team
-from harken.survey.process import return_freed_memory
 from harken.survey.rounds import Shard
 from harken.survey.scan import Tally, open_survey, scan_files
 from harken.survey.store import Survey
+from harken.survey.work.pool import local_team
+from harken.survey.work.process import return_freed_memory
 from harken.workflows.detectors import (
     cautions,
     narrowed_teacher,
@@ -166,7 +166,7 @@ def run_scan(
         raise UsageError("--shard shares out the files of a folder. Give a folder, or leave it out.")
     with ExitStack() as stack:
         if scheduler is not None:
-            from harken.survey.cluster import cluster_team
+            from harken.survey.work.dask_team import cluster_team
 
             team = stack.enter_context(cluster_team(scheduler))
         survey = open_survey(

@@ -19,10 +19,10 @@ from harken.model.calibration import probability
 from harken.model.engine import NOTHING, Engine
 from harken.model.listen import Listening
 from harken.model.model import Model
-from harken.survey.findings import Findings, Heard
-from harken.survey.job import TOO_NARROW, Job, Result, unread
-from harken.survey.screen import Screen
-from harken.survey.spool import Embedder
+from harken.survey.work.findings import Findings, Heard
+from harken.survey.work.job import TOO_NARROW, Job, Result, unread
+from harken.survey.work.screen import Screen
+from harken.survey.work.spool import Embedder
 
 
 @dataclass

@@ -13,8 +13,8 @@ from harken.audio.find import Found
 from harken.audio.recording import broke_off
 from harken.errors import HarkenError
 from harken.model.device import on_device
-from harken.survey.analyse import Analyst
-from harken.survey.job import Job, Result, unread
+from harken.survey.work.analyse import Analyst
+from harken.survey.work.job import Job, Result, unread
 
 _REPORT_EVERY_S = 0.25
 
@@ -54,7 +54,7 @@ def _serve(job: Job, downloads: str, say: Callable[..., None]) -> None:
     with on_device(job.device) as device:
         analyst = Analyst(job)
     if job.url:
-        from harken.survey.downloads import Downloads
+        from harken.survey.work.downloads import Downloads
 
         remote = Downloads(job.url, downloads, lambda: report(0))
     say(ready=device.used)

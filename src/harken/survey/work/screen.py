@@ -12,7 +12,7 @@ from harken.model.engine import Engine
 from harken.model.manifest import Geometry
 from harken.model.model import Model
 from harken.model.screening import logits_over, spans_of
-from harken.survey.findings import SAMPLED, window_draw
+from harken.survey.work.findings import SAMPLED, window_draw
 
 
 @dataclass

@@ -19,13 +19,13 @@ from typing import Any
 
 from harken.audio.find import Found
 from harken.errors import HarkenError
-from harken.survey.backlog import Batch, work
-from harken.survey.job import Job, Result, unread
+from harken.survey.work.backlog import Batch, work
+from harken.survey.work.job import Job, Result, unread
 
 HANG_S = 120
 """A worker that says nothing for this long is stopped, and its file fails."""
 
-_COMMAND = [sys.executable, "-P", "-m", "harken.survey.worker"]
+_COMMAND = [sys.executable, "-P", "-m", "harken.survey.work.worker"]
 _ENVIRONMENT = {
     **dict.fromkeys(
         ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"

@@ -9,10 +9,10 @@ from uuid import uuid4
 
 from harken.audio.find import Found
 from harken.errors import HarkenError
-from harken.survey.backlog import Batch
-from harken.survey.job import Job, Result
-from harken.survey.process import Process
-from harken.survey.spool import spool_path
+from harken.survey.work.backlog import Batch
+from harken.survey.work.job import Job, Result
+from harken.survey.work.process import Process
+from harken.survey.work.spool import spool_path
 from harken.version import __version__
 
 IDLE_S = 30.0

@@ -11,9 +11,9 @@ from harken.audio.find import Found
 from harken.cores import usable_cores
 from harken.errors import UsageError
 from harken.progress import LOG_EVERY_S, notice, progress
-from harken.survey.backlog import Backlog
-from harken.survey.job import Job, Result
-from harken.survey.process import Process
+from harken.survey.work.backlog import Backlog
+from harken.survey.work.job import Job, Result
+from harken.survey.work.process import Process
 
 Results = Generator[tuple[Found, Result] | None, None, None]
 """Each file's result as it comes, and None about once a second while there is none."""

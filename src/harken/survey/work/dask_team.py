@@ -16,11 +16,11 @@ from harken.audio.url import public
 from harken.errors import HarkenError, UsageError
 from harken.output import StrPath
 from harken.progress import notice
-from harken.survey.backlog import Backlog, work
-from harken.survey.cluster_task import Errand, Kit, run_errand, same
-from harken.survey.job import Job, Result, unread
-from harken.survey.pool import Results, Team
-from harken.survey.spool import spool_path
+from harken.survey.work.backlog import Backlog, work
+from harken.survey.work.dask_task import Errand, Kit, run_errand, same
+from harken.survey.work.job import Job, Result, unread
+from harken.survey.work.pool import Results, Team
+from harken.survey.work.spool import spool_path
 
 if TYPE_CHECKING:
     from distributed import Client

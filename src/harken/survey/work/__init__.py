@@ -1,0 +1,1 @@
+"""What worker processes do with recordings, and how files reach them, here or on Dask."""
