@@ -15,9 +15,9 @@ from harken.errors import HarkenError
 from harken.features.activity import runs
 from harken.features.band import Floats
 from harken.labels.labelled import Labelled
-from harken.labels.schema import count
 from harken.labels.truth import Take, Truth, make_takes
 from harken.progress import notice
+from harken.wording import count
 
 MIN_CALLS = 2
 MAX_CALL_S = 30.0

@@ -39,7 +39,7 @@ def command(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Write a survey's detections, files or detection history as a table, or cut its clips."""
-    from harken.labels.schema import count
+    from harken.wording import count
     from harken.workflows.export import export
 
     what = what.lower()

@@ -84,8 +84,9 @@ def _call_types(rules: list[str]) -> dict[str, list[str]]:
 
 def _show_counts(table: "pd.DataFrame", facts: "pd.DataFrame") -> None:
     from harken.labels.counts import class_counts, group_counts
-    from harken.labels.schema import classes, count
+    from harken.labels.schema import classes
     from harken.progress import span
+    from harken.wording import count
 
     heard = f" ({span(facts['duration_s'].sum())} of audio)" if facts["duration_s"].any() else ""
     typer.echo(f"{count(len(classes(table)), 'class')} in {count(len(facts), 'recording')}{heard}")

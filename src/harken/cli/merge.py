@@ -16,8 +16,8 @@ def command(
     ] = None,
 ) -> None:
     """Join the surveys that shards made into one."""
-    from harken.labels.schema import count
     from harken.survey.store import Survey
+    from harken.wording import count
     from harken.workflows.merge import run_merge
 
     merged = run_merge(surveys, out, audio)

@@ -29,7 +29,7 @@ def command(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Write one HTML file with a survey's effort, detections, activity, precision, examples and methods."""
-    from harken.labels.schema import count
+    from harken.wording import count
     from harken.workflows.report import REPORT, report
 
     classes = report(

@@ -16,10 +16,10 @@ from harken.labels.schema import (
     UNCERTAIN,
     classes,
     combine,
-    count,
     whole_recordings,
 )
 from harken.tables.read import MAX_ROWS
+from harken.wording import count
 
 _OF_RECORDING = ["group", "site", "fold", "coverage"]
 

@@ -7,11 +7,12 @@ import pandas as pd
 
 from harken.errors import HarkenError, UsageError
 from harken.labels.coverage import with_masks, without_masks
-from harken.labels.schema import PRESENT, UNCERTAIN, combine, count
+from harken.labels.schema import PRESENT, UNCERTAIN, combine
 from harken.labels.snr import snr_db
 from harken.labels.words import tidy
 from harken.progress import progress
 from harken.tables.read import column, column_name, from_frame, key, numbers
+from harken.wording import count
 
 _TEXT = ("title", "name", "description", "tags", "keywords", "type", "remarks", "rmk", "notes", "comments")
 _QUALITY = ("quality", "q", "rating", "avg_rating")

@@ -9,11 +9,12 @@ import pandas as pd
 from harken.errors import HarkenError
 from harken.labels.annotation import SUFFIXES, Annotation, read_annotation
 from harken.labels.pair import Library, Mention
-from harken.labels.schema import ABSENT, PRESENT, count, some, whole_recordings
+from harken.labels.schema import ABSENT, PRESENT, whole_recordings
 from harken.labels.words import BACKGROUND, spelling
 from harken.progress import progress
 from harken.tables.read import key
 from harken.tables.text import NotATable
+from harken.wording import count, some
 
 _BACKGROUND_FOLDERS = BACKGROUND | {"other", "others", "neg", "absent", "empty", "ambient", "nontarget", "bg"}
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}

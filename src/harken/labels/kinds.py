@@ -6,10 +6,11 @@ import pandas as pd
 
 from harken.errors import HarkenError
 from harken.labels.coverage import with_masks, without_masks
-from harken.labels.schema import ABSENT, LISTED, PARTIAL, PRESENT, UNCERTAIN, classes, some
+from harken.labels.schema import ABSENT, LISTED, PARTIAL, PRESENT, UNCERTAIN, classes
 from harken.labels.words import BACKGROUND, spelling
 from harken.output import StrPath
 from harken.tables.read import column, fail, from_frame, key, read_table, require
+from harken.wording import some
 
 USUAL = ("biological", "geological", "man-made", "transient")
 OTHERS = "*"

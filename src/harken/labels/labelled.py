@@ -9,10 +9,10 @@ from harken.labels.audit import audit
 from harken.labels.facts import MISSING, measure
 from harken.labels.kinds import Kinds, as_kinds
 from harken.labels.read import load_labels
-from harken.labels.schema import count
 from harken.labels.synthetic import MADE_FROM, Synthetic, is_synthetic
 from harken.output import StrPath
 from harken.progress import notice
+from harken.wording import count
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from harken.audio.find import AUDIO_SUFFIXES, find_audio
 from harken.errors import HarkenError
 from harken.labels.formats.xeno_canto import catalogue_name
-from harken.labels.schema import some
+from harken.wording import some
 
 _EXACT = 1_000_000
 _LOSSY = (".mp3", ".ogg", ".oga", ".opus")

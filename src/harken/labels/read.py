@@ -11,11 +11,12 @@ from harken.labels.coverage import prefer_people, with_masks
 from harken.labels.folders import background_recordings, read_annotations, read_class_folders
 from harken.labels.formats.dcase import name_queries
 from harken.labels.pair import Library, Mention, pair
-from harken.labels.schema import AUTOMATIC, COLUMNS, OTHER_NAMES, SOURCE, combine, count, some
+from harken.labels.schema import AUTOMATIC, COLUMNS, OTHER_NAMES, SOURCE, combine
 from harken.labels.timeline import to_true_times
 from harken.labels.words import interpret
 from harken.output import StrPath
 from harken.tables.read import from_frame
+from harken.wording import count, some
 
 
 def load_labels(

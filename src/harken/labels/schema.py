@@ -104,14 +104,3 @@ def combine(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
 def classes(labels: pd.DataFrame) -> list[str]:
     """The labels that are present somewhere, sorted."""
     return sorted(set(labels["label"][labels["state"] == PRESENT].unique()) - {""})
-
-
-def some(names: Iterable[object], most: int = 3) -> str:
-    """List a few of many things."""
-    listed = [str(name) for name in names]
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
-
-
-def count(number: int, noun: str) -> str:
-    """A number with its noun."""
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")

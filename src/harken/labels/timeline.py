@@ -15,7 +15,8 @@ from harken.audio.container import open_stream
 from harken.audio.recording import AudioError, Recording
 from harken.audio.stream import Unreadable
 from harken.audio.triggered import MARKER_FRAMES, find_gaps, with_gaps
-from harken.labels.schema import BOX, count, some
+from harken.labels.schema import BOX
+from harken.wording import count, some
 
 _CHUNK_FRAMES = 1 << 20
 _SLACK = 1.01

@@ -7,8 +7,9 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from harken.labels.schema import PRESENT, UNCERTAIN, some
+from harken.labels.schema import PRESENT, UNCERTAIN
 from harken.tables.read import key
+from harken.wording import some
 
 BACKGROUND = frozenset(
     {

@@ -10,11 +10,12 @@ import pandas as pd
 from harken.errors import HarkenError, UsageError
 from harken.labels.coverage import without_masks
 from harken.labels.formats import audacity, kaleidoscope, raven
-from harken.labels.schema import BOX, count
+from harken.labels.schema import BOX
 from harken.labels.timeline import read_timeline
 from harken.output import atomic, check_output
 from harken.progress import notice, progress
 from harken.tables.write import write_table
+from harken.wording import count
 
 _WRITERS = {"raven": (raven.write, ".Table.1.selections.txt"), "audacity": (audacity.write, ".labels.txt")}
 

@@ -6,8 +6,8 @@ from difflib import get_close_matches
 
 from harken.errors import HarkenError
 from harken.labels.lists import Names, read_names
-from harken.labels.schema import some
 from harken.labels.words import spelling
+from harken.wording import some
 
 
 def match_classes(labels: Iterable[str], classes: Sequence[str]) -> dict[str, str]:

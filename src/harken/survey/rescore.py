@@ -6,7 +6,6 @@ import numpy as np
 
 from harken.audio.find import Found
 from harken.errors import HarkenError
-from harken.labels.schema import count
 from harken.model.engine import NOTHING, Engine, Scored
 from harken.model.model import Model
 from harken.progress import notice, progress
@@ -17,6 +16,7 @@ from harken.survey.store import MOVED, SCHEMAS, Scanned
 from harken.survey.work.analyse import judged_for
 from harken.survey.work.findings import Findings, Heard
 from harken.survey.work.job import Result
+from harken.wording import count
 
 _MOST_SHORT = 0.05
 _BLOCK_WINDOWS = 256

@@ -9,7 +9,6 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from harken.audio.recording import AudioError
-from harken.labels.schema import count
 from harken.survey.clustered import Clustered
 from harken.survey.results.clips import unchanged
 from harken.views.clip import cut_clip
@@ -27,6 +26,7 @@ from harken.views.page import (
     data_url,
     number,
 )
+from harken.wording import count
 
 _TYPICAL, _UNUSUAL = 3, 16
 _ONE_SOURCE = 0.9

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from harken.labels.schema import count
 from harken.metrics.measures import MEANINGS, score_rows
 from harken.metrics.summary import Score
 from harken.model.evaluation import Study
@@ -15,6 +14,7 @@ from harken.views.evaluation_inside import inside_blocks
 from harken.views.evaluation_mistakes import mistake_blocks
 from harken.views.evaluation_training import cause_blocks, loss_blocks, prior_blocks
 from harken.views.page import Block, Facts, Note, Section, Table, write_page
+from harken.wording import count
 
 _HEADLINES = (
     ("event_precision", "event_recall", "event_false_alarms_per_hour", "roc_auc", "average_precision"),

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from harken.labels.schema import some
 from harken.metrics.errors import BACKGROUND, confusion_table, extremes, overlaps, ranked_classes
 from harken.model.evaluation import Evaluation, Study
 from harken.views.evaluation_curves import rival_curves
 from harken.views.figures import BLUE, BLUES, COLOURS, FAINT, INK, MUTED, ORANGE, RULE, chart, shorten
 from harken.views.page import Block, Table
+from harken.wording import some
 
 _NAMED, _NUMBERED, _MOST_DRAWN = 30, 24, 100
 

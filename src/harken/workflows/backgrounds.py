@@ -15,10 +15,11 @@ from harken.augment.splice import Sound
 from harken.errors import HarkenError
 from harken.labels.facts import measure
 from harken.labels.labelled import Labelled
-from harken.labels.schema import combine, count, whole_recordings
+from harken.labels.schema import combine, whole_recordings
 from harken.labels.synthetic import FOLDER
 from harken.output import StrPath
 from harken.progress import notice
+from harken.wording import count
 
 MAX_EXCERPTS = 600
 

@@ -10,7 +10,6 @@ from harken.encoders.adapt import Calls, adapted
 from harken.errors import HarkenError, UsageError
 from harken.heads.train import train_head
 from harken.labels.labelled import Labelled
-from harken.labels.schema import some
 from harken.labels.truth import Take
 from harken.model.model import Model
 from harken.model.thresholds import Goal
@@ -18,6 +17,7 @@ from harken.output import StrPath
 from harken.progress import notice
 from harken.recipes.geometry import choose_geometry
 from harken.recipes.schema import Recipe
+from harken.wording import some
 
 MAX_CLASSES = 1000
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from harken.errors import HarkenError
 from harken.labels.labelled import Labelled, load_labelled
-from harken.labels.schema import classes, count, some
+from harken.labels.schema import classes
 from harken.metrics.errors import confusion_table, extremes, overlaps
 from harken.metrics.summary import MIN_GROUPS, Score, overall_scores
 from harken.model.evaluation import Evaluation, Study
@@ -23,6 +23,7 @@ from harken.model.priors.density import total_offsets
 from harken.model.priors.records import hashes, recording_records
 from harken.output import StrPath, atomic, check_output
 from harken.tables.write import write_table
+from harken.wording import count, some
 from harken.workflows.detectors import open_detector
 from harken.workflows.evaluate_audio import hear
 

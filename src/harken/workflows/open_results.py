@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from harken.audio.sites import SiteRules
-from harken.labels.schema import some
 from harken.model.model import Model
 from harken.model.thresholds import Goal
 from harken.output import StrPath
 from harken.progress import notice
 from harken.survey.results.results import Results
 from harken.survey.store import Survey
+from harken.wording import some
 from harken.workflows.options import Thresholds, chosen_thresholds, merged_rules
 
 Labels = str | Sequence[str] | None

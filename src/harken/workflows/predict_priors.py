@@ -9,13 +9,13 @@ from harken.audio.place import apply_rules, files_frame
 from harken.audio.sites import SiteRules
 from harken.errors import HarkenError
 from harken.labels.formats import plain
-from harken.labels.schema import count
 from harken.model.priors.apply import adjusted, file_cells, say_what_is_used
 from harken.model.priors.cells import table_cells
 from harken.model.priors.density import total_offsets
 from harken.model.priors.stored import Priors
 from harken.progress import notice
 from harken.tables.read import require
+from harken.wording import count
 
 RAW = "raw_"
 

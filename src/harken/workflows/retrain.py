@@ -14,7 +14,7 @@ from harken.labels.coverage import without_masks
 from harken.labels.facts import measure
 from harken.labels.labelled import Labelled, load_labelled
 from harken.labels.read import load_labels
-from harken.labels.schema import classes, count, some
+from harken.labels.schema import classes
 from harken.model.manifest import HEARD_DIGITS
 from harken.model.model import Model
 from harken.model.names import match_classes
@@ -23,6 +23,7 @@ from harken.progress import notice
 from harken.survey.audio import audio_folder
 from harken.survey.review.lesson import Lesson
 from harken.survey.store import Survey
+from harken.wording import count, some
 from harken.workflows.evaluate_audio import hear
 
 Labels = StrPath | pd.DataFrame

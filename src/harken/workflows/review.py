@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from harken.errors import HarkenError, UsageError
-from harken.labels.schema import count
 from harken.output import StrPath
 from harken.progress import notice
 from harken.survey.audio import audio_folder
@@ -17,6 +16,7 @@ from harken.survey.review.items import Items
 from harken.survey.review.listed import open_list
 from harken.survey.review.match import copy_verdicts
 from harken.survey.store import Survey
+from harken.wording import count
 
 if TYPE_CHECKING:
     from harken.views.review.server import Server

@@ -7,7 +7,8 @@ import pandas as pd
 
 from harken.labels.checks.finding import Finding
 from harken.labels.counts import class_counts
-from harken.labels.schema import AUTOMATIC, PARTIAL, PRESENT, classes, count, some
+from harken.labels.schema import AUTOMATIC, PARTIAL, PRESENT, classes
+from harken.wording import count, some
 
 FEW_EXAMPLES = 5
 _NOTHING = frozenset({"na", "n/a", "nan", "none", "null", "-", "false", "no", "absent"})

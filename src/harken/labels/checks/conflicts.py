@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from harken.labels.checks.finding import Finding, short, some_files
-from harken.labels.schema import ABSENT, COLUMNS, PRESENT, UNCERTAIN, count, some
+from harken.labels.schema import ABSENT, COLUMNS, PRESENT, UNCERTAIN
+from harken.wording import count, some
 
 
 def repeated_rows(rows: pd.DataFrame) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from harken.labels.schema import some
+from harken.wording import some
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import pandas as pd
 
 from harken.labels.checks.finding import Finding, short, some_files
 from harken.labels.facts import MISSING
-from harken.labels.schema import AUTOMATIC, count
+from harken.labels.schema import AUTOMATIC
+from harken.wording import count
 
 OVERRUN_S = 0.02
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from harken.labels.checks.finding import Finding
-from harken.labels.schema import PRESENT, UNCERTAIN, some
+from harken.labels.schema import PRESENT, UNCERTAIN
+from harken.wording import some
 
 AGREEMENT = 0.9
 _FEWEST_RECORDINGS = 2

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from harken.audio.elevation import elevation_m
-from harken.labels.schema import count
 from harken.labels.words import tidy
 from harken.model.priors.stored import KINDS, Kind
 from harken.progress import notice
 from harken.tables.read import column, key
+from harken.wording import count
 
 _ELEVATION = ("elevation_m", "elevation", "altitude_m", "altitude", "elev", "alt")
 _FEET = ("elevation_ft", "altitude_ft")

@@ -9,13 +9,14 @@ import pandas as pd
 
 from harken.errors import HarkenError
 from harken.labels.formats import plain, xeno_canto
-from harken.labels.schema import PRESENT, some
+from harken.labels.schema import PRESENT
 from harken.model.names import match_classes
 from harken.model.priors.cells import NAMES, table_cells
 from harken.model.priors.stored import OTHER, Counts, Kind
 from harken.output import StrPath
 from harken.tables.read import column, from_frame, read_table
 from harken.tables.text import read_text
+from harken.wording import some
 
 _LABEL = (*plain.LABEL, "scientific name", "vernacular name", "english name", "en")
 _GROUP = ("recordist", "rec", "recorded by", "observer id", "group")

@@ -12,7 +12,6 @@ import soundfile
 from harken.audio.fingerprint import fingerprint
 from harken.audio.recording import AudioError, Recording
 from harken.errors import HarkenError, UsageError
-from harken.labels.schema import count
 from harken.output import StrPath, atomic, check_output
 from harken.progress import notice, progress
 from harken.survey.audio import locate
@@ -20,6 +19,7 @@ from harken.survey.query import positions
 from harken.survey.results.results import Results
 from harken.survey.store import Scanned
 from harken.tables.write import write_table
+from harken.wording import count
 
 INDEX = "clips.csv"
 

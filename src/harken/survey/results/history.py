@@ -11,9 +11,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from harken.errors import HarkenError, UsageError
-from harken.labels.schema import count
 from harken.progress import notice
 from harken.survey.results.results import Results
+from harken.wording import count
 
 MAX_ROWS = 10_000_000
 MIN_EFFORT_S = 1.0

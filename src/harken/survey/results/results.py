@@ -12,7 +12,6 @@ from harken.audio.place import event_times
 from harken.audio.sites import SiteRules
 from harken.errors import UsageError
 from harken.features.waveform import Waveform
-from harken.labels.schema import count, some
 from harken.model.model import Model
 from harken.model.priors.apply import adjust_detections, lowest_raw
 from harken.progress import notice
@@ -21,6 +20,7 @@ from harken.survey.query import events_above, files_table, positions
 from harken.survey.review.match import apply_verdicts, verdicts_table
 from harken.survey.review.verdicts import CONFIRMED, REJECTED, Verdicts
 from harken.survey.store import Survey
+from harken.wording import count, some
 
 _LEADING = ["path", "channel", "start_s", "end_s", "label", "score", "start_time", "site", "verified"]
 

@@ -14,7 +14,7 @@ from harken.audio.recording import AudioError
 from harken.audio.sites import SiteRules
 from harken.audio.span import around, read_span, view_length_s
 from harken.errors import HarkenError
-from harken.labels.schema import ABSENT, BOX, COLUMNS, PARTIAL, PRESENT, UNCERTAIN, count
+from harken.labels.schema import ABSENT, BOX, COLUMNS, PARTIAL, PRESENT, UNCERTAIN
 from harken.model.model import Model
 from harken.progress import notice, progress
 from harken.survey.audio import locate
@@ -23,6 +23,7 @@ from harken.survey.review.events import events_table
 from harken.survey.review.match import claims, match, verdicts_table
 from harken.survey.review.verdicts import CONFIRMED, KEY, REJECTED, UNSURE
 from harken.survey.store import Survey
+from harken.wording import count
 
 HELD_OUT = 0.2
 """The share of recordings that is never trained on."""

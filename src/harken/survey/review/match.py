@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harken.labels.schema import count
 from harken.progress import notice
 from harken.survey.review.verdicts import CONFIRMED, KEY, UNSEEN, Verdicts
 from harken.survey.store import Survey
+from harken.wording import count
 
 _WHERE = ["path", "channel", "label"]
 

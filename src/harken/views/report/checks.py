@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from harken.labels.schema import count, some
 from harken.survey.results.alarms import false_alarm_table
 from harken.survey.results.history import Occasion, Occasions
 from harken.views.page import Block, Section, Table, interval, number, score
 from harken.views.report.tally import Tally
+from harken.wording import count, some
 
 
 def checks_section(tally: Tally, precision: pd.DataFrame, occasion: Occasion) -> Section:

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from harken.audio.recording import AudioError
-from harken.labels.schema import count
 from harken.survey.results.clips import unchanged
 from harken.views.clip import around, cut_clip
 from harken.views.figures import shorten
 from harken.views.page import Block, Example, Gallery, Heading, Note, Section, data_url, number, score
 from harken.views.report.tally import Tally
+from harken.wording import count
 
 _RANKS = 1, 2 / 3, 1 / 3, 0
 _LONGEST_WINDOWS = 4

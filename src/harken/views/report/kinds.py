@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from harken.labels.schema import some
 from harken.views.figures import COLOURS, chart, shorten
 from harken.views.page import Block, Chart, Section, Table
 from harken.views.report.rates import RATE
 from harken.views.report.tally import Tally
+from harken.wording import some
 
 _MOST_SITES = 25
 

@@ -3,11 +3,11 @@
 import pandas as pd
 
 from harken.features.waveform import Waveform
-from harken.labels.schema import count, some
 from harken.progress import span
 from harken.version import __version__
 from harken.views.page import Section, interval, number, score
 from harken.views.report.tally import Tally
+from harken.wording import count, some
 
 _NAMED = 8
 

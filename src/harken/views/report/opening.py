@@ -3,12 +3,12 @@
 import pandas as pd
 
 from harken.audio.files import cause_lines
-from harken.labels.schema import count, some
 from harken.progress import span
 from harken.survey.query import LATEST, query
 from harken.survey.results.results import Caution
 from harken.views.page import Block, Facts, Note, Section, Table, score
 from harken.views.report.tally import Tally
+from harken.wording import count, some
 
 _HEADINGS = ["Class", "Detections", "Per hour", "Sites", "Verified", "Rejected", "Threshold", "Set by"]
 

@@ -7,13 +7,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from harken.labels.schema import count
 from harken.survey.results.activity import FEWEST_DAYS, FEWEST_DETECTIONS, FEWEST_HOURS, Array
 from harken.views.figures import COLOURS, INK, SKY, chart, shorten
 from harken.views.page import Block, Chart, Section, Table, interval
 from harken.views.report.activity import Day
 from harken.views.report.marks import panel_shape, panels
 from harken.views.report.tally import Tally
+from harken.wording import count
 
 _DRAWN_CLASSES = 4
 _HEADINGS = {
