@@ -7,14 +7,13 @@ neighbours. The survey takes 1.1 GB in FOLDER, and is made once.
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import measure
 
 import harken
 from harken.audio.find import Found
@@ -39,7 +38,7 @@ def mixtures(real, count, rng):
     return np.einsum("nk,nkf->nf", weights, real[rng.integers(len(real), size=(count, 3))])
 
 
-def invent(audio: Path, folder: Path) -> None:
+def invent(audio: Path, folder: Path, parts: int = PARTS) -> None:
     """Write the survey, some examples, and their true neighbours from before anything was rounded."""
     rng = np.random.default_rng(0)
     real = rng.permutation(np.stack(harken.embed(audio, model="birdnet-2.4", shift=1)["embedding"]))
@@ -53,7 +52,7 @@ def invent(audio: Path, folder: Path) -> None:
     rows["channel"], rows["start_s"] = 1, np.tile(np.arange(WINDOWS) * 3, FILES)
     rows["end_s"] = rows["start_s"] + 3
     with spool_folder(survey.folder) as spool:
-        for part in range(PARTS):
+        for part in range(parts):
             features, results = mixtures(real, len(rows), rng), []
             centred = level(features, [1024]) - mean
             scores.append(centred @ (examples - mean).T / np.linalg.norm(centred, axis=1, keepdims=True))
@@ -79,15 +78,8 @@ def recall(folder: Path) -> float:
 
 
 def command(*arguments) -> None:
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "harken", *map(str, arguments)], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    wall_s, cpu_s = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
-    print(
-        f"harken {arguments[0]}: {wall_s:.1f} s, {cpu_s:.1f} CPU-s, {usage.ru_maxrss >> 10} MB, exit {status}"
-    )
+    cost = measure(sys.executable, "-m", "harken", *arguments)
+    print(f"harken {arguments[0]}: {cost.wall_s:.1f} s, {cost.cpu_s:.1f} CPU-s, {cost.megabytes:.0f} MB")
 
 
 if __name__ == "__main__":
@@ -99,7 +91,6 @@ if __name__ == "__main__":
     clips = [data / "marine" / path for path in pd.read_csv(data / "marine/labels.csv")["path"][:6]]
     if not (folder / "truth.npz").exists():
         invent(data / "marine", folder)
-    # The commands go first, since a child's peak memory starts from its parent's.
     if only in (None, "cluster"):
         command("cluster", folder / "survey", "--overwrite")
     if only in (None, "search"):

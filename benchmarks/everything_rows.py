@@ -1,0 +1,281 @@
+"""What everything.py times. A row is written once, and run as a command and as a Python call."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import httpx
+from everything_inputs import FORMATS, RATES, THOUSANDS, Inputs
+
+import harken
+
+COMMAND, PYTHON = "command", "Python"
+OPENSOUNDSCAPE, BIRDNET = "OpenSoundscape", "birdnet"
+OUT = "{out}"
+"""Stands for a new, empty folder."""
+
+_FUNCTIONS = {"labels": "read_labels", "models add": "add_model", "models list": "list_models"}
+
+
+class Peer(NamedTuple):
+    """A script beside this one, and its arguments."""
+
+    name: str
+    script: str
+    arguments: tuple[object, ...]
+
+
+@dataclass
+class Job:
+    """`options` are keywords in Python and flags on the command line. `floor` is for everything_floor.py."""
+
+    arguments: list[object]
+    options: dict[str, object]
+    floor: tuple[object, ...]
+    peer: Peer | None = None
+    python: str = "harken.{call}"
+    client: Callable[[IO[bytes]], object] | None = None
+    env: dict[str, str] = field(default_factory=dict)
+
+    def command_line(self, verb: str) -> list[object]:
+        words = ["-m", "harken", *verb.split(), *self.arguments]
+        for name, value in self.options.items():
+            flag = f"--{'no-' * (value is False)}{name.replace('_', '-')}"
+            words += [flag] if isinstance(value, bool) else [flag, value]
+        return words
+
+    def program(self, verb: str) -> list[object]:
+        """The values travel as JSON, so that no path has to be quoted as code."""
+        call = f"{_FUNCTIONS.get(verb, verb)}(*arguments, **options)"
+        start = "import harken, json, sys; arguments, options = json.loads(sys.argv[1]); "
+        values = json.dumps([self.arguments, self.options], default=str)
+        return ["-c", start + self.python.format(call=call), values]
+
+
+class Row(NamedTuple):
+    """`job` makes the row's inputs, so that only those of the chosen rows are made."""
+
+    verb: str
+    about: str
+    job: Callable[[], Job]
+    ways: tuple[str, ...] = (COMMAND, PYTHON)
+
+
+def hearing(audio: Path, out: str, peer: Peer | None = None, **options: object) -> Job:
+    """A job on recordings or a table of them, whose floor is to decode them."""
+    return Job([audio], {"out": f"{OUT}/{out}", **options}, ("decode", audio), peer)
+
+
+def reading(survey: Path, out: str, parts: str, **options: object) -> Job:
+    """A job on a survey, whose floor is to read these of its folders."""
+    floor = "tables", *(survey / part for part in parts.split())
+    return Job([survey], {"out": f"{OUT}/{out}", **options}, floor)
+
+
+def scans(inputs: Inputs) -> Iterator[Row]:
+    def compact(audio: Path, out: str = "survey") -> Job:
+        window_s = harken.Model.load(inputs.animals()).manifest.geometry.window_s
+        peer = Peer(OPENSOUNDSCAPE, "peer_scan.py", (audio, f"{OUT}/scores.csv", window_s))
+        return hearing(audio, out, peer, model=inputs.animals())
+
+    def birdnet(audio: Path, out: str = "survey") -> Job:
+        peer = Peer(BIRDNET, "peer_birdnet.py", ("{weights}", "{labels}", audio, f"{OUT}/scores.csv"))
+        return hearing(audio, out, peer, model=THOUSANDS)
+
+    def once(about: str, audio: Callable[[], Path], model: Callable[[], object], **options: object) -> Row:
+        return Row("scan", about, lambda: hearing(audio(), "survey", model=model(), **options), (COMMAND,))
+
+    def at(rate: int, model: Callable[[], object], name: str) -> Row:
+        sound = RATES[rate]
+        return once(f"{sound.minutes} min at {rate / 1000:g} kHz, {name}", lambda: inputs.sound(sound), model)
+
+    yield Row("scan", "one file of 10 s", lambda: compact(inputs.short(1)))
+    yield Row("scan", "1 h as 360 FLAC files", lambda: compact(inputs.hour("flac")))
+    yield once("1 h as one WAV file", lambda: inputs.hour("wav"), inputs.animals)
+    for name, sound in FORMATS.items():
+        yield once(f"{sound.minutes} min of {name}", lambda sound=sound: inputs.sound(sound), inputs.animals)
+    yield from (at(rate, inputs.whale, "one class under 1 kHz") for rate in (2000, 8000, 22_050, 384_000))
+    yield from (at(rate, inputs.animals, "11 classes") for rate in (32_000, 44_100, 96_000, 384_000))
+    yield from (at(rate, inputs.ultrasonic, "up to 120 kHz") for rate in (250_000, 384_000))
+    yield once("8,610 files of 2 s at 2 kHz", lambda: inputs.data / "whale-clips" / "audio", inputs.whale)
+    for steps, name in (1, "abutting windows"), (8, "windows overlapping by 7/8"):
+        yield once(f"1 h, {name}", lambda: inputs.hour("flac"), lambda steps=steps: inputs.stepping(steps))
+    yield Row("scan", "one file of 10 s, BirdNET's 6,522 classes", lambda: birdnet(inputs.short(1)))
+    yield Row("scan", "20 min, BirdNET's 6,522 classes", lambda: birdnet(inputs.short(120)))
+    for name, options in ("one class", {"classes": "Turdus merula"}), ("embeddings", {"embeddings": True}):
+        yield once(f"20 min, BirdNET, {name}", lambda: inputs.short(120), lambda: THOUSANDS, **options)
+    yield at(384_000, lambda: THOUSANDS, "BirdNET")
+
+    def again() -> Job:
+        return reading(inputs.survey(), "survey", "embeddings files", model=inputs.head())
+
+    yield Row("scan", "240 stored embeddings", again, (COMMAND,))
+    yield Row("predict", "one file of 10 s", lambda: compact(inputs.short(1), "scores.csv"))
+    yield Row("predict", "1 h as 360 FLAC files", lambda: compact(inputs.hour("flac"), "scores.csv"))
+    yield Row(
+        "predict",
+        "20 min, BirdNET's 6,522 classes",
+        lambda: birdnet(inputs.short(120), "scores.csv"),
+        (COMMAND,),
+    )
+    for about, files in ("one file of 10 s", 1), ("20 min", 120):
+        yield Row(
+            "embed",
+            f"{about}, BirdNET",
+            lambda files=files: hearing(inputs.short(files), "e.parquet", model=THOUSANDS),
+        )
+
+
+def stocktaking(inputs: Inputs) -> Iterator[Row]:
+    def headers(audio: Path) -> Job:
+        return Job([audio], {"out": f"{OUT}/files.csv"}, ("headers", audio))
+
+    whales = inputs.data / "whale-clips"
+    yield Row("inspect", "one file", lambda: headers(inputs.short(1)))
+    yield Row("inspect", "8,610 headers", lambda: headers(whales / "audio"))
+    yield Row("inspect", "decoding 1 h of FLAC", lambda: hearing(inputs.hour("flac"), "f.csv", decode=True))
+    yield Row("segment", "one file of 10 s", lambda: hearing(inputs.short(1), "events.csv"))
+    yield Row("segment", "1 h as 360 FLAC files", lambda: hearing(inputs.hour("flac"), "events.csv"))
+    yield Row("segment", "1 h as one WAV file", lambda: hearing(inputs.hour("wav"), "e.csv"), (COMMAND,))
+    # The command also audits the audio, and the function does not.
+    for about, table in (
+        ("53 calls", inputs.data / "whale-long" / "events.csv"),
+        ("8,610 clips", whales / "labels.csv"),
+    ):
+        yield Row("labels", about, lambda table=table: hearing(table, "labels.csv"))
+    for about, labels, model in (
+        (
+            "22 clips, 11 classes",
+            lambda: inputs.labels("esc", "animal == 1 and fold == 5", 2),
+            inputs.animals,
+        ),
+        ("2,000 clips, one class", lambda: inputs.labels("whale-clips", "fold > 1", 1000), inputs.whale),
+    ):
+        yield Row("evaluate", about, lambda labels=labels, model=model: hearing(labels(), "e", model=model()))
+    for about, labels, model in (
+        ("timed calls in 45 min", lambda: inputs.data / "whale-long" / "events.csv", inputs.whale),
+        ("birds, a head on BirdNET", lambda: inputs.labels("birds", "fold == 3"), inputs.birds),
+    ):
+        yield Row(
+            "evaluate",
+            about,
+            lambda labels=labels, model=model: hearing(labels(), "e", model=model()),
+            (COMMAND,),
+        )
+
+
+def training(inputs: Inputs) -> Iterator[Row]:
+    """Every schedule is cut short, so these rows show what training costs besides its steps."""
+
+    def few() -> Path:
+        return inputs.labels("whale-clips", "fold == 1", 12)
+
+    def many() -> Path:
+        return inputs.labels("esc", "animal == 1 and fold < 3")
+
+    def head() -> Job:
+        job = hearing(inputs.labels("whale-clips", "fold == 1", 50), "m.harken", encoder=inputs.encoder())
+        job.env["HARKEN_HOME"] = OUT  # Without the features that an earlier run kept
+        return job
+
+    def resnet() -> Job:
+        peer = Peer(OPENSOUNDSCAPE, "training_speed.py", (inputs.data, "--peer"))
+        return hearing(many(), "m.harken", peer, recipe=inputs.resnet_recipe(), steps=12)
+
+    def student(audio: Path, mixtures: int) -> Job:
+        job = hearing(audio, "m.harken", steps=10, mixtures=mixtures)
+        job.arguments.insert(0, inputs.animals())
+        return job
+
+    for about, labels in ("24 clips", few), ("176 clips of 5 s", many):
+        yield Row(
+            "train",
+            f"{about}, 10 steps",
+            lambda at=labels: hearing(at(), "m.harken", recipe="compact", steps=10),
+        )
+        yield Row(
+            "tune",
+            f"{about}, 1 trial of 10 steps a fold",
+            lambda at=labels: hearing(at(), "best.toml", trials=1, folds=2, steps=10),
+        )
+        yield Row("vae", f"{about}, 10 steps", lambda at=labels: hearing(at(), "vae", steps=10, samples=2))
+        yield Row("synth", f"{about}, 2 copies", lambda at=labels: hearing(at(), "clips", copies=2))
+    yield Row("train", "a head on ResNet-18, 100 clips", head, (COMMAND,))
+    yield Row("train", "a full ResNet-18, 12 steps", resnet, (COMMAND,))
+    for about, files, mixtures in ("2 min", 12, 100), ("1 h", 360, 400):
+        yield Row(
+            "pretrain", f"{about}, 5 steps", lambda at=files: hearing(inputs.short(at), "m.harken", steps=5)
+        )
+        yield Row(
+            "distil",
+            f"{about}, {mixtures} mixtures, 10 steps",
+            lambda files=files, mixtures=mixtures: student(inputs.short(files), mixtures),
+        )
+    yield Row("demo", "whole", lambda: Job([f"{OUT}/demo"], {}, ()))
+
+
+def first_page(output: IO[bytes]) -> None:
+    """Ask the review app for a page of detections, and for their pictures."""
+    if found := next(filter(None, (re.search(rb"http\S+", line) for line in output)), None):
+        with httpx.Client(base_url=found[0].decode(), trust_env=False, timeout=120) as client:
+            client.post("api/overview", json={}).raise_for_status()
+            page = client.post("api/page", json={"choice": {"queue": "highest"}}).raise_for_status().json()
+            for item in page["items"]:
+                client.get(f"picture/{item['id']}").raise_for_status()
+    else:
+        raise RuntimeError("The review app did not start.")
+
+
+def surveys(inputs: Inputs) -> Iterator[Row]:
+    tables = "files events"
+
+    def review(survey: Path) -> Job:
+        job = reading(survey, "", tables)
+        job.options, job.client = {"browser": False}, first_page
+        job.python = "app = harken.{call}; print(app.url, flush=True); app.wait()"
+        return job
+
+    def merge(audio: Path, model: Path) -> Job:
+        return reading(inputs.shards(audio, model), "merged", "1 2")
+
+    for about, survey in ("10 min", inputs.survey), ("a million detections", inputs.detections):
+        yield Row("report", about, lambda at=survey: reading(at(), "report.html", tables))
+        yield Row("export", about, lambda at=survey: reading(at(), "detections.csv", tables))
+        yield Row(
+            "export",
+            f"{about}, a weekly history",
+            lambda at=survey: reading(at(), "h.csv", tables, what="history", occasion="7d"),
+            (COMMAND,),
+        )
+        yield Row("review", f"{about}, to the first page", lambda at=survey: review(at()))
+    for about, survey in ("240 windows", inputs.survey), ("200,000 windows", inputs.embeddings):
+        like = inputs.data / "marine" / "audio" / "0_WW_10_1.flac"
+        yield Row(
+            "search", about, lambda at=survey, like=like: reading(at(), "h.csv", "embeddings", like=like)
+        )
+        yield Row("cluster", about, lambda at=survey: reading(at(), "clusters.html", "embeddings"))
+    yield Row("merge", "12 files", lambda: merge(inputs.short(12), inputs.animals()))
+    yield Row("merge", "8,610 files", lambda: merge(inputs.data / "whale-clips" / "audio", inputs.whale()))
+
+
+def shelves(inputs: Inputs) -> Iterator[Row]:
+    def add(model: Path) -> Job:
+        return Job([model], {"name": "mine"}, ("bytes", model), env={"HARKEN_HOME": OUT})
+
+    def recipe(source: object) -> Job:
+        python = "from harken.recipes.load import load_recipe; load_recipe(*arguments)"
+        return Job([source], {}, ("bytes", inputs.resnet_recipe()), python=python)
+
+    yield Row("models list", "the shelf", lambda: Job([], {}, ("bytes",)))
+    yield Row("models add", "a compact network", lambda: add(inputs.animals()))
+    yield Row("models add", "ResNet-18", lambda: add(inputs.encoder()))
+    yield Row("recipe", "a built-in one", lambda: recipe("compact"))
+    yield Row("recipe", "a file", lambda: recipe(inputs.resnet_recipe()))
+    yield Row("--help", "all commands", lambda: Job([], {}, ("bytes",)), (COMMAND,))
+
+
+def all_rows(inputs: Inputs) -> list[Row]:
+    return [row for rows in (scans, stocktaking, surveys, shelves, training) for row in rows(inputs)]
