@@ -20,10 +20,10 @@ from harken.audio.find import Found
 from harken.audio.sites import SiteRules
 from harken.model.head import level
 from harken.survey.codes import Layout, encode
-from harken.survey.embeddings import open_embeddings
 from harken.survey.embeddings_write import spool_folder
+from harken.survey.explore.embeddings import open_embeddings
+from harken.survey.explore.search import nearest
 from harken.survey.rounds import WHOLE
-from harken.survey.search import nearest
 from harken.survey.store import Settings, Survey
 from harken.survey.work.job import unread
 from harken.survey.work.spool import coded_row, spool_path

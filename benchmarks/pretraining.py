@@ -19,7 +19,7 @@ from harken.model.engine import Engine
 from harken.model.head import level
 from harken.model.listen import channel_frames
 from harken.model.network import Network
-from harken.survey.clustering import anomaly_scores, cluster_rows
+from harken.survey.explore.clustering import anomaly_scores, cluster_rows
 
 SHOTS, DRAWS = 5, 50
 ARMS = {

@@ -7,7 +7,7 @@ from sounds import scene, write
 from surveys import STORED
 
 import harken
-from harken.survey.embeddings import open_embeddings
+from harken.survey.explore.embeddings import open_embeddings
 
 MODEL = STORED / "survey" / "model.harken"
 

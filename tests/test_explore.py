@@ -16,8 +16,8 @@ from harken.labels.kinds import kinds_of
 from harken.labels.rivals import absences
 from harken.model.head import level
 from harken.survey import codes, embeddings_write, rescore
-from harken.survey.clustering import anomaly_scores, cluster_rows
-from harken.survey.embeddings import open_embeddings
+from harken.survey.explore.clustering import anomaly_scores, cluster_rows
+from harken.survey.explore.embeddings import open_embeddings
 from harken.survey.query import scores_table
 from harken.survey.repair import repair
 from harken.survey.review.items import Items

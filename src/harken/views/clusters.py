@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from harken.audio.recording import AudioError
-from harken.survey.clustered import Clustered
+from harken.survey.explore.clustered import Clustered
 from harken.survey.results.clips import unchanged
 from harken.views.clip import cut_clip
 from harken.views.figures import INK, chart, shorten

@@ -10,8 +10,8 @@ from harken.errors import HarkenError, UsageError
 from harken.output import StrPath, check_output
 from harken.progress import notice
 from harken.survey.audio import audio_folder
-from harken.survey.clustered_names import WINDOWS, blank_names, named_labels
-from harken.survey.embeddings import open_embeddings
+from harken.survey.explore.embeddings import open_embeddings
+from harken.survey.explore.names import WINDOWS, blank_names, named_labels
 from harken.survey.query import files_table, positions
 from harken.survey.store import Survey
 from harken.tables.write import write_table
@@ -63,7 +63,7 @@ def _write_page(
     *,
     overwrite: bool,
 ) -> pd.DataFrame:
-    from harken.survey.clustered import FEWEST_WINDOWS, cluster_survey
+    from harken.survey.explore.clustered import FEWEST_WINDOWS, cluster_survey
     from harken.views.clusters import ClusterPage
     from harken.views.page import write_page
 

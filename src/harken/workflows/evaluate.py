@@ -79,7 +79,7 @@ def evaluate(
     result = own.by_class.copy()
     result.attrs.update(_summary(study).items())
     if targets:
-        from harken.views.evaluation import write_report
+        from harken.views.evaluation.report import write_report
 
         with atomic(targets[0]) as temporary:
             temporary.write_text(as_json(result), encoding="utf-8")

@@ -6,8 +6,8 @@ from harken.audio.find import Found
 from harken.audio.sites import SiteRules
 from harken.errors import HarkenError, UsageError
 from harken.model.model import Model
-from harken.survey.embeddings import open_embeddings
-from harken.survey.rescore import fitted, rescored
+from harken.survey.explore.embeddings import open_embeddings
+from harken.survey.explore.rescore import fitted, rescored
 from harken.survey.rounds import WHOLE
 from harken.survey.scan import Tally, open_survey
 from harken.survey.work.job import Result

@@ -16,9 +16,9 @@ from harken.labels.read import load_labels
 from harken.labels.rivals import absences
 from harken.labels.schema import AUTOMATIC, PRESENT
 from harken.output import StrPath, check_output
-from harken.survey.embeddings import Embeddings, open_embeddings
-from harken.survey.search import nearest
-from harken.survey.search_examples import MAX_EXAMPLES, Example, from_embeddings, hear
+from harken.survey.explore.embeddings import Embeddings, open_embeddings
+from harken.survey.explore.examples import MAX_EXAMPLES, Example, from_embeddings, hear
+from harken.survey.explore.search import nearest
 from harken.tables.write import write_table
 
 MAX_HITS = 100_000

@@ -10,7 +10,7 @@ from harken.model.engine import NOTHING, Engine, Scored
 from harken.model.model import Model
 from harken.progress import notice, progress
 from harken.survey.codes import decode, encoder_digest
-from harken.survey.embeddings import Batch, Embeddings
+from harken.survey.explore.embeddings import Batch, Embeddings
 from harken.survey.query import LATEST, query
 from harken.survey.store import MOVED, SCHEMAS, Scanned
 from harken.survey.work.analyse import judged_for

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harken.progress import progress
-from harken.survey.clustering import (
+from harken.survey.explore.clustering import (
     Space,
     fit_centres,
     flat_map,
@@ -15,9 +15,9 @@ from harken.survey.clustering import (
     nearest_centres,
     reference_points,
 )
-from harken.survey.embeddings import PLACES, Embeddings
+from harken.survey.explore.embeddings import PLACES, Embeddings
+from harken.survey.explore.search import distinct
 from harken.survey.query import LATEST, query
-from harken.survey.search import distinct
 
 FEWEST_WINDOWS = 10
 

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harken.features.band import Floats
-from harken.survey.embeddings import PLACES, Batch, Embeddings
+from harken.survey.explore.embeddings import PLACES, Batch, Embeddings
 
 _SAME_SOUND = 0.4  # Two windows that share more of their length than this
 

@@ -16,8 +16,8 @@ from harken.metrics.trials import YES
 from harken.model.evaluation import Study
 from harken.model.graph import Layer, layers
 from harken.views.clip import Clip
-from harken.views.evaluation_inputs import augmentation_blocks, detector_blocks, level_range
-from harken.views.evaluation_mistakes import excerpt
+from harken.views.evaluation.inputs import augmentation_blocks, detector_blocks, level_range
+from harken.views.evaluation.mistakes import excerpt
 from harken.views.figures import MUTED, RULE, WIDTH_IN, chart
 from harken.views.page import Block
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from harken.metrics.errors import BACKGROUND, confusion_table, extremes, overlaps, ranked_classes
 from harken.model.evaluation import Evaluation, Study
-from harken.views.evaluation_curves import rival_curves
+from harken.views.evaluation.curves import rival_curves
 from harken.views.figures import BLUE, BLUES, COLOURS, FAINT, INK, MUTED, ORANGE, RULE, chart, shorten
 from harken.views.page import Block, Table
 from harken.wording import some

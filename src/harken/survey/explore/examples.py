@@ -12,7 +12,7 @@ from harken.errors import HarkenError
 from harken.features.band import Floats
 from harken.features.windows import cut_windows
 from harken.model.head import level
-from harken.survey.embeddings import Embeddings
+from harken.survey.explore.embeddings import Embeddings
 
 MAX_EXAMPLES = 500
 MAX_WINDOWS = 40

@@ -8,11 +8,11 @@ from harken.metrics.measures import MEANINGS, score_rows
 from harken.metrics.summary import Score
 from harken.model.evaluation import Study
 from harken.progress import span
-from harken.views.evaluation_classes import class_blocks, comparison_blocks, confusion_blocks
-from harken.views.evaluation_curves import calibration_blocks, curve_blocks, event_blocks
-from harken.views.evaluation_inside import inside_blocks
-from harken.views.evaluation_mistakes import mistake_blocks
-from harken.views.evaluation_training import cause_blocks, loss_blocks, prior_blocks
+from harken.views.evaluation.classes import class_blocks, comparison_blocks, confusion_blocks
+from harken.views.evaluation.curves import calibration_blocks, curve_blocks, event_blocks
+from harken.views.evaluation.inside import inside_blocks
+from harken.views.evaluation.mistakes import mistake_blocks
+from harken.views.evaluation.training import cause_blocks, loss_blocks, prior_blocks
 from harken.views.page import Block, Facts, Note, Section, Table, write_page
 from harken.wording import count
 

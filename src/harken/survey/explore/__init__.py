@@ -1,0 +1,1 @@
+"""What can be done with a survey's stored embeddings: search, cluster and score again."""
