@@ -15,7 +15,8 @@ from harken import HarkenError, Model, UsageError
 from harken.labels.kinds import kinds_of
 from harken.labels.rivals import absences
 from harken.model.head import level
-from harken.survey import codes, embeddings_write, rescore
+from harken.survey import codes, embeddings_write
+from harken.survey.explore import rescore
 from harken.survey.explore.clustering import anomaly_scores, cluster_rows
 from harken.survey.explore.embeddings import open_embeddings
 from harken.survey.query import scores_table
