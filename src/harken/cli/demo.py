@@ -12,14 +12,21 @@ from harken.cli.train import show_validation
 
 def command(
     folder: Annotated[Path, typer.Argument(help="A new or empty folder to work in.")] = Path("harken-demo"),
+    data_only: Annotated[
+        bool, typer.Option("--data-only", help="Only make the recordings and labels, as for the tutorial.")
+    ] = False,
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives another survey.")] = 0,
 ) -> None:
     """Make a small synthetic survey, train on it, scan it, compare with the truth, and write its report."""
     from harken.model.model import Model
-    from harken.workflows.demo import MODEL, SURVEY, demo
+    from harken.workflows.demo import FEW, MODEL, SURVEY, demo
     from harken.workflows.report import REPORT
 
-    result = demo(folder, seed=seed)
+    result = demo(folder, data_only=data_only, seed=seed)
+    if data_only:
+        typer.echo(f"Wrote {folder}: labelled recordings, and a survey in which {len(result):,} calls lie.")
+        common.show_next("labels", folder / FEW)
+        return
     show_validation(Model.load(folder / MODEL))
     typer.echo("\nThe scan, against the calls that were put into the synthetic recordings:\n")
     common.show_table(["class", "calls", "found", "missed", "false alarms"], result.itertuples(index=False))
