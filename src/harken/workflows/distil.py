@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from harken.audio.find import find_audio
-from harken.errors import HarkenError, UsageError
+from harken.errors import HarkenError, UsageError, check_ranges
 from harken.labels.lists import Names
 from harken.model.model import Model
 from harken.model.speed import scan_speed
@@ -14,8 +14,6 @@ from harken.workflows.candidates import check_seed, require_training
 from harken.workflows.detectors import open_detector
 
 STEPS, MIXTURES, WIDTH = 6000, 24_000, 24
-
-_LIMITS = {"steps": (1, 10_000_000), "mixtures": (0, 1_000_000), "width": (4, 128)}
 
 
 def distil(
@@ -37,9 +35,7 @@ def distil(
     """
     target = check_output(out, overwrite=overwrite)
     check_seed(seed)
-    for (name, (low, high)), value in zip(_LIMITS.items(), (steps, mixtures, width), strict=True):
-        if not low <= value <= high:
-            raise UsageError(f"--{name} cannot be {value}. Give a whole number from {low} to {high:,}.")
+    check_ranges(("--steps", steps, 1, 10**7), ("--mixtures", mixtures, 0, 10**6), ("--width", width, 4, 128))
     require_training()
     files = list(find_audio(audio))
     model = open_detector(teacher, classes)

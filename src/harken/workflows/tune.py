@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import numpy as np
 import pandas as pd
 
-from harken.errors import HarkenError, UsageError
+from harken.errors import HarkenError, check_ranges
 from harken.labels.folds import MAX_FOLDS, Folds, cross_folds
 from harken.labels.labelled import load_labelled
 from harken.labels.schema import classes
@@ -44,13 +44,9 @@ def tune(
     `minutes`, except to finish the first trial, which is `recipe` as it stands.
     """
     began = time.monotonic()
-    for flag, value, least, most in (
-        ("--minutes", minutes, 0, 10**6),
-        ("--trials", 1 if trials is None else trials, 1, 10**6),
-        ("--folds", folds, 2, MAX_FOLDS),
-    ):
-        if not least <= value <= most:
-            raise UsageError(f"{flag} cannot be {value}. Give a number from {least} to {most:,}.")
+    check_ranges(
+        ("--minutes", minutes, 0, 10**5), ("--trials", trials, 1, 10**5), ("--folds", folds, 2, MAX_FOLDS)
+    )
     check_seed(seed)
     target = check_output(out, overwrite=True)
     journal = target.with_name(target.name + ".search")
