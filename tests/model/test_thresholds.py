@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from harken import UsageError
+from harken.metrics.trials import Trials
+from harken.model.assess import Assessment
 from harken.model.calibration import fit_calibration, probability
 from harken.model.evidence import Evidence
 from harken.model.thresholds import Goal, choose_thresholds
@@ -28,6 +32,17 @@ def test_picked_clips_are_excused_unless_a_rate_is_asked_for():
         [choice] = choose_thresholds(held_out, goal)
         assert np.sum(held_out.background >= choice.threshold) == pytest.approx(alarms - 1, abs=1)
         assert ("3% of its short clips" in goal.describe(held_out)) == (alarms == 80)
+
+
+def test_short_clips_excuse_no_false_alarm_in_a_long_recording():
+    """An hour of background with 60 loud moments, beside an hour of quiet clips."""
+    logits = np.concatenate([np.linspace(5, 2, 60), np.full(1940, -9)]).astype(np.float32)[:, None]
+    takes, seconds = np.append(np.zeros(1000, int), np.arange(1, 1001)), np.full(2000, 3.6)
+    empty = Trials(logits, np.zeros((2000, 1), np.int8), takes, seconds, seconds, seconds)
+    calls = replace(empty, logits=logits * 0 + 9, truth=empty.truth + 1)
+    held_out = Assessment(Trials.join([empty, calls]), empty).evidence(np.zeros(1)).narrowed([0])
+    [choice] = choose_thresholds(held_out, Goal())
+    assert 19 <= np.sum(probability(logits) >= choice.threshold) <= 20
 
 
 def test_the_default_stays_above_plain_noise():

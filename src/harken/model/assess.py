@@ -16,6 +16,7 @@ from harken.model.engine import Engine, Scored
 from harken.model.evidence import Evidence
 
 _BACKGROUND_KEPT = 2000
+_JOINED_AT = 1000  # Takes. The arrays of one clip are mostly overhead.
 _Logits = TypeVar("_Logits", Trials, ScoredTake)
 
 
@@ -51,17 +52,23 @@ class Assessment:
     examples: Trials
     background: Trials
     averaged: Sequence[ScoredTake] = ()
-    """The windows behind the examples, if those are means: calibration comes before a mean, not after."""
+    """The windows behind the examples, if those are means: calibration comes before a mean, not after.
+
+    Their `truth` is left out, since it grows with the frames times the classes.
+    """
     clip_s: float = 0.0
 
     @classmethod
     def of(cls, takes: Iterable[ScoredTake], clip_s: float) -> Self:
         examples, background, averaged = [], [], []
-        for take in takes:
+        for count, take in enumerate(takes, 1):
             examples.append(take.examples(clip_s))
             background.append(take.background())
             if take.pooling == "mean":
-                averaged.append(take)
+                averaged.append(replace(take, truth=take.truth[:0].copy()))
+            if not count % _JOINED_AT:
+                for trials in examples, background:
+                    trials[-_JOINED_AT:] = [Trials.join(trials[-_JOINED_AT:])]
         return cls(Trials.join(examples), Trials.join(background), averaged, clip_s)
 
     def calibrated(self, slope: float, offsets: NDArray[np.float64]) -> Self:
@@ -69,7 +76,7 @@ class Assessment:
             return replace(scored, logits=(scored.logits * slope + offsets).astype(np.float32))
 
         if self.averaged:
-            return self.of(map(moved, self.averaged), self.clip_s)
+            return self.of((_repainted(moved(take)) for take in self.averaged), self.clip_s)
         return replace(self, examples=moved(self.examples), background=moved(self.background))
 
     def losses(self) -> NDArray[np.float64]:
@@ -78,12 +85,17 @@ class Assessment:
 
     def evidence(self, noise: NDArray[np.float64]) -> Evidence:
         scores, seconds = self._alarms()
-        highest = np.ascontiguousarray(-np.sort(-scores, axis=0)[:_BACKGROUND_KEPT])
+        order = np.argsort(-scores, axis=0, kind="stable")[: max(_BACKGROUND_KEPT, len(scores) // 10)]
         alone = np.bincount(self.background.take)[self.background.take] == 1
-        picked = np.sum(self.background.truth[alone] == NO, axis=0)
-        examples = self.examples
         return Evidence(
-            probability(examples.logits), examples.truth, highest, seconds, picked, noise, examples.take
+            scores=probability(self.examples.logits),
+            truth=self.examples.truth,
+            background=np.ascontiguousarray(np.take_along_axis(scores, order, axis=0)),
+            background_s=seconds,
+            picked=np.sum(self.background.truth[alone] == NO, axis=0),
+            noise=noise,
+            take=self.examples.take,
+            is_picked=np.ascontiguousarray(alone[order]),
         )
 
     def by_class(self, classes: Sequence[str], thresholds: Sequence[float]) -> list[dict[str, Any]]:
@@ -121,6 +133,10 @@ class Assessment:
         """Scores of [stretch, class], zero unless the class is absent, and the seconds of absence."""
         absent = self.background.truth == NO
         return probability(self.background.logits) * absent, self.background.live_s @ absent
+
+
+def _repainted(scored: ScoredTake) -> ScoredTake:
+    return replace(scored, truth=scored.take.paint(len(scored.live), scored.hop_s, scored.logits.shape[1]))
 
 
 def _ratio(part: Any, whole: Any) -> float | None:

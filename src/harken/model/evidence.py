@@ -26,7 +26,13 @@ class Evidence:
     """The highest score in synthetic noise and hum."""
     take: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     """The number of each example's take in the training run, by which priors find its place and group."""
+    is_picked: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, np.bool_))
+    """Which of the `background` scores are of short clips. If it is empty, any may be."""
 
     def narrowed(self, classes: Sequence[int]) -> Self:
-        by_class = {name: value.take(classes, -1) for name, value in vars(self).items() if name != "take"}
+        by_class = {
+            name: value.take(classes, -1)
+            for name, value in vars(self).items()
+            if name != "take" and value.size
+        }
         return replace(self, **by_class)

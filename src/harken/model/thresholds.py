@@ -78,9 +78,10 @@ def choose_thresholds(evidence: Evidence, goal: Goal) -> list[Choice]:
             choices.append(fixed_threshold(evidence.noise[label]))
             continue
         hours = float(evidence.background_s[label]) / 3600
-        # Short clips were picked, often for sounding like a call, so they overstate alarms an hour.
-        excused = int(_PICKED_SHARE * evidence.picked[label]) if goal.false_alarms is None else 0
-        choice = _for_false_alarms(evidence.background[:, label], hours, goal.per_hour, excused, least)
+        background = evidence.background[:, label]
+        if goal.false_alarms is None:
+            background = _without_excused(evidence, label)
+        choice = _for_false_alarms(background, hours, goal.per_hour, least)
         if goal.precision:
             choice = _for_precision(positives, negatives, goal.precision, least, choice.threshold)
         elif goal.recall:
@@ -121,11 +122,16 @@ def lower_bound(successes: ArrayLike, trials: ArrayLike) -> NDArray[np.float64]:
     return np.where(won > 0, scipy.special.betaincinv(np.maximum(won, 1), tried - won + 1, _RISK), 0.0)
 
 
-def _for_false_alarms(
-    background: NDArray[np.float64], hours: float, per_hour: float, excused: int, least: float
-) -> Choice:
+def _without_excused(evidence: Evidence, label: int) -> NDArray[np.float64]:
+    """Short clips were picked, often for sounding like a call, so their highest few scores do not count."""
+    scores = evidence.background[:, label]
+    picked = evidence.is_picked[:, label] if evidence.is_picked.size else np.ones(len(scores), bool)
+    return np.delete(scores, np.flatnonzero(picked[:-1])[: int(_PICKED_SHARE * evidence.picked[label])])
+
+
+def _for_false_alarms(background: NDArray[np.float64], hours: float, per_hour: float, least: float) -> Choice:
     allowed = int(per_hour * hours)
-    threshold = max(FIXED, least, _above(background[min(allowed + excused, len(background) - 1)], _MARGIN))
+    threshold = max(FIXED, least, _above(background[min(allowed, len(background) - 1)], _MARGIN))
     if allowed or not per_hour:
         return Choice(threshold)
     return Choice(
@@ -146,7 +152,7 @@ def _for_precision(
     hits = len(candidates) - candidates.searchsorted(candidates)
     alarms = len(negatives) - np.sort(negatives).searchsorted(candidates)
     enough = candidates[lower_bound(hits, hits + alarms) >= wanted]
-    if len(enough) and len(negatives):
+    if len(enough):
         return Choice(float(enough[0]))
     return Choice(
         max(default, _above(negatives.max(initial=0), _MARGIN)),
