@@ -48,7 +48,10 @@ def cached_scores(model: harken.Model, rows: pd.DataFrame) -> pd.DataFrame:
     """What `predict` gives, from the cache of features, because the curves score each clip many times."""
     listener = Listener(model, measure(rows["path"].tolist()))
     slopes, offsets = np.array([(entry.slope, entry.offset) for entry in model.manifest.classes]).T
-    heard = (listener.whole(Take(path, None, [], False))["features"][0] for path in rows["path"])
+    heard = (
+        np.concatenate([part["features"][0] for part in listener.whole(Take(path, None, [], False))])
+        for path in rows["path"]
+    )
     logits = [model.head(windows[windows.any(axis=1)].astype(np.float32)).max(axis=0) for windows in heard]
     return pd.DataFrame(np.array(logits) * slopes + offsets, columns=model.classes)
 

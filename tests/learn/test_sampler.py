@@ -1,10 +1,10 @@
-import tempfile
-
 import numpy as np
 import pytest
 from sounds import RATE, write
 
+from harken.features.disk import DiskRows
 from harken.features.mel import Mel
+from harken.labels.facts import measure
 from harken.labels.truth import Mark, Take, Truth
 from harken.learn.corpus import Corpus
 from harken.learn.sampler import Sampler
@@ -31,8 +31,8 @@ def corpus(tmp_path_factory):
             folder / f"{number}.wav", call + rng.normal(0, 0.1 if number == 10 else 0.001, len(time))
         )
         takes.append(Take(str(path), None, [Mark(np.nan, np.nan, int(number > 8), Truth.SOMEWHERE)], True))
-    with tempfile.TemporaryFile() as frames, tempfile.TemporaryFile() as truth:
-        yield Corpus(takes, 2, GEOMETRY, (frames, truth), [], rng)
+    with DiskRows(folder, (16,), np.float32) as frames:
+        yield Corpus(takes, 2, GEOMETRY, frames, measure([take.path for take in takes]), rng)
 
 
 def sampler(corpus, detector="median", balance=0.5):

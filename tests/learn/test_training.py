@@ -127,7 +127,7 @@ def test_training_and_scanning_agree_on_scores(model_path, tmp_path):
     """The torch network on training's frames, against worker processes on the file."""
     geometry = harken.Model.load(model_path).manifest.geometry
     path = write(tmp_path / "audio" / "a.wav", scene(geometry.window_s, [(0.5, "trill")]))
-    frames = take_frames(Take(str(path), None, [], True), geometry)[None]
+    frames = np.concatenate([*take_frames(Take(str(path), None, [], True), geometry)])[None]
     network = Compact(
         window_frames=geometry.window_frames, bands=geometry.front_end.bands, classes=3, width=8
     )

@@ -91,7 +91,8 @@ def show_validation(model: "Model") -> None:
     if card["validated"]:
         how = f"Validated on {card['held_out']:,} of {card['recordings']:,} recordings, held out"
         if "folds" in card:
-            how = f"Cross-validated on all {card['held_out']:,} recordings, in {card['folds']} folds"
+            among = "all" if card["held_out"] == card["recordings"] else "a sample of"
+            how = f"Cross-validated on {among} {card['held_out']:,} recordings, in {card['folds']} folds"
         typer.echo(f"{how} with {card['kept_whole']} kept whole:\n")
         show_scores(card["scores"], card["classes"])
         typer.echo(f"\nThresholds aim for {card['goal']}.")

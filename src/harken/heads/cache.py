@@ -2,16 +2,17 @@
 
 import hashlib
 import os
-import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import safetensors.numpy
 from numpy.typing import NDArray
 
 from harken.encoders.download import home
+from harken.errors import HarkenError
 from harken.model.model import Model
 from harken.output import atomic
 from harken.version import __version__
@@ -22,39 +23,64 @@ Arrays = dict[str, NDArray[Any]]
 
 
 class FeatureCache:
-    """One folder for each network and way of cutting audio, and in it one file for each key."""
+    """One folder for each network and way of cutting audio, and in it one file for each key.
+
+    A file is an archive of parts, so that a long recording is written and read a little at a time.
+    """
 
     def __init__(self, encoder: Model) -> None:
         geometry = encoder.manifest.geometry
         digest = hashlib.sha256(encoder.network)
         digest.update(f"{__version__} {geometry.model_dump_json(exclude=geometry.without_effect())}".encode())
         self.folder = home() / "features" / digest.hexdigest()[:24]
-        self.folder.mkdir(parents=True, exist_ok=True)
-        os.utime(self.folder)
         self._grown = False
 
     def has(self, key: object) -> bool:
         return self._path(key).exists()
 
-    def get(self, key: object, compute: Callable[[], Arrays]) -> Arrays:
-        """What is kept under a key. If that is missing or damaged, it is computed and kept."""
+    def get(self, key: object, compute: Callable[[], Iterable[Arrays]]) -> Iterator[Arrays]:
+        """The parts kept under a key. If they are missing or damaged, they are computed and kept first."""
         path = self._path(key)
-        with suppress(FileNotFoundError, safetensors.SafetensorError):
-            return safetensors.numpy.load(path.read_bytes())
-        arrays, self._grown = compute(), True
-        with atomic(path) as temporary:
-            temporary.write_bytes(safetensors.numpy.save(arrays))
-        return arrays
+        if not _is_whole(path):
+            self._grown = True
+            self._write(path, compute())
+        os.utime(path)
+        return _parts(ZipFile(path))
 
     def trim(self) -> None:
-        """Past `MAX_BYTES`, delete the other folders that were used longest ago."""
+        """Past `MAX_BYTES`, delete the files that were used longest ago."""
+        if not self._grown:
+            return
         total = 0
-        with suppress(FileNotFoundError):  # Another run may be doing the same.
-            folders = sorted(self.folder.parent.glob("[0-9a-f]*"), key=lambda folder: -folder.stat().st_mtime)
-            for folder in folders if self._grown else []:
-                total += sum(path.stat().st_size for path in folder.iterdir())
-                if total > MAX_BYTES and folder != self.folder:
-                    shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):  # Another run may be reading or deleting them.
+            files = {str(path): path.stat() for path in self.folder.parent.glob("*/[0-9a-f]*")}
+            for name in sorted(files, key=lambda name: -files[name].st_mtime):
+                total += files[name].st_size
+                if total > MAX_BYTES:
+                    Path(name).unlink()
+
+    def _write(self, path: Path, parts: Iterable[Arrays]) -> None:
+        try:
+            with atomic(path) as temporary, ZipFile(temporary, "w") as archive:
+                for number, arrays in enumerate(parts):
+                    archive.writestr(f"{number}.safetensors", safetensors.numpy.save(arrays))
+        except OSError as error:
+            if not _is_whole(path):  # Windows will not replace what another thread has written and opened.
+                raise HarkenError(
+                    f"{self.folder.parent} has no room for the encoder's features ({error.strerror}). "
+                    "Free some space, or set HARKEN_HOME to a folder on a larger disk."
+                ) from error
 
     def _path(self, key: object) -> Path:
-        return self.folder / f"{hashlib.blake2b(repr(key).encode(), digest_size=16).hexdigest()}.safetensors"
+        return self.folder / f"{hashlib.blake2b(repr(key).encode(), digest_size=16).hexdigest()}.zip"
+
+
+def _is_whole(path: Path) -> bool:
+    with suppress(FileNotFoundError, BadZipFile), ZipFile(path) as archive:
+        return archive.testzip() is None
+    return False
+
+
+def _parts(archive: ZipFile) -> Iterator[Arrays]:
+    with archive:
+        yield from (safetensors.numpy.load(archive.read(name)) for name in archive.namelist())

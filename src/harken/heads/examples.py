@@ -1,17 +1,18 @@
 """Turn labelled takes into a head's examples. An example is a bag of windows with one target a class."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from harken.cores import in_threads
-from harken.features.band import Floats
+from harken.features.disk import DiskRows
+from harken.heads.cache import Arrays
 from harken.heads.listener import COPIES, COPIES_EACH, NOISE_SETS, Listener
 from harken.labels.synthetic import Pool
 from harken.labels.truth import Take, Truth
@@ -20,22 +21,19 @@ from harken.model.manifest import Encoding, Geometry
 
 NOISE = -1
 """The take of an example of plain noise, which every fold trains on."""
-MAX_EXAMPLES = 10_000
 TRIED_NOISES = range(2)
 
 _BACKGROUND_BAGS = 3000
 _COPY_WEIGHT = 0.1
 _CLIP_WINDOWS = 2.5  # In a longer recording there is no telling where the call is.
-_LONG_S = 600  # The features of such a recording take tens of megabytes.
 _NOISE_WEIGHT = 0.25
 _AS_TARGET = np.array([NO, NEITHER, YES, YES], np.int8)
 
 
 class Heard(NamedTuple):
-    """A take's windows. Row `first + channel * len(starts) + window` of the features belongs to each."""
+    """A take's windows. Row `first + window * channels + channel` of the features belongs to each."""
 
     first: int
-    channels: int
     starts: NDArray[np.int64]
     live: NDArray[np.bool_]
     """Of each frame."""
@@ -44,7 +42,7 @@ class Heard(NamedTuple):
 
     @property
     def rows(self) -> NDArray[np.int64]:
-        return self.first + np.arange(self.sounding.size).reshape(self.sounding.shape)
+        return self.first + np.arange(self.sounding.size).reshape(self.sounding.shape, order="F")
 
 
 class Bag(NamedTuple):
@@ -57,40 +55,22 @@ class Bag(NamedTuple):
 
 @dataclass(frozen=True)
 class Examples:
-    """`features` is [row, feature], and lies on disk."""
+    """`features` is [row, feature]. `heard` has a member for each take."""
 
-    features: Floats
+    features: DiskRows[np.float32]
     heard: list[Heard]
     bags: list[Bag]
     encoding: Encoding
 
 
-def gather(listener: Listener, pool: Pool, classes: int, file: IO[bytes], title: str) -> Examples:
-    """Embed the takes, altered copies of some of their calls, and plain noise."""
-    geometry, heard, count = listener.geometry, [], 0
-    takes, real = pool.takes, len(pool.digests)
-
-    def add(features: Floats) -> int:
-        nonlocal count
-        rows = features.reshape(-1, features.shape[-1])
-        for first in range(0, len(rows), 256):
-            file.write(rows[first : first + 256].astype(np.float32).data)
-        first, count = count, count + len(rows)
-        return first
-
-    long = pool.facts["duration_s"].max() > _LONG_S
-    for arrays in in_threads(title, listener.whole, takes, ahead=1 if long else 8):
-        features = arrays["features"]
-        heard.append(
-            Heard(
-                add(features),
-                len(features),
-                arrays["starts"],
-                arrays["live"],
-                np.asarray(features.any(axis=2)),
-            )
-        )
-    run = ceil(count / _BACKGROUND_BAGS)
+def gather(
+    listener: Listener, pool: Pool, classes: int, features: DiskRows[np.float32], title: str
+) -> Examples:
+    """Embed the takes, altered copies of some of their calls, and plain noise, into the empty `features`."""
+    geometry, takes, real = listener.geometry, pool.takes, len(pool.digests)
+    features.expect(listener.windows(takes))
+    heard = [_stored(parts, features) for parts in in_threads(title, listener.whole, takes)]
+    run = ceil(len(features) / _BACKGROUND_BAGS)
     bags = [bag for n, take in enumerate(takes) for bag in _bags(n, take, heard[n], classes, geometry, run)]
     # Synthetic calls together weigh less than the real ones, from which they differ a little.
     own, mixed = (sum(len(take.calls()) for take in part) for part in (takes[:real], takes[real:]))
@@ -98,19 +78,25 @@ def gather(listener: Listener, pool: Pool, classes: int, file: IO[bytes], title:
     bags = [bag if bag.take < real else bag._replace(weight=light * bag.weight, real=False) for bag in bags]
     copies = list(_copies(takes[:real], classes, pool.facts, geometry))
     made = in_threads("Augmenting", lambda copy: listener.copy(takes[copy.take], *copy.what), copies)
-    for features, copy in zip(made, copies, strict=True):
-        if features.any():
-            bags.append(Bag(copy.take, np.array([add(features)]), copy.target, copy.weight, real=False))
+    for row, copy in zip(made, copies, strict=True):
+        if row.any():
+            bags.append(
+                Bag(copy.take, np.array([features.append(row)]), copy.target, copy.weight, real=False)
+            )
     nothing = np.full(classes, NO, np.int8)
     noises = np.concatenate([*in_threads("Hearing noise", listener.noise, NOISE_SETS)][len(TRIED_NOISES) :])
-    bags += [Bag(NOISE, np.array([add(row)]), nothing, _NOISE_WEIGHT, real=False) for row in noises]
-    file.flush()
-    return Examples(
-        np.asarray(np.memmap(file, np.float32, "r")).reshape(count, -1),
-        heard,
-        _balanced(bags),
-        listener.encoding,
-    )
+    bags += [
+        Bag(NOISE, np.array([features.append(row)]), nothing, _NOISE_WEIGHT, real=False) for row in noises
+    ]
+    return Examples(features, heard, bags, listener.encoding)
+
+
+def _stored(parts: Iterable[Arrays], features: DiskRows[np.float32]) -> Heard:
+    first, kept = len(features), []
+    for part in parts:
+        features.append(part["features"].swapaxes(0, 1))
+        kept.append((part["starts"], part["live"], part["features"].any(axis=2)))
+    return Heard(first, *(np.concatenate(column, axis=-1) for column in zip(*kept, strict=True)))
 
 
 def _bags(number: int, take: Take, heard: Heard, classes: int, geometry: Geometry, run: int) -> Iterator[Bag]:
@@ -181,17 +167,3 @@ def _copies(takes: Sequence[Take], classes: int, facts: pd.DataFrame, geometry: 
         part = end_s - start_s < durations[takes[number].path]
         target = _AS_TARGET[np.where(part & (truth == Truth.SOMEWHERE), Truth.UNKNOWN, truth)]
         yield from (_Copy(number, (start_s, end_s, n), target, _COPY_WEIGHT / each**0.5) for n in range(each))
-
-
-def _balanced(bags: list[Bag]) -> list[Bag]:
-    """Give less weight to the examples of common classes, and leave some out if there are very many."""
-    present = np.array([bag.target == YES for bag in bags])
-    present = np.column_stack([present, ~present.any(axis=1)])
-    counts = np.array([bag.weight * bag.real for bag in bags]) @ present
-    usual = np.median(counts[:-1][counts[:-1] > 0]) if counts[:-1].any() else 1
-    factors = np.max(present * np.sqrt(usual / counts.clip(usual)), axis=1)
-    chances = np.random.default_rng(0).random(len(bags)) / factors**2
-    kept = np.sort(np.argsort(chances)[:MAX_EXAMPLES])
-    return [
-        bags[n]._replace(weight=bags[n].weight * (factors[n] if bags[n].take != NOISE else 1)) for n in kept
-    ]

@@ -1,9 +1,9 @@
 """An encoder that gives levelled features of takes, of altered copies of their calls, and of plain noise."""
 
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import blake2b
 from math import ceil
+from timeit import repeat
 
 import numpy as np
 import pandas as pd
@@ -37,30 +37,34 @@ class Listener:
         self._network = Network(encoder)
         own = Encoding(blocks=self._network.blocks(), top_hz=self.geometry.front_end.high_hz)
         self.encoding = encoder.manifest.encoding or own
+        self.width = sum(self.encoding.blocks)
         self._contents = dict(
             zip(facts.index, zip(facts["digest"], facts["sample_rate"].tolist(), strict=True), strict=True)
         )
-        self._seconds = (facts["duration_s"] * facts["channels"]).to_dict()
+        self._seconds, self._channels = facts["duration_s"].to_dict(), facts["channels"].to_dict()
 
-    def window_cost_s(self) -> float:
-        """The time that one window takes on one core."""
-        began = time.perf_counter()
-        self._network.trial(["features"])
-        return time.perf_counter() - began
+    def windows(self, takes: Iterable[Take]) -> int:
+        """About how many the takes hold, in all their channels."""
+        window_s, step_s = self.geometry.window_s, self.geometry.step_frames * self.geometry.front_end.hop_s
+        return sum(
+            (1 + ceil(max(0, self._seconds[take.path] - window_s) / step_s))
+            * (1 if take.channel else self._channels[take.path])
+            for take in takes
+        )
 
     def time_needed_s(self, takes: Sequence[Take]) -> float:
         """About how long the takes that are not in the cache will take, with their copies and noise."""
-        geometry = self.geometry
-        step_s = geometry.step_frames * geometry.front_end.hop_s
-        new = (self._seconds[take.path] for take in takes if not self.cache.has(self._key(take)))
-        windows = sum(1 + ceil(max(0, seconds - geometry.window_s) / step_s) for seconds in new)
-        if windows:
+        if windows := self.windows(take for take in takes if not self.cache.has(self._key(take))):
             calls = sum(max(1, len(take.calls())) for take in takes)
             windows += min(COPIES, COPIES_EACH * calls) + len(NOISE_SETS) * NOISE_TAKES // 4
-        return windows * min(self.window_cost_s() for _ in range(3)) / usable_cores()
+        return (
+            windows
+            * min(repeat(lambda: self._network.trial(["features"]), repeat=3, number=1))
+            / usable_cores()
+        )
 
-    def whole(self, take: Take) -> Arrays:
-        """`features` [channel, window, feature], each window's first frame in `starts`, and `live` frames."""
+    def whole(self, take: Take) -> Iterator[Arrays]:
+        """Parts with `features` [channel, window, feature], the windows' `starts`, and `live` frames."""
         front_end = self.geometry.front_end
         return self.cache.get(
             self._key(take), lambda: self._hear(channel_frames(take.path, take.channel, front_end))
@@ -70,45 +74,48 @@ class Listener:
         """A stretch at another place in a window, a little faster or slower, over noise, as in a survey."""
         key = (*self._key(take), round(start_s, 3), round(end_s, 3), number)
 
-        def compute() -> Arrays:
+        def compute() -> Iterator[Arrays]:
             rng = np.random.default_rng(list(blake2b(repr(key).encode(), digest_size=8).digest()))
             samples, rate, _ = read_span(take.path, start_s, end_s, take.channel, None)
             rate = round(rate * (1 + _PACE * rng.integers(-1, 2)))
             scene = _over_noise(samples, ceil(self.geometry.window_s * rate), rng)
             return self._hear([self.geometry.front_end(scene, rate)[None, : self.geometry.window_frames]])
 
-        return np.asarray(self.cache.get(key, compute)["features"][0, 0], np.float32)
+        return np.asarray(self._joined(key, compute)[0])
 
     def noise(self, number: int) -> Floats:
         """[window, feature] of one of any number of sets of plain noise, hum and bursts."""
 
-        def compute() -> Arrays:
+        def compute() -> Iterator[Arrays]:
             noises = noise_frames(self.geometry, NOISE_TAKES // 4, np.random.default_rng(number))
-            heard = [self._hear([frames[None, : self.geometry.window_frames]]) for frames in noises]
-            return {"features": np.concatenate([arrays["features"][0] for arrays in heard])}
+            heard = [next(self._hear([frames[None, : self.geometry.window_frames]])) for frames in noises]
+            yield {"features": np.concatenate([arrays["features"] for arrays in heard], axis=1)}
 
-        key = "noise", number, self.geometry.front_end.high_hz
-        return self.cache.get(key, compute)["features"].astype(np.float32)
+        return self._joined(("noise", number, self.geometry.front_end.high_hz), compute)
+
+    def _joined(self, key: object, compute: Callable[[], Iterator[Arrays]]) -> Floats:
+        return np.concatenate(
+            [part["features"][0] for part in self.cache.get(key, compute)], dtype=np.float32
+        )
 
     def _key(self, take: Take) -> tuple[object, ...]:
         return *self._contents[take.path], take.channel
 
-    def _hear(self, blocks: Iterable[Floats]) -> Arrays:
+    def _hear(self, blocks: Iterable[Floats]) -> Iterator[Arrays]:
         """A window of digital silence has features of zero."""
-        live, starts, features = [], [], []
+        live = bytearray()
 
         def watched(block: Floats) -> Floats:
-            live.append(self.geometry.front_end.live(block).any(axis=0))
+            live.extend(self.geometry.front_end.live(block).any(axis=0).tobytes())
             return block
 
-        for firsts, windows in self._network.windows(map(watched, blocks)):
+        for starts, windows in self._network.windows(map(watched, blocks)):
             heard = self._network.live(windows)
-            starts.append(firsts)
-            features.append(np.zeros((*heard.shape, sum(self.encoding.blocks)), np.float16))
+            features = np.zeros((*heard.shape, self.width), np.float16)
             if heard.any():
-                features[-1][heard] = level(self._network.features(windows[heard]), self.encoding.blocks)
-        joined = np.concatenate(features, axis=1)
-        return {"features": joined, "starts": np.concatenate(starts), "live": np.concatenate(live)}
+                features[heard] = level(self._network.features(windows[heard]), self.encoding.blocks)
+            yield {"features": features, "starts": starts, "live": np.array(live, np.bool_)}
+            live.clear()
 
 
 def _over_noise(samples: Floats, length: int, rng: np.random.Generator) -> Floats:

@@ -11,6 +11,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from harken.features.band import Floats
+from harken.features.disk import DiskRows
 from harken.heads.examples import Bag
 from harken.metrics.trials import NEITHER, YES
 from harken.model.head import Head
@@ -20,30 +21,34 @@ SHORT_BAG = 3
 
 _SOFTNESS = 0.2  # How far below its bag's best a window still counts, where targets are 0 and 1
 _MOST_STEPS, _CLOSE_ENOUGH = 30, 1e-5
-_ROWS_AT_ONCE = 4096
 
 
-def outputs(head: Head, features: Floats) -> Floats:
-    """[row, class] for features that may lie on disk."""
-    parts = range(0, len(features), _ROWS_AT_ONCE)
-    return np.concatenate([head(features[first : first + _ROWS_AT_ONCE]) for first in parts])
-
-
-def pooled(features: Floats, bags: Sequence[Bag], guide: Head | None = None) -> Floats:
+def pooled(features: DiskRows[np.float32], bags: Sequence[Bag], guide: Head | None = None) -> Floats:
     """One row for each bag: the mean of its windows, or mostly those in which `guide` hears its calls.
 
     In background, those are the windows that sound most like any call. A short clip keeps its mean.
     """
     rows, sizes = np.concatenate([bag.rows for bag in bags]), np.array([len(bag.rows) for bag in bags])
     bounds, shares = np.append(0, sizes.cumsum()), np.ones(len(rows), np.float32)
+    owners, pieces = np.arange(len(bags)).repeat(sizes), list(features.pieces(0, len(rows)))
     if guide is not None:
         targets = np.array([bag.target for bag in bags])
         watched = np.where(np.any(targets == YES, axis=1, keepdims=True), targets == YES, targets != NEITHER)
-        heard = np.where(watched.repeat(sizes, axis=0), outputs(guide, features)[rows], -1e3).max(axis=1)
+        heard = np.concatenate(
+            [
+                np.where(watched[owners[some]], guide(features[rows[some]]), -1e3).max(axis=1)
+                for some in pieces
+            ]
+        )
         below = heard - np.maximum.reduceat(heard, bounds[:-1]).repeat(sizes)
         shares = np.exp(below * (sizes > SHORT_BAG).repeat(sizes) / np.float32(_SOFTNESS))
     shares /= np.add.reduceat(shares, bounds[:-1]).repeat(sizes)
-    return np.asarray(scipy.sparse.csr_array((shares, rows, bounds), (len(bags), len(features))) @ features)
+    sums = np.zeros((len(bags), *features.shape), np.float32)
+    for some in pieces:
+        own = owners[some]
+        mixing = scipy.sparse.csr_array((shares[some], (own - own[0], np.arange(len(own)))))
+        sums[own[0] : own[-1] + 1] += mixing @ features[rows[some]]
+    return sums
 
 
 def fit_ridge(
@@ -55,15 +60,17 @@ def fit_ridge(
         np.array([bag.weight for bag in bags], np.float32),
     )
     mean = weights @ rows / weights.sum()
-    design = np.column_stack([rows - mean, np.zeros(len(rows), np.float32)])
+    design = np.pad(rows, ((0, 0), (0, 1)))
+    del rows  # Each of these matrices may take half a gigabyte.
+    design[:, :-1] -= mean
     design *= (roots := np.sqrt(weights)[:, None])
     spread = _spreads(np.einsum("ij,ij->j", design, design)[:-1] / weights.sum(), encoding)
     design[:, :-1] /= spread
     design[:, -1:] = roots
     gram = design @ design.T if len(design) < design.shape[1] else design.T @ design
+    wanted, known = (targets == YES) * roots, targets != NEITHER
     for penalty in penalties:
-        invert = _inverter(design, gram, penalty)
-        found = _solve(design, (targets == YES) * roots, targets != NEITHER, penalty, invert)
+        found = _solve(design, wanted, known, penalty, _inverter(design, gram, penalty))
         slopes = np.ascontiguousarray(found[:-1].T / spread)
         yield Head(slopes, found[-1] - slopes @ mean)
 

@@ -1,34 +1,35 @@
 """Train a head on a frozen encoder, from the folds to the finished model."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from harken.errors import HarkenError
-from harken.heads.examples import TRIED_NOISES, Bag, Examples, gather
-from harken.heads.listener import Listener
-from harken.heads.ridge import SHORT_BAG, fit_ridge, outputs, pooled
+from harken.features.disk import DiskRows
+from harken.heads.balance import balanced, most_examples, thinned
+from harken.heads.examples import TRIED_NOISES, Bag, gather
+from harken.heads.folds import fit_folds, fitting_time_s, out_of_fold
+from harken.heads.listener import COPIES, Listener
 from harken.labels.folds import cross_folds
 from harken.labels.labelled import Labelled
 from harken.labels.splits import clusters
 from harken.labels.synthetic import Pool
 from harken.labels.truth import Take
-from harken.metrics.trials import NEITHER, NO, YES, ScoredTake, Trials, typical_clip_s
-from harken.model.assess import Assessment
+from harken.metrics.trials import NO, YES, Trials, typical_clip_s
 from harken.model.engine import NOTHING
-from harken.model.finish import data_card, finished
+from harken.model.finish import NOISE_TAKES, data_card, finished
 from harken.model.head import Head
-from harken.model.manifest import Class, Geometry
+from harken.model.manifest import Class
 from harken.model.model import Model
 from harken.model.thresholds import Goal
-from harken.progress import progress
 
-_PENALTIES, _USUAL_PENALTY = (0.05, 0.2, 0.8), 0.2
-_REFITS = 2
+MAX_SCORES = 10_000_000
+"""How many takes, times classes, are validated on. The model file keeps a score for each."""
+
+_SURELY_VALIDATED = 10  # Takes of each class
 # Outputs become logits by putting the typical call and the typical other sound this far either side of zero.
 _APART = 4.0
 _UNTRIED = 0.0, 0.55  # What those two give for a head fitted to one example a class
@@ -42,43 +43,33 @@ def train_head(
     goal: Goal,
     *,
     seed: int,
+    scratch: Path,
 ) -> Model:
     """Every take is scored by a head that did not train on it. The model's own head then trains on all."""
     pool = Pool.of(takes, data.facts, data.synthetic, classes)
     listener = Listener(encoder, pool.facts)
-    folds = cross_folds(takes, data, classes=len(classes), rng=np.random.default_rng(seed), by_column=False)
-    with tempfile.TemporaryFile(dir=listener.cache.folder.parent) as file:
-        examples = gather(listener, pool, len(classes), file, f"Listening with {encoder.name}")
+    rng = np.random.default_rng(seed)
+    folds = cross_folds(takes, data, classes=len(classes), rng=rng, by_column=False)
+    with DiskRows(scratch, (listener.width,), np.float32) as features:
+        examples = gather(listener, pool, len(classes), features, f"Listening with {encoder.name}")
         if not any(np.any(bag.target == YES) for bag in examples.bags):
             raise HarkenError(f"{data.name} has calls only in digital silence. Check its times and files.")
-        owners = [bag.take for bag in examples.bags]
+        kept = thinned(examples.bags, most_examples(listener.width, len(classes)), rng)
+        caveats = _thinning_caveats(examples.bags, kept)
+        examples, owners = replace(examples, bags=balanced(kept)), [bag.take for bag in kept]
         numbers = range(len(folds.names) if folds.kept_whole else 0)
-        training = [np.append(pool.training(folds.fold == number), True)[owners] for number in numbers]
-        with progress("Fitting", 2 * len(numbers) + 1) as advance:
-            tried = []
-            for number in numbers:
-                tried.append(_first_fits(examples, training[number]))
-                advance(1)
-            best = int(np.argmin(np.sum([errors for _, errors in tried], axis=0))) if tried else None
-            penalty = _USUAL_PENALTY if best is None else _PENALTIES[best]
-            heads = []
-            for number, (first, _) in enumerate(tried):
-                heads.append(_fit(examples, training[number], penalty, first[best or 0]))
-                advance(1)
-            head = _fit(examples, np.ones(len(owners), bool), penalty, None)
+        fits = fit_folds(examples, [np.append(pool.training(folds.fold == n), True)[owners] for n in numbers])
+        assessment, judged = None, {}
+        if fits.folds:
+            judged, clip_s = _to_judge(takes, len(classes), rng), typical_clip_s(takes, data.facts)
+            assessment = out_of_fold(examples, fits, judged, folds.fold, listener.geometry, clip_s)
 
-        assessment, (low, high) = None, _UNTRIED
-        if heads:
-            scored = _out_of_fold(examples, takes, folds.fold, heads, listener.geometry)
-            assessment = Assessment.of(scored, typical_clip_s(takes, data.facts))
-            taught = [_taught(examples.bags, training[number]) for number in numbers]
-            assessment = replace(
-                assessment, examples=_fair(assessment.examples, np.array(taught)[folds.fold])
-            )
-            low, high = _typical(assessment.examples)
+    low, high = _typical(assessment.examples) if assessment else _UNTRIED
     scale = 2 * _APART / max(high - low, 0.01)
     offset = -scale * (high + low) / 2
-    head = Head(head.weights * np.float32(scale), head.bias * np.float32(scale) + np.float32(offset))
+    head = Head(
+        fits.head.weights * np.float32(scale), fits.head.bias * np.float32(scale) + np.float32(offset)
+    )
     if assessment:
         assessment = assessment.calibrated(scale, np.full(len(classes), offset))
     noise = np.max([head(listener.noise(number)).max(axis=0) for number in TRIED_NOISES], axis=0)
@@ -88,11 +79,12 @@ def train_head(
         "encoder": Path(encoder.name).name,
         **encoder.terms,
         "shift": encoder.card["shift"],
-        "penalty": penalty,
+        "penalty": fits.penalty,
         "seed": seed,
-        "folds": len(heads),
+        "folds": len(fits.folds),
         "kept_whole": folds.kept_whole,
-        "held_out": len({take.path for take in takes}) * bool(heads),
+        "held_out": len({take.path for take in judged.values()}),
+        "caveats": caveats,
     }
     raw = replace(encoder, head=head, evidence=None).changed(
         classes=[Class(name=name) for name in classes],
@@ -107,59 +99,35 @@ def train_head(
     )
 
 
-def _some(bags: Sequence[Bag], chosen: NDArray[np.bool_]) -> list[Bag]:
-    return [bags[number] for number in np.flatnonzero(chosen).tolist()]
+def head_time_s(data: Labelled, takes: Sequence[Take], classes: Sequence[str], encoder: Model) -> float:
+    """About how long `train_head` will take."""
+    pool = Pool.of(takes, data.facts, data.synthetic, classes)
+    listener = Listener(encoder, pool.facts)
+    # Only a recording that is labelled as a whole is sure to be a single example.
+    timed = [take for take in pool.takes if all(call.timed for call in take.calls())]
+    examples = len(pool.takes) - len(timed) + listener.windows(timed) + COPIES + NOISE_TAKES
+    examples = min(examples, most_examples(listener.width, len(classes)))
+    return listener.time_needed_s(pool.takes) + fitting_time_s(examples, listener.width)
 
 
-def _first_fits(examples: Examples, training: NDArray[np.bool_]) -> tuple[list[Head], list[float]]:
-    """A head for each penalty, and its squared error on the real examples that it did not train on."""
-    bags, others = (
-        _some(examples.bags, training),
-        [bag for bag in _some(examples.bags, ~training) if bag.real],
+def _thinning_caveats(bags: Sequence[Bag], kept: Sequence[Bag]) -> list[str]:
+    before, after = (sum(bag.real for bag in part) for part in (bags, kept))
+    caveat = (
+        f"To bound memory, the head was fitted to {after:,} of {before:,} examples: all those of the rarer "
+        "classes, and a random sample of the rest. A network (--recipe compact) draws from them all."
     )
-    heads = list(fit_ridge(pooled(examples.features, bags), bags, examples.encoding, _PENALTIES))
-    if not others:
-        return heads, [0.0] * len(heads)
-    rows, targets = pooled(examples.features, others), np.array([bag.target for bag in others])
-    weights = np.array([bag.weight for bag in others])[:, None] * (targets != NEITHER)
-    return heads, [float(np.sum(weights * (head(rows).clip(0, 1) - targets) ** 2)) for head in heads]
+    return [caveat] if after < before else []
 
 
-def _fit(examples: Examples, training: NDArray[np.bool_], penalty: float, head: Head | None) -> Head:
-    """Fit again and again, each time to the windows of each bag in which the last head heard its calls."""
-    bags = _some(examples.bags, training)
-    head = head or next(fit_ridge(pooled(examples.features, bags), bags, examples.encoding, [penalty]))
-    for _ in range(_REFITS if any(len(bag.rows) > SHORT_BAG for bag in bags) else 0):
-        head = next(fit_ridge(pooled(examples.features, bags, head), bags, examples.encoding, [penalty]))
-    return head
-
-
-def _out_of_fold(
-    examples: Examples,
-    takes: Sequence[Take],
-    fold: NDArray[np.intp],
-    heads: Sequence[Head],
-    geometry: Geometry,
-) -> Iterator[ScoredTake]:
-    hop_s = geometry.front_end.hop_s
-    for number, (take, heard) in enumerate(zip(takes, examples.heard, strict=False)):
-        found = outputs(
-            heads[fold[number]], examples.features[heard.first : heard.first + heard.sounding.size]
-        )
-        found = np.where(heard.sounding[..., None], found.reshape(*heard.sounding.shape, -1), NOTHING).max(
-            axis=0
-        )
-        truth = take.paint(len(heard.live), hop_s, found.shape[1])
-        yield ScoredTake(number, take, truth, heard.live, heard.starts, found, geometry.window_frames, hop_s)
-
-
-def _taught(bags: Sequence[Bag], training: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    return np.asarray(np.any([bag.target == YES for bag in _some(bags, training)], axis=0))
-
-
-def _fair(trials: Trials, taught: NDArray[np.bool_]) -> Trials:
-    """A head that had no example of a class says nothing about it. `taught` is [take, class]."""
-    return replace(trials, truth=np.where(taught[trials.take], trials.truth, NEITHER).astype(np.int8))
+def _to_judge(takes: Sequence[Take], classes: int, rng: np.random.Generator) -> dict[int, Take]:
+    """Every take by its number or, past `MAX_SCORES`, a random sample in which no class is missing."""
+    chosen, met = [], Counter[int]()
+    for place, number in enumerate(rng.permutation(len(takes)).tolist()):
+        labels = {call.label for call in takes[number].calls()}
+        if place * classes < MAX_SCORES or any(met[label] < _SURELY_VALIDATED for label in labels):
+            chosen.append(number)
+            met.update(labels)
+    return {number: takes[number] for number in sorted(chosen)}
 
 
 def _typical(trials: Trials) -> tuple[float, float]:

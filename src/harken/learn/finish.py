@@ -1,8 +1,8 @@
 """Judge a network on its held-out audio, and make a model of it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from harken.model.model import Model
 from harken.model.thresholds import Goal
 
 _SAME_LOSS = 0.003
+_MOST_CHECKED = 2000
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class HeldOut:
     groups: NDArray[np.intp]
     clip_s: float
     pooling: Literal["max", "mean"] = "max"
+
+    def for_checks(self) -> Self:
+        """Enough of the takes to follow the loss, spread evenly, so that checks never outlast training."""
+        count = min(len(self.takes), _MOST_CHECKED)
+        return replace(self, takes=self.takes[np.linspace(0, len(self.takes) - 1, count).round().astype(int)])
 
     def assess(self, network: bytes) -> Assessment:
         corpus, engine = self.corpus, Engine(self.uncalibrated(network))

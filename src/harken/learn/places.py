@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from harken.features.band import Floats
-from harken.features.mel import QUIETEST
 from harken.labels.truth import Mark, Truth
 from harken.learn.corpus import Corpus
 from harken.learn.segments import NOISE, SIGNAL
@@ -62,9 +61,11 @@ def take_bags(corpus: Corpus, number: int, segments: NDArray[np.int8]) -> Iterat
         centres, quiet = _segment_centres(segments, window)
         # The recording's own class is unknown there, and the others are absent.
         yield bag(corpus.classes, quiet, slack, size=0.25, belief=0.1)
+    weak = not all(call.timed for call in calls)
+    salience = _salience(corpus, span, centres) if weak and len(centres) > 1 else 1
     for call in calls:
         if not call.timed:
-            yield bag(call.label, centres, slack, belief=_salience(corpus.frames[span], centres, window))
+            yield bag(call.label, centres, slack, belief=salience)
         elif call.start_s < length * corpus.geometry.front_end.hop_s:
             yield bag(
                 call.label,
@@ -75,10 +76,11 @@ def take_bags(corpus: Corpus, number: int, segments: NDArray[np.int8]) -> Iterat
     for mark in take.marks:
         if mark.timed and mark.truth == Truth.ABSENT:
             yield bag(pool, *around(mark))
-    if all(call.timed for call in calls):
-        spans = [slice(max(0, int(centre - window / 2)), int(centre + window / 2)) for centre in centres]
-        heard = np.array([corpus.truth[span][part].max(axis=0) for part in spans])
-        live = [corpus.frames[span][part].max() > QUIETEST for part in spans]
+    if not weak:
+        truth, sounding = corpus.truth(span), corpus.live[span]
+        parts = [slice(max(0, int(centre - window / 2)), int(centre + window / 2)) for centre in centres]
+        heard = np.array([truth[part].max(axis=0) for part in parts])
+        live = [sounding[part].any() for part in parts]
         empty = centres[(heard.max(axis=1) <= Truth.UNKNOWN) & (heard.min(axis=1) == Truth.ABSENT) & live]
         yield bag(pool, empty, slack * (2 if len(centres) > 1 else 1), size=(len(empty) + 1) / 2, belief=0.1)
 
@@ -96,11 +98,14 @@ def _segment_centres(segments: NDArray[np.int8], window: int) -> tuple[NDArray[n
     return starts[heard] + window / 2, starts[sounds[starts + window] == sounds[starts]] + window / 2
 
 
-def _salience(frames: Floats, centres: NDArray[np.float64], window: int) -> NDArray[np.float64]:
+def _salience(corpus: Corpus, span: slice, centres: NDArray[np.float64]) -> NDArray[np.float64]:
     """A first guess at where the call is: where a few cells stand highest over their bands' medians."""
-    if len(centres) == 1:
-        return np.ones(1)
-    excess = np.sort(frames - np.median(frames, axis=0), axis=1)[:, -3:].mean(axis=1)
+
+    def standing_out(frames: Floats) -> Floats:
+        return np.asarray(np.sort(frames - np.median(frames, axis=0), axis=1)[:, -3:].mean(axis=1))
+
+    window, pieces = corpus.geometry.window_frames, corpus.frames.pieces(span.start, span.stop)
+    excess = np.concatenate([standing_out(corpus.frames[piece]) for piece in pieces])
     smooth = np.convolve(excess, np.ones(5) / 5, "same")
     peaks = np.array(
         [smooth[int(centre - window / 3) : int(centre + window / 3)].max() for centre in centres]

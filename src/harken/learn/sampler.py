@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from harken.features.activity import runs
 from harken.features.band import Floats
 from harken.features.mel import Mel
 from harken.labels.truth import Truth
@@ -121,19 +122,22 @@ class Sampler:
 
     def draw_noise(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
         """Windows from the noise in these takes, joined end to end. Without any, it is synthetic."""
-        rows = self._noise_rows
-        starts = rng.integers(len(rows), size=(*shape, 1))
-        return np.asarray(self._corpus.frames[rows[(starts + np.arange(self._window)) % len(rows)]])
+        ends, shifts = self._noise_runs
+        places = (rng.integers(ends[-1], size=(*shape, 1)) + np.arange(self._window)) % ends[-1]
+        return self._corpus.frames[places + shifts[ends.searchsorted(places, "right")]]
 
     @cached_property
     def _by_pool(self) -> NDArray[np.intp]:
         return np.argsort(self._places["pool"], kind="stable")
 
     @cached_property
-    def _noise_rows(self) -> NDArray[np.intp]:
-        spans = [self._corpus.span(number) for number in self._takes]
-        rows = np.concatenate([span.start + np.flatnonzero(self._segments[span] == NOISE) for span in spans])
-        return rows if len(rows) else np.arange(*self._corpus.bounds[[self._corpus.noise[0], -1]])
+    def _noise_runs(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Where each run of noise would end if all were joined, and how much later it lies in the corpus."""
+        spans = map(self._corpus.span, self._takes)
+        found = np.concatenate([span.start + runs(self._segments[span] == NOISE) for span in spans])
+        firsts, stops = (found if len(found) else self._corpus.bounds[None, [self._corpus.noise[0], -1]]).T
+        ends = np.cumsum(stops - firsts)
+        return ends, stops - ends
 
     def _cut(self, places: NDArray[np.void], rng: np.random.Generator) -> Windows:
         count, window, classes = len(places), self._window, self._corpus.classes
@@ -152,7 +156,7 @@ class Sampler:
         place = np.arange(window) - rng.integers(0, window - kept + 1)[:, None]
         rows[(place < 0) | (place >= kept[:, None])] = -1
 
-        truth = self._corpus.truth[rows]
+        truth = self._corpus.truth(rows)
         target = truth.max(axis=1)
         # A call that only grazes the window, or may be elsewhere in a long recording, teaches nothing.
         central = truth[:, window // 8 : -window // 8].max(axis=1) == Truth.PRESENT
@@ -162,7 +166,7 @@ class Sampler:
         if self._settings.roll:
             turns = rng.integers(window, size=(count, 1)) * (rng.random((count, 1)) < self._settings.roll)
             rows = np.take_along_axis(rows, (np.arange(window) + turns) % window, axis=1)
-            truth = self._corpus.truth[rows]
+            truth = self._corpus.truth(rows)
         padded = np.mean(rows < 0, axis=1) > 0.2
         return Windows(self._corpus.frames[rows], truth, target, padded, places["pool"])
 

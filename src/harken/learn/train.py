@@ -1,7 +1,6 @@
 """Train a network on labelled audio, from the split to the finished model."""
 
 import hashlib
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil
@@ -15,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from harken.errors import UsageError
 from harken.features.band import Floats
+from harken.features.disk import DiskRows
 from harken.labels.labelled import Labelled
 from harken.labels.splits import clusters, example_counts, split_takes
 from harken.labels.synthetic import Pool
@@ -84,19 +84,15 @@ def train_network(
     if saved.groups:
         notice(f"Resuming from {checkpoint}.")
 
-    checkpoint.parent.mkdir(parents=True, exist_ok=True)
     with (
-        # Beside the model, because the system's temporary folder may be held in memory.
-        tempfile.TemporaryFile(dir=checkpoint.parent) as frames_file,
-        tempfile.TemporaryFile(dir=checkpoint.parent) as truth_file,
+        DiskRows(checkpoint.parent, (geometry.front_end.bands,), np.float32) as frames,
         threadpool_limits({"libscipy_openblas": 1}),
         torch.backends.cudnn.flags(enabled=True, deterministic=True),
         torch.random.fork_rng(devices=[0] if device.type == "cuda" else []),
     ):
         torch.manual_seed(seed)
         network = build_network(recipe, geometry, len(classes))
-        multichannel = set(data.facts.index[data.facts["channels"] > 1])
-        corpus = Corpus(pool.takes, len(classes), geometry, (frames_file, truth_file), multichannel, rng)
+        corpus = Corpus(pool.takes, len(classes), geometry, frames, pool.facts, rng)
         clip_s = typical_clip_s(takes, data.facts)
         groups = clusters(takes, data.labels, data.facts)
         held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), groups, clip_s, recipe.pooling)
@@ -114,7 +110,8 @@ def train_network(
 
         with progress("Training", steps * (1 + _REFIT_STEPS * refit)) as advance:
             losses = calibrated_losses if recipe.schedule.calibrated_loss else Assessment.losses
-            validate = (lambda: losses(held_out.assess(to_onnx(network, ranges)))) if validated else None
+            checked = held_out.for_checks()
+            validate = (lambda: losses(checked.assess(to_onnx(network, ranges)))) if validated else None
             stage = Stage(1, lesson, steps, validate)
             taken, history = fit(network, stage, recipe.schedule, seed, saved, advance)
             exported, assessment, quantised = to_onnx(network, ranges), None, False
@@ -145,7 +142,8 @@ def train_network(
 
 def run_key(data: Labelled, takes: Sequence[Take], *settings: object) -> str:
     """The same for two runs only if they have the same audio, labels and settings."""
-    described = [(data.facts["digest"][take.path], take.channel, take.marks, take.searched) for take in takes]
+    digests = data.facts["digest"].to_dict()
+    described = [(digests[take.path], take.channel, take.marks, take.searched) for take in takes]
     return hashlib.sha256(repr((__version__, described, settings)).encode()).hexdigest()
 
 

@@ -84,7 +84,8 @@ def finished(
             "scores": {name: score._asdict() for name, score in scores.items()},
             "classes": assessment.by_class(names, [choice.threshold for choice in choices]),
         }
-    card = card | {"validated": bool(assessment), "caveats": caveat_lines(names, choices)}
+    caveats = [*caveat_lines(names, choices), *card.get("caveats", [])]
+    card = card | {"validated": bool(assessment), "caveats": caveats}
     classes = [
         Class(name=name, threshold=choice.threshold, slope=slope, offset=offset)
         for name, choice, offset in zip(names, choices, offsets, strict=True)

@@ -38,9 +38,8 @@ def heard_up_to(
     Without background to compare with, nothing audible is left out, since a steady call looks like noise.
     """
     probe = Mel(2 / frame_s, ceiling_hz, ceiling_hz / 4, 32, frame_s, frame_s)
-    *calls, background = _profiles(
-        [t for t in takes if probe.fits(facts["sample_rate"][t.path])], classes, probe
-    )
+    rates = facts["sample_rate"].to_dict()
+    *calls, background = _profiles([take for take in takes if probe.fits(rates[take.path])], classes, probe)
     if not all(calls):
         return ceiling_hz
     compared = len(background) >= 3

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harken.encoders.adapt import Calls, adapted
 from harken.errors import HarkenError, UsageError
-from harken.heads.train import train_head
+from harken.heads.train import head_time_s, train_head
 from harken.labels.labelled import Labelled
 from harken.labels.truth import Take
 from harken.model.model import Model
@@ -47,6 +47,10 @@ class Task:
         """The encoder, set to hear this task's calls."""
         return adapted(encoder, self._calls, shift=self.shift, window_s=self.recipe.front_end.window_s)
 
+    def time_needed_s(self, encoder: Model) -> float:
+        """About how long a head on this encoder will take."""
+        return head_time_s(self.data, self.takes, self.classes, self.adapt(encoder))
+
     def train(self, encoder: Model | None) -> Model:
         """Fit a head on an encoder, or without one follow the recipe."""
         given = self.data, self.takes, self.classes
@@ -63,7 +67,7 @@ class Task:
         top_hz = encoder.manifest.geometry.front_end.high_hz
         if self._calls.geometry.front_end.high_hz > 1.1 * top_hz:
             notice(f"{encoder.name} hears up to {top_hz:g} Hz. For higher calls, give --shift {shift / 2:g}.")
-        model = train_head(*given, encoder, self.goal, seed=self.seed)
+        model = train_head(*given, encoder, self.goal, seed=self.seed, scratch=self.checkpoint.parent)
         if seen := encoder.trained_on(self.data.facts["digest"]):
             caveat = f"Its encoder trained on {seen:,} of the same recordings, so its scores are too high."
             return model.changed(

@@ -11,7 +11,6 @@ import numpy as np
 
 from harken.encoders import shelf
 from harken.errors import HarkenError, UsageError
-from harken.heads.listener import Listener
 from harken.labels.splits import example_counts
 from harken.metrics.ranking import auc_and_ap
 from harken.metrics.trials import NEITHER, NO, YES
@@ -49,7 +48,7 @@ def choose_model(task: Task, budget_minutes: float) -> Model:
             began = time.monotonic()
             encoder = shelf.get(name)
             deadline += time.monotonic() - began  # A download is not repeated, and so is not counted.
-            needed_s = Listener(task.adapt(encoder), task.data.facts).time_needed_s(task.takes)
+            needed_s = task.time_needed_s(encoder)
             if seen := encoder.trained_on(task.data.facts["digest"]):
                 entry.note = f"it was trained on {seen:,} of these recordings, so it cannot be judged on them"
             elif needed_s > max(deadline - time.monotonic(), 0):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil
-from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from harken.augment.noise import plain_noise
 from harken.cores import in_threads
 from harken.features.band import Floats
+from harken.features.disk import DiskRows
 from harken.features.windows import repeated
 from harken.learn.distil.pieces import Pieces
 from harken.model.calibration import logit, probability
@@ -29,9 +29,9 @@ _NOISE_BELOW = 5.0  # How far under its threshold each class is taught to stay i
 
 @dataclass(frozen=True)
 class Course:
-    """`frames` is [window, frame, band] and lies on disk. The rest are [window, class] and [window, hint]."""
+    """`frames` is [window, frame, band]. The rest are [window, class] and [window, hint]."""
 
-    frames: NDArray[np.float16]
+    frames: DiskRows[np.float16]
     logits: Floats
     hints: Floats
 
@@ -80,7 +80,7 @@ def make_course(
     *,
     mixtures: int,
     seed: int,
-    file: IO[bytes],
+    frames: DiskRows[np.float16],
 ) -> Course:
     """The `taught` pieces, mixtures of them, and plain noise. `marks` are from `mark_pieces`."""
     logits, embeddings = (part[taught] for part in marks)
@@ -90,7 +90,7 @@ def make_course(
     wanted = (calls / (calls.sum(axis=0) + 1)).sum(axis=1)
     chances = np.zeros(len(pieces.peaks))
     chances[taught] = wanted / max(wanted.sum(), 1) + 1 / len(taught)
-    cumulative, rate, length = chances.cumsum(), pieces.sample_rate, pieces.samples.shape[1]
+    cumulative, rate, length = chances.cumsum(), pieces.sample_rate, pieces.samples.shape[0]
     plain, noises = ceil(len(taught) / _AT_ONCE), ceil(_NOISE_SHARE * mixtures / _AT_ONCE)
 
     def make(number: int) -> tuple[NDArray[np.float16], Floats, Floats]:
@@ -111,12 +111,11 @@ def make_course(
         return seen(windows, rate, geometry).astype(np.float16), marked, hint(embedded)
 
     answers = []
-    for frames, *answer in in_threads("Mixing", make, range(plain + noises + ceil(mixtures / _AT_ONCE))):
-        file.write(frames.tobytes())
+    frames.expect(len(taught) + (1 + _NOISE_SHARE) * mixtures)
+    for made, *answer in in_threads("Mixing", make, range(plain + noises + ceil(mixtures / _AT_ONCE))):
+        frames.append(made)
         answers.append(answer)
-    file.flush()
-    stored = np.asarray(np.memmap(file, np.float16, "r")).reshape(-1, *frames.shape[1:])
-    return Course(stored, *map(np.concatenate, zip(*answers, strict=True)))
+    return Course(frames, *map(np.concatenate, zip(*answers, strict=True)))
 
 
 def _principal(embeddings: Floats) -> Callable[[Floats], Floats]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import ceil
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import soxr
@@ -16,6 +16,7 @@ from harken.audio.recording import AudioError, Recording
 from harken.augment.noise import coloured_noise
 from harken.cores import in_threads
 from harken.features.band import Floats
+from harken.features.disk import DiskRows
 
 MAX_PIECES = 5000
 
@@ -32,29 +33,32 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class Pieces:
-    """`samples` is [piece, sample], each scaled to its `peaks`, and lies on disk."""
+    """`samples` is [piece, sample], each scaled to its `peaks`."""
 
-    samples: NDArray[np.float16]
+    samples: DiskRows[np.float16]
     peaks: Floats
     source: NDArray[np.intp]
     sample_rate: int
 
     def plain(self, number: int) -> Floats:
-        return np.asarray(self.samples[number].astype(np.float32) * self.peaks[number])
+        return np.asarray(self._scaled(number) * self.peaks[number])
 
     def mixture(self, chances: NDArray[np.float64], rng: np.random.Generator) -> Floats:
         """A few pieces together, each turned in time and changed in pace. `chances` is cumulative."""
-        length = self.samples.shape[1]
+        length = self.samples.shape[0]
         mixed = np.zeros(length, np.float32)
         chosen = chances.searchsorted(rng.random(1 + rng.choice(len(_SOURCES), p=_SOURCES)) * chances[-1])
         for order, number in enumerate(chosen):
-            piece = self.samples[number].astype(np.float32)
+            piece = self._scaled(number)
             pace = np.exp(rng.uniform(-_PACE, _PACE) * rng.choice([0.2, 1]))
             piece = np.roll(np.resize(soxr.resample(piece, pace, 1, "QQ"), length), rng.integers(length))
             mixed += piece * np.float32(10 ** rng.uniform(-0.8 * bool(order), 0) / (piece.std() + 1e-6))
         if rng.random() < 0.25:
             mixed += coloured_noise(length, rng.uniform(0, 2), rng) * np.float32(10 ** rng.uniform(-1.5, 0))
         return np.asarray(mixed * (self.peaks[chosen[0]] / max(np.abs(mixed).max(), 1e-6)))
+
+    def _scaled(self, number: int) -> Floats:
+        return np.asarray(self.samples[number : number + 1][0], np.float32)
 
 
 def open_sources(files: Sequence[Found], rng: np.random.Generator) -> list[Source]:
@@ -72,13 +76,13 @@ def cut_pieces(
     sources: Sequence[Source],
     window_s: float,
     rate: int,
-    file: IO[bytes],
+    samples: DiskRows[np.float16],
     rng: np.random.Generator,
     *,
     repeat: bool,
 ) -> Pieces:
     """All the audio in half-overlapping windows, or as much as `MAX_PIECES` allows, from every source."""
-    length, run_s = ceil(window_s * rate), (_RUN + 1) * window_s / 2
+    length, run_s = samples.shape[0], (_RUN + 1) * window_s / 2
     counts = np.array(
         [max(1, ceil((source.duration_s - window_s / 2) / (run_s - window_s / 2))) for source in sources]
     )
@@ -105,12 +109,8 @@ def cut_pieces(
         for window in windows:
             peaks.append(np.abs(window).max())
             owners.append(number)
-            file.write((window / peaks[-1]).astype(np.float16).tobytes())
-    file.flush()
-    samples = np.memmap(file, np.float16, "r") if peaks else np.zeros(0, np.float16)
-    return Pieces(
-        np.asarray(samples).reshape(-1, length), np.array(peaks, np.float32), np.array(owners, np.intp), rate
-    )
+            samples.append(window / peaks[-1])
+    return Pieces(samples, np.array(peaks, np.float32), np.array(owners, np.intp), rate)
 
 
 def _windows(

@@ -1,7 +1,6 @@
 """Make a student: cut the audio, let the teacher mark it, train, and measure the agreement."""
 
 import hashlib
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from harken.errors import HarkenError
 from harken.features.band import Floats
+from harken.features.disk import DiskRows
 from harken.learn.checkpoint import Checkpoint
 from harken.learn.distil.agreement import agreement, screened
 from harken.learn.distil.course import Course, Teacher, make_course, mark_pieces, seen
@@ -54,13 +54,13 @@ def train_student(
     """A teacher with over `MAX_CLASSES` is first narrowed to those that it detects in the audio."""
     rng = np.random.default_rng(seed)
     geometry, rate = _geometry(teacher, sources)
-    checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    folder = checkpoint.parent
     with (
-        tempfile.TemporaryFile(dir=checkpoint.parent) as pieces_file,
-        tempfile.TemporaryFile(dir=checkpoint.parent) as frames_file,
+        DiskRows(folder, (ceil(geometry.window_s * rate),), np.float16) as samples,
+        DiskRows(folder, (geometry.window_frames, geometry.front_end.bands), np.float16) as frames,
     ):
         pieces = cut_pieces(
-            sources, geometry.window_s, rate, pieces_file, rng, repeat=bool(geometry.repeat_frames)
+            sources, geometry.window_s, rate, samples, rng, repeat=bool(geometry.repeat_frames)
         )
         if len(set(pieces.source)) < 2:
             raise HarkenError(
@@ -86,7 +86,7 @@ def train_student(
         marker, taught = Teacher(teacher), np.flatnonzero(~held_out)
         marks = logits, embeddings
         course = make_course(
-            marker, pieces, taught, marks, geometry, mixtures=effort.mixtures, seed=seed, file=frames_file
+            marker, pieces, taught, marks, geometry, mixtures=effort.mixtures, seed=seed, frames=frames
         )
         run = repr((__version__, teacher.digest, marker.thresholds.tolist(), sources, effort, seed))
         saved = Checkpoint.open(checkpoint, hashlib.sha256(run.encode()).hexdigest())

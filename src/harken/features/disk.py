@@ -1,0 +1,97 @@
+"""Arrays that are too large for memory, in temporary files that cannot outlive the process."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from itertools import pairwise, starmap
+from math import ceil, prod
+from pathlib import Path
+from threading import Lock
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harken.errors import HarkenError
+
+_Cell = TypeVar("_Cell", bound=np.generic)
+
+_PIECE_BYTES = 1 << 24
+_GAP_BYTES = 1 << 14  # Reading through a gap this small is quicker than another read.
+
+
+class DiskRows(AbstractContextManager["DiskRows[_Cell]"], Generic[_Cell]):
+    """Rows of one `shape`, which are added at the end and read in any order, from any thread.
+
+    The system deletes the file when it is closed, however the process ends. It is read and never mapped,
+    since mapped pages count as the process's memory, and on Windows keep the file alive. Give a `folder`
+    beside the output, because the system's temporary folder may be held in memory.
+    """
+
+    def __init__(self, folder: Path, shape: tuple[int, ...], dtype: type[_Cell]) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.shape, self._dtype, self._folder = shape, np.dtype(dtype), folder.absolute()
+        self._row_bytes, self._count, self._lock = prod(shape) * self._dtype.itemsize, 0, Lock()
+        self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def __len__(self) -> int:
+        return self._count
+
+    def expect(self, rows: float) -> None:
+        """Refuse at once if so many more rows cannot fit."""
+        if (needed := rows * self._row_bytes) > (free := shutil.disk_usage(self._folder).free):
+            raise self._no_room(f"it needs {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free")
+
+    def append(self, rows: NDArray[Any]) -> int:
+        """Add rows, and give the number of the first."""
+        rest = np.ascontiguousarray(rows, self._dtype).reshape(-1).view(np.uint8)
+        with self._lock:
+            first, self._count = self._count, self._count + len(rest) // self._row_bytes
+            try:
+                self._file.seek(first * self._row_bytes)
+                while len(rest):
+                    rest = rest[self._file.write(rest.data) :]
+            except OSError as error:
+                raise self._no_room(error.strerror) from error
+        return first
+
+    def __getitem__(self, rows: slice | NDArray[np.integer]) -> NDArray[_Cell]:
+        """As for an array. A slice has no step."""
+        if isinstance(rows, slice):
+            return self._read(*rows.indices(self._count)[:2])
+        wanted, order = np.unique(rows % self._count, return_inverse=True)
+        found = np.empty((len(wanted), *self.shape), self._dtype)
+        apart = np.diff(wanted) > 1 + _GAP_BYTES // self._row_bytes
+        apart |= np.diff(wanted * self._row_bytes // _PIECE_BYTES) > 0
+        starts = np.flatnonzero(apart) + 1
+        for run, target in zip(np.split(wanted, starts), np.split(found, starts), strict=True):
+            if len(run):
+                target[:] = self._read(int(run[0]), int(run[-1]) + 1)[run - run[0]]
+        return found[order.reshape(rows.shape)]
+
+    def pieces(self, first: int, stop: int) -> Iterator[slice]:
+        """A range in equal slices, of as many rows as are worth holding at once."""
+        count = min(ceil((stop - first) * self._row_bytes / _PIECE_BYTES), stop - first)
+        edges = [first + (stop - first) * number // count for number in range(count)]
+        return starmap(slice, pairwise([*edges, stop]))
+
+    def _read(self, first: int, stop: int) -> NDArray[_Cell]:
+        rows = np.empty((stop - first, *self.shape), self._dtype)
+        rest = rows.reshape(-1).view(np.uint8)
+        with self._lock:
+            self._file.seek(first * self._row_bytes)
+            while len(rest):
+                if not (size := self._file.readinto(rest.data)):
+                    raise HarkenError(f"The temporary file in {self._folder} was cut short. Check its disk.")
+                rest = rest[size:]
+        return rows
+
+    def _no_room(self, cause: str | None) -> HarkenError:
+        return HarkenError(
+            f"{self._folder} has no room for training's temporary file ({cause}). "
+            "Free some space, or give an --out on a larger disk."
+        )
