@@ -18,7 +18,7 @@ from sklearn.metrics import roc_auc_score
 import harken
 from harken.survey.review.items import Items
 from harken.survey.review.listed import open_list
-from harken.survey.review.match import copy_verdicts, verdicts_table
+from harken.survey.review.names import copy_verdicts, verdicts_table
 from harken.survey.review.queues import Choice
 from harken.survey.review.sample import NO, YES, Strata, threshold_for
 from harken.survey.store import Survey

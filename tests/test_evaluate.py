@@ -169,11 +169,9 @@ def test_priors_move_predictions_and_detections_and_keep_the_raw_score(model, tm
     restated = harken.predict(tmp_path / "audio", model=model, metadata=stated, workers=1)
     assert restated["hoot"].tolist() == [*raw["hoot"][:2], moved["hoot"][0]]
 
-    # The sites are given after the scan, and lift a call that was under the threshold.
-    threshold = (moved["hoot"][0] + raw["hoot"][0]) / 2
-    assert harken.scan(
-        tmp_path / "audio", model=model, out=tmp_path / "survey", threshold=threshold, workers=1
-    ).empty
-    found = harken.export(tmp_path / "survey", sites=sites)
-    assert found["site"].tolist() == ["peak"]
-    np.testing.assert_allclose(found[["score", "raw_score"]], moved[["hoot", "raw_hoot"]][:1], atol=1e-4)
+    # The sites are given after the scan, and take away the call in the unlikely place.
+    threshold = (moved["hoot"][1] + raw["hoot"][1]) / 2
+    harken.scan(tmp_path / "audio", model=model, out=tmp_path / "survey", threshold=threshold, workers=1)
+    found = harken.export(tmp_path / "survey", sites=sites, label="hoot")
+    assert found["site"].tolist() == ["peak", "unknown"]
+    np.testing.assert_allclose(found[["score", "raw_score"]], moved[["hoot", "raw_hoot"]][::2], atol=1e-4)

@@ -7,7 +7,8 @@ from PIL import Image
 from sounds import write
 
 from harken.audio.recording import AudioError
-from harken.views.clip import around, cut_clip
+from harken.audio.span import around
+from harken.views.clip import cut_clip
 
 
 @pytest.mark.parametrize(

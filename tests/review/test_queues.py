@@ -6,9 +6,11 @@ import pytest
 from surveys import make_survey, recording
 
 from harken.errors import HarkenError, UsageError
+from harken.features.waveform import Waveform
+from harken.model.model import Model
 from harken.survey.review.items import Items
 from harken.survey.review.listed import open_list
-from harken.survey.review.match import verdicts_table
+from harken.survey.review.names import verdicts_table
 from harken.survey.review.precision import checked_precision
 from harken.survey.review.queues import Choice
 from harken.survey.review.sample import MAYBE, NO, YES, Strata, threshold_for
@@ -61,6 +63,21 @@ def test_a_day_is_offered_until_one_call_is_confirmed(folder):
     assert page(desk, queue="days") == [0.8, 0.6]
 
 
+def test_a_night_is_offered_although_the_morning_before_it_has_a_call(tmp_path):
+    files = [recording(f"a/{h}.wav", f"2024-05-01T{h}:00:00Z", calls=[(1, "owl")]) for h in ("03", "22")]
+    desk = open_desk(make_survey(tmp_path, files, timezone="UTC"))
+    desk.judge(page(desk, "id", queue="days"), verdict="confirmed")
+    assert (page(desk, queue="days"), page(desk, "path", queue="nights")) == ([], ["a/22.wav"])
+
+
+def test_review_shows_all_that_a_network_of_samples_hears(tmp_path):
+    folder = make_survey(tmp_path, [recording("a.wav", calls=[(1, "owl")])])
+    model = Model.load(folder / "model.harken")
+    geometry = model.manifest.geometry.model_copy(update={"front_end": Waveform(0, 3500, 16_000, 160)})
+    model.changed(geometry=geometry).save(folder / "model.harken")
+    assert page(open_desk(folder), "bands")[0][0][:2] == (0, 7000)
+
+
 def test_a_second_server_sees_verdicts_and_undoing(folder):
     one, other = open_desk(folder), open_desk(folder)
     ids = one.judge(page(one, "id")[:2], verdict="unsure")
@@ -107,7 +124,7 @@ def test_only_the_sample_gives_a_precision_and_new_recordings_join_it(tmp_path):
 
     def checked():
         return checked_precision(
-            Survey(folder), open_desk(folder).items.files, verdicts_table(Survey(folder)), {"owl": 0.5}
+            Survey(folder), open_desk(folder).items.files, (), verdicts_table(Survey(folder)), {"owl": 0.5}
         )
 
     desk = open_desk(folder)

@@ -7,7 +7,8 @@ import pytest
 from surveys import judge, make_survey, recording
 
 from harken.errors import HarkenError
-from harken.survey.review.match import apply_verdicts, copy_verdicts, verdicts_table
+from harken.survey.review.match import apply_verdicts
+from harken.survey.review.names import copy_verdicts, verdicts_table
 from harken.survey.review.verdicts import KEY, Verdict, Verdicts
 from harken.survey.store import Survey
 
@@ -19,9 +20,9 @@ def survey(tmp_path):
     return Survey(make_survey(tmp_path, [recording("a.wav", fingerprint="aa")]))
 
 
-def applied(survey, *spans):
+def applied(survey, *spans, apart=False):
     found = pd.DataFrame([{**OWL, "start_s": a, "end_s": b} for a, b in spans], columns=KEY).assign(score=0.9)
-    table = apply_verdicts(verdicts_table(survey), found)
+    table = apply_verdicts(verdicts_table(survey), found, apart=apart)
     return list(table[["start_s", "end_s", "label", "verdict"]].itertuples(index=False, name=None))
 
 
@@ -104,3 +105,53 @@ def test_a_newer_or_damaged_store_gets_one_line(survey):
     Verdicts(survey).path.write_text("not a database" * 99)
     with pytest.raises(HarkenError, match=r"verdicts\.sqlite cannot be read"):
         verdicts_table(survey)
+
+
+def say(survey, start_s, end_s, verdict, **more):
+    Verdicts(survey).add(
+        [Verdict(**OWL | {"start_s": start_s, "end_s": end_s} | more, verdict=verdict)], "Ana"
+    )
+
+
+@pytest.mark.parametrize("span", [(1.1, 2), (0, 3)])
+def test_a_corrected_confirmation_does_not_return_at_a_higher_threshold(survey, span):
+    say(survey, *span, "confirmed")
+    say(survey, 1, 2, "rejected")
+    assert applied(survey, (1, 2)) == [(1, 2, "owl", "rejected")]
+    assert applied(survey) == []
+
+
+def test_a_call_confirmed_beside_a_rejected_detection_is_kept(survey):
+    say(survey, 1, 2, "rejected")
+    say(survey, 0.5, 3.5, "confirmed")
+    assert applied(survey, (1, 2)) == [(0.5, 3.5, "owl", "confirmed"), (1, 2, "owl", "rejected")]
+
+
+def test_one_confirmation_verifies_one_detection(survey):
+    say(survey, 0, 60, "confirmed", box_start_s=20, box_end_s=21)
+    found = pd.DataFrame([OWL, OWL | {"start_s": 20, "end_s": 21}]).assign(score=[0.6, 0.9])
+    table = apply_verdicts(verdicts_table(survey), found, apart=False)
+    assert table[["start_s", "verdict"]].to_numpy().tolist() == [[1, ""], [20, "confirmed"]]
+
+
+def test_a_long_rejection_is_not_hidden_by_a_nearer_verdict(survey):
+    say(survey, 0, 30, "rejected")
+    say(survey, 31, 32, "unsure")
+    assert applied(survey, (28, 29)) == [(28, 29, "owl", "rejected")]
+
+
+def test_a_call_confirmed_on_another_channel_is_one_call_unless_channels_are_apart(survey):
+    say(survey, 1, 2, "confirmed", channel=2)
+    assert applied(survey, (1, 2)) == [(1, 2, "owl", "confirmed")]
+    assert [row[3] for row in applied(survey, (1, 2), apart=True)] == ["", "confirmed"]
+
+
+@pytest.mark.parametrize(("now", "kept"), [([(1, "owl"), (70, "owl")], 1), ([(8, "owl")], 0)])
+def test_a_larger_file_keeps_its_verdicts_only_if_it_has_grown_from_the_old(tmp_path, now, kept):
+    old = recording("a.wav", calls=[(1, "owl")], fingerprint="old", size_bytes=100)
+    new = recording("a.wav", seconds=90.0, calls=now, fingerprint="new", size_bytes=150)
+    survey, other = Survey(make_survey(tmp_path, [old])), Survey(make_survey(tmp_path / "other", [new]))
+    judge(survey.folder, "a.wav", 1, "owl", "confirmed", fingerprint="old", size_bytes=100)
+    survey.append([new])
+    assert len(verdicts_table(survey)) == kept
+    assert copy_verdicts(survey, other) == len(verdicts_table(other)) == kept

@@ -37,7 +37,7 @@ def test_nothing_unsurveyed_is_an_absence(tmp_path, capsys):
     assert list(table)[:6] == ["site", "occasion", "label", "detected", "basis", "effort_s"]
     owl = table[table["label"] == "owl"].groupby("site")
     assert owl["detected"].agg(list).to_dict() == {"a": ["1", "", "", "", "0", "", ""], "b": [""] * 7}
-    assert "Detected: 2. Not detected: 2. Not surveyed, and left empty: 24." in done.out
+    assert "Detected: 2. Not detected: 2. Unknown, and left empty: 24." in done.out
     assert "1 cell with detections but too little effort" in done.err
 
 
@@ -153,8 +153,8 @@ def test_verdicts_and_the_thresholds_of_review_reach_every_export(tmp_path, caps
         return [hit for hit, _ in history(survey, **options).values()]
 
     assert detected() == [1, 0, 1, 1, 1]
-    assert detected(verified=True) == [1, 0, 0, 0, 1]
-    assert "0 stands in 2 cells" in capsys.readouterr().err
+    assert detected(verified=True) == [1, 0, None, None, 1]
+    assert "left empty 2 cells" in capsys.readouterr().err
     Verdicts(Survey(survey)).choose_threshold("owl", 0.7, "Ana")
     assert detected() == [1, 0, 1, 0, 1]
     assert detected(threshold=0.5) == [1, 0, 1, 1, 1]
@@ -224,3 +224,22 @@ def test_wrong_options_are_refused(tmp_path, capsys, options, words):
     assert words in line
     assert done.code
     assert not (tmp_path / "new").exists()
+
+
+def test_only_judged_occasions_are_absences_in_a_verified_history(tmp_path):
+    files = [
+        recording(f"a/{n}.wav", f"2024-05-0{n}T05:00:00Z", calls=[(3, "owl")] * (n < 5)) for n in range(1, 6)
+    ]
+    survey = make_survey(tmp_path, files, timezone="UTC")
+    for number, verdict in enumerate(["confirmed", "rejected", "unsure"], 1):
+        judge(survey, f"a/{number}.wav", 3, "owl", verdict)
+    wide = harken.export(survey, what="history", label="owl", verified=True, wide=True)
+    assert wide.filter(like="y.").iloc[0].tolist() == [1, 0, pd.NA, pd.NA, 0]
+
+
+def test_a_class_that_the_model_does_not_listen_for_is_never_absent(tmp_path):
+    files = [recording(f"a/{n}.wav", f"2024-05-0{n}T05:00:00Z", calls=[(3, "owl")]) for n in (1, 2)]
+    survey = make_survey(tmp_path, files, timezone="UTC")
+    judge(survey, "a/1.wav", 3, "owl", "rejected", relabel="fox")
+    table = harken.export(survey, what="history", label="fox")
+    assert (table["detected"].tolist(), table["basis"].tolist()) == ([1, pd.NA], ["verified", ""])

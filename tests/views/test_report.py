@@ -171,3 +171,30 @@ def test_in_a_browser_it_works_offline_and_names_stay_text(tmp_path):
             page.locator("#classes a").click()
         assert name in pd.read_csv(download.value.path())["label"].tolist()
         assert not complaints
+
+
+def test_a_favourable_prior_adds_no_false_alarm(tmp_path):
+    files = [recording("a/1.wav", "2024-05-01T23:30:00Z", calls=[(3, "owl", 0.4), (9, "owl", 0.6)])]
+    priors = Priors({"hour": {"owl": {"23.5": 200.0}, "frog": {"11.5": 200.0}}})
+    [found] = harken.export(make_survey(tmp_path, files, priors=priors, timezone="UTC")).itertuples()
+    assert found.score > 0.9 > found.raw_score == 0.6
+
+
+def test_a_class_named_only_in_review_gets_no_rate_and_no_absent_site(tmp_path):
+    files = [recording(f"{site}/1.wav", "2024-05-01T05:00:00Z", calls=[(3, "owl")]) for site in "ab"]
+    survey = make_survey(tmp_path, files, timezone="UTC")
+    judge(survey, "a/1.wav", 3, "owl", "rejected", relabel="fox")
+    text, data = report(survey, kinds={"fox": "mammal", "*": "other"})
+    fox = data["classes"].set_index("label").loc["fox"]
+    assert (fox["detections"], fox["sites"], np.isnan(fox["per_hour"])) == (1, 1, True)
+    assert {*data["detections-by-site"]["label"], *data["false-alarms"]["label"]} == {"owl"}
+    assert data["kinds"]["kind"].tolist() == ["other"]
+    assert "does not listen for fox" in text
+
+
+def test_the_page_does_not_carry_the_places_of_its_sites_unseen(tmp_path):
+    files = [
+        recording("a/1.wav", "2024-05-01T05:00:00Z", calls=[(3, "owl")], latitude=9.93217, longitude=-84.0)
+    ]
+    _, data = report(make_survey(tmp_path, files, timezone="UTC"))
+    assert not [name for name, held in data.items() if isinstance(held, bytes) and b"9.93217" in held]

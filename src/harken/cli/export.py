@@ -39,37 +39,18 @@ def command(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Write a survey's detections, files or detection history as a table, or cut its clips."""
+    options = dict(locals()) | {"threshold": common.parse_thresholds(threshold)}
     from harken.wording import count
     from harken.workflows.export import export
 
     what = what.lower()
-    table = export(
-        survey,
-        what=what,
-        format=format,
-        out=out,
-        label=label,
-        verified=verified,
-        occasion=occasion,
-        wide=wide,
-        start=start,
-        end=end,
-        min_effort_s=min_effort,
-        best=best,
-        threshold=common.parse_thresholds(threshold),
-        false_alarms=false_alarms,
-        precision=precision,
-        recall=recall,
-        clock_zone=clock_zone,
-        timezone=timezone,
-        sites=sites,
-        audio=audio,
-        overwrite=overwrite,
-    )
+    table = export(min_effort_s=options.pop("min_effort"), **options)
     typer.echo(f"Wrote {count(len(table), 'row' if what == 'history' else what.removesuffix('s'))} to {out}.")
     if what == "history":
         cells = table.filter(regex=r"^(y\.\d+|detected)$")
         ones, zeros, empty = (int(kind.sum().sum()) for kind in (cells == 1, cells == 0, cells.isna()))
-        typer.echo(f"Detected: {ones:,}. Not detected: {zeros:,}. Not surveyed, and left empty: {empty:,}.")
+        typer.echo(f"Detected: {ones:,}. Not detected: {zeros:,}. Unknown, and left empty: {empty:,}.")
     if what in ("detections", "history"):
-        common.show_next("report", survey)
+        common.show_next(
+            "report", survey, *results.flags(clock_zone=clock_zone, timezone=timezone, sites=sites)
+        )

@@ -29,27 +29,11 @@ def command(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Write one HTML file with a survey's effort, detections, activity, precision, examples and methods."""
+    options = dict(locals()) | {"threshold": common.parse_thresholds(threshold)}
     from harken.wording import count
     from harken.workflows.report import REPORT, report
 
-    classes = report(
-        survey,
-        out=out,
-        title=title,
-        label=label,
-        kinds=kinds,
-        verified=verified,
-        occasion=occasion,
-        threshold=common.parse_thresholds(threshold),
-        false_alarms=false_alarms,
-        precision=precision,
-        recall=recall,
-        clock_zone=clock_zone,
-        timezone=timezone,
-        sites=sites,
-        audio=audio,
-        overwrite=overwrite,
-    )
+    classes = report(**options)
     for caution in classes.attrs["cautions"]:
         caution.show()
     found, confirmed = classes["detections"], int(classes["verified"].sum())
@@ -57,7 +41,8 @@ def command(
         f"Wrote {out or survey / REPORT}: {count(int(found.sum()), 'detection')} of "
         f"{count(int((found > 0).sum()), 'class')}, {confirmed:,} of them verified. Open it in a browser."
     )
+    places = results.flags(clock_zone=clock_zone, timezone=timezone, sites=sites)
     if confirmed:
-        common.show_next("export", survey, "--what", "history", "--out", "history.csv")
+        common.show_next("export", survey, *places, "--what", "history", "--out", "history.csv")
     elif classes["per_hour"].notna().any():
-        common.show_next("review", survey)
+        common.show_next("review", survey, *places, *results.flags(audio=audio))

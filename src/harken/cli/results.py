@@ -1,4 +1,4 @@
-"""Arguments that `export` and `report` share."""
+"""Arguments that `export`, `report` and `review` share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -15,3 +15,10 @@ Occasion = Annotated[
 MovedAudio = Annotated[
     Path | None, typer.Option("--audio", help="Where the recordings are, if they have moved.")
 ]
+
+
+def flags(**options: object) -> list[object]:
+    """The options that were given, to hand on to the next command."""
+    return [
+        word for name, value in options.items() if value for word in (f"--{name.replace('_', '-')}", value)
+    ]

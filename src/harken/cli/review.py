@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from harken.cli import common
+from harken.cli import common, results
 
 
 def command(
-    survey: Annotated[Path, typer.Argument(help="A folder made by `harken scan`.")],
-    audio: Annotated[Path | None, typer.Option(help="Where the recordings are, if they have moved.")] = None,
+    survey: results.Survey,
+    audio: results.MovedAudio = None,
     reviewer: Annotated[
         str | None, typer.Option(help="Stored with each verdict. The default is your user name.")
     ] = None,
@@ -24,24 +24,18 @@ def command(
     verdicts_from: Annotated[
         Path | None, typer.Option(help="First copy the verdicts of another survey of this audio.")
     ] = None,
+    clock_zone: common.ClockZone = None,
+    timezone: common.Timezone = None,
+    sites: common.Sites = None,
     port: Annotated[int, typer.Option(help="The port to listen on. The default is any that is free.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
 ) -> None:
     """Check detections by eye and ear, in a web page that only this computer can reach."""
-    from harken.survey.review.match import current
-    from harken.survey.review.verdicts import CONFIRMED, REJECTED, UNSURE
+    options = dict(locals())
+    from harken.survey.review.verdicts import CONFIRMED, REJECTED, UNSURE, current
     from harken.workflows.review import review
 
-    server = review(
-        survey,
-        audio=audio,
-        reviewer=reviewer,
-        listed=listed,
-        label=label,
-        verdicts_from=verdicts_from,
-        port=port,
-        browser=browser,
-    )
+    server = review(**options)
     with server, suppress(KeyboardInterrupt):
         typer.echo(f"Reviewing {survey} as {server.desk.reviewer}. Open this address:\n\n  {server.url}\n")
         typer.echo("Each verdict is saved as you give it. Press Ctrl+C when you have finished.")
@@ -49,8 +43,10 @@ def command(
     given = current(*server.desk.items.verdicts.log())["verdict"].value_counts()
     counts = ", ".join(f"{given.get(name, 0):,} {name}" for name in (CONFIRMED, REJECTED, UNSURE))
     typer.echo(f"\n{survey} now has {counts}.")
-    moved = ["--audio", audio] if audio else []
-    common.show_next("report", survey, *moved)
+    moved = results.flags(audio=audio)
+    common.show_next(
+        "report", survey, *moved, *results.flags(clock_zone=clock_zone, timezone=timezone, sites=sites)
+    )
     if given.get(CONFIRMED):
         typer.echo("Or teach a new model what you heard:")
         common.show_next("train", survey, *moved, "--out", "retrained.harken")

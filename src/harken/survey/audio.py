@@ -1,14 +1,18 @@
-"""Find a survey's recordings again, wherever they are now."""
+"""Find a survey's recordings again, wherever they are now, and the band in which to listen to them."""
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from harken.audio.fingerprint import fingerprint
+from harken.audio.recording import AudioError
 from harken.audio.url import is_url
 from harken.errors import HarkenError
+from harken.features.waveform import Waveform
+from harken.model.model import Model
 from harken.output import StrPath
-from harken.survey.store import Survey
+from harken.survey.store import Scanned, Survey
 
 _SAMPLED = 50
 
@@ -34,16 +38,32 @@ def audio_folder(survey: Survey, audio: StrPath | None = None) -> Path:
             f"The recordings of {survey.folder} are not in {root}. Connect their drive, "
             f"or give --audio with the folder that holds {known[0][0]}."
         )
-    # A file that has grown was still being recorded or copied.
-    other = sum(
-        p.stat().st_size <= file.size and fingerprint(str(p)) != file.fingerprint for p, file in present
-    )
-    if other > len(present) / 2:
+    if sum(_has_changed(path, file) for path, file in present) > len(present) / 2:
         raise HarkenError(
             f"{root} holds other recordings than those of {survey.folder}, under the same names. "
             "Give --audio with the folder that was scanned, or scan again if the files have been edited."
         )
     return root
+
+
+def unchanged(root: Path, name: str, known: Mapping[str, Scanned]) -> Path:
+    """Where a scanned file is. Another recording under its name must not pass for a detection."""
+    if _has_changed(path := locate(root, name), known[name]):
+        raise AudioError(str(path), "it has changed since the scan", "Scan again.")
+    return path
+
+
+def call_band(model: Model) -> tuple[float, float]:
+    """Where a call may lie. A network that takes samples also hears above the band that it needs."""
+    band = model.manifest.geometry.front_end
+    if isinstance(band, Waveform) and not band.filtered:
+        return band.low_hz, min(2 * band.high_hz, band.sample_rate / 2)
+    return band.low_hz, band.high_hz
+
+
+def _has_changed(path: Path, before: Scanned) -> bool:
+    """A file that has grown was still being recorded or copied."""
+    return fingerprint(str(path)) not in ("", before.fingerprint) and path.stat().st_size <= before.size
 
 
 def locate(root: Path, name: str) -> Path:

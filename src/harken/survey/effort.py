@@ -1,10 +1,13 @@
 """When each site was listening, on the site's own clock."""
 
+import re
+from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from harken.audio.clock import Stamp, choose_start
 from harken.audio.names import read_name
@@ -12,14 +15,42 @@ from harken.audio.place import apply_rules
 from harken.audio.sites import SiteRules
 from harken.audio.times import offset_text, split_times
 from harken.audio.zones import parse_zone
+from harken.errors import UsageError
 from harken.survey.query import dead_before
 from harken.survey.store import Survey
 
 Times = NDArray[np.datetime64]
 Seconds = NDArray[np.float64]
+Days = NDArray[np.int64]
 Rows = NDArray[np.intp]
 
 HOUR_S = 3600
+UNDATED = np.iinfo(np.int64).min
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """A number of days from local midnight, or a night from local noon to noon."""
+
+    days: int = 1
+    night: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if text.strip().lower() == "night":
+            return cls(night=True)
+        if not (match := re.fullmatch(r"([1-9]\d{0,3}) ?d", text.strip().lower(), re.ASCII)):
+            raise UsageError(f"--occasion cannot be {text!r}. Give night, or days such as 1d or 7d.")
+        return cls(int(match[1]))
+
+    @property
+    def name(self) -> str:
+        return "night" if self.night else "day" if self.days == 1 else f"{self.days}-day occasion"
+
+    def day(self, times: ArrayLike) -> Days:
+        """The day or night of each time, counted from 1970, or `UNDATED`."""
+        shifted = np.asarray(times) - np.timedelta64(12 * self.night, "h")
+        return np.asarray(shifted.astype("M8[D]").astype(np.int64))
 
 
 class Calendar:

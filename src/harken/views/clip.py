@@ -13,11 +13,9 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import fft
 
-from harken.audio.span import around, read_span
+from harken.audio.span import read_span
 from harken.features.band import Floats
 from harken.output import StrPath
-
-__all__ = ["Clip", "around", "audible_speed", "cut_clip"]
 
 _PLAY_RATES_HZ = (8000, 16000, 24000, 32000, 48000)
 _RANGE_DB = 24.0, 60.0

@@ -7,14 +7,16 @@ from typing import Literal, cast, get_args
 import pandas as pd
 
 from harken.audio.sites import SiteRules
+from harken.audio.url import is_url
 from harken.errors import UsageError
 from harken.labels.write import write_events
 from harken.model.thresholds import Goal
 from harken.output import StrPath, check_output
-from harken.survey.audio import audio_folder
+from harken.survey.audio import audio_folder, call_band
+from harken.survey.effort import Occasion
 from harken.survey.query import scores_table
 from harken.survey.results.clips import check_clip_folder, write_clips
-from harken.survey.results.history import MIN_EFFORT_S, History, Occasion, Occasions
+from harken.survey.results.history import MIN_EFFORT_S, History, Occasions
 from harken.survey.results.results import Results
 from harken.tables.write import write_table
 from harken.workflows.open_results import Labels, open_results
@@ -104,7 +106,7 @@ def export(
     if what == "clips":
         return write_clips(results, table, audio_folder(results.survey, audio), Path(out), best=best)
     if format in get_args(EventFormat):
-        low_hz, high_hz = results.band_hz
+        low_hz, high_hz = call_band(results.model)
         write_events(
             table.fillna({"low_hz": low_hz, "high_hz": high_hz}),
             results.files,
@@ -141,7 +143,7 @@ def _date(option: str, given: str | date | None) -> date | None:
 def _linked_audio(results: Results, audio: StrPath | None) -> Path:
     """The folder that another tool's table points to. Its drive may be away, but it cannot be a URL."""
     scanned = results.survey.settings.audio
-    return audio_folder(results.survey, audio) if audio or "://" in scanned else Path(scanned)
+    return audio_folder(results.survey, audio) if audio or is_url(scanned) else Path(scanned)
 
 
 def _stored(results: Results, what: str) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from harken.output import StrPath, atomic, check_output
 from harken.progress import notice
 from harken.survey.audio import audio_folder
 from harken.survey.merge import Merged, check_alike, merge_into
-from harken.survey.review.match import copy_verdicts
+from harken.survey.review.names import copy_verdicts
 from harken.survey.review.verdicts import Verdicts
 from harken.survey.store import Survey
 from harken.workflows.export import export

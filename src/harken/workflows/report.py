@@ -12,7 +12,7 @@ from harken.model.thresholds import Goal
 from harken.output import StrPath, check_output
 from harken.progress import progress
 from harken.survey.audio import audio_folder
-from harken.survey.results.history import Occasion
+from harken.survey.effort import Occasion
 from harken.survey.results.results import Caution
 from harken.survey.review.precision import checked_precision
 from harken.survey.store import Survey
@@ -66,9 +66,9 @@ def report(
     goal = Goal(false_alarms, precision, recall)
     with progress("Writing the report", 6) as advance:
         results = open_results(survey, threshold, goal, rules, label, verified=verified)
-        kind_of = None if kinds is None else kinds_of(results.classes, kinds)
+        kind_of = None if kinds is None else kinds_of(results.classes[results.sought], kinds)
         thresholds = {name: value for name, value in results.thresholds.items() if name in results.classes}
-        checked = checked_precision(store, results.files, results.verdicts, thresholds)
+        checked = checked_precision(store, results.files, results.rules.sites, results.verdicts, thresholds)
         advance(1)
         tally = Tally(results)
         summary, cautions = tally.summary(), report_cautions(tally)
@@ -91,7 +91,7 @@ def report(
 
 def _examples(tally: Tally, root: Path | None) -> Section:
     """Only the examples need the audio, so a report can be made while its drive is away."""
-    if not tally.detected:
+    if not tally.detected and not tally.named:
         return Section("Examples")
     try:
         root = root or audio_folder(tally.results.survey)

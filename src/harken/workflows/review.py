@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from harken.audio.sites import SiteRules
 from harken.errors import HarkenError, UsageError
 from harken.output import StrPath
 from harken.progress import notice
 from harken.survey.audio import audio_folder
 from harken.survey.review.items import Items
 from harken.survey.review.listed import open_list
-from harken.survey.review.match import copy_verdicts
+from harken.survey.review.names import copy_verdicts
 from harken.survey.store import Survey
 from harken.wording import count
+from harken.workflows.options import merged_rules
 
 if TYPE_CHECKING:
     from harken.views.review.server import Server
@@ -30,6 +32,9 @@ def review(
     listed: StrPath | pd.DataFrame | None = None,
     label: str | None = None,
     verdicts_from: StrPath | None = None,
+    clock_zone: str | None = None,
+    timezone: str | None = None,
+    sites: StrPath | None = None,
     port: int = 0,
     browser: bool = True,
 ) -> "Server":
@@ -37,6 +42,7 @@ def review(
 
     `listed` is a table of sounds to review, and `label` what to ask of those that have none.
     `verdicts_from` is another survey of the same audio, whose verdicts are copied first.
+    Zones and sites are the scan's unless others are given, as in `export`.
     """
     for package in ("fastapi", "uvicorn"):
         if find_spec(package) is None:
@@ -46,6 +52,7 @@ def review(
     if not 0 <= port < 2**16:
         raise UsageError(f"--port cannot be {port}. Give a number up to 65535.")
     store = Survey(survey)
+    rules = merged_rules(store, SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites))
     root = audio_folder(store, audio)
     if store.unfinished:
         notice(
@@ -55,7 +62,7 @@ def review(
         notice(
             f"Copied {count(copy_verdicts(Survey(verdicts_from), store), 'verdict')} from {verdicts_from}."
         )
-    items = Items(store, root, None if listed is None else open_list(listed), (label or "").strip())
+    items = Items(store, root, None if listed is None else open_list(listed), (label or "").strip(), rules)
 
     from harken.views.review.desk import Desk
     from harken.views.review.server import Server

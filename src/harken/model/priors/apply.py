@@ -1,20 +1,21 @@
 """Apply a model's priors to the scores of files and detections."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from harken.audio.sites import Site
 from harken.audio.times import local_times, split_times
 from harken.model.calibration import logit, probability
 from harken.model.priors.cells import make_cells
-from harken.model.priors.density import Array, total_offsets
-from harken.model.priors.stored import BOUND, Priors
+from harken.model.priors.density import MOST_CELLS, Array, total_offsets
+from harken.model.priors.stored import Priors
 from harken.progress import notice
 
-_MOST_CELLS = 1 << 22
+PLACE = ["start_time", "site", "timezone", "elevation_m", "latitude", "longitude"]
+"""The columns of the files table that `file_cells` reads."""
 
 
 def adjusted(scores: ArrayLike, offsets: Array) -> Array:
@@ -48,34 +49,14 @@ def say_what_is_used(priors: Priors, cells: pd.DataFrame, things: str, remedy: s
     )
 
 
-def lowest_raw(priors: Priors | None, thresholds: Mapping[str, float]) -> dict[str, float]:
-    """The lowest raw scores that priors could lift to these thresholds."""
-    if priors is None:
-        return dict(thresholds)
-    return {name: value and float(probability(logit(value) - BOUND)) for name, value in thresholds.items()}
-
-
-def adjust_detections(
-    priors: Priors | None,
-    found: pd.DataFrame,
-    files: pd.DataFrame,
-    sites: Sequence[Site],
-    thresholds: Mapping[str, float],
-) -> pd.DataFrame:
-    """Move each `score` by its place and its own time, keep it as `raw_score`, and apply the thresholds."""
-    if priors is None:
-        return found
-    places = files[["path", "site", "timezone", "elevation_m", "latitude", "longitude"]]
-    cells = file_cells(found[["path", "start_time"]].merge(places, how="left"), sites)[list(priors.counts)]
+def own_offsets(priors: Priors, cells: pd.DataFrame, classes: pd.Index, labels: NDArray[np.intp]) -> Array:
+    """For each row of cells, the offset of its own label, which is a position in `classes`."""
+    cells = cells[list(priors.counts)]
     situation = cells.groupby(list(cells), sort=False).ngroup().to_numpy()
-    label, names = pd.factorize(found["label"])
-    distinct, shift = cells.drop_duplicates(), np.zeros(len(found))
-    for first in range(0, len(distinct), step := _MOST_CELLS // max(len(names), 1)):
+    used, label = np.unique(labels, return_inverse=True)
+    distinct, shift = cells.drop_duplicates(), np.zeros(len(cells))
+    for first in range(0, len(distinct), step := MOST_CELLS // max(len(used), 1)):
         rows = (situation >= first) & (situation < first + step)
-        table = total_offsets(priors.counts, list(names), distinct.iloc[first : first + step])
+        table = total_offsets(priors.counts, classes[used].tolist(), distinct.iloc[first : first + step])
         shift[rows] = table[situation[rows] - first, label[rows]]
-    result = found.assign(score=adjusted(found["score"], shift), raw_score=found["score"])
-    kept = (result["score"] >= result["label"].map(thresholds)).to_numpy(bool)
-    if kept.any():
-        say_what_is_used(priors, cells[kept], "detections", "--sites, --clock-zone or --timezone")
-    return result[kept].reset_index(drop=True)
+    return shift

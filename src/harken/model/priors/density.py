@@ -16,7 +16,7 @@ _HALF_TRUST = 5.0  # The number of records at which a prior has half its strengt
 _ELEVATIONS_M, _LEAST_SPREAD_M = 5000.0, 50.0
 _EARTH_KM, _KERNEL_KM = 6371.0, (15.0, 300.0)
 _YEAR, _KERNEL_DAYS, _KERNEL_HOURS = 365.25, 15.0, 1.5
-_MOST_CELLS = 1 << 22
+MOST_CELLS = 1 << 22
 
 
 def total_offsets(counts: Mapping[Kind, Counts], classes: Sequence[str], cells: pd.DataFrame) -> Array:
@@ -108,7 +108,7 @@ def _on_globe(cells: list[str]) -> Array:
 
 def _smoothed(here: Array, there: Array, shares: csr_array, width: float) -> Array:
     """Each label's mean of a bell curve about its records. All points lie on one circle or sphere."""
-    pieces = np.array_split(here, 1 + len(here) * len(there) // _MOST_CELLS)
+    pieces = np.array_split(here, 1 + len(here) * len(there) // MOST_CELLS)
     square = there[0] @ there[0]
     return np.concatenate([(shares @ np.exp((there @ piece.T - square) / width**2)).T for piece in pieces])
 

@@ -2,22 +2,20 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
 import soundfile
 
-from harken.audio.fingerprint import fingerprint
 from harken.audio.recording import AudioError, Recording
 from harken.errors import HarkenError, UsageError
 from harken.output import StrPath, atomic, check_output
 from harken.progress import notice, progress
-from harken.survey.audio import locate
+from harken.survey.audio import unchanged
 from harken.survey.query import positions
 from harken.survey.results.results import Results
-from harken.survey.store import Scanned
 from harken.tables.write import write_table
 from harken.wording import count
 
@@ -70,14 +68,6 @@ def write_clips(
     if faults:
         notice(f"Warning: {count(int((~written).sum()), 'clip')} could not be cut. {faults[0]}")
     return table
-
-
-def unchanged(root: Path, name: str, known: Mapping[str, Scanned]) -> Path:
-    """Where a scanned file is. Another recording under its name must not pass for a detection."""
-    path, before = locate(root, name), known[name]
-    if fingerprint(str(path)) not in ("", before.fingerprint) and path.stat().st_size <= before.size:
-        raise AudioError(str(path), "it has changed since the scan", "Scan again.")
-    return path
 
 
 def _plan(results: Results, found: pd.DataFrame) -> pd.DataFrame:

@@ -1,17 +1,15 @@
 """Detection histories: whether each class was detected at each site on each occasion."""
 
-import re
-from dataclasses import dataclass
 from datetime import date
 from math import prod
-from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from harken.errors import HarkenError, UsageError
+from harken.errors import HarkenError
 from harken.progress import notice
+from harken.survey.effort import HOUR_S, UNDATED, Days, Occasion
 from harken.survey.results.results import Results
 from harken.wording import count
 
@@ -19,37 +17,8 @@ MAX_ROWS = 10_000_000
 MIN_EFFORT_S = 1.0
 """A file that runs a moment past midnight does not survey the next day."""
 
-UNDATED = np.iinfo(np.int64).min
-
 _ALL_CLASSES_UP_TO = 100
 _LONGEST_GAP_DAYS = 366
-
-Days = NDArray[np.int64]
-
-
-@dataclass(frozen=True)
-class Occasion:
-    """A number of days from local midnight, or a night from local noon to noon."""
-
-    days: int = 1
-    night: bool = False
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        if text.strip().lower() == "night":
-            return cls(night=True)
-        if not (match := re.fullmatch(r"([1-9]\d{0,3}) ?d", text.strip().lower(), re.ASCII)):
-            raise UsageError(f"--occasion cannot be {text!r}. Give night, or days such as 1d or 7d.")
-        return cls(int(match[1]))
-
-    @property
-    def name(self) -> str:
-        return "night" if self.night else "day" if self.days == 1 else f"{self.days}-day occasion"
-
-    def day(self, times: ArrayLike) -> Days:
-        """The day or night of each time, counted from 1970, or `UNDATED`."""
-        shifted = np.asarray(times) - np.timedelta64(12 * self.night, "h")
-        return np.asarray(shifted.astype("M8[D]").astype(np.int64))
 
 
 class Occasions:
@@ -104,7 +73,11 @@ class Occasions:
 
 
 class History:
-    """Counts of detections by [site, occasion, class]. An occasion with too little effort is not surveyed."""
+    """Counts of detections by [site, occasion, class].
+
+    A cell is not `known` if it has too little effort, if only verified calls count and its detections await
+    a verdict, or if it has no call of a class that the model did not listen for.
+    """
 
     def __init__(self, results: Results, occasions: Occasions, min_effort_s: float = MIN_EFFORT_S) -> None:
         self._results, self._occasions = results, occasions
@@ -128,18 +101,23 @@ class History:
             np.bincount(cells, minlength=prod(shape)).astype(np.int32).reshape(shape)
             for cells in (cell, cell[found["verified"]])
         )
-        self.surveyed = (occasions.effort_s >= min_effort_s) & (occasions.effort_s > 0)
+        surveyed = ((occasions.effort_s >= min_effort_s) & (occasions.effort_s > 0))[..., None]
         self.detected = (self.verified if results.verified else self.detections) > 0
-        if unsurveyed := int(self.detected[~self.surveyed].sum()):
+        unjudged = surveyed & (self.detections > 0) & ~self.detected
+        self.known = surveyed & ~unjudged & (self.detected | results.sought[listed])
+        if unsurveyed := int((self.detected & ~surveyed).sum()):
             notice(
                 f"Warning: left empty {count(unsurveyed, 'cell')} with detections but too little effort. "
                 "The long form's detections column shows them."
             )
-        if unchecked := int(((self.detections > 0) & ~self.detected)[self.surveyed].sum()):
+        if unjudged.any():
             notice(
-                f"Warning: 0 stands in {count(unchecked, 'cell')} with detections that nobody has "
-                "confirmed or rejected. Review the best detection of each site and day."
+                f"Warning: left empty {count(int(unjudged.sum()), 'cell')} with detections that nobody has "
+                "confirmed or rejected. Before you fit a model, settle them in review's queue for the best "
+                f"of each site and {'night' if occasions.occasion.night else 'day'}."
             )
+        for caution in results.class_cautions():
+            caution.show()
 
     def long(self) -> pd.DataFrame:
         """One row for each site, occasion and class. Audio without a clock time has an empty occasion."""
@@ -147,8 +125,8 @@ class History:
         kept = np.ones(self.detected.shape, bool)
         kept[:, -1] = ((occasions.effort_s[:, -1] > 0) | self.detections[:, -1].any(axis=1))[:, None]
         site, column, label = np.nonzero(kept)
-        surveyed, verified = self.surveyed[site, column], self.verified[kept]
-        basis = np.where(surveyed, 1 + ((verified > 0) | results.verified), 0)
+        known, verified = self.known[kept], self.verified[kept]
+        basis = np.where(known, 1 + ((verified > 0) | results.verified), 0)
         calendar = results.calendar
         by_recorder = calendar.dated & ~calendar.is_local & (results.files["effort_s"] > 0).to_numpy()
         clock = np.isin(np.arange(len(results.sites)), results.site_of[by_recorder])[site] + 1
@@ -157,7 +135,7 @@ class History:
                 "site": results.sites.take(site),
                 "occasion": occasions.dates.take(column),
                 "label": self.classes.take(label),
-                "detected": pd.arrays.IntegerArray(self.detected[kept].astype(np.int8), ~surveyed),
+                "detected": pd.arrays.IntegerArray(self.detected[kept].astype(np.int8), ~known),
                 "basis": pd.Index(["", "model", "verified"]).take(basis),
                 "effort_s": occasions.effort_s[site, column],
                 "detections": self.detections[kept],
@@ -178,12 +156,14 @@ class History:
             notice("Each class has its own rows. Fit them one at a time, or choose one with --label.")
         label, site = np.indices((len(self.classes), len(results.sites))).reshape(2, -1)
         numbered = list(enumerate(occasions.dates[:-1]))
-        detected, hours = self.detected.astype(np.int8), (occasions.effort_s / 3600).round(6)
+        detected, hours = self.detected.astype(np.int8), (occasions.effort_s / HOUR_S).round(6)
         return pd.DataFrame(
             {
                 "site": results.sites.take(site),
                 **{
-                    f"y.{at + 1}": pd.arrays.IntegerArray(detected[site, at, label], ~self.surveyed[site, at])
+                    f"y.{at + 1}": pd.arrays.IntegerArray(
+                        detected[site, at, label], ~self.known[site, at, label]
+                    )
                     for at, _ in numbered
                 },
                 "label": self.classes.take(label),

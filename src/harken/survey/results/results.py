@@ -11,13 +11,13 @@ from harken.audio.files import cause_lines
 from harken.audio.place import event_times
 from harken.audio.sites import SiteRules
 from harken.errors import UsageError
-from harken.features.waveform import Waveform
 from harken.model.model import Model
-from harken.model.priors.apply import adjust_detections, lowest_raw
 from harken.progress import notice
 from harken.survey.effort import Calendar, Rows, hourly_effort
-from harken.survey.query import events_above, files_table, positions
-from harken.survey.review.match import apply_verdicts, verdicts_table
+from harken.survey.events import scored_events
+from harken.survey.query import files_table, positions
+from harken.survey.review.match import apply_verdicts
+from harken.survey.review.names import verdicts_table
 from harken.survey.review.verdicts import CONFIRMED, REJECTED, Verdicts
 from harken.survey.store import Survey
 from harken.wording import count, some
@@ -66,6 +66,8 @@ class Results:
             raise UsageError(f"{survey.folder} has no class {unknown[0]!r}. It has: {some(known, 20)}.")
         self.chosen = bool(labels)
         self.classes = pd.Index(list(dict.fromkeys(labels or known)), dtype="str")
+        self.sought = self.classes.isin(model.classes)
+        """Which classes the model listened for. The others were named in review, and are never absent."""
         self.files = files_table(survey, rules)
 
     @cached_property
@@ -84,14 +86,6 @@ class Results:
         """Each site's median `latitude` and `longitude`, in the order of `sites`."""
         places = self.files.groupby("site")[["latitude", "longitude"]].quantile(interpolation="lower")
         return places.reindex(self.sites)
-
-    @property
-    def band_hz(self) -> tuple[float, float]:
-        """Where a call may lie. A network that takes samples also hears above the band that it needs."""
-        band = self.model.manifest.geometry.front_end
-        if isinstance(band, Waveform):
-            return band.low_hz, min(2 * band.high_hz, band.sample_rate / 2)
-        return band.low_hz, band.high_hz
 
     @cached_property
     def unheard(self) -> Rows:
@@ -115,7 +109,11 @@ class Results:
 
     def detections(self) -> pd.DataFrame:
         """The detections that count, as the public table."""
-        found = self._placed(self._named(self.judged[self.counts(self.judged)])).drop(columns="row")
+        found = self._named(self.judged[self.counts(self.judged)])
+        files = self.files[["start_time", "site"]].take(found.pop("row").to_numpy()).set_axis(found.index)
+        found = found.assign(
+            start_time=event_times(files["start_time"], found["start_s"]), site=files["site"]
+        )
         return found[[*_LEADING, *found.columns.difference(_LEADING, sort=False)]]
 
     def counts(self, found: pd.DataFrame) -> pd.Series:
@@ -148,6 +146,13 @@ class Results:
         text = f"Files are missing from the survey: {unfinished} has not finished. Run it again."
         return [Caution(text)] if unfinished else []
 
+    def class_cautions(self) -> list[Caution]:
+        named = self.classes[~self.sought].tolist()
+        text = (
+            f"The model does not listen for {some(named)}. Calls named in review give no rate and no absence."
+        )
+        return [Caution(text)] if named else []
+
     def effort_cautions(self) -> list[Caution]:
         unheard = self.files.take(self.unheard)
         text = f"{len(unheard):,} of {len(self.files):,} files gave no effort, and are not absences."
@@ -175,15 +180,12 @@ class Results:
 
     def _judge(self, *, raw: bool) -> pd.DataFrame:
         priors = None if raw else self.model.manifest.priors
-        lowest = lowest_raw(priors, self.thresholds)
-        found = events_above(self.survey, self.files, [(n, lowest.get(n, np.inf)) for n in self.classes])
-        if priors:
-            named = self._placed(self._named(found))
-            named = adjust_detections(priors, named, self.files, self.rules.sites, self.thresholds)
-            found = self._numbered(named.drop(columns=["start_time", "site"]))
+        lowest = {name: self.thresholds.get(name, np.inf) for name in self.classes}
+        found = scored_events(self.survey, self.files, lowest, priors, self.rules.sites)
         # Names take much memory, so they are spelt out only in the files that have verdicts.
         reviewed = found["row"].isin(positions(self.files["path"], self.verdicts["path"]))
-        judged = self._numbered(apply_verdicts(self.verdicts, self._named(found[reviewed])))
+        apart = self.survey.settings.channel == "each"
+        judged = self._numbered(apply_verdicts(self.verdicts, self._named(found[reviewed]), apart=apart))
         found = pd.concat([found[~reviewed].assign(verdict="", reviewer=""), judged[judged["label"] >= 0]])
         # The start of a file that overlaps the one before it has been heard already.
         repeated = found["end_s"] <= self.files["overlap_s"].to_numpy()[found["row"]]
@@ -203,7 +205,3 @@ class Results:
     def _numbered(self, found: pd.DataFrame) -> pd.DataFrame:
         row, label = positions(self.files["path"], found["path"]), positions(self.classes, found["label"])
         return found.drop(columns="path").assign(row=row, label=label)
-
-    def _placed(self, found: pd.DataFrame) -> pd.DataFrame:
-        files = self.files[["start_time", "site"]].take(found["row"].to_numpy()).set_axis(found.index)
-        return found.assign(start_time=event_times(files["start_time"], found["start_s"]), site=files["site"])

@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 
 from harken.audio.sites import SiteRules
 from harken.model.names import match_classes
-from harken.survey.effort import Calendar
+from harken.survey.effort import UNDATED, Calendar, Occasion, Rows
+from harken.survey.events import events_table
 from harken.survey.query import files_table
-from harken.survey.review.events import events_table
 from harken.survey.review.listed import read_list
-from harken.survey.review.match import Names, claims, current, match
+from harken.survey.review.match import claims, match
+from harken.survey.review.names import Names
 from harken.survey.review.sample import NOT_SEEN, Strata, shuffle, states_of
-from harken.survey.review.verdicts import CONFIRMED, KEY, Verdicts
+from harken.survey.review.verdicts import CONFIRMED, Verdicts, current
 from harken.survey.store import Survey
 
-Rows = NDArray[np.intp]
+_NIGHTS = False, True
 
 
 class Items:
@@ -30,13 +31,18 @@ class Items:
     """
 
     def __init__(
-        self, survey: Survey, root: Path, listed: pd.DataFrame | None = None, label: str = ""
+        self,
+        survey: Survey,
+        root: Path,
+        listed: pd.DataFrame | None = None,
+        label: str = "",
+        rules: SiteRules | None = None,
     ) -> None:
         self.survey, self.verdicts, self.names = survey, Verdicts(survey), Names(survey)
-        rules = SiteRules.from_json(survey.settings.rules)
+        rules = rules or SiteRules.from_json(survey.settings.rules)
         self.files = files_table(survey, rules)
         self.calendar = Calendar(self.files, rules)
-        table = events_table(survey, self.files, dict.fromkeys(survey.settings.thresholds, 0.0))
+        table = events_table(survey, self.files, rules.sites, dict.fromkeys(survey.settings.thresholds, 0.0))
         self.events = len(table)
         self.clusters: pd.Index[str] = pd.Index([], dtype="str")
         self.cluster = np.zeros(0, np.intp)
@@ -54,15 +60,17 @@ class Items:
         self.score = table["score"].to_numpy()
         self._site_of_file, self.sites = pd.factorize(self.files["site"], sort=True)
         self.site = self._site_of_file[self.file].astype(np.int32)
-        self.day = self._days(self.file, table["start_s"].to_numpy())
-        self.site_day = self._site_days(self.file, self.label, self.day)
+        times = self.calendar.local(self.file, table["start_s"].to_numpy())
+        self.day = times.astype("M8[D]")
+        self.site_day = {night: self._site_days(self.file, self.label, times, night) for night in _NIGHTS}
+        """A number for each class, site and day, in that order. Under True, days run from noon."""
 
         self.state = np.full(len(table), NOT_SEEN, np.int8)
         self.drawn = np.zeros(len(table), bool)
         """Which verdicts were given in the queue of the stratified sample."""
         self.claim = np.zeros(len(table), np.int32)
         """The id of the verdict behind each state."""
-        self.confirmed_days: dict[int, set[int]] = {}
+        self.confirmed_days: dict[bool, dict[int, set[int]]] = {night: {} for night in _NIGHTS}
         """For each file, the values of `site_day` that its confirmed calls settle."""
         self._log, self._undone = self.verdicts.log(2**62)[0], set[int]()
         self._last = 0
@@ -86,17 +94,23 @@ class Items:
         touched = np.zeros(len(self.files), bool)
         touched[files] = True
         rows = np.flatnonzero(touched[self.file])
-        found = match(self.table[KEY].iloc[rows].astype({"path": "str", "label": "str"}), said)
+        sounds = self.table.iloc[rows].astype({"path": "str", "label": "str"})
+        found = np.concatenate(
+            [match(sounds[own], said) for own in (rows < self.events, rows >= self.events)]
+        )
         self.state[rows], self.drawn[rows] = states_of(said, found)
         self.claim[rows] = np.append(said["id"], 0)[found]
 
         calls = said[said["verdict"] == CONFIRMED]
         file = files[paths.get_indexer(pd.Index(calls["path"]))]
         label = self.labels.get_indexer(pd.Index(calls["label"]))
-        days = self._site_days(file, label, self._days(file, calls["start_s"].to_numpy()))
-        self.confirmed_days.update({number: set() for number in files.tolist()})
-        for number, day in zip(file.tolist(), days.tolist(), strict=True):
-            self.confirmed_days[number].add(day)
+        times = self.calendar.local(file, calls["box_start_s"].fillna(calls["start_s"]).to_numpy())
+        for night, settled in self.confirmed_days.items():
+            settled.update({number: set() for number in files.tolist()})
+            for number, day in zip(
+                file.tolist(), self._site_days(file, label, times, night).tolist(), strict=True
+            ):
+                settled[number].add(day)
 
     def said(self, rows: Rows) -> list[dict[Any, Any]]:
         """The stored verdict on each of these items, or nothing."""
@@ -118,12 +132,10 @@ class Items:
             self._strata[label] = Strata(rows, self.score, self._draws)
         return self._strata[label]
 
-    def _days(self, file: NDArray[Any], start_s: NDArray[np.float64]) -> NDArray[np.datetime64]:
-        return self.calendar.local(file, start_s).astype("M8[D]")
-
     def _site_days(
-        self, file: NDArray[Any], label: NDArray[Any], day: NDArray[np.datetime64]
+        self, file: NDArray[Any], label: NDArray[Any], times: NDArray[np.datetime64], night: bool
     ) -> NDArray[np.int64]:
-        """A number for each class, site and day, in that order. A site's undated recordings are one day."""
-        days = np.where(np.isnat(day), 0, day.astype(np.int64)) % 2**20
+        """A site's undated recordings are one day."""
+        days = Occasion(night=night).day(times)
+        days = np.where(days == UNDATED, 0, days) % 2**20
         return np.asarray((label.astype(np.int64) * len(self.sites) + self._site_of_file[file] << 20) + days)

@@ -17,10 +17,11 @@ from harken.errors import HarkenError
 from harken.labels.schema import ABSENT, BOX, COLUMNS, PARTIAL, PRESENT, UNCERTAIN
 from harken.model.model import Model
 from harken.progress import notice, progress
-from harken.survey.audio import locate
+from harken.survey.audio import locate, unchanged
+from harken.survey.events import events_table
 from harken.survey.query import files_table
-from harken.survey.review.events import events_table
-from harken.survey.review.match import claims, match, verdicts_table
+from harken.survey.review.match import claims, match
+from harken.survey.review.names import verdicts_table
 from harken.survey.review.verdicts import CONFIRMED, KEY, REJECTED, UNSURE
 from harken.survey.store import Survey
 from harken.wording import count
@@ -67,12 +68,14 @@ class Lesson:
             )
         self.names = sorted({*said["label"][said["verdict"] == CONFIRMED], *also})
         self._survey, self._root, self._view_s = survey, root, view_length_s(model.manifest.geometry.window_s)
-        files = files_table(survey, SiteRules.from_json(survey.settings.rules))
+        files = files_table(survey, rules := SiteRules.from_json(survey.settings.rules))
         self._files, self._known = files.set_index("path"), survey.scanned()
         real = {Path(path).resolve() for path in barred}
         self._barred = {name for name in self._known if real and locate(root, name).resolve() in real}
 
-        events = events_table(survey, files, dict.fromkeys(sorted({*self.names} & {*model.classes}), 0.0))
+        events = events_table(
+            survey, files, rules.sites, dict.fromkeys(sorted({*self.names} & {*model.classes}), 0.0)
+        )
         lowest = np.minimum(
             [survey.settings.thresholds[name] for name in events["label"].cat.categories], _LIKELY
         )
@@ -131,7 +134,12 @@ class Lesson:
                 if cut[:4] not in written:
                     target = folder / f"{len(written)} {Path(cut.path).stem[:50]} at {cut.start_s:.1f} s.wav"
                     try:
-                        _write(cut, source, self._files["duration_s"][cut.path], target)
+                        _write(
+                            cut,
+                            unchanged(self._root, cut.path, self._known),
+                            self._files["duration_s"][cut.path],
+                            target,
+                        )
                     except AudioError as error:
                         faults.append(error)
                         continue

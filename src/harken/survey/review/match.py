@@ -4,111 +4,64 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harken.progress import notice
-from harken.survey.review.verdicts import CONFIRMED, KEY, UNSEEN, Verdicts
-from harken.survey.store import Survey
-from harken.wording import count
+from harken.survey.review.verdicts import CONFIRMED, KEY, UNSEEN
 
 _WHERE = ["path", "channel", "label"]
 
-
-def verdicts_table(survey: Survey) -> pd.DataFrame:
-    """The verdicts that count, oldest first, under their recordings' present names."""
-    log, undone = Verdicts(survey).log()
-    return log if log.empty else current(Names(survey).present(log), undone)
-
-
-def current(log: pd.DataFrame, undone: set[int]) -> pd.DataFrame:
-    """The last verdict on each detection that has not been undone."""
-    return log[~log["id"].isin(undone)].drop_duplicates(KEY, keep="last")
-
-
-class Names:
-    """Follows recordings that have been renamed, and scanned again, since their verdicts were given."""
-
-    def __init__(self, survey: Survey) -> None:
-        self.known = survey.scanned()
-        self._names = {file.fingerprint: name for name, file in self.known.items() if file.fingerprint}
-
-    def present(self, log: pd.DataFrame) -> pd.DataFrame:
-        """Verdicts under these names, less those on audio that the survey does not hold."""
-        columns = (log[name].tolist() for name in ("path", "fingerprint", "size_bytes"))
-        paths = pd.Series(map(self._name, *columns), log.index, "str")
-        if (lost := paths.isna()).any():
-            notice(
-                f"Warning: set aside {count(int(lost.sum()), 'verdict')} on audio that has changed or is not "
-                f"in the survey, such as {log['path'][lost].iloc[0]}."
-            )
-        return log.assign(path=paths)[~lost]
-
-    def _name(self, name: str, fingerprint: str, size_bytes: int) -> str | None:
-        file = self.known.get(name)
-        # A file that has grown was still being recorded or copied.
-        if file and (not fingerprint or fingerprint == file.fingerprint or file.size > size_bytes):
-            return name
-        return self._names.get(fingerprint)
-
-
-def copy_verdicts(source: Survey, survey: Survey) -> int:
-    """Bring over the verdicts on the same audio that are later than the survey's own. Return how many."""
-    theirs = verdicts_table(source)
-    # In another survey, the same name alone says nothing.
-    theirs = Names(survey).present(theirs.assign(size_bytes=np.iinfo(np.int64).max))
-    theirs = theirs.assign(size_bytes=theirs["path"].map({n: f.size for n, f in survey.scanned().items()}))
-    both = pd.concat([theirs.assign(id=0), verdicts_table(survey)]).sort_values("time", kind="stable")
-    new = both.drop_duplicates(KEY, keep="last").query("id == 0")
-    if len(new):
-        Verdicts(survey).adopt(new)
-    return len(new)
+_Rows = NDArray[np.intp]
 
 
 def claims(verdicts: pd.DataFrame) -> pd.DataFrame:
-    """One row for each thing said. Another label is two: the first is not there, and the second is."""
+    """One row for each thing that stands said, oldest first.
+
+    Another label is two: the first is not there, and the second is. A confirmation does not stand once a
+    sound for which it spoke has been given another verdict.
+    """
     renamed = verdicts[verdicts["relabel"] != ""]
     others = renamed.assign(label=renamed["relabel"], relabel="", verdict=CONFIRMED, score=np.nan)
-    both = pd.concat([verdicts, others]).sort_values("id", kind="stable")
-    return both.drop_duplicates(KEY, keep="last").reset_index(drop=True)
+    both = pd.concat([verdicts, others]).sort_values("id", kind="stable").drop_duplicates(KEY, keep="last")
+    said = both.sort_values("time", kind="stable", ignore_index=True)
+    later, earlier, _ = _pairs(said, said)
+    confirmed = (said["verdict"] == CONFIRMED).to_numpy()
+    overruled = earlier[(later > earlier) & confirmed[earlier] & ~confirmed[later]]
+    return said[~said.index.isin(overruled)].reset_index(drop=True)
 
 
-def match(detections: pd.DataFrame, said: pd.DataFrame) -> NDArray[np.intp]:
-    """For each detection, the position of the claim that speaks of it, or -1.
+def match(detections: pd.DataFrame, said: pd.DataFrame) -> _Rows:
+    """For each detection, the position of the claim that speaks of it and fits it best, or -1.
 
-    That is the nearest with its path, channel and label, if it covers over half of the detection. A
-    confirmed call also counts for a longer detection that holds over half of it.
+    A confirmation is of one call, so among several detections it goes to the one with the highest score.
     """
+    own, other, fit = _pairs(detections, said)
+    pairs = pd.DataFrame({"own": own, "other": other, "fit": fit, "same": fit > 0.5})
+    pairs["score"] = detections["score"].to_numpy(float)[own]
+    pairs = pairs.sort_values(["fit", "other"]).drop_duplicates("own", keep="last")
+    pairs = pairs.sort_values(["same", "score"], kind="stable", na_position="first")
+    spent = pairs["other"].duplicated(keep="last") & (said["verdict"] == CONFIRMED).to_numpy()[pairs["other"]]
     found = np.full(len(detections), -1)
-    rows = np.flatnonzero(detections["path"].isin(said["path"].unique()))
-    if not len(rows):
-        return found
-    both = pd.concat([detections[KEY].iloc[rows], said[KEY]], ignore_index=True)
-    start, end = both["start_s"].to_numpy(float), both["end_s"].to_numpy(float)
-    track = both.groupby(_WHERE, sort=False, observed=True).ngroup()
-    places = pd.DataFrame({"track": track, "middle": start + end, "row": both.index}).sort_values("middle")
-    asked = places["row"] < len(rows)
-    pairs = pd.merge_asof(places[asked], places[~asked], on="middle", by="track", direction="nearest")
-    own, other = pairs.dropna()[["row_x", "row_y"]].to_numpy(np.intp).T
-    shared = np.minimum(end[own], end[other]) - np.maximum(start[own], start[other])
-    length = end - start
-    confirmed = (said["verdict"] == CONFIRMED).to_numpy()[other - len(rows)]
-    speaks = 2 * shared > np.where(confirmed, np.minimum(length[own], length[other]), length[own]) + 1e-6
-    found[rows[own[speaks]]] = other[speaks] - len(rows)
+    found[pairs["own"][~spent]] = pairs["other"][~spent]
     return found
 
 
-def apply_verdicts(verdicts: pd.DataFrame, detections: pd.DataFrame) -> pd.DataFrame:
+def apply_verdicts(verdicts: pd.DataFrame, detections: pd.DataFrame, *, apart: bool) -> pd.DataFrame:
     """Add `verdict`, `reviewer`, `low_hz` and `high_hz` to a table of `KEY` and `score`.
 
     Rejected rows stay, for the caller to drop. Boxes that a reviewer drew replace the model's. A confirmed
     call that the table lacks, being relabelled or under the threshold, is added, so the order may change.
+    Unless channels are kept `apart`, a call is one call on whichever channel it was confirmed.
     """
     said = claims(verdicts)
     found = match(detections, said)
-    added = said[(said["verdict"] == CONFIRMED) & ~said.index.isin(found[found >= 0])]
+    calls = said[said["verdict"] == CONFIRMED]
+    heard, calls = (detections, calls) if apart else (detections.assign(channel=0), calls.assign(channel=0))
+    spare, unseen = calls[~calls.index.isin(found)], np.flatnonzero(found < 0)
+    found[unseen] = np.append(spare.index, -1)[match(heard.iloc[unseen], spare)]
     # Two verdicts on one call, from two scans or a search, must not count it twice.
-    twins = match(added, detections.iloc[np.flatnonzero(found >= 0)].assign(verdict=CONFIRMED)) >= 0
-    added = added[~twins].sort_values([*_WHERE, "start_s"])
-    reach = added.groupby(_WHERE)["end_s"].shift()
-    added = added[~(reach > (added["start_s"] + added["end_s"]) / 2)]
+    spare = calls[~calls.index.isin(found)]
+    twins = _pairs(heard[np.isin(found, calls.index)], spare)[1]
+    spare = spare.drop(spare.index[twins]).sort_values([*_WHERE, "start_s"])
+    reach = spare.groupby(_WHERE)["end_s"].shift()
+    added = said.loc[spare.index[~(reach > (spare["start_s"] + spare["end_s"]) / 2)]]
     table = detections
     if len(added):
         table = pd.concat([detections, added[[*KEY, "score"]]], ignore_index=True)
@@ -128,3 +81,29 @@ def apply_verdicts(verdicts: pd.DataFrame, detections: pd.DataFrame) -> pd.DataF
     if len(added):
         table = table.sort_values(["path", "start_s", "channel", "label"], ignore_index=True)
     return table
+
+
+def _pairs(sounds: pd.DataFrame, said: pd.DataFrame) -> tuple[_Rows, _Rows, NDArray[np.float64]]:
+    """The positions of each sound and a claim that speaks of it, and their overlap as a share of their union.
+
+    A claim speaks of a sound with its path, channel and label if it covers over half of it. A confirmed call
+    also counts for a longer sound that holds over half of it.
+    """
+    rows = np.flatnonzero(sounds["path"].isin(said["path"].unique()))
+    if not len(rows):
+        return rows, rows, np.zeros(0)
+    both = pd.concat([sounds[KEY].iloc[rows], said[KEY]], ignore_index=True)
+    start, end = both["start_s"].to_numpy(float), both["end_s"].to_numpy(float)
+    # With the tracks laid end to end, one search finds the run of sounds that each claim may touch.
+    origin = both.groupby(_WHERE, sort=False, observed=True).ngroup().to_numpy() * (end.max() + 1)
+    left, right, asked = origin + start, origin + end, len(rows)
+    order = np.argsort(left[:asked])
+    first = np.maximum.accumulate(right[order]).searchsorted(left[asked:])
+    sizes = (left[order].searchsorted(right[asked:], "right") - first).clip(0)
+    other = np.repeat(np.arange(asked, len(both)), sizes)
+    own = order[np.arange(len(other)) + np.repeat(first - sizes.cumsum() + sizes, sizes)]
+    shared, length = np.minimum(end[own], end[other]) - np.maximum(start[own], start[other]), end - start
+    confirmed = (said["verdict"] == CONFIRMED).to_numpy()[other - asked]
+    speaks = 2 * shared > np.where(confirmed, np.minimum(length[own], length[other]), length[own]) + 1e-6
+    own, other, shared = own[speaks], other[speaks], shared[speaks]
+    return rows[own], other - asked, shared / (length[own] + length[other] - shared)

@@ -1,19 +1,24 @@
 """The precision of a survey's detections, as far as review has checked it."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from harken.survey.review.events import events_table
+from harken.audio.sites import Site
+from harken.survey.events import events_table
 from harken.survey.review.match import claims, match
 from harken.survey.review.sample import EDGES, Estimate, Strata, shuffle, states_of
 from harken.survey.store import Survey
 
 
 def checked_precision(
-    survey: Survey, files: pd.DataFrame, verdicts: pd.DataFrame, thresholds: Mapping[str, float]
+    survey: Survey,
+    files: pd.DataFrame,
+    sites: Sequence[Site],
+    verdicts: pd.DataFrame,
+    thresholds: Mapping[str, float],
 ) -> pd.DataFrame:
     """`label` and the fields of `Estimate`, for each class whose stratified sample gives one.
 
@@ -22,7 +27,7 @@ def checked_precision(
     said, rows = claims(verdicts), []
     if labels := sorted(set(said["label"]) & set(thresholds)):
         lowest = {name: EDGES[bisect_right(EDGES[:-1], thresholds[name]) - 1] for name in labels}
-        events = events_table(survey, files, lowest)
+        events = events_table(survey, files, sites, lowest)
         states, drawn = states_of(said, match(events, said))
         scores, draws = events["score"].to_numpy(), shuffle(events)
         for label, own in events.groupby("label", observed=True).indices.items():

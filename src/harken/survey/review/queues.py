@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from harken.errors import UsageError
 from harken.model.manifest import Strict
-from harken.survey.review.items import Items, Rows
+from harken.survey.effort import Rows
+from harken.survey.review.items import Items
 from harken.survey.review.sample import NOT_SEEN, STATES
 
 PAGE = 24
 
-Queue = Literal["highest", "uncertain", "sample", "days", "list", "confirmed", "rejected", "unsure"]
+Queue = Literal["highest", "uncertain", "sample", "days", "nights", "list", "confirmed", "rejected", "unsure"]
 
 
 class Choice(Strict):
@@ -49,7 +50,8 @@ def next_page(items: Items, choice: Choice, skip: list[int], most: int = PAGE) -
         return _lowest(rows, -scores, most), len(rows)
     if choice.queue == "uncertain":
         return _lowest(rows, np.abs(scores - 0.5), most), len(rows)
-    return _best_of_each_day(items, rows[scores >= items.thresholds()[items.label[rows]]], skip, most)
+    detections = rows[scores >= items.thresholds()[items.label[rows]]]
+    return _best_of_each_day(items, detections, skip, most, night=choice.queue == "nights")
 
 
 def position(names: pd.Index, name: str | None) -> int:
@@ -84,10 +86,12 @@ def _sample(items: Items, choice: Choice, skip: list[int], most: int) -> tuple[R
     return rows[~np.isin(rows, skip)][:most], int(left - np.isin(rows, skip).sum())
 
 
-def _best_of_each_day(items: Items, rows: Rows, skip: list[int], most: int) -> tuple[Rows, int]:
+def _best_of_each_day(
+    items: Items, rows: Rows, skip: list[int], most: int, *, night: bool
+) -> tuple[Rows, int]:
     """A day with an item in `skip` is left for later, since that item may yet settle it."""
-    days, names = pd.factorize(items.site_day[rows], sort=True)
-    closed = set(items.site_day[skip].tolist()).union(*items.confirmed_days.values())
+    days, names = pd.factorize(items.site_day[night][rows], sort=True)
+    closed = set(items.site_day[night][skip].tolist()).union(*items.confirmed_days[night].values())
     open_days = np.flatnonzero(~np.isin(names, list(closed)))
     chosen = np.isin(days, open_days[:most])
     rows, days = rows[chosen], days[chosen]

@@ -26,6 +26,7 @@ Flags = NDArray[np.bool_]
 QUEUE = "sample"
 
 _TAIL = 0.025
+_MARGIN = 1 / 3
 
 
 class Estimate(NamedTuple):
@@ -91,8 +92,13 @@ class Strata:
 
 
 def threshold_for(curve: list[Estimate], wanted: float, *, surely: bool) -> Estimate | None:
-    """The lowest threshold whose precision reaches `wanted`, or, if `surely`, whose whole interval does."""
-    return next((at for at in curve if at.precision >= wanted and (not surely or at.low >= wanted)), None)
+    """The lowest threshold whose precision is likely to reach `wanted`, or, if `surely`, whose interval does.
+
+    The lowest at which the estimate alone reaches it favours lucky samples, and mostly falls short. So the
+    estimate is first moved part of the way to the interval's lower end.
+    """
+    share = 1 if surely else _MARGIN
+    return next((at for at in curve if (1 - share) * at.precision + share * at.low >= wanted - 1e-9), None)
 
 
 def states_of(said: pd.DataFrame, found: NDArray[np.intp]) -> tuple[States, Flags]:

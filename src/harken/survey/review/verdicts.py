@@ -160,5 +160,10 @@ class Verdicts:
             ) from error
 
 
+def current(log: pd.DataFrame, undone: set[int]) -> pd.DataFrame:
+    """The last verdict on each detection that has not been undone."""
+    return log[~log["id"].isin(undone)].drop_duplicates(KEY, keep="last")
+
+
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")

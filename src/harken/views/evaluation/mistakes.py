@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from harken.audio.span import around
 from harken.model.evaluation import Study
-from harken.views.clip import Clip, around, cut_clip
+from harken.views.clip import Clip, cut_clip
 from harken.views.figures import shorten
 from harken.views.page import Block, Example, Gallery, Heading, data_url
 

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from harken.survey.effort import Occasion
 from harken.survey.results.alarms import false_alarm_table
-from harken.survey.results.history import Occasion, Occasions
+from harken.survey.results.history import Occasions
 from harken.views.page import Block, Section, Table, interval, number, score
 from harken.views.report.tally import Tally
 from harken.wording import count, some
@@ -28,15 +29,19 @@ def checks_section(tally: Tally, precision: pd.DataFrame, occasion: Occasion) ->
             "The share of the model's detections that are right, before any was rejected. It is from a "
             "random sample checked in review, weighted for how it was drawn. It ignores missed calls."
         )
+        if "review" in map(results.set_by.get, precision["label"]):
+            caption += " Where the same sample chose the threshold, the estimate leans high."
         blocks.append(Table("precision", caption, precision, shown))
-    open_to_check = {*results.model.classes} - {*precision["label"]}
-    if unchecked := [name for name in results.classes[tally.detected] if name in open_to_check]:
+    if unchecked := results.classes[tally.detected].difference(precision["label"], sort=False).tolist():
         blocks.append(
             f"Precision has not been checked for {some(unchecked, 8)}. To measure it, run `harken review` "
             "and work through the sample stratified by score."
         )
     occasions = Occasions(results, occasion)
-    if occasions.effort_s[:, :-1].any() and tally.timed["surveyed"].any():
+    if (
+        occasions.effort_s[:, :-1].any()
+        and results.sought[tally.timed["label"][tally.timed["surveyed"]]].any()
+    ):
         blocks.append(_alarms(tally, occasions, precision))
     return Section("Precision", blocks)
 

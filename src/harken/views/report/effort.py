@@ -112,7 +112,6 @@ def _sites(tally: Tally) -> Table:
         "Detections",
     ]
     shown = data.assign(site=tally.site_names).set_axis(headings, axis=1)
-    data = data.join(results.places.reset_index(drop=True))
     return Table("sites", "Effort at each site.", data, shown, most=15)
 
 

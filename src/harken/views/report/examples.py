@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from harken.audio.recording import AudioError
-from harken.survey.results.clips import unchanged
-from harken.views.clip import around, cut_clip
+from harken.audio.span import around
+from harken.survey.audio import call_band, unchanged
+from harken.views.clip import cut_clip
 from harken.views.figures import shorten
 from harken.views.page import Block, Example, Gallery, Heading, Note, Section, data_url, number, score
-from harken.views.report.tally import Tally
+from harken.views.report.tally import PANELS, Tally
 from harken.wording import count
 
 _RANKS = 1, 2 / 3, 1 / 3, 0
@@ -21,9 +22,10 @@ _LONGEST_WINDOWS = 4
 def examples_section(tally: Tally, root: Path) -> Section:
     results = tally.results
     known, faults = results.survey.scanned(), []
+    counted = tally.timed["counted"] & tally.timed["surveyed"]
     blocks: list[Block] = []
-    for label in tally.featured:
-        own = results.judged.loc[tally.found.index[tally.found["label"] == label]].sort_values("score")
+    for label in [*tally.featured, *tally.named][:PANELS]:
+        own = results.judged[counted & (tally.timed["label"] == label)].sort_values("score")
         picks = dict.fromkeys(round(rank * (len(own) - 1)) for rank in _RANKS)
         examples = []
         for row in own.iloc[list(picks)].to_dict("records"):
@@ -50,7 +52,7 @@ def _example(tally: Tally, row: dict[Any, Any], path: Path) -> Example:
         float(results.files["duration_s"].iloc[row["row"]]),
     )
     end_s = min(row["end_s"], row["start_s"] + _LONGEST_WINDOWS * geometry.window_s)
-    low_hz, high_hz = results.band_hz
+    low_hz, high_hz = call_band(results.model)
     clip = cut_clip(
         path,
         *around(row["start_s"], end_s, geometry.window_s, duration_s),

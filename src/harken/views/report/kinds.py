@@ -16,9 +16,9 @@ _MOST_SITES = 25
 
 
 def kinds_section(tally: Tally, kinds: Mapping[str, str]) -> Section:
-    """`kinds` has the kind of every class."""
-    classes = tally.results.classes
-    by_site = pd.DataFrame(tally.by_site).groupby(classes.map(kinds).to_numpy()).sum()
+    """`kinds` has the kind of every class that the model listened for."""
+    classes, sought = tally.results.classes, tally.results.sought
+    by_site = pd.DataFrame(tally.by_site[sought]).groupby(classes[sought].map(kinds).to_numpy()).sum()
     totals = by_site.sum(axis=1).sort_values(ascending=False, kind="stable")
     detected = classes[tally.detected].tolist()
     table = pd.DataFrame(

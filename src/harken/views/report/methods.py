@@ -68,7 +68,8 @@ def _model(tally: Tally) -> str:
     if any(made):
         text += f" It was trained{''.join(made)}."
     if model.manifest.priors:
-        text += f" Scores were adjusted by priors on {some(model.manifest.priors.counts, 6)}."
+        kinds = some(model.manifest.priors.counts, 6)
+        text += f" Scores were adjusted by priors on {kinds}, which could remove a detection but not add one."
     return text + " We did not validate it on held-out audio." * (not card.get("validated"))
 
 
@@ -91,8 +92,8 @@ def _review(tally: Tally, precision: pd.DataFrame) -> str:
     if not confirmed + rejected:
         return "No detection was confirmed or rejected in review."
     text = f"Review confirmed {count(confirmed, 'call')}, and removed {count(rejected, 'false detection')}."
-    others = "no others were" if results.verified else "so were unchecked detections"
-    text += f" Confirmed calls were counted whatever their score, and {others}."
+    others = "No others were counted" if results.verified else "Detections without a sure verdict were kept"
+    text += f" Confirmed calls were counted whatever their score. {others}."
     if len(precision):
         values = map(interval, precision["precision"], precision["low"], precision["high"])
         each = some((f"{v} for {name}" for v, name in zip(values, precision["label"], strict=True)), _NAMED)

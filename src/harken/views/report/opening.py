@@ -39,8 +39,8 @@ def opening_section(tally: Tally, summary: pd.DataFrame, cautions: list[Caution]
 def report_cautions(tally: Tally) -> list[Caution]:
     """All that limits the figures, the gravest first."""
     results, timed = tally.results, tally.timed
-    cautions = [] if tally.detected else [_why_empty(tally)]
-    cautions += results.scan_cautions()
+    cautions = [] if tally.detected or tally.named else [_why_empty(tally)]
+    cautions += results.scan_cautions() + results.class_cautions()
     checked = set(timed["label"][timed["verified"] | timed["rejected"]])
     if unchecked := [results.classes[label] for label in tally.detected if label not in checked]:
         which = f"the detections of {some(unchecked)}" if checked else "these detections"

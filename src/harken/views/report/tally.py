@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from harken.survey.effort import HOUR_S
-from harken.survey.results.history import Occasion, Occasions
+from harken.survey.effort import HOUR_S, Occasion
+from harken.survey.results.history import Occasions
 from harken.survey.results.results import Results
 
 PANELS = 8
@@ -16,12 +16,16 @@ _MOST_DAYS = 400
 
 
 class Tally:
-    """`found` has the detections that count and lie in files that gave effort."""
+    """`found` has the detections that count, of the model's classes, in files that gave effort."""
 
     def __init__(self, results: Results) -> None:
         self.results = results
         self.timed = results.timed()
-        self.found = self.timed[self.timed["counted"] & self.timed["surveyed"]]
+        heard = self.timed[self.timed["counted"] & self.timed["surveyed"]]
+        sought = results.sought[heard["label"]]
+        self.found, self._named = heard[sought], heard[~sought]
+        self.named: list[int] = np.unique(self._named["label"]).tolist()
+        """The classes that only review gave, which have no rates."""
         self.site_h = (
             np.bincount(results.effort["site"], results.effort["effort_s"], len(results.sites)) / HOUR_S
         )
@@ -53,6 +57,7 @@ class Tally:
     def summary(self) -> pd.DataFrame:
         """One row a class. Rates are empty, never 0, where there was no effort."""
         results, timed = self.results, self.timed
+        named = self._named.drop_duplicates(["label", "site"])["label"]
 
         def number(kind: str) -> np.typing.NDArray[np.intp]:
             return np.bincount(timed["label"][timed[kind]], minlength=len(results.classes))
@@ -61,8 +66,9 @@ class Tally:
             {
                 "label": results.classes,
                 "detections": number("counted"),
-                "per_hour": self.totals / (self.total_h or np.nan),
-                "sites": np.count_nonzero(self.by_site, axis=1),
+                "per_hour": np.where(results.sought, self.totals / (self.total_h or np.nan), np.nan),
+                "sites": np.count_nonzero(self.by_site, axis=1)
+                + np.bincount(named, minlength=len(results.classes)),
                 "verified": number("verified"),
                 "rejected": number("rejected"),
                 "threshold": results.classes.map(results.thresholds).astype(float),

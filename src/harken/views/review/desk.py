@@ -10,8 +10,9 @@ import numpy as np
 from harken.audio.span import MAX_SAMPLES, around, view_length_s
 from harken.errors import UsageError
 from harken.model.model import Model
-from harken.survey.audio import locate
-from harken.survey.review.items import Items, Rows
+from harken.survey.audio import call_band, unchanged
+from harken.survey.effort import Rows
+from harken.survey.review.items import Items
 from harken.survey.review.queues import PAGE, Choice, next_page, position
 from harken.survey.review.sample import MAYBE, NO, STATES, YES, Estimate, threshold_for
 from harken.survey.review.verdicts import BOX, Verdict
@@ -28,8 +29,8 @@ class Desk:
 
     def __init__(self, items: Items, root: Path, reviewer: str) -> None:
         self.items, self.reviewer, self._root = items, reviewer, root
-        geometry = Model.load(items.survey.model_path).manifest.geometry
-        self._band, self._view_s = geometry.front_end, view_length_s(geometry.window_s)
+        model = Model.load(items.survey.model_path)
+        self._band, self._view_s = call_band(model), view_length_s(model.manifest.geometry.window_s)
         self._paths, self._durations_s, self._rates, self._channels = (
             items.files[name].tolist() for name in ("path", "duration_s", "sample_rate", "channels")
         )
@@ -99,7 +100,7 @@ class Desk:
         file = self.items.file[row]
         low_hz, high_hz = self._bands(file)[whole_band]
         return cut_clip(
-            locate(self._root, self._paths[file]),
+            unchanged(self._root, self._paths[file], self.items.names.known),
             *self._views(row)[zoom],
             channel=int(self._channel[row]),
             low_hz=low_hz,
@@ -151,11 +152,8 @@ class Desk:
 
     def _bands(self, file: int) -> list[tuple[float, float]]:
         """What the model listens to, and all that the file holds."""
-        top_hz = self._rates[file] / 2
-        return [
-            (self._band.low_hz if self._band.low_hz < top_hz else 0, min(self._band.high_hz, top_hz)),
-            (0, top_hz),
-        ]
+        (low_hz, high_hz), top_hz = self._band, self._rates[file] / 2
+        return [(low_hz if low_hz < top_hz else 0, min(high_hz, top_hz)), (0, top_hz)]
 
     def _described(self, rows: Rows) -> list[Json]:
         items = self.items

@@ -12,8 +12,10 @@ const ABOUT = {
   uncertain: "The scores nearest 0.5 first, to teach a new model.",
   sample: "Drawn at random from every range of scores, which are hidden. Skip none.",
   days: "The best detection of each site and day, until one is confirmed.",
+  nights: "The best detection of each site and night, from noon to noon, until one is confirmed.",
   list: "The list's sounds, in its own order.",
 };
+const UNITS = { days: "day", nights: "night" };
 let [drawn, cards] = [null, []];
 
 const name = (item) => common(item.label);
@@ -49,11 +51,11 @@ export function drawPage(pages, place, survey) {
 function makeCard(item, index, choice, scored) {
   const [picture, mark] = [new Picture(), element("span", "mark")];
   const place = item.time.slice(0, 10) || item.path.split("/").at(-1);
-  const title = choice.queue === "days" || choice.label !== undefined ? place : name(item);
+  const title = UNITS[choice.queue] || choice.label !== undefined ? place : name(item);
   const caption = element("div", "caption", element("span", "", title), element("span", "score", scored));
   const node = element("div", "card", picture.node, mark, caption);
   const tag = [item.site, choice.label === undefined && name(item)].filter(Boolean).join(" · ");
-  if (choice.queue === "days" && tag) picture.node.append(element("span", "tag", tag));
+  if (UNITS[choice.queue] && tag) picture.node.append(element("span", "tag", tag));
   Object.assign(node, { id: `card-${index}`, role: "option", title: `${inFull(item.label)}\n${item.path}` });
   node.dataset.place = index;
   return { node, picture, mark };
@@ -83,8 +85,8 @@ function explainEmpty(pages, survey) {
     words = ["Nothing to review", `No sound scored ${survey.floor} or more. To see why, run harken report.`];
   } else if (passed) {
     words = ["The end of this queue", `You passed over ${number(passed)}. Reload the page to see them again.`];
-  } else if (pages.choice.queue === "days") {
-    words = ["No day is left to check", "Each has a confirmed call, or no unseen detection above the threshold."];
+  } else if (UNITS[pages.choice.queue]) {
+    words = [`No ${UNITS[pages.choice.queue]} is left to check`, "Each has a confirmed call, or no unseen detection above the threshold."];
   } else if (pages.index > 0) {
     words = ["This queue is done", "Every verdict is saved. Choose another queue, or run harken report."];
   }

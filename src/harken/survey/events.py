@@ -1,0 +1,61 @@
+"""A survey's events with any priors applied, in a form that holds millions.
+
+Thresholds limit the false alarms of raw scores. So that no place or hour has more, an event must reach its
+threshold both with priors and without: a prior can take a detection away, and never makes one.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from harken.audio.place import event_times
+from harken.audio.sites import Site
+from harken.model.model import Model
+from harken.model.priors.apply import PLACE, adjusted, file_cells, own_offsets, say_what_is_used
+from harken.model.priors.stored import Priors
+from harken.survey.query import events_above
+from harken.survey.store import Survey
+
+
+def scored_events(
+    survey: Survey,
+    files: pd.DataFrame,
+    lowest: Mapping[str, float],
+    priors: Priors | None,
+    sites: Sequence[Site],
+    *,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """As `events_above`, but priors move each `score` by its place and its own time, and keep `raw_score`."""
+    found = events_above(survey, files, list(lowest.items()))
+    if priors is None:
+        return found
+    places = files[PLACE].take(found["row"].to_numpy()).set_axis(found.index)
+    cells = file_cells(places.assign(start_time=event_times(places["start_time"], found["start_s"])), sites)
+    if len(found) and not quiet:
+        say_what_is_used(priors, cells, "detections", "--sites, --clock-zone or --timezone")
+    labels = found["label"].to_numpy()
+    moved = adjusted(found["score"], own_offsets(priors, cells, pd.Index(list(lowest)), labels))
+    kept = moved >= np.array(list(lowest.values()))[labels]
+    return found.assign(score=moved, raw_score=found["score"])[kept].reset_index(drop=True)
+
+
+def events_table(
+    survey: Survey, files: pd.DataFrame, sites: Sequence[Site], lowest: Mapping[str, float]
+) -> pd.DataFrame:
+    """Events for review, in order of file and time. `score` is the highest threshold that keeps each.
+
+    The codes of `path` are positions in `files`, and those of `label` in `lowest`.
+    """
+    priors = Model.load(survey.model_path).manifest.priors
+    found = scored_events(survey, files, lowest, priors, sites, quiet=True)
+    if priors:
+        found["score"] = np.minimum(found["score"], found.pop("raw_score"))
+    found = found[found["end_s"] > files["overlap_s"].to_numpy()[found["row"]]]
+    found = found.take(np.lexsort([found[name] for name in ("label", "channel", "start_s", "row")]))
+    rows = found.pop("row").to_numpy()
+    return found.reset_index(drop=True).assign(
+        path=pd.Categorical.from_codes(rows, pd.Index(files["path"])),
+        label=pd.Categorical.from_codes(found["label"].to_numpy(), pd.Index(list(lowest), dtype="str")),
+    )
