@@ -11,7 +11,7 @@ from harken.errors import HarkenError
 from harken.labels.facts import measure
 from harken.labels.truth import Truth, make_takes
 from harken.survey.review.lesson import is_held_out
-from harken.workflows.retrain import review_round
+from harken.workflows.retrain import Round, review_round
 
 CALLS = [(10, "owl"), (11, "frog"), (20, "owl"), (21, "owl"), (30, "frog")]
 
@@ -72,6 +72,24 @@ def test_no_compared_model_was_trained_on_the_held_out_audio(reviewed, tmp_path)
     with review_round(survey, beside=tmp_path / "new.harken", held_out=test) as lesson:
         assert set(lesson.data.labels["group"]) == {str(free[1])}
         assert lesson.held_out.labels["path"].tolist() == [str(free[0])]
+
+
+def test_a_retrained_model_has_heard_its_clips_sources_but_not_their_held_out_parts(
+    reviewed, tmp_path, monkeypatch
+):
+    survey, free, held = reviewed
+    monkeypatch.setattr("harken.survey.review.lesson.is_held_out", lambda _, start_s: start_s > 25)
+    monkeypatch.setattr(Round, "_scores", lambda *_: {})
+    digests = measure([str(path) for path in free + held])["digest"]
+    for _ in range(2):
+        with review_round(survey, beside=tmp_path / "new.harken") as lesson:
+            assert lesson.about["held_out_rows"] == 4
+            new = lesson.compared(lesson.old.changed(heard=""))
+        assert new.trained_on(digests) == 4
+        new.save(survey / "model.harken")
+    test = pd.DataFrame({"path": [str(free[0])], "label": "owl"})
+    with review_round(survey, beside=tmp_path / "new.harken", held_out=test) as lesson:
+        assert lesson.held_out is None
 
 
 def test_the_change_is_shown_for_each_class(reviewed, model_path, tmp_path, capsys):

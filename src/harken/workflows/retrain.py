@@ -39,11 +39,17 @@ class Round:
     old: Model
     held_out: Labelled | None
     about: dict[str, Any]
+    sources: set[str]
+    """The hashes, as a manifest has them, of the recordings from which the clips were cut."""
 
     def compared(self, new: Model) -> Model:
-        """The new model, with the comparison in its card under `review`."""
+        """The new model, with the comparison in its card under `review`, and its clips' sources as heard."""
+        heard = set(new.manifest.heard.split())
+        about = self.about | {"heard_in_part": " ".join(sorted(self.sources - heard))}
         scores = {"before": self._scores(self.old, "old"), "after": self._scores(new, "new")}
-        return new.changed(card=new.card | {"review": self.about | scores})
+        return new.changed(
+            card=new.card | {"review": about | scores}, heard=" ".join(sorted(heard | self.sources))
+        )
 
     def _scores(self, model: Model, age: str) -> dict[str, dict[str, float | None]]:
         """The measures of each held-out class that the model knows."""
@@ -91,17 +97,24 @@ def review_round(
 
     beside.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".clips-", dir=beside.parent.absolute()) as folder:
-        labels = _joined(lesson.write([*cuts, *quiet], Path(folder, "taught")), first)
+        clips = lesson.write([*cuts, *quiet], Path(folder, "taught"))
+        labels = _joined(clips, first)
         if not classes(labels):
             raise HarkenError(
                 f"{survey} has confirmed calls only in the recordings that are held out. "
                 "Confirm some in other recordings, or add labels with --with."
             )
         data = replace(load_labelled(labels, audio=None, label_column=None), name=str(survey))
+        sources = set(_hashes(clips["group"])) - {""}
+        heard, taught = set(old.manifest.heard.split()), set(data.facts["digest"].str[:HEARD_DIGITS])
         if held_out is None:
-            test = _unheard(lesson.write(lesson.held_out(), Path(folder, "held out")), "group", old, data)
+            # The parts of a recording that are held out are the same in every round.
+            heard -= set(old.card.get("review", {}).get("heard_in_part", "").split())
+            test = _unheard(
+                lesson.write(lesson.held_out(), Path(folder, "held out")), "group", heard | taught
+            )
         else:
-            test = _unheard(test, "path", old, data)
+            test = _unheard(test, "path", heard | taught | sources)
         about = {
             "verdicts": len(cuts),
             "quiet_clips": len(quiet),
@@ -109,9 +122,8 @@ def review_round(
             "held_out": "verdicts" if held_out is None else "labels",
             "held_out_rows": len(test),
         }
-        yield Round(
-            data, old, load_labelled(test, audio=None, label_column=None) if len(test) else None, about
-        )
+        compared = load_labelled(test, audio=None, label_column=None) if len(test) else None
+        yield Round(data, old, compared, about, sources)
 
 
 def _load(source: Labels | None, label_column: str | None) -> pd.DataFrame:
@@ -130,11 +142,14 @@ def _joined(clips: pd.DataFrame, first: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([first, clips.assign(group=groups.fillna(clips["group"]))], ignore_index=True)
 
 
-def _unheard(test: pd.DataFrame, column: str, old: Model, data: Labelled) -> pd.DataFrame:
+def _hashes(paths: pd.Series) -> pd.Series:
+    return measure(paths.unique().tolist())["digest"].str[:HEARD_DIGITS]
+
+
+def _unheard(test: pd.DataFrame, column: str, heard: set[str]) -> pd.DataFrame:
     """Leave out the recordings that the old model was trained on, or that the new one will be."""
-    digests = measure(test[column].unique().tolist())["digest"]
-    heard = {*old.manifest.heard.split(), *data.facts["digest"].str[:HEARD_DIGITS]}
-    if len(seen := digests.index[digests.str[:HEARD_DIGITS].isin(heard)]):
+    hashes = _hashes(test[column])
+    if len(seen := hashes.index[hashes.isin(heard)]):
         notice(
             f"Warning: the comparison leaves out {count(len(seen), 'recording')} that a model is trained on."
         )
