@@ -1,19 +1,21 @@
 """Train the candidates that suit the data and the time, and keep the best."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import inf
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from harken.encoders import shelf
 from harken.errors import HarkenError, UsageError
 from harken.labels.splits import example_counts
-from harken.metrics.ranking import auc_and_ap
+from harken.metrics.ranking import Ranking
 from harken.metrics.trials import NEITHER, NO, YES
+from harken.model.evidence import Evidence
 from harken.model.model import Model
 from harken.model.speed import scan_speed
 from harken.progress import notice, span
@@ -25,7 +27,7 @@ TIE = 0.005
 
 _PREFERRED, _FETCHED, _COMPACT = "perch-2.0", "resnet18", "compact"
 _COMPACT_NEEDS = 15  # Examples in the median class
-_COMPACT_S = 150  # About what it takes on two cores
+_COMPACT_S, _COMPACT_READS = 150, 1000  # About what it takes on two cores, and seconds of audio a second
 
 
 @dataclass
@@ -34,52 +36,60 @@ class _Entry:
     model: Model | None = None
     note: str = ""
     seconds: float = 0.0
-    score: float | None = None
-    speed: float | None = None
+    speed: float = 0.0
+    too_slow_s: float = inf
+    """How long it would take, if that is why it was left out."""
 
 
 def choose_model(task: Task, budget_minutes: float) -> Model:
     """`card["candidates"]` has a row for each, with the reason for any that was left out."""
-    deadline = time.monotonic() + 60 * budget_minutes
-    entries, too_slow = [], []
-    for name in dict.fromkeys([_PREFERRED, *sorted(set(shelf.shelved()) - {_FETCHED}), _FETCHED]):
-        entries.append(entry := _Entry(name))
+    entries, left_s = _try_encoders(task, 60 * budget_minutes)
+    compact, compact_s = _Entry(_COMPACT), _COMPACT_S + task.data.facts["duration_s"].sum() / _COMPACT_READS
+    if not can_train_networks():
+        compact.note = 'it needs torch: pip install ".[train]"'
+    elif np.median(example_counts(task.takes, len(task.classes)).sum(axis=0)[:-1]) < _COMPACT_NEEDS:
+        compact.note = f"it needs about {_COMPACT_NEEDS} examples a class"
+
+    quickest = min(entries, key=lambda entry: entry.too_slow_s)
+    if any(entry.model for entry in entries):
+        if not compact.note and left_s >= compact_s:
+            with _may_fail(compact):
+                _train(compact, task, None)
+    elif quickest.too_slow_s < (inf if compact.note else compact_s):
+        _train(quickest, task, shelf.get(quickest.name))
+    elif can_train_networks():
+        _train(compact, task, None)
+    else:
+        causes = "; ".join(f"{entry.name}: {entry.note}" for entry in entries)
+        raise HarkenError(
+            f"No encoder could be used ({causes}), and training from nothing needs torch. Go online, "
+            'add an encoder with `harken models add`, or in Harken\'s folder run: pip install ".[train]"'
+        )
+    if not (compact.model or compact.note):
+        compact.note = f"it would take about {span(compact_s)}. Raise --budget"
+    return _best([*entries, compact])
+
+
+def _try_encoders(task: Task, budget_s: float) -> tuple[list[_Entry], float]:
+    """An entry for each in order of preference, and the seconds that are left."""
+    deadline = time.monotonic() + budget_s
+    names = dict.fromkeys([_PREFERRED, *sorted(set(shelf.shelved()) - {_FETCHED}), _FETCHED])
+    entries = [_Entry(name) for name in names]
+    for entry in entries:
         with _may_fail(entry):
             began = time.monotonic()
-            encoder = shelf.get(name)
-            deadline += time.monotonic() - began  # A download is not repeated, and so is not counted.
-            needed_s = task.time_needed_s(encoder)
+            try:
+                encoder = shelf.get(entry.name)
+            finally:
+                deadline += time.monotonic() - began  # Downloads are not counted, even those that fail.
             if seen := encoder.trained_on(task.data.facts["digest"]):
                 entry.note = f"it was trained on {seen:,} of these recordings, so it cannot be judged on them"
-            elif needed_s > max(deadline - time.monotonic(), 0):
+            elif (needed_s := task.time_needed_s(encoder)) > deadline - time.monotonic():
                 entry.note = f"it would take about {span(needed_s)}. Raise --budget"
-                too_slow.append((needed_s, entry))
+                entry.too_slow_s = needed_s
             else:
                 _train(entry, task, encoder)
-    few = np.median(example_counts(task.takes, len(task.classes))[:, :-1].sum(axis=0)) < _COMPACT_NEEDS
-    if too_slow and not any(entry.model for entry in entries):
-        needed_s, quickest = min(too_slow, key=lambda pair: pair[0])
-        if few or needed_s < _COMPACT_S or not can_train_networks():
-            _train(quickest, task, shelf.get(quickest.name))
-    entries.append(entry := _Entry(_COMPACT))
-    if not any(other.model for other in entries):
-        if not can_train_networks():
-            causes = "; ".join(f"{other.name}: {other.note}" for other in entries[:-1])
-            raise HarkenError(
-                f"No encoder could be used ({causes}), and training from nothing needs torch. Go online, "
-                'add an encoder with `harken models add`, or in Harken\'s folder run: pip install ".[train]"'
-            )
-        _train(entry, task, None)
-    elif not can_train_networks():
-        entry.note = 'it needs torch: pip install ".[train]"'
-    elif few:
-        entry.note = f"it needs about {_COMPACT_NEEDS} examples a class"
-    elif deadline - time.monotonic() < _COMPACT_S:
-        entry.note = "it would take a few minutes. Raise --budget"
-    else:
-        with _may_fail(entry):
-            _train(entry, task, None)
-    return _best(entries)
+    return entries, deadline - time.monotonic()
 
 
 @contextmanager
@@ -101,51 +111,53 @@ def _train(entry: _Entry, task: Task, encoder: Model | None) -> None:
     entry.seconds, entry.speed = time.monotonic() - began, scan_speed(entry.model)
 
 
-def _best(entries: list[_Entry]) -> Model:
-    """Without any held-out score, the first in order of preference."""
-    trained = [(entry, entry.model) for entry in entries if entry.model]
-    judged = [(entry, model.evidence) for entry, model in trained if model.evidence]
-    # A network is validated on one part of the data and a head on all, so they meet on that part.
-    for entry, evidence in judged:
-        entry.score = _mean_precision(evidence.scores, evidence.truth)
-    if judged:
-        everywhere = max(len(set(evidence.take)) for _, evidence in judged)
-        full = [(entry, evidence) for entry, evidence in judged if len(set(evidence.take)) == everywhere]
-        leader, lead = max(full, key=lambda pair: pair[0].score or 0)
-        for entry, evidence in judged:
-            if len(set(evidence.take)) < everywhere and entry.score is not None:
-                shared = np.isin(lead.take, evidence.take)
-                there = _mean_precision(lead.scores[shared], lead.truth[shared])
-                entry.score = None if there is None else _carried(entry.score, there, leader.score or 0)
-    highest = max((entry.score or -inf for entry, _ in trained), default=-inf)
-    equals = [pair for pair in trained if (pair[0].score or -inf) >= highest - TIE]
-    winner, model = equals[0] if highest == -inf else max(equals, key=lambda pair: pair[0].speed or 0)
-    return model.changed(card=model.card | {"candidates": list(_rows(entries, winner))})
+def _best(entries: Sequence[_Entry]) -> Model:
+    """The fastest of the best. Without any held-out score, the first in order of preference."""
+    models = {entry.name: entry.model for entry in entries if entry.model}
+    scores = _comparable({name: model.evidence for name, model in models.items() if model.evidence})
+    winner = next(iter(models))
+    if scores:
+        equals = (entry for entry in entries if scores.get(entry.name, -inf) >= max(scores.values()) - TIE)
+        winner = max(equals, key=lambda entry: entry.speed).name
+    rows = [_row(entry, scores.get(entry.name), entry.name == winner) for entry in entries]
+    return models[winner].changed(card=models[winner].card | {"candidates": rows})
 
 
-def _carried(score: float, leader_there: float, leader_everywhere: float) -> float:
-    """A score on one part of the data, moved by how much easier that part was for the leader."""
-    return min(1.0, score + leader_everywhere - leader_there)
+def _comparable(evidence: dict[str, Evidence]) -> dict[str, float]:
+    """Mean average precision. A network is validated on one part of the data, and a head on all.
+
+    A score on a part is moved by how much easier that part was for the best of those with the most data.
+    """
+    scores = {name: _mean_precision(own.scores, own.truth) for name, own in evidence.items()}
+    known = {name: score for name, score in scores.items() if score is not None}
+    if not known:
+        return {}
+    takes = {name: len(set(evidence[name].take)) for name in known}
+    leader = max(known, key=lambda name: (takes[name], known[name]))
+    lead, moved = evidence[leader], {}
+    for name, score in known.items():
+        shared = np.isin(lead.take, evidence[name].take)
+        if (there := _mean_precision(lead.scores[shared], lead.truth[shared])) is not None:
+            moved[name] = min(1.0, score + (known[leader] - there))
+    return moved
 
 
-def _mean_precision(scores: np.ndarray, truth: np.ndarray) -> float | None:
+def _mean_precision(scores: NDArray[Any], truth: NDArray[np.int8]) -> float | None:
+    everyone = np.ones((1, len(scores)))
     values = [
-        auc_and_ap(
-            own[known != NEITHER], known[known != NEITHER] == YES, np.ones((1, np.sum(known != NEITHER)))
-        )[1][0]
+        Ranking(own, known == YES, known != NEITHER).auc_and_ap(everyone)[1][0]
         for own, known in zip(scores.T, truth.T, strict=True)
         if YES in known and NO in known
     ]
     return float(np.mean(values)) if values else None
 
 
-def _rows(entries: list[_Entry], winner: _Entry) -> Iterator[dict[str, Any]]:
-    for entry in entries:
-        yield {
-            "name": entry.name,
-            "chosen": entry is winner,
-            "average_precision": entry.score,
-            "times_real_time": entry.speed and round(entry.speed),
-            "seconds": round(entry.seconds, 1) if entry.model else None,
-            "left_out": entry.note,
-        }
+def _row(entry: _Entry, score: float | None, chosen: bool) -> dict[str, Any]:
+    return {
+        "name": entry.name,
+        "chosen": chosen,
+        "average_precision": score,
+        "times_real_time": round(entry.speed) if entry.model else None,
+        "seconds": round(entry.seconds, 1) if entry.model else None,
+        "left_out": entry.note,
+    }
