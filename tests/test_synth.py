@@ -8,6 +8,7 @@ from sounds import RATE, run, scene, write
 
 import harken
 from harken.augment.splice import Change, Sound
+from harken.heads import folds
 from harken.heads import train as heads
 from harken.labels.facts import measure
 from harken.labels.labelled import load_labelled
@@ -128,9 +129,9 @@ def test_networks_never_validate_on_synthetic_audio_or_its_sources(mixed, tmp_pa
     (out, table), trained, validated = mixed, [], set()
     sampler, assess = networks.Sampler, networks.HeldOut.assess
 
-    def sampling(corpus, takes, *rest):
+    def sampling(corpus, takes, **rest):
         trained.append({corpus.takes[number].path for number in takes})
-        return sampler(corpus, takes, *rest)
+        return sampler(corpus, takes, **rest)
 
     def assessing(self, network):
         validated.update(self.corpus.takes[number].path for number in self.takes)
@@ -154,19 +155,18 @@ def encoder(survey, tmp_path_factory):
 def test_heads_and_their_folds_leave_out_clips_of_held_out_audio(mixed, encoder, tmp_path, monkeypatch):
     (out, table), pools, trained = mixed, [], []
     monkeypatch.setenv("HARKEN_HOME", str(tmp_path))
-    gather, fit = heads.gather, heads._fit
+    gather, fit = heads.gather, folds._refitted
 
     def gathering(listener, pool, *rest):
         pools.append(pool)
         return gather(listener, pool, *rest)
 
-    def fitting(examples, training, *rest):
-        takes = [bag.take for bag, used in zip(examples.bags, training, strict=True) if used]
-        trained.append({pools[-1].takes[number].path for number in takes if number >= 0})
-        return fit(examples, training, *rest)
+    def fitting(examples, bags, *rest):
+        trained.append({pools[-1].takes[bag.take].path for bag in bags if bag.take >= 0})
+        return fit(examples, bags, *rest)
 
     monkeypatch.setattr(heads, "gather", gathering)
-    monkeypatch.setattr(heads, "_fit", fitting)
+    monkeypatch.setattr(folds, "_refitted", fitting)
     model = harken.train(out, out=tmp_path / "m.harken", encoder=encoder, cv=True)
     sources = sources_by_clip(table)
     assert trained.pop(model.card["folds"]) == set(table["path"])

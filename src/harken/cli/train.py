@@ -89,10 +89,11 @@ def command(
 def show_validation(model: "Model") -> None:
     card = model.card
     if card["validated"]:
-        how = f"Validated on {card['held_out']:,} of {card['recordings']:,} recordings, held out"
+        used, every = card["held_out"], card["recordings"]
+        which = f"all {every:,} recordings" if used == every else f"{used:,} of {every:,} recordings"
+        how = f"Validated on {which}, held out"
         if "folds" in card:
-            among = "all" if card["held_out"] == card["recordings"] else "a sample of"
-            how = f"Cross-validated on {among} {card['held_out']:,} recordings, in {card['folds']} folds"
+            how = f"Cross-validated on {which}, in {card['folds']} folds"
         typer.echo(f"{how} with {card['kept_whole']} kept whole:\n")
         show_scores(card["scores"], card["classes"])
         typer.echo(f"\nThresholds aim for {card['goal']}.")

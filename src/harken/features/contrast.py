@@ -9,8 +9,6 @@ from harken.features.arrays import Array, like
 from harken.features.band import Floats
 from harken.features.derived import centre, level
 
-VIEWS = ("vertical", "horizontal")
-
 _RUMBLE = 7 / 50  # The lowest bands, whose flow noise would set the clipping level
 _DEVIATIONS = 1.5
 _BANDS_AROUND, _FRAMES_AROUND = 64, 32

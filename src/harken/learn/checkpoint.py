@@ -1,5 +1,6 @@
 """The state of a training run, saved beside the model so that the same command can resume it."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,8 @@ from torch import Tensor
 
 from harken.errors import HarkenError
 from harken.output import atomic
+from harken.progress import notice
+from harken.version import __version__
 
 State = dict[str, Tensor]
 
@@ -23,9 +26,9 @@ class Checkpoint:
     groups: dict[str, State]
 
     @classmethod
-    def open(cls, path: Path, run: str) -> "Checkpoint":
-        """Take up what is saved, unless it is from another run."""
-        groups: dict[str, State] = {}
+    def open(cls, path: Path, *identity: object) -> "Checkpoint":
+        """Take up what is saved, unless it is from a run with another `identity`."""
+        run, groups = run_key(*identity), dict[str, State]()
         if path.exists():
             try:
                 with safetensors.safe_open(path, "pt") as saved:
@@ -34,6 +37,8 @@ class Checkpoint:
                         groups.setdefault(group, {})[name] = saved.get_tensor(key).clone()
             except safetensors.SafetensorError as error:
                 raise HarkenError(f"{path} is not a usable checkpoint. Delete it to train anew.") from error
+        if groups:
+            notice(f"Resuming from {path}.")
         return cls(path, run, groups)
 
     def save(self, groups: Mapping[str, State]) -> None:
@@ -44,6 +49,11 @@ class Checkpoint:
         }
         with atomic(self.path) as temporary:
             safetensors.torch.save_file(flat, temporary, {"run": self.run})
+
+
+def run_key(*identity: object) -> str:
+    """The same for two runs only if they have the same version of Harken, and these values print alike."""
+    return hashlib.sha256(repr((__version__, identity)).encode()).hexdigest()
 
 
 def snapshot(state: Mapping[str, Tensor]) -> State:

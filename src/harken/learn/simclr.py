@@ -16,12 +16,12 @@ from harken.augment.pairs import Changes, Stretches, study_view
 from harken.learn.checkpoint import Checkpoint
 from harken.learn.export import to_onnx
 from harken.learn.loop import Lesson, Stage, fit
-from harken.learn.networks.base import Network, pick_device
+from harken.learn.networks.base import Network, pick_device, seeded
 from harken.learn.networks.build import build_network, licence
 from harken.learn.networks.enhanced import Encoder
 from harken.model.manifest import Encoding, Geometry, Manifest
 from harken.model.model import Model
-from harken.progress import notice, progress
+from harken.progress import progress
 from harken.recipes.schema import Recipe
 from harken.version import __version__
 
@@ -90,13 +90,9 @@ def train_encoder(
         "steps": steps,
         "seed": seed,
     }
-    run = hashlib.sha256(lesson.stretches.frames.data)
-    run.update(repr((about, geometry, recipe)).encode())
-    saved, device = Checkpoint.open(checkpoint, run.hexdigest()), pick_device()
-    if saved.groups:
-        notice(f"Resuming from {checkpoint}.")
-    with torch.random.fork_rng(devices=[0] if device.type == "cuda" else []):
-        torch.manual_seed(seed)
+    audio = hashlib.sha256(lesson.stretches.frames.data).hexdigest()
+    saved, device = Checkpoint.open(checkpoint, audio, about, geometry, recipe), pick_device()
+    with seeded(seed):
         network = Encoder(build_network(recipe, geometry, 1), blocks).place(device)
         with progress("Pretraining", steps) as advance:
             history = fit(network, Stage(1, lesson, steps), recipe.schedule, seed, saved, advance).history

@@ -1,14 +1,15 @@
 """Train a network on labelled audio, from the split to the finished model."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import numpy as np
+import pandas as pd
 import torch
 from threadpoolctl import threadpool_limits
 
@@ -22,10 +23,11 @@ from harken.labels.truth import Take
 from harken.learn.checkpoint import Checkpoint
 from harken.learn.corpus import Corpus
 from harken.learn.export import quantise, to_onnx
-from harken.learn.finish import HeldOut, calibrated_losses, finish, loses_nothing
+from harken.learn.held_out import HeldOut, calibrated_losses, loses_nothing
 from harken.learn.loop import Stage, fit
-from harken.learn.networks.base import pick_device
+from harken.learn.networks.base import pick_device, seeded
 from harken.learn.networks.build import build_network, licence
+from harken.learn.networks.classifier import Classifier
 from harken.learn.networks.unsupervised import Unsupervised
 from harken.learn.patches import filter_windows
 from harken.learn.sampler import Sampler
@@ -33,7 +35,7 @@ from harken.learn.segments import find_segments
 from harken.learn.supervised import Supervised
 from harken.metrics.trials import typical_clip_s
 from harken.model.assess import Assessment
-from harken.model.finish import data_card
+from harken.model.finish import data_card, finished, loudest_noise
 from harken.model.manifest import Geometry
 from harken.model.model import Model
 from harken.model.thresholds import Goal
@@ -41,10 +43,15 @@ from harken.output import StrPath
 from harken.progress import notice, progress
 from harken.recipes.geometry import choose_geometry
 from harken.recipes.schema import Recipe, Schedule
-from harken.version import __version__
 
 _MOST_HELD_OUT = 1200
 _REFIT_STEPS = 0.75  # Of the first stage
+
+
+class _Trained(NamedTuple):
+    network: bytes
+    assessment: Assessment | None
+    card: dict[str, Any]
 
 
 def train_network(
@@ -66,7 +73,7 @@ def train_network(
         raise UsageError("Only K-means filters are learned from --unlabelled audio. Choose a kmeans recipe.")
     rng = np.random.default_rng(seed)
     examples = example_counts(takes, len(classes))
-    per_class = float(np.median(examples[:, :-1].sum(axis=0)))
+    per_class = float(np.median(examples.sum(axis=0)[:-1]))
     background = any(all(call.timed for call in take.calls()) for take in takes)
     augmentation = recipe.augmentation.for_data(per_class=per_class, background=background)
     recipe = recipe.model_copy(update={"augmentation": augmentation})
@@ -79,72 +86,77 @@ def train_network(
     _announce(geometry, data, device)
     pool = Pool.of(takes, data.facts, data.synthetic, classes)
     settings = recipe, seed, geometry, classes, split.held_out.tolist(), unlabelled
-    run = run_key(replace(data, facts=pool.facts), pool.takes, *settings)
-    saved = Checkpoint.open(checkpoint, run)
-    if saved.groups:
-        notice(f"Resuming from {checkpoint}.")
+    saved = Checkpoint.open(checkpoint, described(pool.takes, pool.facts), *settings)
 
     with (
         DiskRows(checkpoint.parent, (geometry.front_end.bands,), np.float32) as frames,
         threadpool_limits({"libscipy_openblas": 1}),
-        torch.backends.cudnn.flags(enabled=True, deterministic=True),
-        torch.random.fork_rng(devices=[0] if device.type == "cuda" else []),
+        seeded(seed),
     ):
-        torch.manual_seed(seed)
         network = build_network(recipe, geometry, len(classes))
         corpus = Corpus(pool.takes, len(classes), geometry, frames, pool.facts, rng)
         clip_s = typical_clip_s(takes, data.facts)
-        groups = clusters(takes, data.labels, data.facts)
-        held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), groups, clip_s, recipe.pooling)
-        segments = find_segments(corpus, recipe.segments)
-        training, made = np.flatnonzero(pool.training(split.held_out)), range(len(takes), len(pool.takes))
-        sampler = Sampler(corpus, training.tolist(), recipe, segments, made)
+        held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), clip_s, recipe.pooling)
+        segments, made = find_segments(corpus, recipe.segments), range(len(takes), len(pool.takes))
+        sampler_of = partial(Sampler, corpus, recipe=recipe, segments=segments, synthetic=made)
+        sampler = sampler_of(np.flatnonzero(pool.training(split.held_out)).tolist())
         if isinstance(network, Unsupervised):
             network.learn_filters(filter_windows(network.settings, sampler, geometry, unlabelled, rng))
-        network.place(device)
-        steps, batch = _size(recipe.schedule, sampler.examples, network.members)
-        lesson = Supervised(sampler, augmentation, batch, network.slots)
-        validated = bool(split.kept_whole)
-        refit = validated and per_class < recipe.schedule.refit_below
-        ranges = _range_windows(lesson, rng)
+        refit = split.kept_whole and per_class < recipe.schedule.refit_below
+        everything = partial(sampler_of, range(len(pool.takes))) if refit else None
+        trained = _teach(network.place(device), sampler, everything, held_out, recipe, seed, saved, rng)
 
-        with progress("Training", steps * (1 + _REFIT_STEPS * refit)) as advance:
-            losses = calibrated_losses if recipe.schedule.calibrated_loss else Assessment.losses
-            checked = held_out.for_checks()
-            validate = (lambda: losses(checked.assess(to_onnx(network, ranges)))) if validated else None
-            stage = Stage(1, lesson, steps, validate)
-            taken, history = fit(network, stage, recipe.schedule, seed, saved, advance)
-            exported, assessment, quantised = to_onnx(network, ranges), None, False
-            if validated:
-                exported, assessment, quantised = _smallest(exported, held_out, ranges, recipe)
-            if refit:
-                everything = Sampler(corpus, range(len(pool.takes)), recipe, segments, made)
-                more = ceil(_REFIT_STEPS * taken)
-                advance(_REFIT_STEPS * steps - more)
-                stage = Stage(2, replace(lesson, sampler=everything), more)
-                taken += fit(network, stage, recipe.schedule, seed, saved, advance).steps
-                exported = to_onnx(network, ranges)
-                exported = quantise(exported, ranges) if quantised else exported
-
-        card = data_card(data, takes, classes) | {
-            "licence": licence(recipe),
-            "recipe": _public(recipe),
-            "seed": seed,
-            "steps": taken,
-            "history": history,
-            "quantised": quantised,
-            "refitted": bool(refit),
-            "kept_whole": split.kept_whole,
-            "held_out": len({takes[number].path for number in held_out.takes}),
-        }
-        return finish(exported, held_out, assessment, goal, card, data.facts["digest"], rng)
+    card = data_card(data, takes, classes) | {
+        "licence": licence(recipe),
+        "recipe": _public(recipe),
+        "seed": seed,
+        **trained.card,
+        "kept_whole": split.kept_whole,
+        "held_out": len({takes[number].path for number in held_out.takes}),
+    }
+    groups = clusters(takes, data.labels, data.facts)
+    raw = held_out.uncalibrated(trained.network).changed(card=card)
+    return finished(raw, trained.assessment, groups, loudest_noise(raw, rng), goal, data.facts["digest"])
 
 
-def run_key(data: Labelled, takes: Sequence[Take], *settings: object) -> str:
-    """The same for two runs only if they have the same audio, labels and settings."""
-    digests = data.facts["digest"].to_dict()
-    described = [(digests[take.path], take.channel, take.marks, take.searched) for take in takes]
-    return hashlib.sha256(repr((__version__, described, settings)).encode()).hexdigest()
+def described(takes: Sequence[Take], facts: pd.DataFrame) -> list[object]:
+    """The audio and labels of some takes, wherever their files lie."""
+    digests = facts["digest"].to_dict()
+    return [(digests[take.path], take.channel, take.marks, take.searched) for take in takes]
+
+
+def _teach(
+    network: Classifier,
+    sampler: Sampler,
+    everything: Callable[[], Sampler] | None,
+    held_out: HeldOut,
+    recipe: Recipe,
+    seed: int,
+    saved: Checkpoint,
+    rng: np.random.Generator,
+) -> _Trained:
+    """Train, validate if anything is held out, and then go on with `everything` if that is given."""
+    schedule, checked, validated = recipe.schedule, held_out.for_checks(), len(held_out.takes) > 0
+    steps, batch = _size(schedule, sampler.examples, network.members)
+    lesson = Supervised(sampler, recipe.augmentation, batch, network.slots)
+    ranges = _range_windows(lesson, rng)
+    losses = calibrated_losses if schedule.calibrated_loss else Assessment.losses
+    validate = (lambda: losses(checked.assess(to_onnx(network, ranges)))) if validated else None
+
+    with progress("Training", steps * (1 + _REFIT_STEPS * bool(everything))) as advance:
+        taken, history = fit(network, Stage(1, lesson, steps, validate), schedule, seed, saved, advance)
+        exported, assessment, quantised = to_onnx(network, ranges), None, False
+        if validated:
+            exported, assessment, quantised = _smallest(exported, held_out, ranges, recipe)
+        if everything:
+            more = ceil(_REFIT_STEPS * taken)
+            advance(_REFIT_STEPS * steps - more)
+            stage = Stage(2, replace(lesson, sampler=everything()), more)
+            taken += fit(network, stage, schedule, seed, saved, advance).steps
+            exported = to_onnx(network, ranges)
+            exported = quantise(exported, ranges) if quantised else exported
+    card = {"steps": taken, "history": history, "quantised": quantised, "refitted": bool(everything)}
+    return _Trained(exported, assessment, card)
 
 
 def _public(recipe: Recipe) -> dict[str, Any]:

@@ -14,9 +14,9 @@ from harken.errors import HarkenError
 from harken.features.band import Floats
 from harken.learn.checkpoint import Checkpoint, snapshot
 from harken.learn.loop import Lesson, Stage, fit
-from harken.learn.networks.base import Network, pick_device
+from harken.learn.networks.base import Network, pick_device, seeded
 from harken.learn.networks.vae import Autoencoder
-from harken.progress import notice, progress
+from harken.progress import progress
 from harken.recipes.schema import Schedule
 
 _BATCH = 32
@@ -51,17 +51,14 @@ class Vae:
 
     @classmethod
     def new(cls, pictures: Floats, labels: Labels, seed: int) -> "Vae":
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+        with seeded(seed):
             return cls(Autoencoder(int(labels.max()) + 1).place(pick_device()), pictures, labels)
 
     def train(self, steps: int, seed: int, checkpoint: Path) -> list[dict[str, float | None]]:
         """Train or resume, and give the history of the loss."""
-        saved = Checkpoint.open(checkpoint, f"{self._data} {steps} {seed}")
-        if saved.groups:
-            notice(f"Resuming from {checkpoint}.")
+        saved = Checkpoint.open(checkpoint, self._data, steps, seed)
         stage = Stage(1, _Rebuild(self.pictures, self.labels), steps)
-        with progress("Training the VAE", steps) as advance, torch.random.fork_rng(devices=[]):
+        with progress("Training the VAE", steps) as advance, seeded(seed):
             return fit(self.network, stage, _SCHEDULE, seed, saved, advance).history
 
     def save(self, path: Path) -> None:

@@ -16,9 +16,10 @@ from harken.model.evidence import Evidence
 FALSE_ALARMS_PER_HOUR = 10.0
 FIXED = 0.5
 """The threshold where there is no evidence, and the lowest that a limit on false alarms chooses."""
+NOISE_MARGIN = 1.0
+"""How far above plain noise a threshold stays, in logits: a survey has far more noise than was tried."""
 
 _RISK = 0.05
-_NOISE_MARGIN = 1.0  # In logits: a survey has far more noise than was tried.
 _MARGIN = 0.01
 _NAMED = 8
 _PICKED_SHARE = 0.03
@@ -73,7 +74,7 @@ def choose_thresholds(evidence: Evidence, goal: Goal) -> list[Choice]:
     choices = []
     for label, truth in enumerate(evidence.truth.T):
         positives, negatives = evidence.scores[truth == 1, label], evidence.scores[truth == 0, label]
-        least = _above(evidence.noise[label], _NOISE_MARGIN)
+        least = _above(evidence.noise[label], NOISE_MARGIN)
         if len(positives) < 2 or not len(negatives):
             choices.append(fixed_threshold(evidence.noise[label]))
             continue
@@ -97,7 +98,7 @@ def choose_thresholds(evidence: Evidence, goal: Goal) -> list[Choice]:
 def fixed_threshold(noise: float) -> Choice:
     """The choice for a class that was not validated, given its highest score in plain noise."""
     return Choice(
-        max(FIXED, _above(noise, _NOISE_MARGIN)), "too few examples to validate, so the threshold is fixed"
+        max(FIXED, _above(noise, NOISE_MARGIN)), "too few examples to validate, so the threshold is fixed"
     )
 
 

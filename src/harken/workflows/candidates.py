@@ -57,8 +57,14 @@ class Task:
         if encoder is None:
             from harken.learn.train import train_network
 
-            options = {"seed": self.seed, "checkpoint": self.checkpoint, "unlabelled": self.unlabelled}
-            return train_network(*given, self.recipe, self.goal, **options)  # type: ignore[arg-type]
+            return train_network(
+                *given,
+                self.recipe,
+                self.goal,
+                seed=self.seed,
+                checkpoint=self.checkpoint,
+                unlabelled=self.unlabelled,
+            )
         encoder = self.adapt(encoder)
         if (shift := encoder.card["shift"]) != 1:
             notice(
@@ -81,6 +87,10 @@ class Task:
         suited = choose_geometry(self.recipe.front_end, self.takes, len(self.classes), labels, facts)
         floors = labels[labels["label"].isin(self.classes)].groupby("label")["low_hz"].median().dropna()
         return Calls(suited, max(floors, default=0.0), int(facts["sample_rate"].quantile(0.5, "higher")))
+
+
+def checkpoint_of(target: Path) -> Path:
+    return target.with_name(target.name + ".checkpoint")
 
 
 def check_seed(seed: int) -> None:

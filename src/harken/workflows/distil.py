@@ -10,7 +10,7 @@ from harken.labels.lists import Names
 from harken.model.model import Model
 from harken.model.speed import scan_speed
 from harken.output import StrPath, check_output
-from harken.workflows.candidates import check_seed, require_training
+from harken.workflows.candidates import check_seed, checkpoint_of, require_training
 from harken.workflows.detectors import open_detector
 
 STEPS, MIXTURES, WIDTH = 6000, 24_000, 24
@@ -47,7 +47,7 @@ def distil(
         raise UsageError(f"--classes names {len(model.classes):,}, and a student can learn {MAX_CLASSES:,}.")
     if not (sources := open_sources(files, np.random.default_rng(seed))):
         raise HarkenError(f"{audio}: none of its audio can be read. Check it with `harken inspect`.")
-    checkpoint = target.with_name(target.name + ".checkpoint")
+    checkpoint = checkpoint_of(target)
     student = train_student(model, sources, Effort(steps, mixtures, width), seed=seed, checkpoint=checkpoint)
     speed = {"teacher": scan_speed(model), "student": scan_speed(student)}
     student = replace(student.changed(card=student.card | {"speed": speed}), name=str(target))

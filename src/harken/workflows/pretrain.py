@@ -13,7 +13,7 @@ from harken.model.network import Network
 from harken.output import StrPath, check_output
 from harken.progress import notice
 from harken.recipes.load import load_recipe
-from harken.workflows.candidates import require_training
+from harken.workflows.candidates import check_seed, checkpoint_of, require_training
 from harken.workflows.unlabelled import PICTURE, from_audio, from_pictures
 
 MIN_EXAMPLES = 8
@@ -58,8 +58,8 @@ def pretrain(
         ("--steps", steps, 0, 10**7),
         ("--batch", batch, 4, 4096),
         ("--temperature", temperature, 0.01, 10),
-        ("--seed", seed, 0, 2**32 - 1),
     )
+    check_seed(seed)
     front_end = {"sample_rate": sample_rate, "low_hz": low_hz, "high_hz": high_hz, "window_s": window_s}
     changes = {"front_end": front_end, "network": {"weights": weights}}
     recipe = load_recipe({"network": _NETWORKS[network], "schedule": _SCHEDULE}, changes)  # type: ignore[arg-type]
@@ -92,7 +92,7 @@ def pretrain(
     if steps is None:
         steps = min(max(ceil(_EPOCHS * count / lesson.batch), _FEWEST_STEPS), _MOST_STEPS)
     blocks = ["multi-scale"] * multi_scale + ["attention"] * attention
-    checkpoint = target.with_name(target.name + ".checkpoint")
+    checkpoint = checkpoint_of(target)
     model = train_encoder(lesson, geometry, recipe, blocks, steps=steps, seed=seed, checkpoint=checkpoint)
     model = replace(model, name=str(target)).changed(card=model.card | {"unreadable": len(data.failed)})
     if pictured and (encoding := model.manifest.encoding):

@@ -22,6 +22,7 @@ from harken.labels.synthetic import FOLDER, MADE_FROM, Synthetic, made_from
 from harken.labels.write import write_labels
 from harken.output import StrPath, atomic, check_output
 from harken.workflows.backgrounds import with_backgrounds, write_clip
+from harken.workflows.candidates import check_seed
 
 METHODS = "mix", "silence", "own"
 SNR_DB, PITCH, TEMPO, DISTANCE = (0.0, 12.0), 0.15, 0.2, 0.2
@@ -65,9 +66,9 @@ def synth(
         ("--pitch", pitch, 0, 0.5),
         ("--tempo", tempo, 0, 0.5),
         ("--distance", distance, 0, 1),
-        ("--seed", seed, 0, 2**32 - 1),
         *(("--offset", offset_s, 0, length_s or _STUDY_LENGTH_S) for offset_s in offsets_s or []),
     )
+    check_seed(seed)
     target = new_folder(out)
     data = load_labelled(labels, audio=audio, label_column=label_column)
     data.show_findings()

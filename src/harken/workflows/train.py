@@ -1,6 +1,5 @@
 """Train a detector."""
 
-import glob
 import time
 from contextlib import ExitStack
 from dataclasses import replace
@@ -11,6 +10,7 @@ import pandas as pd
 from harken.encoders.shelf import open_model
 from harken.errors import UsageError
 from harken.labels import schema
+from harken.labels.folds import MAX_FOLDS
 from harken.labels.kinds import Kinds
 from harken.labels.labelled import load_labelled
 from harken.labels.lists import Names
@@ -22,7 +22,7 @@ from harken.model.thresholds import Goal
 from harken.output import StrPath, check_output
 from harken.recipes.load import RecipeSource, load_recipe
 from harken.survey.store import Survey
-from harken.workflows.candidates import Task, check_learnable, check_seed, require_training
+from harken.workflows.candidates import Task, check_learnable, check_seed, checkpoint_of, require_training
 from harken.workflows.choose import BUDGET_MINUTES, choose_model
 from harken.workflows.cross_validate import cross_validate, plan_folds
 from harken.workflows.runs import append_result, read_results
@@ -84,14 +84,16 @@ def train(
 
             if kinds is not None:
                 raise UsageError("--kinds goes with a labels table. Give that in place of the survey.")
-
-            options = {
-                "with_labels": with_labels,
-                "held_out": held_out,
-                "audio": audio,
-                "label_column": label_column,
-            }
-            review = stack.enter_context(review_round(labels, beside=target, **options))  # type: ignore[arg-type]
+            review = stack.enter_context(
+                review_round(
+                    labels,
+                    beside=target,
+                    with_labels=with_labels,
+                    held_out=held_out,
+                    audio=audio,
+                    label_column=label_column,
+                )
+            )
         elif with_labels is not None or held_out is not None:
             raise UsageError(
                 "--with and --held-out go with a survey. Give its folder in place of the labels."
@@ -111,16 +113,14 @@ def train(
         check_learnable(data, names, takes)
         data.show_findings()
         plan = plan_priors(data, names, priors=priors, metadata=metadata)
-        checkpoint = target.with_name(target.name + ".checkpoint")
+        checkpoint = checkpoint_of(target)
         task = Task(data, takes, names, settings, goal, seed, checkpoint, shift, unlabelled)
         model = _make(
             task, None if encoder is None else open_model(encoder), from_nothing, budget_minutes, cv
         )
         model = replace(plan.added_to(model, takes), name=str(target))
         model.save(target)
-        for saved in target.parent.glob(glob.escape(checkpoint.name) + "*"):
-            if saved.name.removeprefix(checkpoint.name).lstrip("-0123456789") == "":
-                saved.unlink()
+        _remove_checkpoints(checkpoint)
         if review:
             (model := review.compared(model)).save(target)
     if results is not None:
@@ -138,6 +138,12 @@ def _make(task: Task, encoder: Model | None, from_nothing: bool, budget_minutes:
     if folds is None:
         return model
     return model.changed(card=model.card | {"cross_validation": cross_validate(task, encoder, folds)})
+
+
+def _remove_checkpoints(checkpoint: Path) -> None:
+    """Each fold of a cross-validation has its own, with its number."""
+    for ending in "", *(f"-{number + 1}" for number in range(MAX_FOLDS)):
+        checkpoint.with_name(checkpoint.name + ending).unlink(missing_ok=True)
 
 
 def _check_options(

@@ -20,7 +20,7 @@ from harken.progress import notice
 from harken.recipes.load import RecipeSource, load_recipe
 from harken.recipes.schema import Recipe
 from harken.recipes.write import recipe_text, write_recipe
-from harken.workflows.candidates import Task, check_learnable, check_seed, require_training
+from harken.workflows.candidates import Task, check_learnable, check_seed, checkpoint_of, require_training
 from harken.workflows.cross_validate import assess_fold
 
 
@@ -66,10 +66,12 @@ def tune(
             f"{data.name} has too few groups to cross-validate. Add examples from other places."
         )
 
+    from harken.learn.checkpoint import run_key
     from harken.learn.search import Search
-    from harken.learn.train import run_key
+    from harken.learn.train import described
 
-    key, search = run_key(data, takes, base, seed, names, split.fold.tolist()), Search(journal, base, seed)
+    key = run_key(described(takes, data.facts), base, seed, names, split.fold.tolist())
+    search = Search(journal, base, seed)
     kept = search.study.user_attrs
     if kept.get("run", key) != key:
         if not overwrite:
@@ -84,7 +86,7 @@ def tune(
     again = "Going on with" if search.study.trials else "Keeping"
     notice(f"{again} the search in {journal}: {len(split.names)} folds, with {split.kept_whole} kept whole.")
 
-    task = Task(data, takes, names, base, Goal(), seed, target.with_name(target.name + ".checkpoint"))
+    task = Task(data, takes, names, base, Goal(), seed, checkpoint_of(target))
     search.run(partial(_score, task, split), len(split.names), began + 60 * minutes, trials)
     task.checkpoint.with_name(task.checkpoint.name + "-fold").unlink(missing_ok=True)
     best = search.best().model_copy(update={"name": f"tuned {base.name}", "about": ""})

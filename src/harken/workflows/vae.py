@@ -8,7 +8,7 @@ import pandas as pd
 from harken.errors import UsageError, check_ranges
 from harken.features.pictures import Crop, holds_only_pictures
 from harken.output import StrPath, atomic
-from harken.workflows.candidates import require_training
+from harken.workflows.candidates import check_seed, checkpoint_of, require_training
 from harken.workflows.synth import new_folder
 from harken.workflows.vae_examples import Heard, Seen
 
@@ -34,9 +34,8 @@ def vae(
     From labelled audio the samples are clips, in a `labels.csv` with the real audio. From folders of
     pictures they are pictures. With the `model` that an earlier run saved, it only draws more samples.
     """
-    check_ranges(
-        ("--samples", samples, 1, 10_000), ("--steps", steps, 1, 10**7), ("--seed", seed, 0, 2**32 - 1)
-    )
+    check_ranges(("--samples", samples, 1, 10_000), ("--steps", steps, 1, 10**7))
+    check_seed(seed)
     target = new_folder(out)
     require_training()
     from harken.learn.networks.vae import SIDE
@@ -55,7 +54,7 @@ def vae(
     darkest, brightest = np.quantile(examples.frames, [0.02, 0.9999]).tolist()
     contrast = max(brightest - darkest, 1)
     made = Vae.new(((examples.frames - darkest) / contrast).clip(0, 1), numbers.astype(np.int64), seed)
-    checkpoint, history = target.with_name(target.name + ".checkpoint"), []
+    checkpoint, history = checkpoint_of(target), []
     if model is None:
         history = made.train(steps, seed, checkpoint)
     else:

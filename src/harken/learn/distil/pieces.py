@@ -1,7 +1,6 @@
 """Windows of a user's recordings, spread over all of them, and mixtures of those windows."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from math import ceil
 from typing import NamedTuple
@@ -17,6 +16,8 @@ from harken.augment.noise import coloured_noise
 from harken.cores import in_threads
 from harken.features.band import Floats
 from harken.features.disk import DiskRows
+from harken.progress import notice
+from harken.wording import count
 
 MAX_PIECES = 5000
 
@@ -65,10 +66,15 @@ def open_sources(files: Sequence[Found], rng: np.random.Generator) -> list[Sourc
     """The readable ones among as many files as could each give a piece. A copy of another is left out."""
     usable = [found.path for found in files if not found.skip]
     chosen = [usable[number] for number in np.sort(rng.permutation(len(usable))[:MAX_PIECES])]
-    sources = {}
+    sources, faults = {}, []
     for path in chosen:
-        with suppress(AudioError), Recording(path) as recording:
-            sources[fingerprint(path)] = Source(path, recording.duration_s, recording.sample_rate)
+        try:
+            with Recording(path) as recording:
+                sources[fingerprint(path)] = Source(path, recording.duration_s, recording.sample_rate)
+        except AudioError as error:
+            faults.append(error)
+    if faults:
+        notice(f"Warning: left out {count(len(faults), 'recording')} that cannot be read. {faults[0]}")
     return list(sources.values())
 
 
@@ -93,13 +99,11 @@ def cut_pieces(
         # Single windows far apart hold more kinds of sound than runs do.
         run_s, shares = window_s, np.sqrt(counts)
         counts = np.clip(shares * MAX_PIECES // shares.sum(), 1, 2 * counts).astype(int)
-    runs = [
-        (number, first_s)
-        for number, (source, count) in enumerate(zip(sources, counts, strict=True))
-        for first_s in np.linspace(0, max(source.duration_s - run_s, 0), count + (count == 1))[
-            :: -1 if rng.random() < 0.5 else 1
-        ][:count]
-    ]
+    runs: list[tuple[int, float]] = []
+    for number, (source, own) in enumerate(zip(sources, counts, strict=True)):
+        # A single run comes from either end.
+        firsts_s = np.linspace(0, max(source.duration_s - run_s, 0), max(own, 2))
+        runs += ((number, first_s) for first_s in (firsts_s[::-1] if rng.random() < 0.5 else firsts_s)[:own])
 
     def read(run: tuple[int, float]) -> list[Floats]:
         return list(_windows(sources[run[0]], run[1], run_s, rate, length, repeat))

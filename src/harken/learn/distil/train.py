@@ -1,6 +1,5 @@
 """Make a student: cut the audio, let the teacher mark it, train, and measure the agreement."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
@@ -9,7 +8,6 @@ from statistics import median_low
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from harken.errors import HarkenError
@@ -22,12 +20,13 @@ from harken.learn.distil.lesson import Following, Student
 from harken.learn.distil.pieces import Pieces, Source, cut_pieces
 from harken.learn.export import quantise, to_onnx
 from harken.learn.loop import Stage, fit
-from harken.learn.networks.base import pick_device
+from harken.learn.networks.base import pick_device, seeded
 from harken.model.calibration import logit, probability
 from harken.model.engine import Engine
 from harken.model.finish import loudest_noise
 from harken.model.manifest import Class, Geometry, Manifest
 from harken.model.model import Model
+from harken.model.thresholds import NOISE_MARGIN
 from harken.progress import notice, progress
 from harken.recipes.geometry import band_geometry
 from harken.recipes.schema import FrontEnd, Schedule
@@ -37,7 +36,6 @@ MAX_CLASSES = 1000
 
 _HELD_OUT = 0.1
 _SCREEN_BELOW = 3.0  # In logits, under the threshold
-_NOISE_MARGIN = 1.0
 _QUANTISING_MAY_ADD = 0.05  # To the student's error
 
 
@@ -76,24 +74,21 @@ def train_student(
                 "Give recordings that hold some calls."
             )
         if len(heard) > MAX_CLASSES:
-            kept = np.sort(np.argsort(-logits[~held_out].max(axis=0))[: min(heard.sum(), MAX_CLASSES)])
-            teacher, logits, heard = (
-                teacher.narrowed(np.array(teacher.classes)[kept].tolist()),
-                logits[:, kept],
-                heard[kept],
-            )
+            margins = logits[~held_out].max(axis=0) - logit(list(teacher.thresholds.values()))
+            kept = np.sort(np.argsort(-margins)[: min(heard.sum(), MAX_CLASSES)])
+            teacher = teacher.narrowed(np.array(teacher.classes)[kept].tolist())
+            logits, heard = logits[:, kept], heard[kept]
             notice(f"The student learns only the {len(kept):,} classes that its teacher detects here.")
         marker, taught = Teacher(teacher), np.flatnonzero(~held_out)
         marks = logits, embeddings
         course = make_course(
             marker, pieces, taught, marks, geometry, mixtures=effort.mixtures, seed=seed, frames=frames
         )
-        run = repr((__version__, teacher.digest, marker.thresholds.tolist(), sources, effort, seed))
-        saved = Checkpoint.open(checkpoint, hashlib.sha256(run.encode()).hexdigest())
+        saved = Checkpoint.open(checkpoint, teacher.digest, marker.thresholds.tolist(), sources, effort, seed)
         raw, history = _learn(course, marker.thresholds, teacher, geometry, effort, seed, saved)
         tried = seen([pieces.plain(number) for number in np.flatnonzero(held_out).tolist()], rate, geometry)
 
-    noise = loudest_noise(raw, rng) + _NOISE_MARGIN
+    noise = loudest_noise(raw, rng) + NOISE_MARGIN
     levels = probability([np.maximum(marker.thresholds, noise), marker.thresholds - _SCREEN_BELOW])
     entries = [
         Class(name=name, threshold=t, screen=s) for name, t, s in zip(teacher.classes, *levels, strict=True)
@@ -167,16 +162,8 @@ def _learn(
     saved: Checkpoint,
 ) -> tuple[Model, list[Any]]:
     """The student, in eight bits unless that takes it further from its teacher."""
-    device = pick_device()
-    if saved.groups:
-        notice(f"Resuming from {saved.path}.")
-    with (
-        torch.backends.cudnn.flags(enabled=True, deterministic=True),
-        torch.random.fork_rng(devices=[0] if device.type == "cuda" else []),
-        progress("Training", effort.steps) as advance,
-    ):
-        torch.manual_seed(seed)
-        student = Student(geometry, course, effort.width).place(device)
+    with seeded(seed), progress("Training", effort.steps) as advance:
+        student = Student(geometry, course, effort.width).place(pick_device())
         stage = Stage(1, Following(course, thresholds), effort.steps)
         history = fit(
             student, stage, Schedule(learning_rate=0.02, weight_decay=0.05), seed, saved, advance

@@ -1,6 +1,7 @@
 """What the training loop and the exporter ask of a network, and where it runs."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -62,6 +63,17 @@ def pick_device() -> torch.device:
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Make what torch does in the block repeatable, and leave the caller's generators as they were."""
+    with (
+        torch.backends.cudnn.flags(enabled=True, deterministic=True),
+        torch.random.fork_rng(devices=[0] if torch.cuda.is_available() else []),
+    ):
+        torch.manual_seed(seed)
+        yield
 
 
 def _fast_in_bfloat16(device: torch.device) -> bool:

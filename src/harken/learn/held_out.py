@@ -1,8 +1,8 @@
-"""Judge a network on its held-out audio, and make a model of it."""
+"""Judge a network on its held-out audio."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +11,8 @@ from harken.learn.corpus import Corpus
 from harken.model.assess import Assessment, score_take
 from harken.model.calibration import fit_calibration
 from harken.model.engine import Engine
-from harken.model.finish import finished, loudest_noise
 from harken.model.manifest import Class, Manifest
 from harken.model.model import Model
-from harken.model.thresholds import Goal
 
 _SAME_LOSS = 0.003
 _MOST_CHECKED = 2000
@@ -22,12 +20,11 @@ _MOST_CHECKED = 2000
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The validation takes of a corpus. `groups` numbers all its takes, and `clip_s` is a typical clip."""
+    """The validation takes of a corpus. `clip_s` is the length of a typical clip."""
 
     corpus: Corpus
     classes: Sequence[str]
     takes: NDArray[np.intp]
-    groups: NDArray[np.intp]
     clip_s: float
     pooling: Literal["max", "mean"] = "max"
 
@@ -59,17 +56,3 @@ def loses_nothing(small: Assessment, full: Assessment) -> bool:
     rise = calibrated_losses(small) - before
     chance = min(2 * rise.std() / np.sqrt(len(rise)), 0.1 * before.mean())
     return bool(rise.mean() <= max(0.02 * before.mean(), chance, _SAME_LOSS))
-
-
-def finish(
-    network: bytes,
-    held_out: HeldOut,
-    assessment: Assessment | None,
-    goal: Goal,
-    card: dict[str, Any],
-    digests: Iterable[str],
-    rng: np.random.Generator,
-) -> Model:
-    """Calibrate, and set thresholds."""
-    raw = held_out.uncalibrated(network).changed(card=card)
-    return finished(raw, assessment, held_out.groups, loudest_noise(raw, rng), goal, digests)
