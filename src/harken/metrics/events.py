@@ -19,22 +19,29 @@ def match_events(detections: pd.DataFrame, calls: pd.DataFrame, *, tolerance_s: 
 
     Each call is counted once, for the detection with the highest score.
     """
-    unclaimed = {
-        key: (
-            ((rows["start_s"] + rows["end_s"]) / 2).to_numpy(copy=True),
-            np.maximum((rows["end_s"] - rows["start_s"]).to_numpy() / 2, tolerance_s),
-        )
-        for key, rows in calls.groupby(["path", "label"])
-    }
-    keys = list(zip(detections["path"], detections["label"], strict=True))
-    middles = ((detections["start_s"] + detections["end_s"]) / 2).to_numpy()
-    hit = np.zeros(len(detections), bool)
-    for index in np.argsort(-detections["score"].to_numpy(), kind="stable"):
-        if keys[index] in unclaimed:
-            free, reach = unclaimed[keys[index]]
-            distances = np.abs(free - middles[index]) / reach
-            if distances[nearest := distances.argmin()] <= 1:
-                hit[index], free[nearest] = True, np.inf
+    middles, centres = (((rows["start_s"] + rows["end_s"]) / 2).to_numpy() for rows in (detections, calls))
+    reaches = np.maximum((calls["end_s"] - calls["start_s"]).to_numpy() / 2, tolerance_s)
+    scores, hit = detections["score"].to_numpy(), np.zeros(len(detections), bool)
+    marked = calls.groupby(["path", "label"]).indices
+    for key, found in detections.groupby(["path", "label"]).indices.items():
+        if key in marked:
+            ranked, own = np.take(found, np.argsort(-scores[found], kind="stable")), marked[key]
+            hit[ranked] = _claim(middles[ranked], centres[own], reaches[own])
+    return hit
+
+
+def _claim(
+    middles: NDArray[np.float64], centres: NDArray[np.float64], reaches: NDArray[np.float64]
+) -> NDArray[np.bool_]:
+    """Whether each detection in turn finds a free call within reach. It takes the nearest."""
+    order, hit = np.argsort(centres, kind="stable"), np.zeros(len(middles), bool)
+    free, reaches, widest = centres[order], reaches[order], reaches.max() + 1e-6
+    firsts, stops = free.searchsorted(middles - widest), free.searchsorted(middles + widest)
+    for index in np.flatnonzero(stops > firsts):
+        near = slice(firsts[index], stops[index])
+        distances = np.abs(free[near] - middles[index]) / reaches[near]
+        if distances[nearest := distances.argmin()] <= 1:
+            hit[index], free[near][nearest] = True, np.inf
     return hit
 
 

@@ -139,11 +139,11 @@ def calibration_scores(trials: Trials, groups: NDArray[np.intp]) -> tuple[dict[s
 
 
 def score_rows(scores: Mapping[str, Any], beside: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
-    """A header and rows of text for the scores, each a `Score` as a dict, with other models' beside them."""
+    """A header and rows of text for the scores, as `as_dicts` gives them, with other models' beside them."""
 
     def cell(score: Mapping[str, Any], part: str) -> str:
         value = score.get(part)
-        return "-" if value is None or np.isnan(value) else f"{value:,.{2 if score['high'] > 1 else 3}f}"
+        return "-" if value is None else f"{value:,.{2 if score['high'] > 1 else 3}f}"
 
     return [["", "score", "95% interval", "constant guess", *beside]] + [
         [

@@ -1,6 +1,6 @@
 """Overall scores with intervals, beside what always guessing the commonest class would get."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,14 @@ class Score(NamedTuple):
     low: float
     high: float
     guess: float
+
+
+def as_dicts(scores: Mapping[str, Score]) -> dict[str, dict[str, float | None]]:
+    """Scores as JSON can hold them."""
+    return {
+        name: {part: None if np.isnan(value) else value for part, value in score._asdict().items()}
+        for name, score in scores.items()
+    }
 
 
 def overall_scores(trials: Trials, groups: NDArray[np.intp]) -> dict[str, Score]:

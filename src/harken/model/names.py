@@ -19,11 +19,16 @@ def match_classes(labels: Iterable[str], classes: Sequence[str]) -> dict[str, st
         (spelling(half), name)
         for name in classes
         if len(parts := name.split("_")) == 2 and (" " in parts[0] or parts[0] == parts[1])
-        for half in set(name.split("_"))
+        for half in set(parts)
     ]
     uses = Counter(half for half, _ in halves)
     spelt = {half: name for half, name in halves if uses[half] == 1} | {spelling(c): c for c in classes}
-    return {label: spelt[spelling(label)] for label in labels if spelling(label) in spelt}
+    exact = set(classes)  # Two classes may differ only in case or spacing.
+    return {
+        label: label if label in exact else spelt[spelling(label)]
+        for label in labels
+        if spelling(label) in spelt
+    }
 
 
 def listed_classes(listed: Names, classes: Sequence[str], owner: str) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from harken.audio.sites import SiteRules
-from harken.errors import HarkenError, UsageError
+from harken.errors import HarkenError, UsageError, check_ranges
 from harken.output import StrPath, check_output
 from harken.progress import notice
 from harken.survey.audio import audio_folder
@@ -15,7 +15,6 @@ from harken.survey.explore.names import WINDOWS, blank_names, named_labels
 from harken.survey.query import files_table, positions
 from harken.survey.store import Survey
 from harken.tables.write import write_table
-from harken.workflows.candidates import check_seed
 
 MAX_CLUSTERS = 200
 PAGE = "clusters.html"
@@ -39,7 +38,7 @@ def cluster(
     Beside the page go that table, a list to review, and a table in which to name the clusters. Give the
     last as `names` to get labels instead: up to `most` windows a cluster, written to `out` if given.
     """
-    check_seed(seed)
+    check_ranges(("--seed", seed, 0, 2**32 - 1), ("--clusters", clusters, 2, MAX_CLUSTERS))
     if names is None:
         return _write_page(survey, out, clusters, audio, seed, overwrite=overwrite)
     if clusters is not None:
@@ -67,8 +66,6 @@ def _write_page(
     from harken.views.clusters import ClusterPage
     from harken.views.page import write_page
 
-    if count is not None and not 2 <= count <= MAX_CLUSTERS:
-        raise UsageError(f"--clusters cannot be {count}. Give a number from 2 to {MAX_CLUSTERS}.")
     store = open_embeddings(survey)
     page = Path(survey, PAGE) if out is None else Path(out)
     if page.suffix.lower() not in (".html", ".htm"):

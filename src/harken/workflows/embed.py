@@ -59,9 +59,15 @@ def embed(
         path = Path(folder, "embeddings.parquet") if out is None else out
         written = write_embeddings(audio, model, path, shift, channel, workers, overwrite=overwrite)
         with pq.ParquetFile(path) as file:
-            table: pd.DataFrame = file.read().to_pandas()
-            table.attrs |= json.loads(file.schema_arrow.metadata.get(b"harken", "{}"))
+            table = read_embedded(file)
     table.attrs["failed"] = written.failed
+    return table
+
+
+def read_embedded(file: pq.ParquetFile) -> "pd.DataFrame":
+    """A table of embeddings, with what it says of its model in `attrs`."""
+    table: pd.DataFrame = file.read().to_pandas()
+    table.attrs |= json.loads((file.schema_arrow.metadata or {}).get(b"harken", "{}"))
     return table
 
 

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from math import isnan
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from harken.errors import HarkenError
 from harken.labels.labelled import Labelled, load_labelled
 from harken.labels.schema import classes
 from harken.metrics.errors import confusion_table, extremes, overlaps
-from harken.metrics.summary import MIN_GROUPS, Score, overall_scores
+from harken.metrics.summary import MIN_GROUPS, as_dicts, overall_scores
 from harken.model.evaluation import Evaluation, Study
 from harken.model.graph import view_models
 from harken.model.model import Model
@@ -167,26 +166,21 @@ def _summary(study: Study) -> dict[str, Any]:
         "recordings": len(study.data.facts),
         "groups": len(set(own.groups)),
         "unreadable": study.data.unreadable,
-        "scores": _plain(own.scores),
+        "scores": as_dicts(own.scores),
         "warnings": list(dict.fromkeys(study.warnings)),
         "findings": study.data.findings,
         "confusion": confusion_table(own.confusion, own.classes).to_dict("records"),
     }
     if study.raw:
-        summary["scores_without_priors"] = _plain(study.raw.scores)
+        summary["scores_without_priors"] = as_dicts(study.raw.scores)
     if study.views:
         summary["views"] = {
-            name: _plain(overall_scores(view.assessment.examples, view.groups))
+            name: as_dicts(overall_scores(view.assessment.examples, view.groups))
             for name, view in study.views.items()
         }
     if study.others:
         shared = overlaps(own.by_class, {name: other.by_class for name, other in study.others.items()})
-        summary["compared"] = [row | {"scores": _plain(study.others[row["model"]].scores)} for row in shared]
+        summary["compared"] = [
+            row | {"scores": as_dicts(study.others[row["model"]].scores)} for row in shared
+        ]
     return summary
-
-
-def _plain(scores: dict[str, Score]) -> dict[str, dict[str, float | None]]:
-    return {
-        name: {part: None if isnan(value) else value for part, value in score._asdict().items()}
-        for name, score in scores.items()
-    }

@@ -16,7 +16,7 @@ from harken.labels.truth import Take, Truth, make_takes
 from harken.metrics.events import BLOCK_S
 from harken.metrics.trials import ScoredTake, Trials, typical_clip_s
 from harken.model.assess import Assessment, score_take
-from harken.model.engine import Engine, Scored
+from harken.model.engine import Engine
 from harken.model.evaluation import Evaluation, Events
 from harken.model.listen import Listening
 from harken.model.model import Model
@@ -92,16 +92,14 @@ def _listen(engine: Engine, number: int, take: Take, clip_s: float, floor: float
         listening = Listening(recording, take.channel if take.channel and recording.channels > 1 else "each")
         meter = _Meter(recording.sample_rate)
         frames = listening.frames(engine.geometry.front_end, ahead=meter.watch)
-        findings = Findings(engine, take.path, floor or 0)
-
-        def search(scored: Scored) -> None:
-            if floor is not None:
-                findings.add(scored, np.ones(len(scored.starts), bool))
-
-        scored = score_take(engine, number, take, frames, search)
+        events: tuple[_Rows, _Rows, _Rows] = [], [], []
+        if floor is None:
+            scored = score_take(engine, number, take, frames)
+        else:
+            findings = Findings(engine, take.path, floor)
+            scored = score_take(engine, number, take, frames, findings.add)
+            events = _event_rows(scored, engine.classes, findings.finish(listening, apart=False)[0])
     examples, calls = scored.examples(clip_s), scored.calls()
-    found = findings.finish(listening, apart=False)[0]
-    events = ([], [], []) if floor is None else _event_rows(scored, engine.classes, found)
     return _Heard(
         examples, scored.background(), calls, _peaks(scored, examples), meter.level_db(calls), events
     )
@@ -119,8 +117,7 @@ def _peaks(scored: ScoredTake, trials: Trials) -> NDArray[np.float32]:
 
 def _event_rows(scored: ScoredTake, classes: Sequence[str], events: _Rows) -> tuple[_Rows, _Rows, _Rows]:
     """Rows of detections, of timed calls and of minutes."""
-    known = np.isin(scored.truth, [Truth.ABSENT, Truth.PRESENT])
-    frames, number = len(known), scored.number
+    truth, frames, number = scored.truth, len(scored.truth), scored.number
     blocks = (np.arange(frames) * scored.hop_s // BLOCK_S).astype(int)
     index = {name: label for label, name in enumerate(classes)}
 
@@ -130,10 +127,12 @@ def _event_rows(scored: ScoredTake, classes: Sequence[str], events: _Rows) -> tu
     found = []
     for _, start_s, end_s, name, score, *_ in events:
         frame, label = middle(start_s, end_s), index[name]
-        found.append((number, start_s, end_s, label, score, blocks[frame], known[frame, label]))
+        known = truth[frame, label] in (Truth.ABSENT, Truth.PRESENT)
+        found.append((number, start_s, end_s, label, score, blocks[frame], known))
     calls = [(number, call.start_s, call.end_s, call.label) for call in scored.take.calls() if call.timed]
     counts = np.bincount(blocks[[middle(*call[1:3]) for call in calls]], minlength=blocks[-1] + 1)
-    searched = scored.live & np.any(known, axis=1) & np.any(scored.truth == Truth.ABSENT)
+    absent = truth.min(axis=1) == Truth.ABSENT
+    searched = scored.live & (absent | (truth.max(axis=1) == Truth.PRESENT)) & absent.any()
     seconds = np.bincount(blocks, searched) * scored.hop_s
     return (
         found,

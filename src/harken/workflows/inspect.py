@@ -1,6 +1,7 @@
 """Take stock of recordings, without a model."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from harken.audio.live import Liveness
 from harken.audio.place import apply_rules, files_frame
 from harken.audio.recording import AudioError, Recording
 from harken.audio.sites import SiteRules
+from harken.cores import in_threads
 from harken.errors import UsageError
 from harken.output import StrPath, check_output
 from harken.progress import progress
@@ -37,12 +39,14 @@ def inspect(
     if target and target.suffix.lower() in AUDIO_SUFFIXES:
         raise UsageError(f"{out} is the name of a recording. Give a name that ends in .csv or .parquet.")
     found = list(find_audio(audio))
-    rows = []
-    work = [1 + file.size * decode for file in found]
-    with progress("Decoding" if decode else "Reading headers", sum(work)) as advance:
-        for file, amount in zip(found, work, strict=True):
-            rows.append(_row(file, decode=decode))
-            advance(amount)
+    if decode:
+        rows = list(in_threads("Decoding", partial(_row, decode=True), found))
+    else:  # Headers are read in Python, which threads would only slow.
+        rows = []
+        with progress("Reading headers", len(found)) as advance:
+            for file in found:
+                rows.append(_row(file, decode=False))
+                advance(1)
     files = apply_rules(files_frame(rows), rules)
     if target:
         write_table(files, target)

@@ -1,6 +1,5 @@
 """Search a survey for sounds like some examples."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harken.audio.find import AUDIO_SUFFIXES, find_audio
-from harken.errors import HarkenError, UsageError
+from harken.errors import HarkenError, UsageError, check_ranges
 from harken.labels.read import load_labels
 from harken.labels.rivals import absences
 from harken.labels.schema import AUTOMATIC, PRESENT
@@ -20,6 +19,7 @@ from harken.survey.explore.embeddings import Embeddings, open_embeddings
 from harken.survey.explore.examples import MAX_EXAMPLES, Example, from_embeddings, hear
 from harken.survey.explore.search import nearest
 from harken.tables.write import write_table
+from harken.workflows.embed import read_embedded
 
 MAX_HITS = 100_000
 
@@ -42,9 +42,7 @@ def search(
     or else its example's label, folder or name. `background` adds so many rows with an empty label, drawn
     from the half of the survey that is least like the examples, so that the table can train a model.
     """
-    for name, number, least in ("--top", top, 1), ("--background", background, 0):
-        if not least <= number <= MAX_HITS:
-            raise UsageError(f"{name} cannot be {number}. Give a number from {least} to {MAX_HITS:,}.")
+    check_ranges(("--top", top, 1, MAX_HITS), ("--background", background, 0, MAX_HITS))
     if label is not None and (not label.strip() or ";" in label):
         raise UsageError(f"--label cannot be {label!r}. Give the name of one class.")
     target = None if out is None else check_output(out, overwrite=overwrite)
@@ -104,11 +102,9 @@ def _embedded(source: Like) -> pd.DataFrame | None:
                 return None
             if file.metadata.num_rows > MAX_HITS:
                 raise HarkenError(f"{source} has over {MAX_HITS:,} windows. Embed only the examples.")
-            table: pd.DataFrame = file.read().to_pandas()
-            table.attrs |= json.loads((file.schema_arrow.metadata or {}).get(b"harken", "{}"))
+            return read_embedded(file)
     except pa.ArrowException as error:
         raise HarkenError(f"{source} is damaged or is not Parquet. Write it again.") from error
-    return table
 
 
 def _rows(source: Like) -> Iterator[dict[Any, Any]]:

@@ -1,7 +1,5 @@
 """Find the sounds in recordings without a model, and write them as events or clips."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from math import inf
@@ -11,16 +9,16 @@ from typing import cast, get_args
 import numpy as np
 import pandas as pd
 import soundfile
-from threadpoolctl import threadpool_limits
 
 from harken.audio.files import NOTE_SEPARATOR, cause_lines
 from harken.audio.find import Found, find_audio
 from harken.audio.recording import AudioError, Recording
+from harken.cores import in_threads
 from harken.errors import HarkenError, UsageError, check_ranges
 from harken.features.activity import FACTOR, HIGH_HZ, SHARE, SMOOTH_S, Detector, Flags, Method, runs
 from harken.model.listen import BLOCK_FRAMES, Listening
 from harken.output import StrPath, atomic, check_output
-from harken.progress import notice, progress
+from harken.progress import notice
 from harken.tables.write import write_table
 
 _COLUMNS = {"path": str, "start_s": float, "end_s": float, "kind": str, "clip": str}
@@ -67,18 +65,11 @@ def segment(
         check_output(clips, overwrite=False)
     files = list(find_audio(audio))
     detector = Detector(cast("Method", method), low_hz, high_hz or HIGH_HZ, share, smooth_s, factor)
-    with (
-        nullcontext() if clips is None else atomic(Path(clips)) as folder,
-        threadpool_limits(1),
-        ThreadPoolExecutor(os.cpu_count()) as pool,
-        progress("Segmenting", len(files)) as advance,
-    ):
+    with nullcontext() if clips is None else atomic(Path(clips)) as folder:
         if folder:
             folder.mkdir()
-        job, outcomes = _Job(detector, high_hz is None, gap_s, clip_s, noise, folder), []
-        for outcome in pool.map(job.run, files):
-            outcomes.append(outcome)
-            advance(1)
+        job = _Job(detector, high_hz is None, gap_s, clip_s, noise, folder)
+        outcomes = list(in_threads("Segmenting", job.run, files))
     for line in cause_lines((found.name for found in files), (note for _, note in outcomes)):
         notice(f"Warning: {line}")
     rows = [row for own, _ in outcomes for row in own or []]

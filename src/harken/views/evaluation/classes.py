@@ -8,7 +8,7 @@ from harken.metrics.errors import BACKGROUND, confusion_table, extremes, overlap
 from harken.model.evaluation import Evaluation, Study
 from harken.views.evaluation.curves import rival_curves
 from harken.views.figures import BLUE, BLUES, COLOURS, FAINT, INK, MUTED, ORANGE, RULE, chart, shorten
-from harken.views.page import Block, Table
+from harken.views.page import Block, Table, interval
 from harken.wording import some
 
 _NAMED, _NUMBERED, _MOST_DRAWN = 30, 24, 100
@@ -17,9 +17,8 @@ _NAMED, _NUMBERED, _MOST_DRAWN = 30, 24, 100
 def class_blocks(own: Evaluation) -> list[Block]:
     table = own.by_class.sort_values("average_precision", kind="stable")
 
-    def interval(name: str) -> list[str]:
-        parts = table[[name, f"{name}_low", f"{name}_high"]].to_numpy()
-        return ["–" if np.isnan(row[0]) else "{:.2f} ({:.2f}–{:.2f})".format(*row) for row in parts]
+    def bounded(name: str) -> list[str]:
+        return [interval(*row) for row in table[[name, f"{name}_low", f"{name}_high"]].to_numpy()]
 
     def digits(name: str, style: str) -> list[str]:
         return ["–" if np.isnan(value) else format(value, style) for value in table[name]]
@@ -28,8 +27,8 @@ def class_blocks(own: Evaluation) -> list[Block]:
         "class": table["label"],
         "examples": table["examples"],
         "threshold": digits("threshold", ".2f"),
-        "recall": interval("recall"),
-        "precision": interval("precision"),
+        "recall": bounded("recall"),
+        "precision": bounded("precision"),
         "at prevalence": digits("prevalence", ".1%"),
         "F1": digits("f1", ".2f"),
         "AP": digits("average_precision", ".2f"),

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from harken.metrics.measures import MEANINGS, score_rows
-from harken.metrics.summary import Score
+from harken.metrics.summary import as_dicts
 from harken.model.evaluation import Study
 from harken.progress import span
 from harken.views.evaluation.classes import class_blocks, comparison_blocks, confusion_blocks
@@ -56,17 +56,16 @@ def _opening(study: Study) -> list[Block]:
 
 
 def _scores(study: Study) -> list[Block]:
-    def plain(scores: dict[str, Score]) -> dict[str, dict[str, float]]:
-        return {name: score._asdict() for name, score in scores.items()}
-
     if not (scores := study.own.scores):
         return ["These labels mark no calls, so only false alarms can be counted."]
     beside = ({"without priors": study.raw} if study.raw else {}) | study.others
-    header, *rows = score_rows(plain(scores), {name: plain(other.scores) for name, other in beside.items()})
+    header, *rows = score_rows(
+        as_dicts(scores), {name: as_dicts(other.scores) for name, other in beside.items()}
+    )
     shown = pd.DataFrame(rows, columns=["measure", *header[1:]])
     if len(beside) < 3:
         shown["meaning"] = [MEANINGS[name][1] for name in scores]
-    data = pd.DataFrame(plain(scores)).T.rename_axis("measure")
+    data = pd.DataFrame(as_dicts(scores), dtype=float).T.rename_axis("measure")
     for name, other in beside.items():
         data[name] = pd.Series({measure: score.value for measure, score in other.scores.items()})
     caption = (
