@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from clustering import anomaly_scores, cluster_rows
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, roc_auc_score
 
@@ -19,7 +20,6 @@ from harken.model.engine import Engine
 from harken.model.head import level
 from harken.model.listen import channel_frames
 from harken.model.network import Network
-from harken.survey.explore.clustering import anomaly_scores, cluster_rows
 
 SHOTS, DRAWS = 5, 50
 ARMS = {

@@ -17,7 +17,7 @@ from harken.labels.rivals import absences
 from harken.model.head import level
 from harken.survey import codes, embeddings_write
 from harken.survey.explore import rescore
-from harken.survey.explore.clustering import anomaly_scores, cluster_rows
+from harken.survey.explore.clustering import Space, fit_centres, isolation, nearest_centres
 from harken.survey.explore.embeddings import open_embeddings
 from harken.survey.query import scores_table
 from harken.survey.repair import repair
@@ -217,11 +217,15 @@ def test_clusters_and_anomalies_of_plain_arrays():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(6), 40)
     vectors = np.float32(rng.normal(size=(6, 80))[groups] + 0.2 * rng.normal(size=(240, 80)))
-    assert len(set(zip(cluster_rows(vectors), groups, strict=True))) == 6
-    strangers = rng.normal(size=(2, 80)).astype(np.float32)
-    assert set(anomaly_scores(np.vstack([strangers, vectors])).argsort()[-2:]) == {0, 1}
-    assert anomaly_scores(strangers, vectors).min() > anomaly_scores(vectors).max()
-    assert set(cluster_rows(np.ones((20, 5), np.float32))) == {0}
+    points = (space := Space.of(vectors))(vectors)
+    assert len(set(zip(nearest_centres(points, fit_centres(points))[0], groups, strict=True))) == 6
+    strangers = space(rng.normal(size=(2, 80)).astype(np.float32))
+    assert isolation(strangers, points).min() > isolation(points, points).max()
+    squares = np.square(points[:, None, :-1] - points[:, :-1]).sum(axis=2)
+    squares += np.square(points[:, None, -1]) + np.square(points[:, -1])
+    assert isolation(points, points) == pytest.approx(np.sqrt(np.sort(squares)[:, 2]), rel=1e-3)
+    alike = Space.of(ones := np.ones((20, 5), np.float32))(ones)
+    assert set(nearest_centres(alike, fit_centres(alike))[0]) == {0}
 
 
 def test_named_clusters_become_labels(audio, survey, tmp_path, capsys):

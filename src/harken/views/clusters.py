@@ -1,5 +1,6 @@
 """The page of a survey's clusters: a map, examples of each, and the most unusual sounds."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from harken.audio.recording import AudioError
+from harken.cores import in_threads
 from harken.survey.explore.clustered import Clustered
 from harken.survey.results.clips import unchanged
 from harken.views.clip import cut_clip
@@ -31,6 +33,8 @@ from harken.wording import count
 _TYPICAL, _UNUSUAL = 3, 16
 _ONE_SOURCE = 0.9
 
+_Titled = tuple[str, dict[Any, Any]]
+
 
 class ClusterPage:
     """`sites` has the site of each of the store's files. Without `root`, there are no examples."""
@@ -38,7 +42,6 @@ class ClusterPage:
     def __init__(self, clustered: Clustered, sites: pd.Series, root: Path | None) -> None:
         self._clustered, self._store, self._sites, self._root = clustered, clustered.store, sites, root
         self._known = self._store.survey.scanned() if root else {}
-        self._faults: list[str] = []
         self.summary = pd.DataFrame([self._facts(*item) for item in clustered.members.items()])
 
     def sections(self, names: str, review: str) -> list[Section]:
@@ -61,17 +64,24 @@ class ClusterPage:
         ]
         if store.survey.unfinished:
             opening.append(Note("The scan has not finished, so some recordings are missing."))
-        clusters = [block for row in self.summary.to_dict("records") for block in self._cluster(row)]
+        groups = self.summary.to_dict("records")
         odd = [
-            self._example(f"No. {rank} · nearest to cluster {row['cluster']}", row)
+            (f"No. {rank} · nearest to cluster {row['cluster']}", row)
             for rank, row in enumerate(unusual.to_dict("records"), 1)
         ]
-        if not self._root:
+        galleries, faults = list[Gallery](), list[str]()
+        if self._root:
+            shown = [*(self._shown(group["cluster"]) for group in groups), odd]
+            for examples in in_threads("Cutting examples", partial(self._examples, self._root), shown):
+                galleries.append(Gallery([one for one in examples if isinstance(one, Example)]))
+                faults += [one for one in examples if isinstance(one, str)]
+        else:
             opening.append(Note("The recordings have moved or changed. Give `--audio` to hear examples."))
-        if self._faults:
-            opening.append(
-                Note(f"{count(len(self._faults), 'example')} could not be read.", self._faults[:5])
-            )
+        if faults:
+            opening.append(Note(f"{count(len(faults), 'example')} could not be read.", faults[:5]))
+        clusters = [
+            block for pair in zip(map(self._heading, groups), galleries, strict=False) for block in pair
+        ]
         about = (
             "Three windows from near the centre of each cluster, and one from halfway out, where its labels "
             "would stop. Sound is filtered to the band shown and made louder."
@@ -84,7 +94,7 @@ class ClusterPage:
             Section("", opening),
             Section("Map", [self._map(unusual), self._table()]),
             Section("Clusters", [about, *clusters] if self._root else []),
-            Section("Unusual sounds", [odd_about, Gallery(list(filter(None, odd)))] if self._root else []),
+            Section("Unusual sounds", [odd_about, galleries[-1]] if self._root else []),
         ]
 
     def _facts(self, cluster: int, rows: pd.DataFrame) -> dict[str, Any]:
@@ -152,27 +162,29 @@ class ClusterPage:
         data = self._store.named(points).drop(columns=["distance", "unusual"])
         return chart("map", caption, data, draw, height_in=5.6)
 
-    def _cluster(self, facts: dict[Any, Any]) -> list[Block]:
-        cluster = facts["cluster"]
+    def _shown(self, cluster: int) -> list[_Titled]:
         rows, typical = self._clustered.members[cluster], self._clustered.typical(cluster, _TYPICAL)
-        examples = [self._example("Typical", row) for row in typical.to_dict("records")]
         halfway = rows.iloc[[(len(rows) - 1) // 2]].drop(typical.index, errors="ignore")
-        examples += [self._example("Halfway out", row) for row in halfway.to_dict("records")]
-        title = (
-            f"Cluster {cluster} · {count(len(rows), 'window')} in {count(facts['recordings'], 'recording')}"
-        )
+        kinds = ("Typical", typical), ("Halfway out", halfway)
+        return [(title, row) for title, own in kinds for row in own.to_dict("records")]
+
+    def _heading(self, facts: dict[Any, Any]) -> Heading:
+        size = f"{count(facts['windows'], 'window')} in {count(facts['recordings'], 'recording')}"
+        title = f"Cluster {facts['cluster']} · {size}"
         if self._sites.nunique() > 1 and facts["main_site_share"] >= _ONE_SOURCE:
             title += f", nearly all at {shorten(facts['main_site'] or '(top folder)')}"
-        return [Heading(title), Gallery(list(filter(None, examples)))]
+        return Heading(title)
 
-    def _example(self, title: str, row: dict[Any, Any]) -> Example | None:
-        if self._root is None:
-            return None
+    def _examples(self, root: Path, shown: list[_Titled]) -> list[Example | str]:
+        return [self._example(root, title, row) for title, row in shown]
+
+    def _example(self, root: Path, title: str, row: dict[Any, Any]) -> Example | str:
+        """A window's picture and sound, or why it cannot be read."""
         file, manifest = self._store.files.iloc[row["file"]], self._store.model.manifest
         band = manifest.geometry.front_end
         try:
             clip = cut_clip(
-                unchanged(self._root, file["path"], self._known),
+                unchanged(root, file["path"], self._known),
                 row["start_s"],
                 row["end_s"],
                 channel=row["channel"],
@@ -181,8 +193,7 @@ class ClusterPage:
                 duration_s=file["duration_s"],
             )
         except AudioError as error:
-            self._faults.append(f"{file['path']}: {error.reason}")
-            return None
+            return f"{file['path']}: {error.reason}"
         channel = f", channel {row['channel']}" * bool(row["channel"] and file["channels"] > 1)
         axes = f"{clip.end_s - clip.start_s:.3g} s, {number(clip.low_hz)}–{number(clip.high_hz)} Hz"
         detail = f"{shorten(file['path'], 22)} at {row['start_s']:.1f} s{channel}\n{axes}"

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from harken.progress import progress
 from harken.survey.explore.clustering import (
     Space,
     fit_centres,
@@ -15,7 +14,7 @@ from harken.survey.explore.clustering import (
     nearest_centres,
     reference_points,
 )
-from harken.survey.explore.embeddings import PLACES, Embeddings
+from harken.survey.explore.embeddings import PLACES, Batch, Embeddings
 from harken.survey.explore.search import distinct
 from harken.survey.query import LATEST, query
 
@@ -83,15 +82,14 @@ def cluster_survey(store: Embeddings, count: int | None, seed: int) -> Clustered
     points = space(sample)
     centres, reference = fit_centres(points, count, seed=seed), reference_points(points, seed=seed)
     del sample
-    parts = []
-    with progress("Clustering", store.windows) as advance:
-        for batch in store.batches():
-            points = space(store.vectors(batch))
-            cluster, distance = nearest_centres(points, centres)
-            found = {"cluster": cluster, "distance": distance, "unusual": isolation(points, reference)}
-            parts.append({name: batch[name].copy() for name in PLACES} | found)  # Copies let the file close.
-            advance(len(points))
-    windows = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+
+    def place(batch: Batch) -> Batch:
+        points = space(store.vectors(batch))
+        cluster, distance = nearest_centres(points, centres)
+        found = {"cluster": cluster, "distance": distance, "unusual": isolation(points, reference)}
+        return {name: batch[name].copy() for name in PLACES} | found  # Copies let the file close.
+
+    windows = pd.DataFrame(store.apply("Clustering", place))
     ranks = np.argsort(-np.bincount(windows["cluster"]), kind="stable").argsort()
     return Clustered(store, windows.assign(cluster=ranks[windows["cluster"]] + 1), space, seed)
 

@@ -1,4 +1,8 @@
-"""Group embeddings and find the unusual ones. Plain functions on arrays of [row, feature]."""
+"""Group embeddings and find the unusual ones. Plain functions on arrays of [row, feature].
+
+The fits take one thread. Their steps are so short that threads gain little on an idle computer, and on
+a busy one they spend most of their time waiting for each other.
+"""
 
 import warnings
 from dataclasses import dataclass
@@ -10,7 +14,8 @@ from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.manifold import TSNE
-from sklearn.metrics import silhouette_score
+from sklearn.metrics import pairwise_distances, silhouette_score
+from threadpoolctl import threadpool_limits
 
 from harken.features.band import Floats
 
@@ -19,7 +24,7 @@ _AXES = 48
 _COUNTS = 6, 8, 12, 16, 24, 32
 _FEWEST_EACH = 5
 _NEARLY = 0.1
-_JUDGED_ROWS, _REFERENCE_ROWS, _BLOCK_ROWS = 2000, 2048, 256
+_JUDGED_ROWS, _REFERENCE_ROWS, _BLOCK_ROWS = 2000, 2048, 64
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,8 @@ class Space:
     @classmethod
     def of(cls, vectors: Floats, *, seed: int = 0) -> Self:
         pca = PCA(min(_AXES, *vectors.shape), svd_solver="randomized", random_state=seed)
-        with np.errstate(invalid="ignore"):  # Rows that are all alike have no variance to share out.
+        # Rows that are all alike have no variance to share out.
+        with threadpool_limits(1), np.errstate(invalid="ignore"):
             pca.fit(vectors)
         return cls(pca.mean_.astype(np.float32), pca.components_.T.astype(np.float32))
 
@@ -47,13 +53,18 @@ def fit_centres(points: Floats, count: int | None = None, *, seed: int = 0) -> F
     """K-means on the directions of points in a `Space`. Without a `count`, the silhouette decides."""
     directions = _directions(points)
     counts = [count] if count else [k for k in _COUNTS if k * _FEWEST_EACH <= len(points)] or [2]
-    with warnings.catch_warnings():
+    with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Repeated rows make fewer clusters.
         fits = [KMeans(k, n_init=3, random_state=seed).fit(directions) for k in counts]
-    judged = np.random.default_rng(seed).permutation(len(points))[:_JUDGED_ROWS]
+        judged = np.random.default_rng(seed).permutation(len(points))[:_JUDGED_ROWS]
+        apart = pairwise_distances(directions[judged])
 
     def merit(labels: NDArray[np.intp]) -> float:
-        return silhouette_score(directions[judged], labels) if 1 < len(set(labels)) < len(labels) else -1.0
+        return (
+            silhouette_score(apart, labels, metric="precomputed")
+            if 1 < len(set(labels)) < len(labels)
+            else -1.0
+        )
 
     merits = np.array([merit(fit.labels_[judged]) for fit in fits])
     # Every cluster is one more to listen to, so the fewest that do nearly as well are taken.
@@ -76,13 +87,14 @@ def isolation(points: Floats, reference: Floats) -> Floats:
     """The distance from each point to its third nearest in `reference`, which may hold the point itself."""
     rank = min(_NEIGHBOUR, len(reference)) - 1
     # What the axes miss of two points is taken to be unrelated, so the last column is in no product.
-    across, own = -2 * reference[:, :-1].T, _squares(reference)
+    across, own = np.ascontiguousarray(-2 * reference[:, :-1].T), _squares(reference)
     nearest = np.empty(len(points), np.float32)
     for first in range(0, len(points), _BLOCK_ROWS):
         squares = points[first : first + _BLOCK_ROWS, :-1] @ across
         squares += own
-        squares.partition(rank, axis=1)
-        nearest[first : first + _BLOCK_ROWS] = squares[:, rank]
+        for _ in range(rank):  # Quicker than a partition, for so few
+            squares[np.arange(len(squares)), squares.argmin(axis=1)] = np.inf
+        nearest[first : first + _BLOCK_ROWS] = squares.min(axis=1)
     return np.asarray(np.sqrt((nearest + _squares(points)).clip(0)))
 
 
@@ -92,20 +104,8 @@ def flat_map(points: Floats, *, seed: int = 0) -> Floats:
     tsne = TSNE(perplexity=min(30, (len(points) - 1) / 3), max_iter=500, angle=0.7, random_state=seed)
     # Its start divides by the spread of the points.
     jitter = np.random.default_rng(seed).normal(0, 1e-4, directions.shape)
-    return np.asarray(tsne.fit_transform(directions + jitter), np.float32)
-
-
-def cluster_rows(vectors: Floats, count: int | None = None, *, seed: int = 0) -> NDArray[np.intp]:
-    """The cluster of each row, as `harken cluster` finds it."""
-    points = Space.of(vectors, seed=seed)(vectors)
-    return nearest_centres(points, fit_centres(points, count, seed=seed))[0]
-
-
-def anomaly_scores(vectors: Floats, reference: Floats | None = None, *, seed: int = 0) -> Floats:
-    """How unlike the `reference` rows, or else its fellows, each row is, as `harken cluster` finds it."""
-    usual = vectors if reference is None else reference
-    space = Space.of(usual, seed=seed)
-    return isolation(space(vectors), reference_points(space(usual), seed=seed))
+    with threadpool_limits(1):
+        return np.asarray(tsne.fit_transform(directions + jitter), np.float32)
 
 
 def _directions(points: Floats) -> Floats:

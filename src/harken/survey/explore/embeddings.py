@@ -1,7 +1,7 @@
 """Read a survey's stored embeddings, a batch at a time."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from harken.cores import in_threads
 from harken.errors import HarkenError
 from harken.features.band import Floats
 from harken.model.model import Model
@@ -84,6 +85,11 @@ class Embeddings:
         """Every window. A recording's windows come together, in the order of time."""
         for part in self._parts.values():
             yield from self._batches(part)
+
+    def apply(self, title: str, work: Callable[[Batch], Batch]) -> Batch:
+        """The columns that `work` gives for each batch, on every core, joined in order."""
+        parts = in_threads(title, lambda part: list(map(work, self._batches(part))), [*self._parts.values()])
+        return joined([batch for batches in parts for batch in batches])
 
     def recordings(self, name: str) -> dict[str, tuple[Any, list[Batch]]]:
         """What was heard of each recording in the part of this name, and its windows."""
@@ -183,6 +189,10 @@ class Embeddings:
             raise HarkenError(
                 f"{path} is missing or damaged. Delete {listed} and run the scan again."
             ) from error
+
+
+def joined(batches: list[Batch]) -> Batch:
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def open_embeddings(folder: StrPath) -> Embeddings:

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harken.features.band import Floats
-from harken.survey.explore.embeddings import PLACES, Batch, Embeddings
+from harken.survey.explore.embeddings import PLACES, Batch, Embeddings, joined
 
 _SAME_SOUND = 0.4  # Two windows that share more of their length than this
 
@@ -56,9 +56,9 @@ def _some(batch: Batch, rows: NDArray[np.intp], scores: Floats, example: NDArray
 
 
 def _best(batches: list[Batch], most: int) -> Batch:
-    joined = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-    order = np.argsort(-joined["score"], kind="stable")[:most]
-    return {name: values[order] for name, values in joined.items()}
+    whole = joined(batches)
+    order = np.argsort(-whole["score"], kind="stable")[:most]
+    return {name: values[order] for name, values in whole.items()}
 
 
 def distinct(ranked: pd.DataFrame, most: int) -> list[int]:
