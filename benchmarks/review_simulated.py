@@ -20,13 +20,11 @@ from harken.survey.review.items import Items
 from harken.survey.review.listed import open_list
 from harken.survey.review.names import copy_verdicts, verdicts_table
 from harken.survey.review.queues import Choice
-from harken.survey.review.sample import NO, YES, Strata, threshold_for
 from harken.survey.store import Survey
 from harken.views.review.desk import Desk
 
 FIRST_EACH, SURVEYED, TESTED = 10, 1000, 600
 VERDICTS = (48, 144, 288)
-SAMPLES, THRESHOLDS, DRAWS, WANTED = (48, 96, 192), (0.3, 0.6, 0.9), 200, 0.9
 
 
 def copied(rows: pd.DataFrame, folder: Path) -> pd.DataFrame:
@@ -74,31 +72,6 @@ def rounds(first: pd.DataFrame, audio: Path, called: set[str], work: Path, seed:
             yield queue, verdicts, model
 
 
-def coverage(survey: Path, called: set[str], rng: np.random.Generator) -> Iterator[dict]:
-    """Draw the app's sample again and again, each time from a new shuffle."""
-    items = open_desk(survey).items
-    right, scores = items.table["path"].isin(called).to_numpy(), items.score
-    for verdicts in SAMPLES:
-        for draw, threshold in enumerate(rng.choice(THRESHOLDS, DRAWS).tolist()):
-            strata = Strata(np.arange(len(scores)), scores, rng.integers(2**64, size=len(scores), dtype="u8"))
-            states = np.zeros(len(scores), np.int8)
-            rows = strata.upcoming(states, threshold, verdicts)
-            states[rows] = np.where(right[rows], YES, NO)
-            (found,) = strata.estimates(states, states > 0, [threshold])
-            if not found.detections:
-                continue
-            true = right[scores >= threshold].mean()
-            row = {"verdicts": verdicts, "covered": found.low <= true <= found.high}
-            row |= {"width": found.high - found.low, "error": found.precision - true}
-            curve = [] if draw % 5 else strata.curve(states, states > 0, 0.01)  # The slow part.
-            for name, surely in (("estimate", False), ("cautious", True)) if curve else ():
-                chosen = threshold_for(curve, WANTED, surely=surely)
-                reached = right[scores >= chosen.threshold].mean() if chosen else np.nan
-                row |= {f"{name} offered": float(bool(chosen)), f"{name} gives": reached}
-                row[f"{name} reaches"] = float(reached >= WANTED) if chosen else np.nan
-            yield row
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -108,7 +81,7 @@ def main() -> None:
     rows, work = read(options.data / "whale-clips"), options.work
     called = {Path(path).name for path in rows["path"][rows["label"] == "upcall"]}
     test = copied(rows[rows["fold"] == 4].sample(TESTED, random_state=0), work / "test")
-    scores, draws = [], []
+    scores = []
     for seed in range(options.seeds):
         own = work / str(seed)
         first = rows[rows["fold"] == 1].groupby("label").sample(FIRST_EACH, random_state=seed)
@@ -119,11 +92,8 @@ def main() -> None:
                 saved.write_text(str(roc_auc_score(test["label"] == "upcall", found)))
             scores.append((queue, verdicts, seed, float(saved.read_text())))
             print(*scores[-1], flush=True)
-        for survey in (own / "first", own / f"uncertain-{VERDICTS[-1]}"):
-            draws += coverage(survey, called, np.random.default_rng(seed))
     table = pd.DataFrame(scores, columns=["queue", "verdicts", "seed", "auc"])
     print(table.groupby(["queue", "verdicts"])["auc"].agg(["mean", "std", "min", "max"]).round(3))
-    print(pd.DataFrame(draws).groupby("verdicts").mean().round(3).T, f"\n{len(draws):,} samples")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@ import pytest
 from annotation_files import sound, text
 from recorders import put
 
-from harken.labels.audit import audit, class_counts, group_counts
+from harken.labels.audit import audit
+from harken.labels.counts import class_counts, group_counts
 from harken.labels.facts import measure
 from harken.labels.read import load_labels
 

@@ -17,7 +17,7 @@ EVENTS = pd.DataFrame(
         ("a/x.wav", 0, 0.25, 0.5, "=owl", 0.9, "", "a", 100, 400),
     ],
     columns=EVENT,
-)
+).assign(verified=[True, False])
 FILES = pd.DataFrame(
     [
         ("a/x.wav", "done", "", 2.0, 2.0, 2000),
@@ -98,6 +98,7 @@ def test_kaleidoscope(tmp_path, export):
     table = pd.read_csv(export("kaleidoscope", "out")[0], dtype=str)
     shown = table.loc[1, ["FOLDER", "IN FILE", "CHANNEL", "DATE", "TIME", "DATE-12", "TIME-12"]]
     assert shown.tolist() == ["b", "x.wav", "1", "2024-05-01", "03:00:01", "2024-04-30", "15:00:01"]
+    assert table["MANUAL ID"].fillna("").tolist() == ["", "búho"]
     assert read_back(tmp_path, "out/id.csv") == CALLS
 
 
@@ -105,7 +106,7 @@ def test_kaleidoscope(tmp_path, export):
     ("format", "out", "lines"), [("raven", "a.txt", 1), ("audacity", "a", 0), ("kaleidoscope", "a.csv", 1)]
 )
 def test_no_detections(export, format, out, lines):
-    assert len(export(format, out, pd.DataFrame(columns=EVENT))[0].read_text().splitlines()) == lines
+    assert len(export(format, out, EVENTS[:0])[0].read_text().splitlines()) == lines
 
 
 def test_nothing_is_overwritten_unasked(tmp_path, export):
@@ -140,3 +141,15 @@ def test_time_expanded_files_are_annotated_slowed_down(tmp_path, export):
     events = labels.assign(path="bat.wav", score=1.0)
     files = pd.DataFrame([("bat.wav", "done", "", 1.0, 1.0, 80_000)], columns=FILE)
     assert export("audacity", "bat.txt", events, files)[0].read_text() == "2\t3\tbat\n\\\t100\t900\n"
+
+
+def test_tables_get_names_that_windows_accepts(tmp_path):
+    paths = ["aux/06:00:00.wav", "aux/06?00?00.wav", "../up.wav"]
+    files = pd.DataFrame([(path, "done", "", 2.0, 2.0, 2000) for path in paths], columns=FILE)
+    options = {"format": "audacity", "out": tmp_path / "out", "audio_root": tmp_path, "overwrite": False}
+    written = write_events(EVENTS[:0], files, **options)
+    assert [path.relative_to(tmp_path / "out").as_posix() for path in written] == [
+        "__/up.labels.txt",
+        "_aux/06_00_00.wav.labels.txt",
+        "_aux/06_00_00.wav (2).labels.txt",
+    ]

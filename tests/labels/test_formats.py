@@ -3,7 +3,9 @@ import json
 import pandas as pd
 import pytest
 from annotation_files import RAVEN, raven, rows, tabbed, text
+from surveys import judge, make_survey, recording
 
+import harken
 from harken.errors import HarkenError
 from harken.labels.read import load_labels
 from harken.labels.schema import COLUMNS
@@ -78,7 +80,7 @@ def test_a_clock_time_is_metadata(tmp_path):
     [
         ("path,bird\na.wav,owl", "no column 'label'.*--label-column"),
         ("path,label\n,owl", "line 2: path '' is blank"),
-        ("path,label\na.wav,owl\nTotal,1", "line 3: path 'Total' is not a recording"),
+        ("path,label\na.wav,owl\nTotal,1", "line 3: path 'Total' is a footer"),
         ("path,label", "no rows"),
         ("path,label,state\na.wav,owl,Texas", "line 2: state 'Texas' is not present"),
         ("path,label,channel\na.wav,owl,0", "Count channels from 1"),
@@ -294,3 +296,70 @@ def test_our_own_detections_are_not_a_full_review(tmp_path):
     labels = load_labels(text(tmp_path / "d.csv", content))
     assert rows(labels) == [("a.wav", 1, 2, "owl", "present"), ("a.wav", *UNSEARCHED)]
     assert labels["channel"].isna().all()
+
+
+def test_exported_verdicts_read_as_what_the_reviewer_said(tmp_path):
+    survey = make_survey(tmp_path, [recording("a.wav", calls=[(at, "owl") for at in (1, 2, 3, 4)])])
+    judge(survey, "a.wav", 1, "owl", "confirmed", box_start_s=1.1, box_end_s=1.3)
+    judge(survey, "a.wav", 2, "owl", "rejected", relabel="fox")
+    judge(survey, "a.wav", 3, "owl", "unsure")
+    for what in ("verdicts", "detections", "scores"):
+        harken.export(survey, what=what, out=tmp_path / f"{what}.csv")
+    unsearched = ("a.wav", None, None, "", "uncertain")
+    said = [
+        ("a.wav", 1.1, 1.3, "owl", "present"),
+        ("a.wav", 2, 2.5, "fox", "present"),
+        ("a.wav", 3, 3.5, "owl", "uncertain"),
+    ]
+    assert set(rows(load_labels(tmp_path / "verdicts.csv"))) == {
+        *said,
+        ("a.wav", 2, 2.5, "owl", "absent"),
+        unsearched,
+    }
+    assert set(rows(load_labels(tmp_path / "detections.csv"))) == {
+        *said,
+        ("a.wav", 4, 4.5, "owl", "present"),
+        unsearched,
+    }
+    with pytest.raises(HarkenError, match="scores of windows"):
+        load_labels(tmp_path / "scores.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "yes", "no"),
+    [
+        ("Present", 1, 0),
+        ("presence", "TRUE", "FALSE"),
+        ("Correct?", "y", "n"),
+        ("occurrenceStatus", "present", "absent"),
+    ],
+)
+def test_a_column_that_says_whether_the_class_is_there_is_not_ignored(tmp_path, name, yes, no):
+    table = text(tmp_path / "l.csv", f"file,species,{name}\na.wav,owl,{yes}\nb.wav,owl,{no}\nc.wav,owl,\n")
+    assert load_labels(table)["state"].tolist()[:3] == ["present", "absent", "uncertain"]
+
+
+def test_blank_clock_times_are_not_the_times_of_calls(tmp_path):
+    table = text(tmp_path / "clips.csv", "path,label,score,start_time\nowl/a.wav,owl,0.9,\n")
+    assert rows(load_labels(table)) == [("a.wav", None, None, "owl", "present")]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "path,start_s,end_s,label",
+        "Audiofilename,Starttime,Endtime,OWL",
+        "File,start,end,Common name,Scientific name,Confidence",
+    ],
+)
+def test_a_row_of_totals_is_not_a_recording(tmp_path, header):
+    with pytest.raises(HarkenError, match=r"line 3: .* 'Total' .* Remove the row"):
+        load_labels(text(tmp_path / "l.csv", f"{header}\na.wav,1,2,POS\nTotal,1,2,\n"))
+
+
+def test_any_classifiers_scored_detections_do_not_make_the_rest_background(tmp_path):
+    table = text(tmp_path / "l.csv", "file,start_time,end_time,label,confidence\na.wav,3,6,owl,0.73\n")
+    assert rows(load_labels(table)) == [
+        ("a.wav", 3, 6, "owl", "present"),
+        ("a.wav", None, None, "", "uncertain"),
+    ]

@@ -1,12 +1,17 @@
 import csv
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from surveys import STORED
 
+from harken import Model
+from harken.errors import HarkenError
 from harken.tables.read import numbers, read_table
 from harken.tables.write import write_table
+from harken.workflows.runs import append_result
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
@@ -71,3 +76,14 @@ def test_any_text_and_number_come_back(tmp_path, pairs):
     with (tmp_path / "t.csv").open(encoding="utf-8-sig", newline="") as file:
         for cell, _ in csv.reader(file):
             assert not cell.startswith(tuple("=+-@")) or float(cell) is not None
+
+
+def test_a_table_of_runs_keeps_its_text_however_often_it_grows(tmp_path):
+    model = replace(Model.load(STORED / "survey/model.harken"), name="=first")
+    for seconds in (1, 2, 3):
+        append_result(tmp_path / "runs.csv", model, seconds)
+    runs = pd.read_csv(tmp_path / "runs.csv")
+    assert (runs["model"].tolist(), runs["seconds"].tolist()) == (["'=first"] * 3, [1, 2, 3])
+    (tmp_path / "other.csv").write_bytes(bytes(range(256)))
+    with pytest.raises(HarkenError, match="not a CSV table"):
+        append_result(tmp_path / "other.csv", model, 1)

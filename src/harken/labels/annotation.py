@@ -15,8 +15,10 @@ from harken.labels.formats import (
     plain,
     raven,
     sonic_visualiser,
+    verdicts,
     xeno_canto,
 )
+from harken.labels.presence import with_presence
 from harken.tables.read import column_name, is_text, parse_table, read_table
 from harken.tables.text import NotATable, read_text
 
@@ -35,6 +37,7 @@ _TABLES: dict[str, ModuleType] = {
     "Raven": raven,
     "BirdNET": birdnet,
     "Xeno-canto": xeno_canto,
+    "verdicts": verdicts,
 }
 _EXPECT = [name for module in (plain, *_TABLES.values()) for name in module.EXPECT]
 
@@ -71,7 +74,7 @@ def from_table(
     if not all(column_name(table, name) for name in ("path", "label", "state")):
         for name, module in _TABLES.items():
             if module.recognises(table):
-                return Annotation(source, name, module.read(table, label_column))
+                return Annotation(source, name, with_presence(module.read(table, label_column), table))
     if chanced_on and not (plain.recognises(table) or (label_column and column_name(table, label_column))):
         raise NotATable(f"{source} holds no labels.")
-    return Annotation(source, PLAIN, plain.read(table, label_column))
+    return Annotation(source, PLAIN, with_presence(plain.read(table, label_column), table))

@@ -4,11 +4,8 @@ import pandas as pd
 
 from harken.labels.checks import balance, conflicts, recordings, shortcuts
 from harken.labels.checks.finding import Finding
-from harken.labels.counts import class_counts, group_counts
 from harken.labels.facts import MISSING
 from harken.labels.schema import COLUMNS
-
-__all__ = ["Finding", "audit", "class_counts", "group_counts"]
 
 _CHECKS = (
     recordings.unreadable,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from harken.errors import HarkenError
 from harken.labels.labelled import Labelled
-from harken.labels.splits import cluster_options, clusters, example_counts
+from harken.labels.splits import cluster_counts, cluster_options, clusters, example_counts, held_counts
 from harken.labels.truth import Take
 from harken.progress import notice
 
@@ -36,9 +36,9 @@ def cross_folds(
     by_column: bool = True,
 ) -> Folds:
     """The labels' own `fold` column if there is one, or folds that share out every class."""
-    counts = example_counts(takes, classes)
     if by_column and "fold" in data.labels and (data.labels["fold"] != "").any():
         return _given(takes, data)
+    counts = example_counts(takes, classes)
     options = {
         name: _deal(counts, cluster, count, rng)
         for name, cluster in cluster_options(takes, data.labels, data.facts).items()
@@ -57,22 +57,22 @@ def cross_folds(
     return Folds(options[kept_whole], names, kept_whole if merit(kept_whole) else "")
 
 
-def _crossed(counts: NDArray[np.int64], fold: NDArray[np.intp]) -> NDArray[np.bool_]:
+def _crossed(counts: NDArray[np.int32], fold: NDArray[np.intp]) -> NDArray[np.bool_]:
     """Which classes have examples in more than one fold."""
-    return np.asarray(np.sum([counts[fold == n, :-1].any(axis=0) for n in np.unique(fold)], axis=0) > 1)
+    return np.asarray(np.sum([held_counts(counts, fold == n)[:-1] > 0 for n in np.unique(fold)], axis=0) > 1)
 
 
 def _deal(
-    counts: NDArray[np.int64], cluster: NDArray[np.intp], folds: int, rng: np.random.Generator
+    counts: NDArray[np.int32], cluster: NDArray[np.intp], folds: int, rng: np.random.Generator
 ) -> NDArray[np.intp]:
     """Give each cluster, the weightiest first, to the fold that has least of its classes."""
-    shares = np.zeros((cluster.max() + 1, counts.shape[1]))
-    np.add.at(shares, cluster, counts / counts.sum(axis=0).clip(1))
-    order = rng.permutation(len(shares))
-    held, chosen = np.zeros((folds, counts.shape[1])), np.zeros(len(shares), np.intp)
-    for member in order[np.argsort(-shares[order].max(axis=1), kind="stable")]:
-        chosen[member] = np.argmin(held @ (shares[member] + 1e-9))
-        held[chosen[member]] += shares[member]
+    sizes, totals = cluster_counts(counts, cluster), counts.sum(axis=0).clip(1)
+    order, weights = rng.permutation(len(sizes)), np.array([(own / totals).max() for own in sizes])
+    held, chosen = np.zeros((folds, counts.shape[1])), np.zeros(len(sizes), np.intp)
+    for member in order[np.argsort(-weights[order], kind="stable")]:
+        share = sizes[member] / totals
+        chosen[member] = np.argmin(held @ (share + 1e-9))
+        held[chosen[member]] += share
     return np.asarray(np.unique(chosen, return_inverse=True)[1][cluster])
 
 

@@ -78,9 +78,13 @@ def checked_box(
     return dict(zip(BOX, (start, end, low, high), strict=True))
 
 
-def read_channel(table: pd.DataFrame, *, first: int = 1) -> pd.Series:
-    """The `channel` column, counted from 1, of a format that counts from `first`."""
+def read_channel(table: pd.DataFrame, *, first: int = 1, mixed: bool = False) -> pd.Series:
+    """The `channel` column, counted from 1, of a format that counts from `first`.
+
+    Harken's own results have 0 for all channels `mixed`, which a labels table leaves empty.
+    """
     channel = numbers(table, "channel")
+    channel = channel.mask(mixed & (channel == 0))
     wrong = channel.notna() & ((channel % 1 != 0) | ~channel.between(first, MAX_CHANNEL))
     fail(table, wrong, column(table, "channel"), f"is not a channel. Count channels from {first}.")
     return channel + (1 - first)

@@ -73,30 +73,41 @@ def split_takes(
     }
     kept_whole = max(options, key=lambda name: _validated(counts, options[name]))
     held_out = options[kept_whole]
-    enough = np.flatnonzero(counts[held_out, :-1].sum(axis=0) >= MIN_HELD_OUT).tolist()
+    enough = np.flatnonzero(held_counts(counts, held_out)[:-1] >= MIN_HELD_OUT).tolist()
     judged = any(take.has_background(label) for take in compress(takes, held_out) for label in enough)
     return Split(held_out, kept_whole) if judged else nothing
 
 
-def example_counts(takes: Sequence[Take], classes: int) -> NDArray[np.int64]:
+def example_counts(takes: Sequence[Take], classes: int) -> NDArray[np.int32]:
     """The examples of each [take, class]. One more column marks the takes that hold no call."""
-    counts = np.zeros((len(takes), classes + 1), np.int64)
+    counts = np.zeros((len(takes), classes + 1), np.int32)
     for row, take in zip(counts, takes, strict=True):
         for label in [call.label for call in take.calls()] or [classes]:
             row[label] += 1
     return counts
 
 
-def _validated(counts: NDArray[np.int64], held_out: NDArray[np.bool_]) -> int:
-    return int(np.sum(counts[held_out, :-1].sum(axis=0) >= MIN_HELD_OUT))
+def held_counts(counts: NDArray[np.int32], held_out: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """The totals of some takes, without a copy of their rows."""
+    return np.asarray(counts.sum(axis=0, dtype=np.int64, where=held_out[:, None]))
+
+
+def cluster_counts(counts: NDArray[np.int32], cluster: NDArray[np.intp]) -> NDArray[np.int32]:
+    """The examples of each [cluster, class]."""
+    sizes = np.zeros((cluster.max() + 1, counts.shape[1]), np.int32)
+    np.add.at(sizes, cluster, counts)
+    return sizes
+
+
+def _validated(counts: NDArray[np.int32], held_out: NDArray[np.bool_]) -> int:
+    return int(np.sum(held_counts(counts, held_out)[:-1] >= MIN_HELD_OUT))
 
 
 def _choose(
-    counts: NDArray[np.int64], cluster: NDArray[np.intp], share: float, rng: np.random.Generator
+    counts: NDArray[np.int32], cluster: NDArray[np.intp], share: float, rng: np.random.Generator
 ) -> NDArray[np.bool_]:
     """Fill each class's share with whole clusters, the rarest class first. The best of a few draws wins."""
-    sizes = np.zeros((cluster.max() + 1, counts.shape[1]), np.int64)
-    np.add.at(sizes, cluster, counts)
+    sizes = cluster_counts(counts, cluster)
     totals = sizes.sum(axis=0)
     wanted = np.where(totals >= MIN_EXAMPLES, np.maximum(np.round(share * totals), MIN_HELD_OUT), 0)
     wanted[-1] = max(round(share * totals[-1]), min(1, totals[-1] - 1))
@@ -113,7 +124,7 @@ def _choose(
         return chosen[cluster]
 
     def merit(held_out: NDArray[np.bool_]) -> tuple[int, float]:
-        miss = np.abs(counts[held_out].sum(axis=0) - wanted) / np.maximum(totals, 1)
+        miss = np.abs(held_counts(counts, held_out) - wanted) / np.maximum(totals, 1)
         return _validated(counts, held_out), -float(miss.sum())
 
     return max((draw() for _ in range(_TRIES)), key=merit)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from harken.errors import HarkenError, UsageError
 from harken.labels.coverage import without_masks
+from harken.labels.file_names import distinct, safe_name
 from harken.labels.formats import audacity, kaleidoscope, raven
 from harken.labels.schema import BOX
 from harken.labels.timeline import read_timeline
@@ -17,6 +18,7 @@ from harken.progress import notice, progress
 from harken.tables.write import write_table
 from harken.wording import count
 
+_LONGEST_NAME = 220  # Bytes, so that an ending fits within 255.
 _WRITERS = {"raven": (raven.write, ".Table.1.selections.txt"), "audacity": (audacity.write, ".labels.txt")}
 
 
@@ -118,15 +120,13 @@ def _as_stored(
 
 def _file_names(paths: list[str], out: Path, ending: str) -> dict[str, Path]:
     """Mirror the audio's folders. Recordings that share a stem keep their extensions."""
-    stems = {path: str(PurePosixPath(path).with_suffix("")) for path in paths}
-    shared, taken = Counter(stem.casefold() for stem in stems.values()), Counter[str]()
-    names = {}
-    for path, stem in stems.items():
-        name = stem if shared[stem.casefold()] == 1 else path
-        taken[name.casefold()] += 1
-        repeat = taken[name.casefold()]
-        names[path] = out / (name + (f" ({repeat})" if repeat > 1 else "") + ending)
-    return names
+    safe = ["/".join(safe_name(part, _LONGEST_NAME) for part in path.split("/")) for path in paths]
+    stems = [str(PurePosixPath(path).with_suffix("")) for path in safe]
+    shared = Counter(stem.casefold() for stem in stems)
+    names = distinct(
+        stem if shared[stem.casefold()] == 1 else path for stem, path in zip(stems, safe, strict=True)
+    )
+    return {path: out / (name + ending) for path, name in zip(paths, names, strict=True)}
 
 
 def _write_texts(texts: dict[Path, list[str]], out: Path, *, new_folder: bool) -> None:

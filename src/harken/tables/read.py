@@ -30,6 +30,7 @@ MAX_CELLS = 50_000_000
 HEADER_WITHIN = 100
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_FOOTER = re.compile(r"(grand )?(totals?|sum):?|```", re.IGNORECASE)
 _QUOTED = re.compile(r'\s*"((?:[^"]|"")*+)"\s*')
 _QUOTED_CELL = re.compile(r'(?<![^\t\r\n])"(?:[^"\t]|"")*+"(?![^\t\r\n])')
 
@@ -57,7 +58,10 @@ def parse_table(text: str, source: Path, *, expect: Collection[str], least: int 
     skip, separator = _find_header(text, source, expect, least)
     rows = split_rows(text, source, separator, skip=skip)
     _, header = next(rows)
-    return from_rows((row for row in rows if row[1] != header), header, source, separator)
+    table = from_rows((row for row in rows if row[1] != header), header, source, separator)
+    if table.size and _FOOTER.fullmatch((last := table.iloc[-1:, 0]).iloc[0]):
+        fail(table, last != "", last, "is a footer, not data. Remove the row.")
+    return table
 
 
 def split_rows(text: str, source: Path, separator: str, *, skip: int = 0) -> Iterator[Row]:

@@ -8,6 +8,8 @@ import pandas as pd
 from harken.errors import HarkenError
 from harken.model.model import Model
 from harken.output import StrPath, check_output
+from harken.tables.read import read_table
+from harken.tables.text import NotATable
 from harken.tables.write import write_table
 
 _FIRST = ["finished", "model", "recipe"]
@@ -18,8 +20,8 @@ def read_results(path: StrPath) -> pd.DataFrame:
     if not check_output(path, overwrite=True).exists():
         return pd.DataFrame()
     try:
-        rows = pd.read_csv(path, converters=dict.fromkeys(_FIRST, str))
-    except ValueError:
+        rows = read_table(path, expect=_FIRST)
+    except NotATable:
         rows = pd.DataFrame()
     if list(rows.columns[: len(_FIRST)]) != _FIRST:
         raise HarkenError(f"{path} is not a CSV table of Harken's results. Give --results another name.")
@@ -52,5 +54,5 @@ def append_result(path: StrPath, model: Model, seconds: float) -> None:
             for key, value in values.items()
         },
     }
-    rows = pd.DataFrame([*read_results(path).to_dict("records"), row])
+    rows = pd.DataFrame([*read_results(path).to_dict("records"), row], dtype=object)
     write_table(rows, Path(path), "csv")

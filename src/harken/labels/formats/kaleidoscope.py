@@ -49,7 +49,7 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
 
 
 def to_table(events: pd.DataFrame, audio_root: Path) -> pd.DataFrame:
-    """Detections in the layout of `id.csv`, with `MANUAL ID` left for the reviewer."""
+    """Detections in the layout of `id.csv`, where `MANUAL ID` holds the confirmed ones."""
     clock = [
         datetime.fromisoformat(text) if text else None for text in as_text(events["start_time"]).to_pylist()
     ]
@@ -69,6 +69,6 @@ def to_table(events: pd.DataFrame, audio_root: Path) -> pd.DataFrame:
             **times,
             "AUTO ID*": events["label"],
             "SCORE": events["score"].astype("float64").round(4),
-            "MANUAL ID": "",
+            "MANUAL ID": events["label"].where(events["verified"], ""),
         }
     )

@@ -5,9 +5,11 @@ import re
 import pandas as pd
 
 from harken.errors import HarkenError
+from harken.labels.formats.verdicts import STATES
 from harken.labels.schema import (
     ABSENT,
     AUTOMATIC,
+    PARTIAL,
     PRESENT,
     UNCERTAIN,
     NoLabelColumn,
@@ -42,6 +44,7 @@ _STATES = {
     **dict.fromkeys([ABSENT, "notpresent"], ABSENT),
     **dict.fromkeys([UNCERTAIN, "unknown", "unsure"], UNCERTAIN),
 }
+_SCORES = ("channel", "start_s", "score", "weight")
 _DETECTIONS = ("channel", "start_s", "score", "start_time")
 
 
@@ -52,14 +55,17 @@ def recognises(table: pd.DataFrame) -> bool:
 
 def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
     """A table with times and no paths annotates the recording that it is named after."""
+    if all(column_name(table, name) for name in _SCORES) and not column_name(table, "state"):
+        raise HarkenError(
+            f"{table.attrs['source']} holds scores of windows, of which most are no call. Export the "
+            "survey's verdicts or detections instead."
+        )
     start, end, duration = _time_columns(table)
     path = column_name(table, *PATH) if start else require(table, *PATH)
     if not path and table.empty:
         return whole_recordings([""])
     if path:
         fail(table, table[path] == "", table[path], "is blank. Name the recording on every row.")
-        footer = table[path].str.fullmatch(r"(?i)(grand )?(totals?|sum):?|[`=*-]+")
-        fail(table, footer, table[path], "is not a recording. Remove the row.")
     label = _label_name(table, label_column)
     low, high = column_name(table, *_LOW), column_name(table, *_HIGH)
     start_s = numbers(table, start or "start_s")
@@ -76,18 +82,28 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
     drawn = box["high_hz"].notna() & start_s.notna()
     state = state.mask((text == "") & (stated == "") & (drawn | (not label)), UNCERTAIN)
     state = state.mask((text == "") & (state == ABSENT), PRESENT)
-    detections = all(column_name(table, name) for name in _DETECTIONS) and not column_name(table, "state")
-    channel = read_channel(table, first=0) - 1 if detections else read_channel(table)
+    own = all(column_name(table, name) for name in _DETECTIONS) and not column_name(table, "state")
+    said = column(table, "verdict" * own).str.lower().map(STATES)
+    found = {}
+    if (own or (start and _is_scored(table))) and not column_name(table, "coverage"):
+        found["coverage"] = said.isna().map({True: AUTOMATIC, False: PARTIAL})
     return make_rows(
         table,
         [path, label, start, end, duration, low, high, "state", "channel"],
         path=table[path] if path else "",
         **box,
-        channel=channel.mask(channel == 0),
+        channel=read_channel(table, mixed=own),
         label=text,
-        state=state,
-        **({"coverage": AUTOMATIC} if detections and not column_name(table, "coverage") else {}),
+        state=said.fillna(state),
+        **found,
     )
+
+
+def _is_scored(table: pd.DataFrame) -> bool:
+    """Whether every row has a classifier's score. People rate their confidence in words or whole numbers."""
+    scores = column(table, "score", "confidence", "probability")
+    fraction = scores.str.fullmatch(r"0?[.,][0-9]+")
+    return bool(fraction.any() and (scores != "").all()) and not column_name(table, "state")
 
 
 def _label_name(table: pd.DataFrame, label_column: str | None) -> str:
@@ -106,6 +122,8 @@ def _time_columns(table: pd.DataFrame) -> tuple[str | None, str | None, str | No
     start, end = column_name(table, *_START, *_LOOSE_START), column_name(table, *_END)
     if start and not column_name(table, *_START) and table[start].str.contains(r"\d[-/]\d+[-/]\d").any():
         return None, None, None  # the date on which each recording began
+    if start and not end and (table[start] == "").all():
+        return None, None, None
     if start and key(start) in ("onset", "onsets"):
         end = end or column_name(table, "offset (s)", "offset")
     duration = column_name(table, "duration_s", "duration") if start and not end else None

@@ -84,7 +84,9 @@ def _rounded(values: pd.Series, step: float) -> pd.Series:
 
 
 def _degrees(text: str, most: float) -> float:
-    match = re.fullmatch(r"([+-]?\d+(?:\.\d+)?)°? ?([NESW]?)", text.replace(",", ".").replace("−", "-"))
+    match = re.fullmatch(
+        r"([+-]?\d+(?:\.\d+)?(?:E[+-]\d\d?)?)°? ?([NESW]?)", text.replace(",", ".").replace("−", "-")
+    )
     if not match or abs(degrees := float(match[1])) > most:
         return nan
     return -abs(degrees) if match[2] in ("S", "W") else degrees

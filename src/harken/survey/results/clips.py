@@ -1,6 +1,5 @@
 """Cut detections out of their recordings, into folders named by class."""
 
-import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -11,6 +10,7 @@ import soundfile
 
 from harken.audio.recording import AudioError, Recording
 from harken.errors import HarkenError, UsageError
+from harken.labels.file_names import distinct, safe_name
 from harken.output import StrPath, atomic, check_output
 from harken.progress import notice, progress
 from harken.survey.audio import unchanged
@@ -20,8 +20,6 @@ from harken.tables.write import write_table
 from harken.wording import count
 
 INDEX = "clips.csv"
-
-_UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.I)
 
 
 def check_clip_folder(out: StrPath | None, best: int | None) -> Path:
@@ -77,15 +75,15 @@ def _plan(results: Results, found: pd.DataFrame) -> pd.DataFrame:
     length_s = (1.25 * (found["end_s"] - found["start_s"])).clip(lower=window_s).clip(upper=duration_s)
     first_s = ((found["start_s"] + found["end_s"] - length_s) / 2).clip(0, duration_s - length_s)
     first = (first_s * rate).round()
-    labels = pd.Series(sorted(found["label"].unique()), dtype="str")
-    folders = dict(zip(labels, _distinct(labels.map(_safe), reserved=INDEX), strict=True))
+    labels = sorted(found["label"].unique())
+    folders = dict(zip(labels, distinct(map(safe_name, labels), reserved=INDEX), strict=True))
     names = [
-        f"{folders[label]}/{_safe(str(PurePosixPath(path).with_suffix('')))}_{start_s:.3f}s"
+        f"{folders[label]}/{safe_name(str(PurePosixPath(path).with_suffix('')))}_{start_s:.3f}s"
         for label, path, start_s in zip(found["label"], found["path"], found["start_s"], strict=True)
     ]
     return pd.DataFrame(
         {
-            "path": _distinct(pd.Series(names, dtype="str")) + ".wav",
+            "path": pd.Series(distinct(names), dtype="str") + ".wav",
             **found[["label", "score", "verified", "site", "start_time"]],
             "group": found["path"],
             "source": found["path"],
@@ -110,20 +108,3 @@ def _cut(recording: Recording, clips: pd.DataFrame, folder: Path) -> Iterator[in
             subtype = "PCM_24" if (whole & 0xFFFF).any() else "PCM_16"
             soundfile.write(file, whole, recording.sample_rate, subtype, format="WAV")
         yield number
-
-
-def _safe(name: str) -> str:
-    """One part of a path that every system accepts. Its end is kept, where a recording has its time."""
-    return _UNSAFE.sub("_", name.encode()[-120:].decode(errors="ignore")) or "_"
-
-
-def _distinct(names: pd.Series, reserved: str = "") -> pd.Series:
-    """Number the names that would be one on a drive that ignores case."""
-    taken, distinct = {reserved}, []
-    for name in names:
-        candidate, repeat = name, 1
-        while candidate.casefold() in taken:
-            candidate = f"{name} ({(repeat := repeat + 1)})"
-        taken.add(candidate.casefold())
-        distinct.append(candidate)
-    return pd.Series(distinct, dtype="str")

@@ -6,6 +6,7 @@ import pandas as pd
 
 from harken.errors import HarkenError
 from harken.labels.schema import MAX_CHANNEL, read_box
+from harken.labels.words import tidy
 from harken.output import StrPath
 from harken.survey.review.verdicts import MAX_NAME
 from harken.tables.read import column, fail, from_frame, numbers, read_table, require
@@ -51,7 +52,7 @@ def read_list(table: pd.DataFrame, files: pd.DataFrame, root: Path, label: str) 
         column(table, "channel"),
         "is not a channel of the recording. Count from 1.",
     )
-    labels = column(table, "label").replace("", label)
+    labels = column(table, "label").map(tidy).replace("", label)
     fail(
         table,
         labels.str.contains(";") | (labels.str.len() > MAX_NAME),

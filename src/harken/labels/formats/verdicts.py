@@ -1,0 +1,37 @@
+"""The verdicts of a review, as `harken export --what verdicts` writes them."""
+
+import pandas as pd
+
+from harken.labels.schema import ABSENT, BOX, PARTIAL, PRESENT, UNCERTAIN, make_rows, read_box, read_channel
+from harken.tables.read import column, column_name, fail, numbers
+
+EXPECT = ("path", "label", "verdict", "relabel")
+STATES = {"confirmed": PRESENT, "rejected": ABSENT, "unsure": UNCERTAIN}
+_DRAWN = {"start_s": "box_start_s", "end_s": "box_end_s"}
+
+
+def recognises(table: pd.DataFrame) -> bool:
+    """Whether the columns are those of verdicts."""
+    return all(column_name(table, name) for name in EXPECT)
+
+
+def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
+    """A row for each verdict, and one more where it gives another label. Nothing else was looked at."""
+    verdict, relabel = column(table, "verdict"), column(table, "relabel")
+    state = verdict.str.lower().map(STATES)
+    fail(table, state.isna(), verdict, "is not confirmed, rejected or unsure. Correct it.")
+    box = read_box(table, *BOX)
+    box |= {name: numbers(table, drawn).fillna(box[name]) for name, drawn in _DRAWN.items()}
+    rows = make_rows(
+        table,
+        [*EXPECT, *BOX, *_DRAWN.values(), "channel", "time"],
+        path=column(table, "path"),
+        **box,
+        channel=read_channel(table, mixed=True),
+        label=column(table, "label"),
+        state=state,
+        coverage=PARTIAL,
+    )
+    others = rows.assign(label=relabel, state=PRESENT)[relabel != ""]
+    # To reject a sound that had no label says nothing of any class.
+    return pd.concat([rows[rows["label"] != ""], others]).sort_index(kind="stable")
