@@ -14,7 +14,7 @@ import harken
 from harken.audio import find
 from harken.survey import scan as scanning
 from harken.survey.store import Survey
-from harken.survey.work import process, worker
+from harken.survey.work import launch, worker
 from harken.survey.work.analyse import Analyst
 from harken.survey.work.job import Job
 
@@ -84,7 +84,7 @@ worker.main()
 def test_unplugged_audio_stops_the_scan_and_fails_no_file(scanned, audio, tmp_path, monkeypatch):
     survey = tmp_path / "survey"
     with monkeypatch.context() as patch:
-        patch.setattr(process, "_COMMAND", [sys.executable, "-c", UNPLUGGED.format(audio=str(audio))])
+        patch.setattr(launch, "_COMMAND", [sys.executable, "-c", UNPLUGGED.format(audio=str(audio))])
         with pytest.raises(harken.HarkenError, match="Connect its drive"):
             scan(audio, survey)
     assert harken.export(survey, what="files")["status"].tolist() == ["done"] * 3
@@ -99,9 +99,9 @@ def test_a_read_that_fails_once_does_not_shorten_a_recording(scanned, monkeypatc
     found, analyst = next(find.find_audio(scanned / "audio")), Analyst(Job(str(MODEL), floor=0.1))
     whole, pieces = analyst.analyse(found), harken.audio.recording.Recording._pieces
 
-    def dropping_out(recording, frames):
+    def dropping_out(recording, frames, first):
         monkeypatch.undo()
-        yield next(pieces(recording, 1000))
+        yield next(pieces(recording, 1000, first))
         raise OSError(errno.EIO, "Input/output error")
 
     monkeypatch.setattr(harken.audio.recording.Recording, "_pieces", dropping_out)

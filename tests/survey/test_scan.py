@@ -12,7 +12,7 @@ from sounds import NAMES, RATE, scene, survey_audio, write
 
 import harken
 from harken.audio.find import find_audio
-from harken.survey.work import process
+from harken.survey.work import launch, process
 from harken.survey.work.analyse import Analyst
 from harken.survey.work.job import Job
 
@@ -160,7 +160,7 @@ def test_a_crash_or_a_hang_costs_one_file_which_is_tried_again(scan, files, tmp_
     for number in range(20):
         write(tmp_path / "audio" / f"{number}.wav", scene(3, [(1, "hoot")]))
     with monkeypatch.context() as patch:
-        patch.setattr(process, "_COMMAND", [sys.executable, "-c", FAULTY_WORKER])
+        patch.setattr(launch, "_COMMAND", [sys.executable, "-c", FAULTY_WORKER])
         patch.setattr(process, "HANG_S", 4)
         assert len(scan(workers=1)) == 18
     assert files().query("status == 'failed'")["reason"].to_dict() == {

@@ -42,7 +42,7 @@ def open_with_libsndfile(reopen: Callable[[], Decoder]) -> Stream:
             partial(decoded_chunks, reopen),
             partial(decoded_from, reopen),
             is_16_bit=sound.subtype == "PCM_16",
-            lossy=sound.format in ("MP3", "OGG"),
+            lossy=sound.subtype.startswith(("MPEG", "VORBIS", "OPUS")),
             tags={key: text.encode() for key, text in sound.copy_metadata().items()},
         )
 

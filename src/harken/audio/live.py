@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import nan
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +35,15 @@ class Liveness:
                     runs.feed(samples[start:stop], self.frames + start)
                     done = stop
         self.frames += block.shape[1]
+
+    def state(self) -> list[Any]:
+        """All that has been taken, as JSON."""
+        return [self.frames, *(runs.state() for runs in self._runs)]
+
+    def restore(self, state: list[Any]) -> None:
+        self.frames, *channels = state
+        for runs, own in zip(self._runs, channels, strict=True):
+            runs.restore(own)
 
     def dead_spans(self) -> list[NDArray[np.int64]]:
         """For each channel, the [k, 2] start and stop samples of its dead stretches so far."""
@@ -79,6 +89,12 @@ class _Runs:
         self._min_run = min_run
         self._closed: list[tuple[int, int]] = []
         self._start, self._fed, self._value = 0, 0, nan
+
+    def state(self) -> list[Any]:
+        return [self._closed, self._start, self._fed, self._value]
+
+    def restore(self, state: list[Any]) -> None:
+        self._closed, self._start, self._fed, self._value = state
 
     def feed(self, samples: NDArray[np.float32], position: int) -> None:
         changes = np.flatnonzero(samples[1:] != samples[:-1]) + (position + 1)

@@ -4,6 +4,8 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 from typing import Self
@@ -14,7 +16,7 @@ from numpy.typing import NDArray
 from harken.audio.container import open_stream
 from harken.audio.metadata import read_metadata
 from harken.audio.stream import CUT_SHORT, MAX_BLOCK_SAMPLES, AudioError, Chunk, Unreadable, check_layout
-from harken.audio.triggered import find_gaps, stored_stretches, with_gaps
+from harken.audio.triggered import MARKER_FRAMES, find_gaps, stored_stretches, with_gaps
 from harken.output import StrPath
 
 __all__ = ["AudioError", "Recording", "broke_off"]
@@ -49,23 +51,28 @@ class Recording:
             self._marker_phase, added = find_gaps(stream, location.name, self.metadata)
             on_failure.pop_all()
         self.frames = stream.frames + added
-        self.partial = stream.partial
+        self.partial, self._uneven = stream.partial, False
         self.notes = stream.notes + [_TRIGGERED] * bool(added) + self.metadata.notes
 
     @property
     def duration_s(self) -> float:
         return self.frames / self.sample_rate
 
-    def blocks(self, frames: int) -> Iterator[NDArray[np.float32]]:
-        """Yield new [channels, n] arrays in -1..1, each of at most `frames`, from the start of the file.
+    @property
+    def seekable(self) -> bool:
+        """Whether `blocks` could begin anywhere in what it has read, and give the very same from there."""
+        return not (self._stream.lossy or self._uneven)
+
+    def blocks(self, frames: int, first: int = 0) -> Iterator[NDArray[np.float32]]:
+        """Yield new [channels, n] arrays in -1..1, each of at most `frames`, from the sample `first`.
 
         Damage ends the audio early and sets `partial`. `AudioError` is raised if nothing can be used.
         """
         frames = min(frames, MAX_BLOCK_SAMPLES // self.channels)
-        position = self._clipped = 0
+        position, self._clipped = first, 0
         with self._faults():
             try:
-                for piece in self._pieces(max(frames, _MIN_READ_FRAMES)):
+                for piece in self._pieces(max(frames, _MIN_READ_FRAMES), first):
                     for start in range(0, len(piece), frames):
                         yield self._scaled(piece[start : start + frames])
                     position += len(piece)
@@ -122,11 +129,14 @@ class Recording:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _pieces(self, frames: int) -> Iterator[Chunk]:
+    def _pieces(self, frames: int, first: int) -> Iterator[Chunk]:
+        stream = (
+            replace(self._stream, chunks=partial(self._stream.chunks_from, first)) if first else self._stream
+        )
         if self._marker_phase is None:
-            yield from self._stream.chunks(repeat(frames))
+            yield from stream.chunks(repeat(frames))
             return
-        for piece in with_gaps(self._stream, self._marker_phase, frames):
+        for piece in with_gaps(stream, (self._marker_phase - first) % MARKER_FRAMES, frames):
             if isinstance(piece, int):
                 self._note(_TRIGGERED)
                 yield np.broadcast_to(np.int16(0), (piece, 1))
@@ -150,6 +160,7 @@ class Recording:
         return np.ascontiguousarray(chunk.T, np.float32)
 
     def _note(self, text: str) -> None:
+        self._uneven = True
         if text not in self.notes:
             self.notes.append(text)
 

@@ -3,12 +3,14 @@
 import io
 import sys
 from collections.abc import Iterable
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from harken.errors import HarkenError, UsageError
+from harken.survey.work.launch import head_start
 from harken.version import __version__
 
 COMMANDS = (
@@ -16,6 +18,7 @@ COMMANDS = (
     *("models", "recipe", "train", "tune", "pretrain", "distil", "evaluate"),
     *("predict", "embed", "scan", "merge", "search", "cluster", "review", "report", "export"),
 )
+_WITH_WORKERS = {"predict", "embed", "scan"}
 
 
 def _version(wanted: bool) -> None:
@@ -49,8 +52,10 @@ def main() -> None:
     """Run a command. Exit codes: 0 done, 1 failed, 2 wrong usage, 3 finished but some files failed."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Redirected on Windows, it cannot hold every name.
+    named = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
-        build([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)(prog_name="harken")
+        with head_start() if _WITH_WORKERS.intersection(named) else nullcontext():
+            build(named or COMMANDS)(prog_name="harken")
     except (HarkenError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -27,8 +27,17 @@ class Band(ABC):
         def hop_s(self) -> float: ...
 
     @abstractmethod
-    def stream(self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map) -> Iterator[Floats]:
-        """Turn blocks of [channel, sample] into blocks of [channel, frame, band], in bounded memory."""
+    def stream(
+        self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map, first: int = 0
+    ) -> Iterator[Floats]:
+        """Turn blocks of [channel, sample] into blocks of [channel, frame, band], in bounded memory.
+
+        `first` is the frame of an `entry`, at whose sample the blocks begin.
+        """
+
+    @abstractmethod
+    def entry(self, frame: int, sample_rate: int) -> tuple[int, int]:
+        """The last sample and frame up to this one from which `stream` can begin, with the same result."""
 
     @abstractmethod
     def live(self, frames: Floats) -> NDArray[np.bool_]:

@@ -7,10 +7,10 @@ seconds and the bands in hertz, and gives power density, which does not depend o
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import count
 from typing import ClassVar
 
 import numpy as np
-import scipy  # Its parts load on first use, which spares the process that only directs a scan.
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
@@ -49,18 +49,23 @@ class Mel(Band):
     def live(self, frames: Floats) -> NDArray[np.bool_]:
         return np.asarray(frames.max(axis=-1) > QUIETEST)
 
-    def stream(self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map) -> Iterator[Floats]:
-        """Turn blocks of [channel, sample] into blocks of [channel, frame, band], in bounded memory."""
+    def entry(self, frame: int, sample_rate: int) -> tuple[int, int]:
+        frame -= frame % _GROUP
+        return max(int(frame * (self.hop_s * sample_rate)) - len(_plan(self, sample_rate).taper), 0), frame
+
+    def stream(
+        self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map, first: int = 0
+    ) -> Iterator[Floats]:
         plan = _plan(self, sample_rate)
         size, hop = len(plan.taper), self.hop_s * sample_rate
         held: Floats | None = None
-        offset = done = 0
+        offset, done = self.entry(first, sample_rate)
 
         def transform(samples: Floats, stop: int) -> Floats:
             # Frames at the two ends move inward: padding would put a click there.
             starts = self.positions(np.arange(done, stop) + 0.5, sample_rate) - size // 2 - offset
             starts = np.minimum(np.maximum(starts, 0), samples.shape[1] - size)
-            groups = [starts[first : first + _GROUP] for first in range(0, len(starts), _GROUP)]
+            groups = [starts[at : at + _GROUP] for at in range(0, len(starts), _GROUP)]
             frames = sliding_window_view(samples, size, axis=1)
             return np.concatenate(list(spread(partial(plan.transform, frames), groups)), axis=1)
 
@@ -101,7 +106,10 @@ class _Plan:
             if not (tapered[0, 0] or tapered[-1, -1] or tapered.any()):
                 continue  # Triggered recordings are mostly gaps.
             tapered *= self.taper
-            parts = scipy.fft.rfft(tapered, self.fft_size).view(np.float32)
+            if padding := self.fft_size - len(self.taper):
+                tapered = np.pad(tapered, ((0, 0), (0, padding)))
+            # With any other norm, or padding of its own, NumPy takes a path that is several times slower.
+            parts = np.fft.rfft(tapered, norm="forward").view(np.float32)
             parts *= parts
             for bands, columns, weights in self.products:
                 np.matmul(parts[:, columns], weights, out=out[:, bands])
@@ -112,9 +120,9 @@ class _Plan:
 @lru_cache(maxsize=32)
 def _plan(mel: Mel, sample_rate: int) -> _Plan:
     size = max(4, round(mel.frame_s * sample_rate))
-    fft_size = scipy.fft.next_fast_len(size, real=True)
+    fft_size = next(n for n in count(size) if not 30**32 % n)  # Its only factors are 2, 3 and 5.
     taper = np.hanning(size + 1)[:-1]
-    taper /= np.sqrt(sample_rate * np.sum(taper**2))
+    taper *= fft_size / np.sqrt(sample_rate * np.sum(taper**2))
     hz = np.arange(fft_size // 2 + 1) * sample_rate / fft_size
     edges = mel.edges_hz()[:, None]
     # A band is never narrower than the spacing of the spectrum, or it could fall between two lines.

@@ -35,7 +35,14 @@ class Waveform(Band):
     def live(self, frames: Floats) -> NDArray[np.bool_]:
         return np.asarray(frames.max(axis=-1) - frames.min(axis=-1) > _NOTHING)
 
-    def stream(self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map) -> Iterator[Floats]:
+    def entry(self, frame: int, sample_rate: int) -> tuple[int, int]:
+        """A resampler's rounding depends on where it began."""
+        untouched = sample_rate == self.sample_rate and not (self.filtered and sample_rate > 2 * self.high_hz)
+        return (frame * self.bands, frame) if untouched else (0, 0)
+
+    def stream(
+        self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map, first: int = 0
+    ) -> Iterator[Floats]:
         """Turn blocks of [channel, sample] into blocks of [channel, frame, sample], in bounded memory."""
         rate: float = sample_rate
         if self.filtered and rate > 2 * self.high_hz:

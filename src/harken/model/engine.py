@@ -1,6 +1,6 @@
 """The one engine from audio to windows to scores. Scans, predictions and validation all use it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from math import ceil, gcd
 from typing import NamedTuple
 
@@ -17,9 +17,6 @@ NOTHING = -30.0
 """The logit of a window that is digital silence, or was passed over."""
 
 _MOST_SLOTS = 32
-
-Chooser = Callable[[NDArray[np.int64]], NDArray[np.bool_]]
-"""Given the first frames of some windows, says which of them to score."""
 
 
 class Scored(NamedTuple):
@@ -69,15 +66,13 @@ class Engine:
             quiet = np.full((1, whole, geometry.front_end.bands), geometry.front_end.silence, np.float32)
             self.silence = self._run(quiet, map)[0][0]
 
-    def score(
-        self, frames: Iterable[Floats], spread: Spread = map, choose: Chooser | None = None
-    ) -> Iterator[Scored]:
+    def score(self, frames: Iterable[Floats], spread: Spread = map) -> Iterator[Scored]:
         """Score one recording's blocks of [channel, frame, band]."""
         for starts, windows in self.network.windows(frames):
-            yield Scored(starts, *self.score_windows(windows, spread, choose(starts) if choose else True))
+            yield Scored(starts, *self.score_windows(windows, spread))
 
     def score_windows(
-        self, windows: Floats, spread: Spread = map, chosen: NDArray[np.bool_] | bool = True
+        self, windows: Floats, spread: Spread = map, chosen: NDArray[np.bool_] | np.bool_ = np.True_
     ) -> tuple[Floats, Floats]:
         """The logits and activity of [..., frame, band]."""
         live = self.network.live(windows)

@@ -20,6 +20,7 @@ class Network:
 
     def __init__(self, model: Model, *, batch: int | None = None) -> None:
         self.geometry = geometry = model.manifest.geometry
+        self.front_end = geometry.front_end
         self._name, self._encoding = model.name, model.manifest.encoding
         self._frames = geometry.repeat_frames or geometry.window_frames
         try:

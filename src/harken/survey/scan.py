@@ -24,6 +24,7 @@ from harken.survey.rounds import Shard
 from harken.survey.store import Settings, Survey, withdrawal
 from harken.survey.work.backlog import Backlog
 from harken.survey.work.job import Job, Result
+from harken.survey.work.journal import forget
 from harken.survey.work.pool import Results, Team, run_backlog
 
 FLOOR = 0.01
@@ -137,6 +138,8 @@ def scan_files(
         screen=screen,
         device=device,
         url=source.url,
+        survey=str(survey.folder.absolute()),
+        save_every_s=SAVE_EVERY_S,
     )
     with Backlog(changes.due(files)) as backlog:
         # Nothing joins earlier results until it is known to be of the same audio.
@@ -155,6 +158,8 @@ def scan_files(
     tally.earlier = changes.earlier
     changes.note_missing()
     survey.rounds.finish(shard, source.only)
+    if not survey.unfinished:
+        forget(survey.folder)
     return tally
 
 
@@ -175,6 +180,10 @@ def _store(results: Results, tally: Tally, source: Source, changes: Changes, spo
             if kept:
                 # In one part, so that a renamed file is never counted twice, nor lost.
                 tally.survey.append([*kept, *map(withdrawal, changes.moved(kept))], spool)
+                forget(
+                    tally.survey.folder,
+                    [found.name for found, result in kept if result["file"]["status"] != "failed"],
+                )
 
     try:
         for item in results:

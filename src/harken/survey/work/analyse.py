@@ -1,50 +1,29 @@
 """What a worker does with one recording."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from harken.audio.files import NOTE_SEPARATOR, file_row
 from harken.audio.find import Found
 from harken.audio.fingerprint import fingerprint
 from harken.audio.recording import AudioError, Recording
-from harken.features.band import Floats, Spread
+from harken.features.band import Floats
 from harken.features.front_end import FrontEnd
 from harken.model.calibration import probability
-from harken.model.engine import NOTHING, Engine
+from harken.model.engine import NOTHING, Engine, Scored
 from harken.model.listen import Listening
 from harken.model.model import Model
 from harken.survey.work.findings import Findings, Heard
 from harken.survey.work.job import TOO_NARROW, Job, Result, unread
+from harken.survey.work.journal import Record
+from harken.survey.work.reader import Reader
 from harken.survey.work.screen import Screen
-from harken.survey.work.spool import Embedder
-
-
-@dataclass
-class _Reader:
-    """Reads one recording, as often as it is asked to. `listening` is the last reading."""
-
-    listening: Listening
-    job: Job
-    report: Callable[[float], None]
-    spread: Spread = map
-    ahead: Callable[[Iterator[Floats]], Iterator[Floats]] = iter
-
-    def frames(self, front_end: FrontEnd) -> Iterator[Floats]:
-        recording = self.listening.recording
-        if self.listening.live.frames:
-            self.listening = Listening(recording, self.job.channel)
-        done = 0
-        options = {"spread": self.spread, "block_frames": self.job.block_frames, "ahead": self.ahead}
-        for block in self.listening.frames(front_end, **options):  # type: ignore[arg-type]
-            yield block
-            done += block.shape[1]
-            self.report(done * front_end.hop_s / recording.duration_s)
+from harken.survey.work.spool import Embedder, spool_path
 
 
 class Analyst:
@@ -56,37 +35,45 @@ class Analyst:
         surveying = job.floor is not None
         scoring = not job.spool or (surveying and model.classes)
         self._engine = engine = Engine(model, batch=job.batch) if scoring else None
-        self._embedder = Embedder(model, job.spool, coded=surveying, engine=engine) if job.spool else None
+        self._embedder = Embedder(model, coded=surveying, engine=engine) if job.spool else None
         self._screen = Screen(Model.load(job.screen)) if job.screen else None
         self._bands = [model.manifest.geometry.front_end, *([self._screen.front_end] if self._screen else [])]
 
     def analyse(
-        self, found: Found, *, threads: int = 1, report: Callable[[float], None] = lambda _: None
+        self,
+        found: Found,
+        *,
+        threads: int = 1,
+        report: Callable[[float], None] = lambda _: None,
+        seek: bool = True,
     ) -> Result:
-        """Score one recording. `report` is told what share of it has been done."""
+        """Score one recording. `report` is told what share of it has been done.
+
+        Without `seek`, which damage can mislead, what an earlier scan scored is decoded again.
+        """
         result = Result(file={}, highest=[], events=[], scores=[])
         try:
             with Recording(found.path) as recording, ExitStack() as stack:
-                reader = _Reader(Listening(recording, self._job.channel), self._job, report)
-                if threads > 1:
-                    pool = stack.enter_context(ThreadPoolExecutor(threads))
-                    reader.spread, reader.ahead = pool.map, partial(_ahead, pool)
+                pool = stack.enter_context(ThreadPoolExecutor(threads)) if threads > 1 else None
+                reader = Reader(found, recording, self._job, report, pool, seek=seek)
                 if self._embedder:
-                    self._embed(self._embedder, reader, found.name, result)
+                    self._embed(self._embedder, reader, result)
                 elif self._engine and self._job.floor is None:
                     result["highest"] = self._whole(self._engine, reader)
                 elif self._engine:
-                    self._search(self._engine, reader, found.name, result)
+                    self._search(self._engine, reader, result)
         except AudioError as error:
             return unread(found, error.reason)
         result["file"] |= self._row(found, reader.listening)
         return result
 
-    def _whole(self, engine: Engine, reader: _Reader) -> list[float]:
+    def _whole(self, engine: Engine, reader: Reader) -> list[float]:
         """The recording's score for each class, from its best channel in each window."""
         highest, total, heard = np.zeros(len(engine.classes)), np.zeros(len(engine.classes)), 0
-        for scored in engine.score(reader.frames(engine.geometry.front_end), reader.spread):
-            logits = scored.logits.max(axis=0)
+        for logits, _ in reader.through(
+            engine.network, lambda _, windows: engine.score_windows(windows, reader.spread)
+        ):
+            logits = logits.max(axis=0)
             highest = np.maximum(highest, probability(logits.max(axis=0)))
             if engine.pooling == "mean":
                 live = np.any(logits != NOTHING, axis=1)
@@ -94,27 +81,43 @@ class Analyst:
         scores = total / heard if heard else highest
         return list((scores * bool(self._scores_silence or reader.listening.live.effort_s())).tolist())
 
-    def _search(self, engine: Engine, reader: _Reader, name: str, result: Result) -> None:
-        front_end, choice = engine.geometry.front_end, None
-        if screen := self._screen:
-            choice = screen.choose(reader.frames(screen.front_end), reader.spread, engine.geometry, name)
-            result["file"]["screened"] = choice.counts
-            if choice.takes_nothing(reader.listening.recording.duration_s):
-                return
-        findings = Findings(engine, name, self._job.floor or 0)
-        for scored in engine.score(reader.frames(front_end), reader.spread, choice):
-            findings.add(scored, choice.passed(scored.starts) if choice else None)
+    def _search(self, engine: Engine, reader: Reader, result: Result) -> None:
+        findings = Findings(engine, reader.name, self._job.floor or 0)
+        choice = self._screen and self._screen.choose(reader, engine.geometry)
+
+        def work(starts: NDArray[np.int64], windows: Floats) -> Record:
+            passed, sampled = choice(starts) if choice else (np.True_, np.False_)
+            scored = Scored(starts, *engine.score_windows(windows, reader.spread, passed | sampled))
+            return starts, *findings.select(scored, passed)
+
+        if choice and choice.takes_nothing(starts := choice.expected(reader.listening.recording.duration_s)):
+            result["file"]["screened"] = choice.counts(starts)
+            return
+        cut = []
+        for starts, *kept in reader.through(engine.network, work):
+            findings.keep(kept)
+            cut += [starts] if choice else []
+        if choice:
+            result["file"]["screened"] = choice.counts(np.concatenate(cut))
         self._finish(findings, reader, result)
 
-    def _embed(self, embedder: Embedder, reader: _Reader, name: str, result: Result) -> None:
-        findings = self._engine and Findings(self._engine, name, self._job.floor or 0)
-        for scored in embedder.spool(name, reader.frames(self._bands[0]), reader.listening, reader.spread):
-            if findings:
-                findings.add(scored)
+    def _embed(self, embedder: Embedder, reader: Reader, result: Result) -> None:
+        engine = self._engine
+        findings = engine and Findings(engine, reader.name, self._job.floor or 0)
+
+        def work(starts: NDArray[np.int64], windows: Floats) -> Record:
+            rows, scored = embedder.rows(starts, windows, reader.listening, reader.spread)
+            return rows, *(findings.select(scored) if findings and scored else ())
+
+        with spool_path(self._job.spool, reader.name).open("wb") as spool:
+            for rows, *kept in reader.through(embedder.network, work):
+                spool.write(rows.tobytes())
+                if findings:
+                    findings.keep(kept)
         if findings:
             self._finish(findings, reader, result)
 
-    def _finish(self, findings: Findings, reader: _Reader, result: Result) -> None:
+    def _finish(self, findings: Findings, reader: Reader, result: Result) -> None:
         apart = self._job.channel == "each"
         result["events"], result["scores"] = findings.finish(reader.listening, apart=apart)
 
@@ -142,11 +145,3 @@ def judged_for(band: FrontEnd, row: dict[str, Any]) -> dict[str, Any]:
     )
     reason = NOTE_SEPARATOR.join(filter(None, [row["reason"], note]))
     return row | {"status": "partial", "effort_s": 0.0, "reason": reason}
-
-
-def _ahead(pool: ThreadPoolExecutor, blocks: Iterator[Floats]) -> Iterator[Floats]:
-    """Decode each block while the one before it is being scored."""
-    coming = pool.submit(next, blocks, None)
-    while (block := coming.result()) is not None:
-        coming = pool.submit(next, blocks, None)
-        yield block

@@ -37,7 +37,8 @@ class Kit:
     @classmethod
     def pack(cls, job: Job) -> Self:
         paths = {"model": job.model, "screen": job.screen}
-        return cls(job, {role: Path(path).read_bytes() for role, path in paths.items() if path})
+        models = {role: Path(path).read_bytes() for role, path in paths.items() if path}
+        return cls(job, models)
 
 
 class _Bench:

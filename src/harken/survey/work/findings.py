@@ -1,12 +1,13 @@
 """What a survey keeps of one recording: events, scores above the floor, and a sample of those below."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from hashlib import blake2b
 from math import ceil
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from harken.features.band import Floats
 from harken.model.calibration import logit, probability
@@ -44,11 +45,18 @@ class Findings:
         self._engine = engine
         self._floor = float(logit(floor))
         self._name = name
-        self._kept: list[tuple[NDArray[Any], ...]] = []
+        self._kept: list[Sequence[NDArray[Any]]] = []
 
-    def add(self, scored: Scored, passed: NDArray[np.bool_] | None = None) -> None:
-        """`passed`, if given, marks the windows that were scored in their own right, not as a sample."""
-        passed = np.ones(len(scored.starts), bool) if passed is None else passed
+    def add(self, scored: Scored) -> None:
+        self.keep(self.select(scored))
+
+    def keep(self, selected: Sequence[NDArray[Any]]) -> None:
+        if len(selected[0]):
+            self._kept.append(selected)
+
+    def select(self, scored: Scored, passed: ArrayLike = True) -> tuple[NDArray[Any], ...]:
+        """What there is to keep. `passed` marks the windows scored in their own right, not as a sample."""
+        passed = np.broadcast_to(passed, len(scored.starts))
         keep, classes = scored.logits >= self._floor, scored.logits.shape[2]
         stride = ceil(classes / _SAMPLED_CLASSES)
         for index, start in enumerate(scored.starts.tolist()):
@@ -57,11 +65,11 @@ class Findings:
         window, channel, label = np.nonzero(keep.transpose(1, 0, 2))
         logits, activity = scored.logits[channel, window, label], scored.activity[channel, window, :, label]
         weights = np.where(logits < self._floor, stride / SAMPLED, np.where(passed[window], 1, 1 / SAMPLED))
-        self._kept.append((channel, scored.starts[window], label, logits, activity, weights))
+        return channel, scored.starts[window], label, logits, activity, weights
 
     def finish(self, heard: Heard | Listening, *, apart: bool) -> tuple[Rows, Rows]:
         """Rows for the events and scores tables. Unless channels are kept `apart`, a call is one event."""
-        if not any(len(kept[0]) for kept in self._kept):
+        if not self._kept:
             return [], []
         heard = heard if isinstance(heard, Heard) else Heard.of(heard)
         channels, starts, labels, logits, activity, weights = map(

@@ -26,6 +26,9 @@ class Job:
     device: str = "cpu"
     url: str = field(default="", repr=False)
     """Where the files are, if they must be fetched. It may hold secrets."""
+    survey: str = ""
+    """A folder in which to keep a journal of each long recording."""
+    save_every_s: float = 0.0
 
 
 class Result(TypedDict):

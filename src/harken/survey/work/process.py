@@ -1,12 +1,7 @@
-"""One worker process, replaced when it dies, so that a decoder's crash or hang costs one file.
-
-Workers are new interpreters, not `multiprocessing` children: those would run a user's script again
-unless it had a `__main__` guard.
-"""
+"""One worker process, replaced when it dies, so that a decoder's crash or hang costs one file."""
 
 import ctypes
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -21,20 +16,10 @@ from harken.audio.find import Found
 from harken.errors import HarkenError
 from harken.survey.work.backlog import Batch, work
 from harken.survey.work.job import Job, Result, unread
+from harken.survey.work.launch import dismiss, launch
 
 HANG_S = 120
 """A worker that says nothing for this long is stopped, and its file fails."""
-
-_COMMAND = [sys.executable, "-P", "-m", "harken.survey.work.worker"]
-_ENVIRONMENT = {
-    **dict.fromkeys(
-        ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
-    ),
-    "ORT_DISABLE_TELEMETRY": "1",
-    # Without these, glibc returns every block of samples to the system and faults it in again.
-    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
-}
 
 
 class Process:
@@ -92,8 +77,7 @@ class Process:
         """Let the process go, from the thread that runs batches. Another batch would start another."""
         with self._lock:
             if self._child:
-                with suppress(OSError), self._child:
-                    self._child.kill()
+                dismiss(self._child)
             if self._downloads:
                 shutil.rmtree(self._downloads, ignore_errors=True)
             self._child, self._downloads = None, ""
@@ -104,11 +88,8 @@ class Process:
                 raise InterruptedError
             if self._child:
                 return
-            # The worker must find the same packages, however this process came to find them.
-            path, pipe = os.pathsep.join(filter(None, sys.path)), subprocess.PIPE
-            environment = {**os.environ, **_ENVIRONMENT, "PYTHONPATH": path}
             self._downloads = tempfile.mkdtemp(prefix="harken-") if self._job.url else ""
-            self._child = subprocess.Popen(_COMMAND, stdin=pipe, stdout=pipe, env=environment)
+            self._child = launch()
             self._hung = False
         self._send({"job": asdict(self._job), "downloads": self._downloads})
         if "ready" not in (message := self._receive()):

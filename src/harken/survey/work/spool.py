@@ -1,7 +1,6 @@
 """Hand embeddings from a worker to the process that stores them, by way of a file, in bounded memory."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from hashlib import blake2b
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from harken.model.listen import Listening
 from harken.model.model import Model
 from harken.model.network import Network
 from harken.survey.codes import Layout, encode
+from harken.survey.work.journal import digest
 
 RowType = np.dtype[np.void]
 
@@ -29,7 +29,7 @@ def coded_row(layout: Layout) -> RowType:
 
 
 def spool_path(folder: str, name: str) -> Path:
-    return Path(folder, blake2b(name.encode(), digest_size=16).hexdigest())
+    return Path(folder, digest(name))
 
 
 def unspool(folder: str, name: str, row: RowType, most: int) -> Iterator[NDArray[np.void]]:
@@ -54,38 +54,36 @@ class _Remembering(Network):
 
 
 class Embedder:
-    """Leaves a row for each window of each channel, unless it is digital silence.
+    """Makes a row for each window of each channel, unless it is digital silence.
 
     With `coded`, rows hold all the features in a byte each. Otherwise they hold the exact embedding.
     """
 
-    def __init__(self, model: Model, folder: str, *, coded: bool, engine: Engine | None = None) -> None:
-        self._network, self._folder, self._engine = _Remembering(model), folder, engine
-        self.layout, self._coded = Layout.of(self._network), coded
+    def __init__(self, model: Model, *, coded: bool, engine: Engine | None = None) -> None:
+        self.network, self._engine = _Remembering(model), engine
+        self.layout, self._coded = Layout.of(self.network), coded
         self._row = coded_row(self.layout) if coded else exact_row(sum(self.layout.embedding))
         if engine:
-            engine.network = self._network
+            engine.network = self.network
 
-    def spool(
-        self, name: str, frames: Iterable[Floats], listening: Listening, spread: Spread
-    ) -> Iterator[Scored]:
-        """Write a recording's rows, and meanwhile yield its scores if there is an engine."""
-        network = self._network
-        with spool_path(self._folder, name).open("wb") as file:
-            for starts, windows in network.windows(frames):
-                if self._engine:
-                    yield Scored(starts, *self._engine.score_windows(windows, spread))
-                channel, window = np.nonzero(network.live(windows))
-                if len(window):
-                    heard = network.windows_run if self._engine else None
-                    features = network.features(windows[channel, window] if heard is None else heard, spread)
-                    rows = self._rows(features, starts[window], channel, listening)
-                    file.write(rows[np.argsort(window, kind="stable")].tobytes())
+    def rows(
+        self, starts: NDArray[np.int64], windows: Floats, listening: Listening, spread: Spread
+    ) -> tuple[NDArray[np.void], Scored | None]:
+        """The rows of [channel, window, frame, band], and their scores if there is an engine."""
+        network = self.network
+        scored = self._engine and Scored(starts, *self._engine.score_windows(windows, spread))
+        channel, window = np.nonzero(network.live(windows))
+        if not len(window):
+            return np.zeros(0, self._row), scored
+        heard = network.windows_run if self._engine else None
+        features = network.features(windows[channel, window] if heard is None else heard, spread)
+        rows = self._rows(features, starts[window], channel, listening)
+        return rows[np.argsort(window, kind="stable")], scored
 
     def _rows(
         self, features: Floats, starts: NDArray[np.int64], channel: NDArray[np.intp], listening: Listening
     ) -> NDArray[np.void]:
-        geometry, rate = self._network.geometry, listening.recording.sample_rate
+        geometry, rate = self.network.geometry, listening.recording.sample_rate
         edges = geometry.front_end.positions(starts[:, None] + [0, geometry.window_frames], rate)
         rows, width = np.zeros(len(starts), self._row), sum(self.layout.embedding)
         rows["channel"] = np.array(listening.numbers)[channel]

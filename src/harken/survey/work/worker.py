@@ -74,7 +74,7 @@ def _analyse(analyst: Analyst, found: Found, threads: int, report: Callable[[flo
         # To a decoder, a drive that drops out looks like a damaged file, which would never be read again.
         file = result["file"]
         if broke_off(file["reason"]) or file.get("fingerprint") == "":
-            result = analyst.analyse(found, threads=threads, report=report)
+            result = analyst.analyse(found, threads=threads, report=report, seek=False)
     except Exception as error:  # noqa: BLE001 - whatever goes wrong with one file, the scan goes on
         return unread(found, f"unexpected error: {error!r}")
     return result
