@@ -5,6 +5,7 @@ linear map, and become one convolution.
 """
 
 from collections.abc import Sequence
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ _HOPS = {2048: 278, 1024: 280}  # By frame length
 _TOP_HZ = 15_000
 _NEEDED_HZ = 8_000  # Most birds sing below this, and common recorders run at 16 to 24 kHz.
 _DETAIL = 0.5
+_ROUNDING = 3e-7  # A weaker shape is only the rounding of the published weights.
+_VECTOR = 16  # Convolutions are quickest on a multiple of this many channels.
 _SAME = 0
 _RESHAPING = {"SHAPE", "STRIDED_SLICE", "PACK"}
 
@@ -90,13 +93,33 @@ def _spectrograms(graph: Graph, operators: Sequence[Operator]) -> str:
     for taper, mel, power in zip(tapers, mels, powers, strict=True):
         size = len(taper)
         waves = mel[::-1] @ np.cos(2 * np.pi * np.outer(np.arange(mel.shape[1]), np.arange(size)) / size)
-        bands = graph("Conv", scaled, (waves * taper)[:, None, None], strides=[1, _HOPS[size]])
+        bands = _filtered(graph, scaled, waves * taper, _HOPS[size])
         steady = graph("Cast", graph("Mul", offset, taper), to=TensorProto.DOUBLE)
         steady = graph("Cast", graph("MatMul", steady, graph.constant(waves.T)), to=TensorProto.FLOAT)
         bands = graph("Add", bands, graph("Reshape", steady, [-1, len(mel), 1, 1]))
         bands = graph("Transpose", bands, perm=[0, 2, 1, 3])
         spectrograms.append(graph("Exp", graph("Mul", graph("Log", graph("Abs", bands)), 2 * float(power))))
     return graph("Concat", *spectrograms, axis=1)
+
+
+def _filtered(graph: Graph, samples: str, kernels: NDArray[np.float64], hop: int) -> str:
+    """Apply [band, sample] kernels every `hop` samples, in two steps if that takes fewer products.
+
+    Cut into pieces of one hop, kernels that hear only low sounds are all made of a few shapes. Each hop
+    of audio is matched with those once, and the kernels combine the matches.
+    """
+    bands, size = kernels.shape
+    pieces = np.pad(kernels, ((0, 0), (0, -size % hop))).reshape(bands, -1, hop)
+    alike = pieces / np.linalg.norm(kernels, axis=1)[:, None, None]
+    _, strengths, shapes = np.linalg.svd(alike.reshape(-1, hop), full_matrices=False)
+    shapes = shapes[: _VECTOR * ceil(np.sum(strengths > _ROUNDING) / _VECTOR)]
+    if len(shapes) * (hop + pieces[..., 0].size) > kernels.size:
+        return graph("Conv", samples, kernels[:, None, None], strides=[1, hop])
+    hops = (_SAMPLES - size) // hop + pieces.shape[1]
+    padded = graph("Pad", samples, [0] * 7 + [hops * hop - _SAMPLES])
+    matches = graph("MatMul", graph("Reshape", padded, [-1, 1, hops, hop]), shapes.T)
+    matches = graph("Transpose", matches, perm=[0, 3, 1, 2])
+    return graph("Conv", matches, (pieces @ shapes.T).transpose(0, 2, 1)[:, :, None])
 
 
 def _body(graph: Graph, operators: Sequence[Operator], spectrograms: str) -> tuple[str, dict[str, int]]:

@@ -28,18 +28,19 @@ def cut_windows(
             some = starts[first : first + most]
             yield np.array(some), np.stack([frames[:, at - offset : at - offset + size] for at in some], 1)
 
+    # Windows wait until more follow, so that the last one of a short recording is in the same batch.
     for block in blocks:
         held = block if held is None else np.concatenate([held, block], axis=1)
-        starts = list(range(upcoming, offset + held.shape[1] - size + 1, step))
-        if starts:
+        if new := range(upcoming, offset + held.shape[1] - size + 1, step):
             yield from cut(held)
-            held, offset, upcoming = held[:, starts[-1] - offset :], starts[-1], starts[-1] + step
-    if held is None or held.shape[1] == size:
+            held, offset, starts, upcoming = held[:, new[0] - offset :], new[0], list(new), new[-1] + step
+    if held is None:
         return
     if (missing := size - held.shape[1]) > 0:
         after = (0, 0), (0, missing), (0, 0)
         held = repeated(held, size) if silence is None else np.pad(held, after, constant_values=silence)
-    starts = [offset + held.shape[1] - size]
+    if (last := offset + held.shape[1] - size) not in starts[-1:]:
+        starts.append(last)
     yield from cut(held)
 
 

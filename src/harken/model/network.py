@@ -30,7 +30,7 @@ class Network:
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise self._broken(error) from error
         cells = _GPU_BATCH_CELLS if on_gpu else _BATCH_CELLS
-        self._batch = batch or max(1, cells // (self._frames * geometry.front_end.bands))
+        self._batch = batch or max(2, cells // (self._frames * geometry.front_end.bands))
         if self._encoding and self._encoding.singly:
             self._batch = 1
         self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
