@@ -1,6 +1,7 @@
 """With BirdNET's real weights."""
 
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -56,6 +57,11 @@ def test_a_species_list_narrows_a_scan_and_changes_no_score(birdnet, tmp_path, c
     assert found["score"].max() == pytest.approx(best["score"], abs=1e-4)
     refused = run(capsys, *command, "Tawney Owl", "--out", tmp_path / "none")
     assert (refused.code, "Is it 'Tawny Owl'?" in refused.err) == (1, True)
+
+
+def test_a_conversion_from_another_computer_is_the_same_model(birdnet):
+    assert replace(birdnet, network=birdnet.network + b"\0").digest == birdnet.digest
+    assert birdnet.narrowed([OWL]).digest != birdnet.digest
 
 
 def test_the_published_archive_is_fetched_and_converted(birdnet_files, tmp_path, monkeypatch, home):

@@ -6,6 +6,7 @@ import pytest
 from scans import MODEL
 
 import harken
+from harken.model import gpu_mel
 from harken.model.device import check_device, on_device
 from harken.model.network import Network
 
@@ -49,6 +50,24 @@ def test_a_gpu_with_a_fault_is_passed_over_by_auto_and_refused_by_name(gpu, faul
     assert used("auto").startswith("the CPU (not the GPU")
     with pytest.raises(harken.HarkenError, match=cause):
         used("cuda")
+
+
+@pytest.mark.parametrize("rate", [16_000, 44_100, 192_000])
+def test_frames_are_made_on_the_gpu_unless_it_gets_them_wrong(gpu, rate):
+    with on_device("auto"):
+        front_end = Network(model := harken.Model.load(MODEL)).front_end
+    samples = np.random.default_rng(0).standard_normal((2, 3 * rate), np.float32)
+    samples[1, rate:] = 0
+
+    def frames(front_end):
+        gpu_mel._session.cache_clear()
+        return np.hstack(list(front_end.stream(np.array_split(samples, 3, axis=1), rate)))
+
+    expected = frames(model.manifest.geometry.front_end)
+    assert 0 < np.abs(frames(front_end) - expected).max() < 1e-3
+    assert np.array_equal(front_end.live(frames(front_end)), front_end.live(expected))
+    gpu.drift = 0.01
+    assert np.array_equal(frames(front_end), expected)
 
 
 def test_without_a_gpu(monkeypatch):

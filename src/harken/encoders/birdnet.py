@@ -5,6 +5,7 @@ linear map, and become one convolution.
 """
 
 from collections.abc import Sequence
+from hashlib import sha256
 from math import ceil
 from typing import Any
 
@@ -62,6 +63,7 @@ def convert_birdnet(content: bytes, labels: Sequence[str] | None) -> Model:
             emphasis=[1, *[_DETAIL] * len(details)],
             top_hz=_TOP_HZ,
             head="plain" if labels else None,
+            origin=sha256(content).hexdigest(),
         ),
         scores_silence=True,
         card=CARD,

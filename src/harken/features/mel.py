@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from harken.features.band import Band, Floats, Spread
 
-_FLOOR = np.float32(1e-20)
-SILENCE = float(np.log(_FLOOR))
+FLOOR = np.float32(1e-20)
+SILENCE = float(np.log(FLOOR))
 """The value of a cell that holds no sound."""
 QUIETEST = SILENCE + 1
 """Anything above this is sound."""
@@ -49,15 +49,21 @@ class Mel(Band):
     def live(self, frames: Floats) -> NDArray[np.bool_]:
         return np.asarray(frames.max(axis=-1) > QUIETEST)
 
+    def plan(self, rate: int) -> "Plan":
+        return _plan(self, rate)
+
+    def transform(self, samples: Floats, rate: int, starts: NDArray[np.int64], spread: Spread) -> Floats:
+        """From [channel, sample] to the [channel, frame, band] that begin at these samples."""
+        return self.plan(rate).transform(samples, starts, spread)
+
     def entry(self, frame: int, sample_rate: int) -> tuple[int, int]:
         frame -= frame % _GROUP
-        return max(int(frame * (self.hop_s * sample_rate)) - len(_plan(self, sample_rate).taper), 0), frame
+        return max(int(frame * (self.hop_s * sample_rate)) - len(self.plan(sample_rate).taper), 0), frame
 
     def stream(
         self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map, first: int = 0
     ) -> Iterator[Floats]:
-        plan = _plan(self, sample_rate)
-        size, hop = len(plan.taper), self.hop_s * sample_rate
+        size, hop = len(self.plan(sample_rate).taper), self.hop_s * sample_rate
         held: Floats | None = None
         offset, done = self.entry(first, sample_rate)
 
@@ -65,9 +71,7 @@ class Mel(Band):
             # Frames at the two ends move inward: padding would put a click there.
             starts = self.positions(np.arange(done, stop) + 0.5, sample_rate) - size // 2 - offset
             starts = np.minimum(np.maximum(starts, 0), samples.shape[1] - size)
-            groups = [starts[at : at + _GROUP] for at in range(0, len(starts), _GROUP)]
-            frames = sliding_window_view(samples, size, axis=1)
-            return np.concatenate(list(spread(partial(plan.transform, frames), groups)), axis=1)
+            return self.transform(samples, sample_rate, starts, spread)
 
         for block in blocks:
             # A file of one block, which is the usual kind, is transformed in one go below.
@@ -90,17 +94,23 @@ class Mel(Band):
 
 
 @dataclass(frozen=True)
-class _Plan:
+class Plan:
     """A front end worked out for one sample rate."""
 
     taper: Floats
     fft_size: int
-    bands: int
+    weights: Floats
+    """[column, band], for the squares of each line's real and imaginary parts."""
     # Runs of bands, each with the few columns of the spectrum that it touches.
     products: list[tuple[slice, slice, Floats]]
 
-    def transform(self, frames: Floats, starts: NDArray[np.int64]) -> Floats:
-        power = np.zeros((len(frames), len(starts), self.bands), np.float32)
+    def transform(self, samples: Floats, starts: NDArray[np.int64], spread: Spread) -> Floats:
+        groups = [starts[at : at + _GROUP] for at in range(0, len(starts), _GROUP)]
+        frames = sliding_window_view(samples, len(self.taper), axis=1)
+        return np.concatenate(list(spread(partial(self._group, frames), groups)), axis=1)
+
+    def _group(self, frames: Floats, starts: NDArray[np.int64]) -> Floats:
+        power = np.zeros((len(frames), len(starts), self.weights.shape[1]), np.float32)
         for channel, out in zip(frames, power, strict=True):
             tapered = channel[starts]
             if not (tapered[0, 0] or tapered[-1, -1] or tapered.any()):
@@ -113,12 +123,12 @@ class _Plan:
             parts *= parts
             for bands, columns, weights in self.products:
                 np.matmul(parts[:, columns], weights, out=out[:, bands])
-        power += _FLOOR
+        power += FLOOR
         return np.log(power, out=power)
 
 
 @lru_cache(maxsize=32)
-def _plan(mel: Mel, sample_rate: int) -> _Plan:
+def _plan(mel: Mel, sample_rate: int) -> Plan:
     size = max(4, round(mel.frame_s * sample_rate))
     fft_size = next(n for n in count(size) if not 30**32 % n)  # Its only factors are 2, 3 and 5.
     taper = np.hanning(size + 1)[:-1]
@@ -137,4 +147,4 @@ def _plan(mel: Mel, sample_rate: int) -> _Plan:
         if (used := np.flatnonzero(weights[:, bands].any(axis=1))).size:
             columns = slice(used[0], used[-1] + 1)
             products.append((bands, columns, weights[columns, bands].copy()))
-    return _Plan(taper.astype(np.float32), fft_size, mel.bands, products)
+    return Plan(taper.astype(np.float32), fft_size, weights, products)

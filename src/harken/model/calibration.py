@@ -13,11 +13,13 @@ _SLOPE_PRIOR, _SHARED_PRIOR, _CLASS_PRIOR = 4.0, 0.25, 8.0
 
 
 def probability(logits: ArrayLike) -> NDArray[np.float64]:
-    return np.asarray(scipy.special.expit(np.asarray(logits, np.float64)))
+    # SciPy has this and its inverse, but takes longer to import than a short file takes to scan.
+    return np.asarray(1 / (1 + np.exp(-np.maximum(np.asarray(logits, np.float64), -700))))
 
 
 def logit(scores: ArrayLike) -> NDArray[np.float64]:
-    return np.asarray(scipy.special.logit(np.clip(scores, 1e-12, 1 - 1e-12)), np.float64)
+    inside = np.asarray(scores, np.float64).clip(1e-12, 1 - 1e-12)
+    return np.asarray(np.log(inside / (1 - inside)))
 
 
 def cross_entropy(logits: ArrayLike, truth: NDArray[np.int8]) -> NDArray[np.float64]:

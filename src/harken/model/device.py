@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from harken.errors import HarkenError, UsageError
+from harken.features.band import Floats
 
 DEVICES = "auto", "cpu", "cuda"
 TOLERANCE = 1e-3
@@ -49,19 +49,16 @@ def on_device(name: str) -> Iterator[Device]:
 
 def open_session(network: bytes, shape: tuple[int, ...]) -> tuple[Any, bool]:
     """A session that uses one core, and whether it is on the GPU. `shape` is that of one input."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    # Otherwise weights stay in a growing pool beside their reordered copies, and the file is kept as well.
-    options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
-    cpu, device = onnxruntime.InferenceSession(network, options, [_CPU]), _current.get()
+    import onnxruntime  # The process that only directs a scan never needs it.
+
+    cpu, device = _session(network, [_CPU]), _current.get()
     cpu.disable_fallback()
     cpu._model_bytes = None
     if device is None or device.asked == "cpu":
         return cpu, False
     if _CUDA in onnxruntime.get_available_providers():
         try:
-            gpu = onnxruntime.InferenceSession(network, options, [(_CUDA, _CUDA_OPTIONS), _CPU])
+            gpu = gpu_session(network)
             fault = _fault(gpu, cpu, shape)
         except Exception:  # noqa: BLE001 - ONNX Runtime's errors share no narrower base
             fault = "it could not run the network"
@@ -76,12 +73,29 @@ def open_session(network: bytes, shape: tuple[int, ...]) -> tuple[Any, bool]:
     return cpu, False
 
 
+def gpu_session(network: bytes) -> Any:
+    return _session(network, [(_CUDA, _CUDA_OPTIONS), _CPU])
+
+
+def _agree(gpu: Floats, cpu: Floats) -> bool:
+    return bool(np.abs(gpu - cpu).max() <= TOLERANCE * max(1, np.abs(cpu).max()))
+
+
+def _session(network: bytes, providers: list[Any]) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    # Otherwise weights stay in a growing pool beside their reordered copies, and the file is kept as well.
+    options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
+    return onnxruntime.InferenceSession(network, options, providers)
+
+
 def _fault(gpu: Any, cpu: Any, shape: tuple[int, ...]) -> str:
     """Thresholds were set on the CPU's scores, so the GPU must give the same."""
     if _CUDA not in gpu.get_providers():  # ONNX Runtime falls back by itself.
         return "its driver or CUDA libraries did not load"
     noise = {"frames": np.random.default_rng(0).random(shape, np.float32)}
-    for theirs, ours in zip(gpu.run(None, noise), cpu.run(None, noise), strict=True):
-        if not np.abs(theirs - ours).max() <= TOLERANCE * max(1, np.abs(ours).max()):
-            return "its scores differ from the CPU's"
-    return ""
+    same = all(map(_agree, gpu.run(None, noise), cpu.run(None, noise)))
+    return "" if same else "its scores differ from the CPU's"

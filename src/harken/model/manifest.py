@@ -72,6 +72,8 @@ class Encoding(Strict):
     """Whether it takes only one window at a time."""
     head: Literal["plain", "levelled"] | None = None
     """If the model has a head: whether that takes the features as they are, or levelled block by block."""
+    origin: str = ""
+    """A hash of the file that was converted. Conversions on two computers can differ in their last bits."""
 
 
 class Manifest(Strict):

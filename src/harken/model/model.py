@@ -55,13 +55,19 @@ class Model:
         """What a model that is built on this one takes into its own card."""
         return {key: self.card[key] for key in ("licence", "citation") if key in self.card}
 
+    @property
+    def network_identity(self) -> bytes:
+        """The same for two networks that give the same outputs."""
+        encoding = self.manifest.encoding
+        return encoding.origin.encode() if encoding and encoding.origin else self.network
+
     @cached_property
     def digest(self) -> str:
         """The same for two models exactly when they give the same scores, whatever their thresholds."""
         scoring = self.manifest.model_dump_json(
             include={"geometry": True, "classes": {"__all__": {"name", "slope", "offset", "output"}}}
         )
-        digest = hashlib.sha256(self.network)
+        digest = hashlib.sha256(self.network_identity)
         for part in (scoring.encode(), *(vars(self.head).values() if self.head else ())):
             digest.update(part)
         return digest.hexdigest()

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from harken.errors import HarkenError
 from harken.features.band import Floats, Spread
+from harken.features.mel import Mel
 from harken.features.windows import cut_windows, repeated
 from harken.model.device import open_session
 from harken.model.model import Model
@@ -29,6 +30,10 @@ class Network:
             raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise self._broken(error) from error
+        if on_gpu and isinstance(self.front_end, Mel):  # On the CPU it would take longer than the network.
+            from harken.model.gpu_mel import GpuMel
+
+            self.front_end = GpuMel(**vars(self.front_end))
         cells = _GPU_BATCH_CELLS if on_gpu else _BATCH_CELLS
         self._batch = batch or max(2, cells // (self._frames * geometry.front_end.bands))
         if self._encoding and self._encoding.singly:

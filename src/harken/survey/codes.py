@@ -46,7 +46,7 @@ class Layout(NamedTuple):
 def encoder_digest(model: Model) -> str:
     """The same for two models whose features of a window can be compared."""
     geometry = model.manifest.geometry
-    digest = sha256(model.network)
+    digest = sha256(model.network_identity)
     heard = geometry.model_dump_json(
         exclude=geometry.without_effect() | {"step_frames": True, "repeat_frames": True}
     )

@@ -26,7 +26,7 @@ def fitted(model: Model, store: Embeddings) -> Model:
     """The model, set to the windows that were stored. One that would hear them differently is refused."""
     folder, own, stored = store.survey.folder, model.manifest.geometry, store.model.manifest.geometry
     remedy = f"Train a head that fits with `harken train LABELS --encoder {folder}`, or scan the audio."
-    if model.network != store.model.network:
+    if model.network_identity != store.model.network_identity:
         raise HarkenError(f"{model.name} has a different encoder from the embeddings in {folder}. {remedy}")
     if model.head is None:
         raise HarkenError(f"{model.name} is a whole network, and has no head for embeddings. {remedy}")
