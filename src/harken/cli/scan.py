@@ -50,13 +50,11 @@ def command(
 ) -> None:
     """Find calls in recordings of any length and number."""
     began = time.monotonic()
-    from harken.audio.sites import SiteRules
-    from harken.model.thresholds import Goal
     from harken.progress import span
     from harken.workflows.detectors import screening_lines
-    from harken.workflows.scan import run_scan
+    from harken.workflows.scan import Scan
 
-    tally = run_scan(
+    tally = Scan(
         audio,
         model=model,
         out=out,
@@ -66,14 +64,18 @@ def command(
         shift=shift,
         window_s=window,
         threshold=common.parse_thresholds(threshold),
-        goal=Goal(false_alarms, precision, recall),
+        false_alarms=false_alarms,
+        precision=precision,
+        recall=recall,
         channel=channel,
-        rules=SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites),
+        clock_zone=clock_zone,
+        timezone=timezone,
+        sites=sites,
         workers=workers,
         device=device,
         shard=shard,
         scheduler=scheduler,
-    )
+    ).run()
     elapsed = time.monotonic() - began
     if tally.audio_s:
         speed, devices = tally.audio_s / elapsed, " and ".join(sorted(tally.devices))

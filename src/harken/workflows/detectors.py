@@ -78,6 +78,8 @@ def screening_lines(tally: Tally) -> Iterator[str]:
         recall = counts["hits"] / (counts["hits"] + counts["misses"] / SAMPLED)
         yield f"{sample}, and made {counts['misses']:,} detections. That puts recall here near {recall:.0%}."
     elif counts["sampled"]:
-        # With none seen, three is the 95% bound on how many were to be expected.
-        most = min(3 / counts["sampled"], 1)
-        yield f"{sample}, and found nothing. So it would find a call in at most {most:.1%} of them all."
+        most = (
+            3 / counts["sampled"]
+        )  # With none seen, three is the 95% bound on how many were to be expected.
+        bound = f"So it would find a call in at most {most:.1%} of them all."
+        yield f"{sample}, and found nothing. {bound if most < 1 else 'That is too few to judge by.'}"

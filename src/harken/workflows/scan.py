@@ -1,6 +1,7 @@
 """Scan recordings into a survey."""
 
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +20,8 @@ from harken.progress import notice
 from harken.survey.rounds import Shard
 from harken.survey.scan import Tally, open_survey, scan_files
 from harken.survey.store import Survey
-from harken.survey.work.pool import local_team
+from harken.survey.work.launch import head_start
+from harken.survey.work.pool import Team, local_team
 from harken.survey.work.process import return_freed_memory
 from harken.workflows.detectors import (
     cautions,
@@ -77,24 +79,7 @@ def scan(
     `audio` may be a URL such as "s3://bucket/folder". `shard="3/8"` scans the third of eight shares of
     the files. `scheduler` is a Dask client, or its scheduler's address or file.
     """
-    tally = run_scan(
-        audio,
-        model=model,
-        out=out,
-        classes=classes,
-        confirm=confirm,
-        embeddings=embeddings,
-        shift=shift,
-        window_s=window_s,
-        threshold=threshold,
-        goal=Goal(false_alarms, precision, recall),
-        channel=channel,
-        rules=SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites),
-        workers=workers,
-        device=device,
-        shard=shard,
-        scheduler=scheduler,
-    )
+    tally = Scan(**locals()).run()
     for line in tally.causes.lines():
         notice(f"Warning: {line}")
     for line in screening_lines(tally):
@@ -105,88 +90,111 @@ def scan(
     return export(out)
 
 
-def run_scan(
-    audio: StrPath,
-    *,
-    model: StrPath | Model,
-    out: StrPath,
-    classes: "Names | None",
-    confirm: StrPath | Model | None,
-    embeddings: bool,
-    shift: float | None,
-    window_s: float | None,
-    threshold: Thresholds,
-    goal: Goal,
-    channel: int | str | None,
-    rules: SiteRules,
-    workers: int | None,
-    device: str,
-    shard: str | None,
-    scheduler: "StrPath | Client | None",
-) -> Tally:
-    """The scan itself, which reads nothing back and so needs neither pandas nor DuckDB."""
-    share, team, device = Shard.parse(shard), local_team(workers), check_device(device)
-    if scheduler is not None and workers is not None:
-        raise UsageError("--workers counts this machine's cores, which --scheduler does not use. Give one.")
-    if is_url(out):
-        raise UsageError("A survey cannot be written to a URL. Give --out a folder, and copy it afterwards.")
-    if rescoring := not is_url(audio) and Survey.exists(Path(audio)):
-        if embeddings or any(o is not None for o in (confirm, shift, window_s, channel, shard, scheduler)):
+@dataclass(frozen=True)
+class Scan:
+    """The options of `scan`. To `run` it reads nothing back, and so needs neither pandas nor DuckDB."""
+
+    audio: StrPath
+    model: StrPath | Model
+    out: StrPath
+    classes: "Names | None"
+    confirm: StrPath | Model | None
+    embeddings: bool
+    shift: float | None
+    window_s: float | None
+    threshold: Thresholds
+    false_alarms: float | None
+    precision: float | None
+    recall: float | None
+    channel: int | str | None
+    clock_zone: str | None
+    timezone: str | None
+    sites: StrPath | None
+    workers: int | None
+    device: str
+    shard: str | None
+    scheduler: "StrPath | Client | None"
+
+    def run(self) -> Tally:
+        rules = SiteRules.build(clock_zone=self.clock_zone, timezone=self.timezone, sites=self.sites)
+        if is_url(self.out):
             raise UsageError(
-                f"{audio} is a survey, so its embeddings are scored here and as they are. Leave out "
-                "--embeddings, --confirm, --shift, --window, --channel, --shard and --scheduler."
+                "A survey cannot be written to a URL. Give --out a folder, and copy it afterwards."
             )
-    elif Survey.exists(Path(out)):
-        embeddings = embeddings or Survey(out).settings.embeddings
-    if embeddings and confirm is not None:
-        raise UsageError("--embeddings needs every window, and --confirm passes over most. Give one.")
-    if not embeddings and (shift is not None or window_s is not None):
-        raise UsageError("--shift and --window go with --embeddings. A detector has its own.")
-    model = open_model(model) if embeddings and classes is None else open_detector(model, classes)
-    model, screen = without_unheard(model), None
-    if not rescoring:
-        source = open_source(audio)
-        files = source.files(share.holds)
-        first = [next(files), *islice(files, _PROBED_FILES * embeddings)]  # No audio, no survey.
-        if embeddings:
-            if source.url and shift is None and not {"validated", "teacher"} & set(model.card):
-                notice("Warning: audio at a URL is heard at its own speed. For other bands, give --shift.")
-            model = embedding_model(model, [] if source.url else first, shift, window_s)
-    if confirm is not None:
-        screen, model = model, narrowed_teacher(open_detector(confirm, None), model)
-    for line in cautions(model) if model.classes else []:
-        notice(f"Warning: {line}")
-    thresholds = model.thresholds | chosen_thresholds(model, threshold, goal)
-    choice = None if channel is None else parse_channel(channel)
-    if rescoring:
+        if not is_url(self.audio) and Survey.exists(Path(self.audio)):
+            return self._rescore(rules)
+        with ExitStack() as stack:
+            return self._scan(rules, self._team(stack))
+
+    def _rescore(self, rules: SiteRules) -> Tally:
         from harken.workflows.rescore import rescore
 
-        return rescore(Path(audio), model, Path(out), thresholds, rules)
-    if source.only and shard is not None:
-        raise UsageError("--shard shares out the files of a folder. Give a folder, or leave it out.")
-    with ExitStack() as stack:
-        if scheduler is not None:
-            from harken.survey.work.dask_team import cluster_team
+        of_audio = self.confirm, self.shift, self.window_s, self.channel, self.shard, self.scheduler
+        if self.embeddings or any(option is not None for option in of_audio):
+            raise UsageError(
+                f"{self.audio} is a survey, so its embeddings are scored here and as they are. Leave out "
+                "--embeddings, --confirm, --shift, --window, --channel, --shard and --scheduler."
+            )
+        model = without_unheard(open_detector(self.model, self.classes))
+        return rescore(Path(self.audio), model, Path(self.out), self._thresholds(model), rules)
 
-            team = stack.enter_context(cluster_team(scheduler))
-        survey = open_survey(
-            Path(out),
-            source.root,
-            model,
-            screen,
-            choice,
-            min(thresholds.values(), default=1),
-            embeddings=embeddings,
-        )
+    def _team(self, stack: ExitStack) -> Team:
+        if self.scheduler is None:
+            stack.enter_context(head_start())
+            return local_team(self.workers)
+        if self.workers is not None:
+            raise UsageError(
+                "--workers counts this machine's cores, which --scheduler does not use. Give one."
+            )
+        from harken.survey.work.dask_team import cluster_team
+
+        return stack.enter_context(cluster_team(self.scheduler))
+
+    def _scan(self, rules: SiteRules, team: Team) -> Tally:
+        shard, device, out = Shard.parse(self.shard), check_device(self.device), Path(self.out)
+        channel = None if self.channel is None else parse_channel(self.channel)
+        embeddings = self.embeddings or (Survey.exists(out) and Survey(out).settings.embeddings)
+        model = self._model(embeddings=embeddings)
+        source = open_source(self.audio)
+        if source.only and self.shard is not None:
+            raise UsageError("--shard shares out the files of a folder. Give a folder, or leave it out.")
+        files = source.files(shard.holds)
+        first, screen = (
+            [next(files), *islice(files, _PROBED_FILES * embeddings)],
+            None,
+        )  # No audio, no survey.
+        if embeddings:
+            if source.url and self.shift is None and not {"validated", "teacher"} & set(model.card):
+                notice("Warning: audio at a URL is heard at its own speed. For other bands, give --shift.")
+            model = embedding_model(model, [] if source.url else first, self.shift, self.window_s)
+        if self.confirm is not None:
+            screen, model = model, narrowed_teacher(open_detector(self.confirm), model)
+        thresholds, has_priors = self._thresholds(model), model.manifest.priors is not None
+        lowest = min(thresholds.values(), default=1)
+        survey = open_survey(out, source.root, model, screen, channel, lowest, embeddings=embeddings)
+        del model, screen  # The workers have their own, and a pretrained one is large.
+        return_freed_memory()
         settings = {
             "thresholds": survey.thresholds(thresholds),
             "rules": merged_rules(survey, rules).to_json(),
         }
-        has_priors = model.manifest.priors is not None
-        del model, screen  # The workers have their own, and a pretrained one is large.
-        return_freed_memory()
         tally = scan_files(
-            survey, source, chain(first, files), shard=share, team=team, device=device, **settings
+            survey, source, chain(first, files), shard=shard, team=team, device=device, **settings
         )
-    tally.has_priors = has_priors
-    return tally
+        return replace(tally, has_priors=has_priors)
+
+    def _model(self, *, embeddings: bool) -> Model:
+        if embeddings and self.confirm is not None:
+            raise UsageError("--embeddings needs every window, and --confirm passes over most. Give one.")
+        if not embeddings and (self.shift is not None or self.window_s is not None):
+            raise UsageError("--shift and --window go with --embeddings. A detector has its own.")
+        any_model = embeddings and self.classes is None
+        return without_unheard(
+            open_model(self.model) if any_model else open_detector(self.model, self.classes)
+        )
+
+    def _thresholds(self, model: Model) -> dict[str, float]:
+        for line in cautions(model) if model.classes else []:
+            notice(f"Warning: {line}")
+        goal = Goal(self.false_alarms, self.precision, self.recall)
+        return model.thresholds | chosen_thresholds(model, self.threshold, goal)
