@@ -1,6 +1,6 @@
 """Kill a scan at random moments, resume it each time, and compare each finished survey with an unbroken one.
 
-python benchmarks/kills.py DATA/birds --model animals.harken
+python benchmarks/kills.py AUDIO --model animals.harken
 
 Half of the runs store their results every 20 ms instead of every 3 s, so that kills land inside writes.
 Half of the kills take the workers too, and the rest leave them to end by themselves.
@@ -23,6 +23,7 @@ import psutil
 import harken
 from harken.survey.scan import SAVE_EVERY_S
 from harken.survey.store import Survey
+from harken.survey.work.journal import FOLDER
 
 TABLES = "files", "detections", "scores"
 START = "import harken.survey.scan as s, harken.cli.app as a; s.SAVE_EVERY_S = {}; a.main()"
@@ -62,7 +63,7 @@ def stage(survey: Path, files: int) -> str:
 
 def cut_writes(survey: Path) -> set[str]:
     whole = {path.name for path in survey.glob("files/[0-9]*")}
-    return {path.name for path in survey.glob("*/*.*") if path.parent.name != "scans"} - whole
+    return {path.name for path in survey.glob("[!.]*/*.*") if path.parent.name != "scans"} - whole
 
 
 def main() -> None:
@@ -83,13 +84,14 @@ def main() -> None:
             ", ".join(f"{len(table):,} {what}" for what, table in expected.items()), f"in {whole_s:.1f} CPU-s"
         )
 
-        stages, in_writes, surveys = Counter(), 0, 0
+        stages, in_writes, in_files, surveys = Counter(), 0, 0, 0
         while stages.total() < options.kills or survey.exists():
             kill_s = random.uniform(0, 0.75 * whole_s) if stages.total() < options.kills else None
             every_s, before = random.choice([SAVE_EVERY_S, 0.02]), cut_writes(survey)
             if not run(arguments, every_s, kill_s, workers_too=random.random() < 0.5):
                 stages[stage(survey, len(expected["files"]))] += 1
                 in_writes += bool(cut_writes(survey) - before)
+                in_files += any(survey.glob(f"{FOLDER}/*/*.npz"))
                 continue
             for what, table in expected.items():
                 pd.testing.assert_frame_equal(harken.export(survey, what=what), table, check_exact=True)
@@ -99,7 +101,7 @@ def main() -> None:
             surveys += 1
             shutil.rmtree(survey)
             print(f"{stages.total()} kills: {surveys} surveys, each equal to the unbroken one", flush=True)
-        print(f"Kills: {dict(stages)}. {in_writes} cut a write short.")
+        print(f"Kills: {dict(stages)}. {in_writes} cut a write short; {in_files} left a file part done.")
 
 
 if __name__ == "__main__":

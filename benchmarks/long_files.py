@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 import soxr
 from corpus import RATE
-from scan_speed import measure
+from timing import measure
 
 import harken
 from harken.augment import calls
@@ -34,7 +34,7 @@ def main() -> None:
                 file.write(samples)
         for path in mp3, wav:
             survey = Path(scratch, path.suffix[1:])
-            seconds, megabytes = measure(
+            seconds, _, megabytes = measure(
                 sys.executable, "-m", "harken", "scan", path, "--model", model, "--out", survey
             )
             [row] = harken.export(survey, what="files").itertuples()

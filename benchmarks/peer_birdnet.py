@@ -1,4 +1,4 @@
-"""The birdnet library's scan of a folder, with its defaults. Run by birdnet_speed.py in the peer's Python."""
+"""The birdnet library's scan of a folder, with its defaults. Run by scan_speed.py in the peer's Python."""
 
 import sys
 

@@ -1,43 +1,35 @@
-"""Time and memory of `harken scan` beside OpenSoundscape's default scan, each as a whole process.
+"""Time and memory of `harken scan` beside a peer's scan of the same audio, each as a whole process.
 
-python benchmarks/scan_speed.py DATA --model animals.harken --peer PEER_PYTHON
+python benchmarks/scan_speed.py DATA --model animals.harken --peer PEER
+python benchmarks/scan_speed.py DATA --resnet --peer PEER --hours 2
+python benchmarks/scan_speed.py DATA --birdnet FP32.tflite LABELS.txt --peer PEER --hours 2
+
+With --model, OpenSoundscape runs its default scan in windows of the same length. With --resnet, both run a
+ResNet-18 on pictures of 224 by 224, one for every 5 s. With --birdnet, the peer is the birdnet library.
 """
 
 import argparse
-import subprocess
+import os
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import corpus
-import psutil
+import pandas as pd
+from timing import Cost, measure
 
 import harken
 
 HARKEN_RUNS = 3
+SIDE, WINDOW_S = 224, 5
+RESNET = f"""
+base = "transfer"
+front_end = {{ window_s = {WINDOW_S}, hop_s = {WINDOW_S / SIDE}, bands = {SIDE}, overlap = 0 }}
+schedule = {{ min_steps = 30, max_steps = 30, checks = 1 }}
+"""
 
 
-def measure(*command: object) -> tuple[float, float]:
-    """Seconds, and the peak in MB of the resident memory of the process and all its children."""
-    began, peak = time.perf_counter(), 0
-    with tempfile.TemporaryFile() as log:
-        process = psutil.Popen(list(map(str, command)), stdout=log, stderr=subprocess.STDOUT)
-        while True:
-            with suppress(psutil.TimeoutExpired):
-                code = process.wait(0.2)
-                break
-            with suppress(psutil.NoSuchProcess):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-        if code:
-            log.seek(0)
-            raise SystemExit(log.read().decode(errors="replace")[-2000:])
-    return time.perf_counter() - began, peak / 1e6
-
-
-def ours(audio: Path, model: Path, *, python: bool = False) -> tuple[float, float]:
+def ours(audio: Path, model: Path, *, python: bool = False) -> Cost:
     """The run with the median time."""
     runs = []
     for _ in range(HARKEN_RUNS):
@@ -48,38 +40,58 @@ def ours(audio: Path, model: Path, *, python: bool = False) -> tuple[float, floa
     return sorted(runs)[HARKEN_RUNS // 2]
 
 
-def main() -> None:
+def resnet(data: Path, path: Path) -> Path:
+    """A briefly trained model of the esc animals, as `train` makes it. It is kept for the next run."""
+    if not path.exists():
+        rows = pd.read_csv(data / "esc" / "labels.csv").query("animal == 1 and fold <= 2")
+        (recipe := path.with_suffix(".toml")).write_text(RESNET)
+        harken.train(rows, audio=data / "esc", recipe=recipe, out=path)
+    print(f"ResNet-18 in {8 if harken.Model.load(path).card['quantised'] else 32} bits")
+    return path
+
+
+def show(name: str, hours: float, cost: Cost) -> None:
+    speed = hours * 3600 / cost.wall_s
+    print(f"{name:34} {cost.wall_s:7.2f} s {speed:7,.0f}x real time {cost.megabytes:6,.0f} MB", flush=True)
+
+
+def main(scratch: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds esc, birds and warblers")
-    parser.add_argument("--model", type=Path, required=True)
-    parser.add_argument("--peer", type=Path, help="a Python that has opensoundscape 0.13.2")
+    which = parser.add_mutually_exclusive_group(required=True)
+    which.add_argument("--model", type=Path)
+    which.add_argument("--resnet", action="store_true")
+    which.add_argument("--birdnet", type=Path, nargs=2)
+    parser.add_argument("--peer", type=Path, help="a Python that has the peer")
     parser.add_argument("--hours", type=int, default=10)
     parser.add_argument("--corpus", type=Path, default=Path(tempfile.gettempdir(), "harken-corpus"))
     options = parser.parse_args()
-    folder = options.corpus / f"{options.hours}h"
-    corpus.build(options.data, folder, options.hours)
-    window_s = harken.Model.load(options.model).manifest.geometry.window_s
+    folder, hours, model = options.corpus / f"{options.hours}h", options.hours, options.model
+    corpus.build(options.data, folder, hours)
+    if options.birdnet:
+        os.environ["HARKEN_HOME"], model = str(scratch), Path("birdnet")
+        harken.add_model(options.birdnet[0], name="birdnet", labels=options.birdnet[1])
+        script, before, after = "peer_birdnet.py", options.birdnet, []
+    elif options.resnet:
+        model = resnet(options.data, options.corpus / "resnet.harken")
+        script, before, after = "peer_scan.py", [], [WINDOW_S, SIDE]
+    else:
+        script, before, after = "peer_scan.py", [], [harken.Model.load(model).manifest.geometry.window_s]
 
-    def show(name: str, hours: int, seconds: float, megabytes: float) -> None:
-        speed = hours * 3600 / seconds
-        print(
-            f"{name:36} {hours:3} h {seconds:7.1f} s {speed:7,.0f}x real time {megabytes:6,.0f} MB",
-            flush=True,
-        )
-
+    show("one file of 10 s", 1 / 360, ours(folder / "flac" / "00" / "000.flac", model))
     for kind in "flac", "wav":
-        show(f"{kind}, harken scan", 1, *ours(folder / kind / "00", options.model))
-        show(
-            f"{kind}, harken.scan in Python", options.hours, *ours(folder / kind, options.model, python=True)
-        )
-        show(f"{kind}, harken scan", options.hours, *(own := ours(folder / kind, options.model)))
+        audio = folder / kind
+        if options.model:
+            show(f"{kind}, 1 h", 1, ours(audio / "00", model))
+            show(f"{kind}, {hours} h, from Python", hours, ours(audio, model, python=True))
+        show(f"{kind}, {hours} h", hours, own := ours(audio, model))
         if options.peer:
-            with tempfile.TemporaryDirectory() as scratch:
-                script = Path(__file__).with_name("peer_scan.py")
-                peer = measure(options.peer, script, folder / kind, Path(scratch, "scores.csv"), window_s)
-            show(f"{kind}, OpenSoundscape", options.hours, *peer)
-            print(f"{kind}: Harken is {peer[0] / own[0]:.1f} times as fast", flush=True)
+            arguments = *before, audio, scratch / f"{kind}.csv", *after
+            peer = measure(options.peer, Path(__file__).with_name(script), *arguments)
+            show(f"{kind}, {hours} h, the peer", hours, peer)
+            print(f"{kind}: Harken is {peer.wall_s / own.wall_s:.1f} times as fast", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary))
