@@ -52,7 +52,7 @@ def test_a_gpu_with_a_fault_is_passed_over_by_auto_and_refused_by_name(gpu, faul
         used("cuda")
 
 
-@pytest.mark.parametrize("rate", [16_000, 44_100, 192_000])
+@pytest.mark.parametrize("rate", [16_000, 44_100, 48_000])
 def test_frames_are_made_on_the_gpu_unless_it_gets_them_wrong(gpu, rate):
     with on_device("auto"):
         front_end = Network(model := harken.Model.load(MODEL)).front_end

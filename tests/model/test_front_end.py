@@ -32,6 +32,21 @@ def test_the_sample_rate_does_not_matter(rate):
     assert np.abs(difference).mean() < 0.1
 
 
+@pytest.mark.parametrize("rate", [8000, 44_100, 384_000])
+def test_a_deep_band_is_the_same_at_a_high_rate_with_loud_sound_above_it(rate):
+    deep = Mel(low_hz=16, high_hz=400, knee_hz=700, bands=32, frame_s=0.128, hop_s=0.03125)
+    rng = np.random.default_rng(0)
+    sound = rng.normal(0, 0.001, 10_000).astype(np.float32)
+    fast = soxr.resample(sound, 2000, rate)
+    for hz in [*rng.uniform(600, rate / 2, 10).tolist(), 1500, 3100]:
+        fast += np.sin(2 * np.pi * hz / rate * np.arange(len(fast))) * np.hanning(len(fast)) * 0.1
+    frames = deep(fast + np.float32(0.01), rate)
+    assert deep.plan(rate).thinning > 1
+    assert np.abs(frames - deep(sound + np.float32(0.01), 2000))[:, 2:].mean() < 0.1
+    streamed = deep.stream(np.array_split(fast[None] + np.float32(0.01), 7, axis=1), rate)
+    np.testing.assert_array_equal(np.hstack(list(streamed))[0], frames)
+
+
 @settings(max_examples=40)
 @given(length=st.integers(1, 90_000), block=st.integers(200, 100_000), rate=st.sampled_from([16_000, 22_050]))
 def test_frames_are_the_same_for_any_block_size(length, block, rate):

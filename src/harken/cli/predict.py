@@ -26,22 +26,10 @@ def command(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Give each recording one score for each class."""
+    options = dict(locals())
     from harken.workflows.predict import predict
 
-    result = predict(
-        audio,
-        model=model,
-        out=out,
-        classes=classes,
-        channel=channel or "best",
-        priors=priors,
-        metadata=metadata,
-        sites=sites,
-        clock_zone=clock_zone,
-        timezone=timezone,
-        workers=workers,
-        overwrite=overwrite,
-    )
+    result = predict(**options | {"channel": channel or "best"})
     failed = len(result.attrs["failed"])
     typer.echo(
         f"Wrote {out}: {len(result):,} scored" + (f", {failed:,} failed and left out." if failed else ".")

@@ -29,7 +29,9 @@ def command(
         bool, typer.Option("--embeddings", help="Also store embeddings, to search, cluster and score again.")
     ] = False,
     shift: common.Shift = None,
-    window: Annotated[float | None, typer.Option(help="With --embeddings, the seconds in a window.")] = None,
+    window_s: Annotated[
+        float | None, typer.Option("--window", help="With --embeddings, the seconds in a window.")
+    ] = None,
     threshold: common.Threshold = None,
     false_alarms: common.FalseAlarms = None,
     precision: common.Precision = None,
@@ -49,33 +51,12 @@ def command(
     ] = None,
 ) -> None:
     """Find calls in recordings of any length and number."""
-    began = time.monotonic()
+    options, began = dict(locals()), time.monotonic()
     from harken.progress import span
     from harken.workflows.detectors import screening_lines
     from harken.workflows.scan import Scan
 
-    tally = Scan(
-        audio,
-        model=model,
-        out=out,
-        classes=classes,
-        confirm=confirm,
-        embeddings=embeddings,
-        shift=shift,
-        window_s=window,
-        threshold=common.parse_thresholds(threshold),
-        false_alarms=false_alarms,
-        precision=precision,
-        recall=recall,
-        channel=channel,
-        clock_zone=clock_zone,
-        timezone=timezone,
-        sites=sites,
-        workers=workers,
-        device=device,
-        shard=shard,
-        scheduler=scheduler,
-    ).run()
+    tally = Scan(**options | {"threshold": common.parse_thresholds(threshold)}).run()
     elapsed = time.monotonic() - began
     if tally.audio_s:
         speed, devices = tally.audio_s / elapsed, " and ".join(sorted(tally.devices))

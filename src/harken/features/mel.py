@@ -1,7 +1,7 @@
 """The log-mel front end, shared by training and scanning.
 
-Audio is never resampled. The transform is taken at each file's own rate, with the frame fixed in
-seconds and the bands in hertz, and gives power density, which does not depend on the rate.
+The transform is taken at each file's own rate, or at a whole fraction of it, with the frame fixed in
+seconds and the bands in hertz. It gives power density, which does not depend on the rate.
 """
 
 from collections.abc import Iterable, Iterator
@@ -15,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from harken.features.band import Band, Floats, Spread
+from harken.features.thin import thinned, thinning
 
 FLOOR = np.float32(1e-20)
 SILENCE = float(np.log(FLOOR))
@@ -58,12 +59,12 @@ class Mel(Band):
 
     def entry(self, frame: int, sample_rate: int) -> tuple[int, int]:
         frame -= frame % _GROUP
-        return max(int(frame * (self.hop_s * sample_rate)) - len(self.plan(sample_rate).taper), 0), frame
+        return max(int(frame * (self.hop_s * sample_rate)) - self.plan(sample_rate).size, 0), frame
 
     def stream(
         self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map, first: int = 0
     ) -> Iterator[Floats]:
-        size, hop = len(self.plan(sample_rate).taper), self.hop_s * sample_rate
+        size, hop = self.plan(sample_rate).size, self.hop_s * sample_rate
         held: Floats | None = None
         offset, done = self.entry(first, sample_rate)
 
@@ -97,6 +98,7 @@ class Mel(Band):
 class Plan:
     """A front end worked out for one sample rate."""
 
+    thinning: int
     taper: Floats
     fft_size: int
     weights: Floats
@@ -104,10 +106,24 @@ class Plan:
     # Runs of bands, each with the few columns of the spectrum that it touches.
     products: list[tuple[slice, slice, Floats]]
 
+    @property
+    def size(self) -> int:
+        """The samples in a frame."""
+        return len(self.taper) * self.thinning
+
     def transform(self, samples: Floats, starts: NDArray[np.int64], spread: Spread) -> Floats:
         groups = [starts[at : at + _GROUP] for at in range(0, len(starts), _GROUP)]
-        frames = sliding_window_view(samples, len(self.taper), axis=1)
-        return np.concatenate(list(spread(partial(self._group, frames), groups)), axis=1)
+        if self.thinning > 1:
+            work = partial(self._thinned_group, samples)
+        else:
+            work = partial(self._group, sliding_window_view(samples, self.size, axis=1))
+        return np.concatenate(list(spread(work, groups)), axis=1)
+
+    def _thinned_group(self, samples: Floats, starts: NDArray[np.int64]) -> Floats:
+        """The filter is a little wrong at the group's two ends, where the taper hides it."""
+        few = thinned(samples[:, starts[0] : starts[-1] + self.size], self.thinning)
+        frames = sliding_window_view(few, len(self.taper), axis=1)
+        return self._group(frames, (starts - starts[0]) // self.thinning)
 
     def _group(self, frames: Floats, starts: NDArray[np.int64]) -> Floats:
         power = np.zeros((len(frames), len(starts), self.weights.shape[1]), np.float32)
@@ -128,7 +144,9 @@ class Plan:
 
 
 @lru_cache(maxsize=32)
-def _plan(mel: Mel, sample_rate: int) -> Plan:
+def _plan(mel: Mel, own_rate: int) -> Plan:
+    factor = thinning(own_rate, mel.high_hz)
+    sample_rate = own_rate / factor
     size = max(4, round(mel.frame_s * sample_rate))
     fft_size = next(n for n in count(size) if not 30**32 % n)  # Its only factors are 2, 3 and 5.
     taper = np.hanning(size + 1)[:-1]
@@ -147,4 +165,4 @@ def _plan(mel: Mel, sample_rate: int) -> Plan:
         if (used := np.flatnonzero(weights[:, bands].any(axis=1))).size:
             columns = slice(used[0], used[-1] + 1)
             products.append((bands, columns, weights[columns, bands].copy()))
-    return Plan(taper.astype(np.float32), fft_size, weights, products)
+    return Plan(factor, taper.astype(np.float32), fft_size, weights, products)

@@ -33,7 +33,7 @@ class GpuMel(Mel):
     def transform(self, samples: Floats, rate: int, starts: NDArray[np.int64], spread: Spread) -> Floats:
         if (session := _session(self, rate)) is None:
             return super().transform(samples, rate, starts, spread)
-        most = max(1, _MOST_SAMPLES // (len(samples) * len(self.plan(rate).taper)))
+        most = max(1, _MOST_SAMPLES // (len(samples) * self.plan(rate).size))
         samples = np.ascontiguousarray(samples)
         parts = (_run(session, samples, starts[at : at + most]) for at in range(0, len(starts), most))
         return np.concatenate(list(parts), axis=1)
@@ -47,7 +47,7 @@ def _run(session: Any, samples: Floats, starts: NDArray[np.int64]) -> Floats:
 def _session(mel: GpuMel, rate: int) -> Any:
     plan = mel.plan(rate)
     used = np.flatnonzero(plan.weights.any(axis=1))
-    if not 0 < len(used) * len(plan.taper) <= _MOST_WEIGHTS:
+    if plan.thinning > 1 or not 0 < len(used) * len(plan.taper) <= _MOST_WEIGHTS:
         return None
     noise, starts = (
         np.random.default_rng(0).standard_normal((1, len(plan.taper) + 8), np.float32),

@@ -12,10 +12,8 @@ from harken.audio.find import Found
 from harken.audio.sites import SiteRules
 from harken.audio.source import Source
 from harken.errors import HarkenError
-from harken.model.calibration import logit, probability
 from harken.model.listen import Channel
 from harken.model.model import Model
-from harken.model.priors.stored import BOUND
 from harken.progress import LOG_EVERY_S, notice
 from harken.survey.changes import Changes
 from harken.survey.embeddings_write import spool_folder
@@ -76,8 +74,6 @@ def open_survey(
     """Start a survey that keeps scores as low as `lowest`, or check that this scan can continue it."""
     screened_by = screen.digest if screen else ""
     if not Survey.exists(folder):
-        if model.manifest.priors:
-            lowest = float(probability(logit(lowest) - BOUND))  # A prior can lift such a score that far.
         settings = Settings(
             audio=root,
             channel=channel or "best",
