@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import soundfile
-from sounds import RATE, run, survey_audio, write
+from sounds import RATE, run, scene, survey_audio, write
 from surveys import STORED, judge
 
 import harken
@@ -56,3 +56,10 @@ def test_moved_and_changed_audio(survey, tmp_path, capsys):
     write(moved / "site1/20240502_060000.flac", np.zeros(20 * RATE))
     assert "has changed since the scan" in run(capsys, *clips, "--audio", moved).err
     assert {path.name[:5] for path in (tmp_path / "clips").rglob("*.wav")} == {"site0"}
+
+
+def test_another_card_is_refused_although_some_of_its_files_are_larger(survey, tmp_path):
+    for path, seconds in zip((tmp_path / "audio").rglob("*.flac"), (5, 60), strict=True):
+        write(path, scene(seconds))
+    with pytest.raises(harken.HarkenError, match="holds other recordings"):
+        harken.export(survey, what="clips", out=tmp_path / "clips")

@@ -243,3 +243,11 @@ def test_a_class_that_the_model_does_not_listen_for_is_never_absent(tmp_path):
     judge(survey, "a/1.wav", 3, "owl", "rejected", relabel="fox")
     table = harken.export(survey, what="history", label="fox")
     assert (table["detected"].tolist(), table["basis"].tolist()) == ([1, pd.NA], ["verified", ""])
+
+
+def test_a_class_answers_to_its_common_name_and_no_text_is_named_as_a_workbook(tmp_path):
+    name = "Strix aluco_Tawny Owl"
+    survey = make_survey(tmp_path, [recording("a.wav", calls=[(3, name)])], [name, "frog"])
+    assert harken.export(survey, label="tawny owl")["label"].tolist() == [name]
+    with pytest.raises(harken.UsageError, match="name of a workbook"):
+        harken.export(survey, out=tmp_path / "calls.xlsx")

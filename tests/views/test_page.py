@@ -27,3 +27,8 @@ def test_names_stay_text_in_the_page_the_figure_and_the_download():
 
 def test_long_names_keep_both_ends():
     assert shorten("a very long name of site 12", 12) == "a very…te 12"
+
+
+def test_a_long_name_keeps_its_common_name_whole():
+    assert shorten("Acrocephalus palustris_Marsh Warbler") == "Marsh Warbler"
+    assert shorten("Strix aluco_Tawny Owl") == "Strix aluco_Tawny Owl"

@@ -38,6 +38,8 @@ def audio_folder(survey: Survey, audio: StrPath | None = None) -> Path:
             f"The recordings of {survey.folder} are not in {root}. Connect their drive, "
             f"or give --audio with the folder that holds {known[0][0]}."
         )
+    # A larger file may be the same one, grown, so it speaks for neither side.
+    present = [(path, file) for path, file in present if path.stat().st_size <= file.size]
     if sum(_has_changed(path, file) for path, file in present) > len(present) / 2:
         raise HarkenError(
             f"{root} holds other recordings than those of {survey.folder}, under the same names. "

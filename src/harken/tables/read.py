@@ -20,7 +20,7 @@ from harken.errors import HarkenError
 from harken.output import StrPath
 from harken.tables.cells import as_text, unprotect
 from harken.tables.columns import column, column_name, fail, key, numbers, require, shows_decimal
-from harken.tables.text import NotATable, check_size, read_text
+from harken.tables.text import WORKBOOKS, NotATable, check_size, read_text
 
 __all__ = ["column", "column_name", "fail", "from_frame", "key", "numbers", "read_table", "require"]
 
@@ -28,7 +28,6 @@ MAX_ROWS = 2_000_000
 MAX_COLUMNS = 2_000
 MAX_CELLS = 50_000_000
 HEADER_WITHIN = 100
-_WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _FOOTER = re.compile(r"(grand )?(totals?|sum):?|```", re.IGNORECASE)
 _QUOTED = re.compile(r'\s*"((?:[^"]|"")*+)"\s*')
@@ -43,14 +42,14 @@ def read_table(path: StrPath, *, expect: Collection[str]) -> pd.DataFrame:
     if is_text(path):
         return parse_table(read_text(path), path, expect=expect)
     check_size(path)
-    if path.suffix.lower() in _WORKBOOKS:
+    if path.suffix.lower() in WORKBOOKS:
         raise NotATable(f"{path} is a spreadsheet workbook. Save the sheet as CSV.")
     return _read_parquet(path)
 
 
 def is_text(path: Path) -> bool:
     """Whether the file's name allows it to be text."""
-    return path.suffix.lower() not in {".parquet", *_WORKBOOKS}
+    return path.suffix.lower() not in {".parquet", *WORKBOOKS}
 
 
 def parse_table(text: str, source: Path, *, expect: Collection[str], least: int = 1) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import charset_normalizer
 from harken.errors import HarkenError
 
 MAX_BYTES = 256 * 2**20
+WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 

@@ -9,10 +9,21 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harken.output import atomic
+from harken.errors import UsageError
+from harken.output import StrPath, atomic, check_output
 from harken.tables.cells import as_text, protect
+from harken.tables.text import WORKBOOKS
 
 _BATCH_ROWS = 100_000
+
+
+def check_table_output(path: StrPath, *, overwrite: bool) -> Path:
+    """As `check_output`. A spreadsheet would refuse text under a workbook's name."""
+    if Path(path).suffix.lower() in WORKBOOKS:
+        raise UsageError(
+            f"{path} is the name of a workbook. Give one that ends in .csv, which opens there too."
+        )
+    return check_output(path, overwrite=overwrite)
 
 
 def write_table(frame: pd.DataFrame, path: Path, format: Literal["csv", "parquet"] | None = None) -> None:

@@ -47,6 +47,7 @@ _STYLE: dict[Any, Any] = {
     **{f"{axis}tick.labelcolor": INK for axis in "xy"},
     **{f"{axis}tick.major.width": 0.6 for axis in "xy"},
 }
+_SCIENTIFIC = re.compile(r"^[A-Z][a-z]+ [a-z]+_(?=[^\W\d])")  # As in BirdNET's `Strix aluco_Tawny Owl`
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -74,6 +75,10 @@ def chart(
 
 
 def shorten(text: str, most: int = 28) -> str:
-    """A name that fits an axis, on one line. Names often differ only at their ends, so the middle goes."""
+    """A name that fits an axis, on one line. A scientific name before a common one goes first.
+
+    Names often differ only at their ends, so then the middle goes.
+    """
     text = " ".join(text.split())
+    text = text if len(text) <= most else _SCIENTIFIC.sub("", text)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[most // 2 + 1 - most :]}"

@@ -11,14 +11,14 @@ from harken.audio.url import is_url
 from harken.errors import UsageError
 from harken.labels.write import write_events
 from harken.model.thresholds import Goal
-from harken.output import StrPath, check_output
+from harken.output import StrPath
 from harken.survey.audio import audio_folder, call_band
 from harken.survey.effort import Occasion
 from harken.survey.query import scores_table
 from harken.survey.results.clips import check_clip_folder, write_clips
 from harken.survey.results.history import MIN_EFFORT_S, History, Occasions
 from harken.survey.results.results import Results
-from harken.tables.write import write_table
+from harken.tables.write import check_table_output, write_table
 from harken.workflows.open_results import Labels, open_results
 from harken.workflows.options import Thresholds
 
@@ -80,7 +80,7 @@ def export(
     if what == "clips":
         out = check_clip_folder(out, best)
     elif out is not None and format not in get_args(EventFormat):
-        check_output(out, overwrite=overwrite)
+        check_table_output(out, overwrite=overwrite)
     rules = SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites)
     goal = Goal(false_alarms, precision, recall)
     results = open_results(survey, threshold, goal, rules, label, verified=verified)

@@ -9,7 +9,8 @@ from harken.labels.kinds import Kinds, as_kinds
 from harken.labels.read import load_labels
 from harken.labels.schema import NoLabelColumn
 from harken.labels.write import write_labels
-from harken.output import StrPath, check_output
+from harken.output import StrPath
+from harken.tables.write import check_table_output
 
 
 def read_labels(
@@ -32,7 +33,7 @@ def read_labels(
     to its keywords. `min_quality` is a grade from A to E, or a rating. What was assumed or left out is
     listed in the result's `attrs["notes"]`.
     """
-    target = None if out is None else check_output(out, overwrite=overwrite)
+    target = None if out is None else check_table_output(out, overwrite=overwrite)
     try:
         table = load_labels(labels, audio=audio, label_column=label_column)
     except NoLabelColumn:

@@ -12,6 +12,7 @@ from harken.audio.place import event_times
 from harken.audio.sites import SiteRules
 from harken.errors import UsageError
 from harken.model.model import Model
+from harken.model.names import match_classes
 from harken.progress import notice
 from harken.survey.effort import Calendar, Rows, hourly_effort
 from harken.survey.events import scored_events
@@ -62,10 +63,11 @@ class Results:
         }
         named = {*self.verdicts["relabel"], *self.verdicts["label"][self.verdicts["verdict"] == CONFIRMED]}
         known = [*model.classes, *sorted(named - {"", *model.classes})]
-        if unknown := [name for name in labels if name not in known]:
-            raise UsageError(f"{survey.folder} has no class {unknown[0]!r}. It has: {some(known, 20)}.")
+        spelt = match_classes(labels, known) if labels else {}
+        if unknown := [name for name in labels if name not in spelt]:
+            raise UsageError(f"{survey.folder} has no class {unknown[0]!r}. It has: {some(known, 8)}.")
         self.chosen = bool(labels)
-        self.classes = pd.Index(list(dict.fromkeys(labels or known)), dtype="str")
+        self.classes = pd.Index(list(dict.fromkeys(spelt.values() or known)), dtype="str")
         self.sought = self.classes.isin(model.classes)
         """Which classes the model listened for. The others were named in review, and are never absent."""
         self.files = files_table(survey, rules)

@@ -57,6 +57,8 @@ def report_cautions(tally: Tally) -> list[Caution]:
         cautions.append(
             Caution(f"Rates leave out {count(unsurveyed, 'detection')} in files that gave no effort.")
         )
+    if results.survey.settings.channel == "each" and (results.files["channels"] > 1).any():
+        cautions.append(Caution("A call counts once on each channel that heard it, but effort counts once."))
     if triggered := int(results.files["reason"].str.contains("triggered recording").sum()):
         text = (
             f"Sound triggered {count(triggered, 'recording')}. Only what was stored is effort, so "
