@@ -54,6 +54,8 @@ class Evaluation:
     level_db: NDArray[np.float64]
     """The mean power of each of `calls`, below full scale."""
     events: Events | None
+    capped: "Evaluation | None" = None
+    """With priors, the same with only those that lower a score. In a survey none makes a detection."""
 
     @property
     def classes(self) -> list[str]:
@@ -65,6 +67,14 @@ class Evaluation:
 
     def shifted(self, offsets: NDArray[np.float64]) -> Self:
         """The same with priors, from their offsets of [take, class]."""
+        return replace(self._moved(offsets), capped=self._moved(np.minimum(offsets, 0)))
+
+    @property
+    def surveyed(self) -> "Evaluation":
+        """The scores that a survey holds against the thresholds."""
+        return self.capped or self
+
+    def _moved(self, offsets: NDArray[np.float64]) -> Self:
         examples, background, calls = (
             replace(trials, logits=(trials.logits + offsets[trials.take]).astype(np.float32))
             for trials in (self.assessment.examples, self.assessment.background, self.calls)
@@ -79,8 +89,8 @@ class Evaluation:
         """The overall measures that these labels allow."""
         scores = overall_scores(self.assessment.examples, self.groups) | self._at_thresholds[0]
         scores |= rank_scores(self.calls, self.groups) | self.calibration[0]
-        if self.events:
-            scores |= event_scores(self._detections(self.events), self.events.blocks, self.groups)
+        if events := self.surveyed.events:
+            scores |= event_scores(self._detections(events), events.blocks, self.groups)
         return scores
 
     @cached_property
@@ -91,10 +101,11 @@ class Evaluation:
     def confusion(self) -> NDArray[np.int64]:
         """Counts of [true class, answer]. With background about, an answer must reach its threshold."""
         examples = self.assessment.examples
-        empty = examples.where(np.all(examples.truth == NO, axis=1))
-        trials = Trials.join([self.calls, empty])
-        detecting = len(empty.take) or len(self.classes) == 1
-        return confusion(trials, probability(trials.logits) >= (self.thresholds if detecting else 0))
+        empty = np.all(examples.truth == NO, axis=1)
+        trials = Trials.join([self.calls, examples.where(empty)])
+        detecting = empty.any() or len(self.classes) == 1
+        held = Trials.join([self.surveyed.calls, self.surveyed.assessment.examples.where(empty)])
+        return confusion(trials, probability(held.logits) >= (self.thresholds if detecting else 0))
 
     @cached_property
     def top_confusion(self) -> NDArray[np.int64]:
@@ -106,13 +117,16 @@ class Evaluation:
         """Whether each [call, class] outscores every wrong class or, with none, reaches its threshold."""
         wrong = self.calls.truth == NO
         rival = np.where(wrong, self.calls.logits, -np.inf).max(axis=1, keepdims=True)
-        reached = probability(self.calls.logits) >= self.thresholds
+        reached = probability(self.surveyed.calls.logits) >= self.thresholds
         return np.where(wrong.any(axis=1, keepdims=True), self.calls.logits > rival, reached)
 
     @cached_property
     def by_class(self) -> pd.DataFrame:
         """One row for each class. A measure that cannot be worked out is NaN."""
         table = pd.DataFrame(self.assessment.by_class(self.classes, self.thresholds.tolist()))
+        if self.capped:
+            counted = ["recall", "precision", "false_alarms_per_hour"]
+            table[counted] = self.capped.by_class[counted]
         table = table.astype(dict.fromkeys(table.columns[2:], float)).join(self._at_thresholds[1])
         positive = self.calls.truth == YES
 
@@ -127,19 +141,18 @@ class Evaluation:
             training_examples=table["label"].map(self.model.card.get("examples", {})).astype(float),
             level_db=mean(self.level_db[:, None]),
         )
-        if not self.events:
+        if not (events := self.surveyed.events):
             return table
-        hits = self._detections(self.events).groupby("label")["hit"]
+        hits = self._detections(events).groupby("label")["hit"]
         return table.assign(
             event_precision=hits.mean(),
-            event_recall=hits.sum().reindex(table.index, fill_value=0)
-            / self.events.calls["label"].value_counts(),
+            event_recall=hits.sum().reindex(table.index, fill_value=0) / events.calls["label"].value_counts(),
         )
 
     @cached_property
     def mistakes(self) -> pd.DataFrame:
         """Missed calls and false alarms, the most confident first."""
-        trials = self.assessment.examples
+        trials = self.surveyed.assessment.examples
         scores = probability(trials.logits)
         found = scores >= self.thresholds
         trial, label = np.nonzero(trials.truth == np.where(found, NO, YES))
@@ -162,7 +175,7 @@ class Evaluation:
 
     @cached_property
     def _at_thresholds(self) -> tuple[dict[str, Score], pd.DataFrame]:
-        return threshold_scores(self.assessment.examples, self.groups, self.thresholds.tolist())
+        return threshold_scores(self.surveyed.assessment.examples, self.groups, self.thresholds.tolist())
 
     def _detections(self, events: Events) -> pd.DataFrame:
         return events.judged[events.judged["score"] >= self.thresholds[events.judged["label"]]]

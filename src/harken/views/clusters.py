@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from harken.audio.recording import AudioError
 from harken.cores import in_threads
+from harken.survey.audio import call_band
 from harken.survey.explore.clustered import Clustered
 from harken.survey.results.clips import unchanged
 from harken.views.clip import cut_clip
@@ -180,16 +181,15 @@ class ClusterPage:
 
     def _example(self, root: Path, title: str, row: dict[Any, Any]) -> Example | str:
         """A window's picture and sound, or why it cannot be read."""
-        file, manifest = self._store.files.iloc[row["file"]], self._store.model.manifest
-        band = manifest.geometry.front_end
+        file, (low_hz, high_hz) = self._store.files.iloc[row["file"]], call_band(self._store.model)
         try:
             clip = cut_clip(
                 unchanged(root, file["path"], self._known),
                 row["start_s"],
                 row["end_s"],
                 channel=row["channel"],
-                low_hz=band.low_hz,
-                high_hz=(manifest.encoding and manifest.encoding.top_hz) or band.high_hz,
+                low_hz=low_hz,
+                high_hz=high_hz,
                 duration_s=file["duration_s"],
             )
         except AudioError as error:

@@ -19,7 +19,6 @@ from harken.survey.explore.embeddings import Embeddings, open_embeddings
 from harken.survey.explore.examples import MAX_EXAMPLES, Example, from_embeddings, hear
 from harken.survey.explore.search import nearest
 from harken.tables.write import write_table
-from harken.workflows.embed import read_embedded
 
 MAX_HITS = 100_000
 
@@ -96,6 +95,8 @@ def _embedded(source: Like) -> pd.DataFrame | None:
         return source if {"path", "embedding"} <= set(source.columns) else None
     if Path(source).suffix.lower() != ".parquet" or not Path(source).is_file():
         return None
+    from harken.workflows.embed import read_embedded
+
     try:
         with pq.ParquetFile(source) as file:
             if not {"path", "embedding"} <= set(file.schema_arrow.names):

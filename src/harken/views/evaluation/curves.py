@@ -27,7 +27,10 @@ def curve_blocks(study: Study) -> list[Block]:
         return []
     curves = {name: _curve(examples, [at]) for at, name in zip(judged.index, judged["label"], strict=True)}
     marks = dict(zip(judged["label"], judged["threshold"], strict=True))
-    caption = "ROC and precision-recall curves for each class. A dot marks the class's threshold."
+    if own.capped:  # The thresholds are held against other scores than the curves are drawn from.
+        marks = {}
+    caption = "ROC and precision-recall curves for each class."
+    caption += " A dot marks the class's threshold." * bool(marks)
     faint = {}
     if len(curves) > len(COLOURS):
         faint, marks = curves, {}
@@ -58,9 +61,10 @@ def rival_curves(name: str, caption: str, rivals: Mapping[str, Evaluation]) -> l
 
 
 def event_blocks(own: Evaluation) -> list[Block]:
-    if not own.events or own.events.judged.empty or not (seconds := own.events.blocks["searched_s"].sum()):
+    events = own.surveyed.events
+    if not events or events.judged.empty or not (seconds := events.blocks["searched_s"].sum()):
         return []
-    found, hours, calls = own.events.judged, seconds / 3600, len(own.events.calls)
+    found, hours, calls = events.judged, seconds / 3600, len(events.calls)
     scores, hits, alarms = sweep(found["score"].to_numpy(), found["hit"].to_numpy())
     columns = {
         "recall": hits / calls,

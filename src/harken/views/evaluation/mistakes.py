@@ -5,6 +5,7 @@ from typing import Any
 
 from harken.audio.span import around
 from harken.model.evaluation import Study
+from harken.survey.audio import call_band
 from harken.views.clip import Clip, cut_clip
 from harken.views.figures import shorten
 from harken.views.page import Block, Example, Gallery, Heading, data_url
@@ -16,9 +17,9 @@ def excerpt(study: Study, path: str, channel: int | None, middle_s: float, windo
     """The model's band, for some windows about a moment."""
     geometry, duration_s = study.own.model.manifest.geometry, study.data.facts["duration_s"][path]
     start_s, end_s = around(middle_s, middle_s, windows * geometry.window_s, duration_s)
-    band = geometry.front_end
+    low_hz, high_hz = call_band(study.own.model)
     return cut_clip(
-        path, start_s, end_s, channel=channel, low_hz=band.low_hz, high_hz=band.high_hz, duration_s=duration_s
+        path, start_s, end_s, channel=channel, low_hz=low_hz, high_hz=high_hz, duration_s=duration_s
     )
 
 
