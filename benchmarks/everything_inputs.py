@@ -170,13 +170,10 @@ class Inputs:
         """ResNet-18, as a file."""
         return self._made("encoder", lambda to: harken.get_model(ENCODER).save(to / "e.harken")) / "e.harken"
 
-    def resnet_recipe(self) -> Path:
-        """What training_speed.py gives the peer: a full ResNet-18 on pictures of 224 by 224."""
-        text = f"""base = "resnet18"
-            front_end = {{window_s = 5, hop_s = {5 / 224}, bands = 224}}
-            network = {{width = 64}}
-            schedule = {{batch = 32, optimiser = "adamw", checks = 1, validation = 0}}"""
-        return self._made("recipe", lambda to: (to / "r.toml").write_text(text, "utf-8")) / "r.toml"
+    def recipe(self) -> Path:
+        """The compact recipe, with its progress checked only once."""
+        text = 'base = "compact"\n[schedule]\nchecks = 1\n'
+        return self._made("brief", lambda to: (to / "r.toml").write_text(text, "utf-8")) / "r.toml"
 
     def survey(self) -> Path:
         """Ten minutes, with BirdNET's detections and embeddings."""

@@ -93,7 +93,8 @@ def scans(inputs: Inputs) -> Iterator[Row]:
         return once(f"{sound.minutes} min at {rate / 1000:g} kHz, {name}", lambda: inputs.sound(sound), model)
 
     yield Row("scan", "one file of 10 s", lambda: compact(inputs.short(1)))
-    yield Row("scan", "1 h as 360 FLAC files", lambda: compact(inputs.hour("flac")))
+    yield Row("scan", "20 min as 120 FLAC files", lambda: compact(inputs.short(120)))
+    yield once("1 h as 360 FLAC files", lambda: inputs.hour("flac"), inputs.animals)
     yield once("1 h as one WAV file", lambda: inputs.hour("wav"), inputs.animals)
     for name, sound in FORMATS.items():
         yield once(f"{sound.minutes} min of {name}", lambda sound=sound: inputs.sound(sound), inputs.animals)
@@ -101,12 +102,12 @@ def scans(inputs: Inputs) -> Iterator[Row]:
     yield from (at(rate, inputs.animals, "11 classes") for rate in (32_000, 44_100, 96_000, 384_000))
     yield from (at(rate, inputs.ultrasonic, "up to 120 kHz") for rate in (250_000, 384_000))
     yield once("8,610 files of 2 s at 2 kHz", lambda: inputs.data / "whale-clips" / "audio", inputs.whale)
-    for steps, name in (1, "abutting windows"), (8, "windows overlapping by 7/8"):
+    for steps, name in (1, "abutting windows"), (4, "windows overlapping by 3/4"):
         yield once(f"1 h, {name}", lambda: inputs.hour("flac"), lambda steps=steps: inputs.stepping(steps))
     yield Row("scan", "one file of 10 s, BirdNET's 6,522 classes", lambda: birdnet(inputs.short(1)))
-    yield Row("scan", "20 min, BirdNET's 6,522 classes", lambda: birdnet(inputs.short(120)))
+    yield Row("scan", "10 min, BirdNET's 6,522 classes", lambda: birdnet(inputs.short(60)))
     for name, options in ("one class", {"classes": "Turdus merula"}), ("embeddings", {"embeddings": True}):
-        yield once(f"20 min, BirdNET, {name}", lambda: inputs.short(120), lambda: THOUSANDS, **options)
+        yield once(f"10 min, BirdNET, {name}", lambda: inputs.short(60), lambda: THOUSANDS, **options)
     yield at(384_000, lambda: THOUSANDS, "BirdNET")
 
     def again() -> Job:
@@ -114,14 +115,14 @@ def scans(inputs: Inputs) -> Iterator[Row]:
 
     yield Row("scan", "240 stored embeddings", again, (COMMAND,))
     yield Row("predict", "one file of 10 s", lambda: compact(inputs.short(1), "scores.csv"))
-    yield Row("predict", "1 h as 360 FLAC files", lambda: compact(inputs.hour("flac"), "scores.csv"))
+    yield Row("predict", "20 min as 120 FLAC files", lambda: compact(inputs.short(120), "scores.csv"))
     yield Row(
         "predict",
-        "20 min, BirdNET's 6,522 classes",
-        lambda: birdnet(inputs.short(120), "scores.csv"),
+        "10 min, BirdNET's 6,522 classes",
+        lambda: birdnet(inputs.short(60), "scores.csv"),
         (COMMAND,),
     )
-    for about, files in ("one file of 10 s", 1), ("20 min", 120):
+    for about, files in ("one file of 10 s", 1), ("10 min", 60):
         yield Row(
             "embed",
             f"{about}, BirdNET",
@@ -156,7 +157,7 @@ def stocktaking(inputs: Inputs) -> Iterator[Row]:
     ):
         yield Row("evaluate", about, lambda labels=labels, model=model: hearing(labels(), "e", model=model()))
     for about, labels, model in (
-        ("timed calls in 45 min", lambda: inputs.data / "whale-long" / "events.csv", inputs.whale),
+        ("53 timed calls in long files", lambda: inputs.data / "whale-long" / "events.csv", inputs.whale),
         ("birds, a head on BirdNET", lambda: inputs.labels("birds", "fold == 3"), inputs.birds),
     ):
         yield Row(
@@ -168,53 +169,43 @@ def stocktaking(inputs: Inputs) -> Iterator[Row]:
 
 
 def training(inputs: Inputs) -> Iterator[Row]:
-    """Every schedule is cut short, so these rows show what training costs besides its steps."""
+    """Every schedule is cut short, so these rows show what training costs besides its steps.
 
-    def few() -> Path:
-        return inputs.labels("whale-clips", "fold == 1", 12)
+    They are the slowest rows, so the small input is given to the function and the large to the command.
+    """
 
-    def many() -> Path:
-        return inputs.labels("esc", "animal == 1 and fold < 3")
+    def clips(number: int) -> Path:
+        return inputs.labels("whale-clips", "fold < 3", number // 2)
+
+    def brief(number: int, out: str, **options: object) -> Job:
+        return hearing(clips(number), out, recipe=inputs.recipe(), steps=5, **options)
 
     def head() -> Job:
-        job = hearing(inputs.labels("whale-clips", "fold == 1", 50), "m.harken", encoder=inputs.encoder())
+        job = hearing(clips(24), "m.harken", encoder=inputs.encoder())
         job.env["HARKEN_HOME"] = OUT  # Without the features that an earlier run kept
         return job
 
-    def resnet() -> Job:
-        peer = Peer(OPENSOUNDSCAPE, "training_speed.py", (inputs.data, "--peer"))
-        return hearing(many(), "m.harken", peer, recipe=inputs.resnet_recipe(), steps=12)
-
-    def student(audio: Path, mixtures: int) -> Job:
-        job = hearing(audio, "m.harken", steps=10, mixtures=mixtures)
+    def student(files: int, mixtures: int) -> Job:
+        job = hearing(inputs.short(files), "m.harken", steps=5, mixtures=mixtures)
         job.arguments.insert(0, inputs.animals())
         return job
 
-    for about, labels in ("24 clips", few), ("176 clips of 5 s", many):
-        yield Row(
-            "train",
-            f"{about}, 10 steps",
-            lambda at=labels: hearing(at(), "m.harken", recipe="compact", steps=10),
-        )
-        yield Row(
-            "tune",
-            f"{about}, 1 trial of 10 steps a fold",
-            lambda at=labels: hearing(at(), "best.toml", trials=1, folds=2, steps=10),
-        )
-        yield Row("vae", f"{about}, 10 steps", lambda at=labels: hearing(at(), "vae", steps=10, samples=2))
-        yield Row("synth", f"{about}, 2 copies", lambda at=labels: hearing(at(), "clips", copies=2))
-    yield Row("train", "a head on ResNet-18, 100 clips", head, (COMMAND,))
-    yield Row("train", "a full ResNet-18, 12 steps", resnet, (COMMAND,))
-    for about, files, mixtures in ("2 min", 12, 100), ("1 h", 360, 400):
-        yield Row(
-            "pretrain", f"{about}, 5 steps", lambda at=files: hearing(inputs.short(at), "m.harken", steps=5)
-        )
-        yield Row(
-            "distil",
-            f"{about}, {mixtures} mixtures, 10 steps",
-            lambda files=files, mixtures=mixtures: student(inputs.short(files), mixtures),
-        )
-    yield Row("demo", "whole", lambda: Job([f"{OUT}/demo"], {}, ()))
+    def rows(way: str, number: int, files: int, mixtures: int) -> Iterator[Row]:
+        labelled, unlabelled = f"{number} clips", f"{files // 6} min"
+        for verb, about, job in (
+            ("train", f"{labelled}, 5 steps", lambda: brief(number, "m.harken")),
+            ("tune", f"{labelled}, 2 folds of 5 steps", lambda: brief(number, "best.toml", trials=1)),
+            ("vae", f"{labelled}, 5 steps", lambda: hearing(clips(number), "vae", steps=5, samples=2)),
+            ("synth", f"{labelled}, 2 copies", lambda: hearing(clips(number), "clips", copies=2)),
+            ("pretrain", f"{unlabelled}, 5 steps", lambda: hearing(inputs.short(files), "m.harken", steps=5)),
+            ("distil", f"{unlabelled}, {mixtures} mixtures, 5 steps", lambda: student(files, mixtures)),
+        ):
+            yield Row(verb, about, job, (way,))
+
+    yield from rows(PYTHON, 24, 12, 100)
+    yield from rows(COMMAND, 400, 120, 200)
+    yield Row("train", "24 clips, a head on ResNet-18", head, (COMMAND,))
+    yield Row("demo", "its data only", lambda: Job([f"{OUT}/demo"], {"data_only": True}, ()))
 
 
 def first_page(output: IO[bytes]) -> None:
@@ -267,13 +258,13 @@ def shelves(inputs: Inputs) -> Iterator[Row]:
 
     def recipe(source: object) -> Job:
         python = "from harken.recipes.load import load_recipe; load_recipe(*arguments)"
-        return Job([source], {}, ("bytes", inputs.resnet_recipe()), python=python)
+        return Job([source], {}, ("bytes", inputs.recipe()), python=python)
 
     yield Row("models list", "the shelf", lambda: Job([], {}, ("bytes",)))
     yield Row("models add", "a compact network", lambda: add(inputs.animals()))
     yield Row("models add", "ResNet-18", lambda: add(inputs.encoder()))
     yield Row("recipe", "a built-in one", lambda: recipe("compact"))
-    yield Row("recipe", "a file", lambda: recipe(inputs.resnet_recipe()))
+    yield Row("recipe", "a file", lambda: recipe(inputs.recipe()))
     yield Row("--help", "all commands", lambda: Job([], {}, ("bytes",)), (COMMAND,))
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from scan_speed import measure
+from timing import measure
 
 import harken
 from harken.audio.find import Found
@@ -95,7 +95,9 @@ def main() -> None:
     for verb, *options in (["report"], ["export"], history, [*history, "--wide", "--occasion", "7d"]):
         with tempfile.TemporaryDirectory() as scratch:
             out = Path(scratch, "out")
-            seconds, megabytes = measure(sys.executable, "-m", "harken", verb, survey, *options, "--out", out)
+            seconds, _, megabytes = measure(
+                sys.executable, "-m", "harken", verb, survey, *options, "--out", out
+            )
             size = out.stat().st_size / 1e6
         print(f"{' '.join([verb, *options])}: {seconds:.1f} s, {megabytes:.0f} MB, writing {size:.1f} MB")
 
