@@ -2,17 +2,19 @@ import shutil
 import subprocess
 import sys
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import soxr
 from recorders import audiomoth_info, marker, wav
+from scans import MODEL
 from sounds import NAMES, RATE, scene, survey_audio, write
 
 import harken
 from harken.audio.find import find_audio
-from harken.survey.work import launch, process
+from harken.survey.work import launch, process, worker
 from harken.survey.work.analyse import Analyst
 from harken.survey.work.job import Job
 
@@ -282,3 +284,16 @@ def test_a_script_needs_no_main_guard_and_no_torch(model_path, tmp_path):
     )
     done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.split() == ["1"], done.stderr
+
+
+def test_a_file_on_which_the_network_gives_no_numbers_fails(tmp_path, monkeypatch):
+    analyst = Analyst(Job(str(MODEL), floor=0.01))
+    monkeypatch.setattr(
+        analyst._engine.network,
+        "_session",
+        SimpleNamespace(run=lambda names, given: [np.nan * given["frames"]]),
+    )
+    file = worker._analyse(analyst, next(find_audio(write(tmp_path / "a.wav", scene(3)))), 1, lambda _: None)[
+        "file"
+    ]
+    assert (file["status"], file["effort_s"], "not numbers" in file["reason"]) == ("failed", 0, True)

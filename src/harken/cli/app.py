@@ -1,5 +1,6 @@
 """The `harken` command."""
 
+import gc
 import io
 import sys
 from collections.abc import Iterable
@@ -19,6 +20,7 @@ COMMANDS = (
     *("predict", "embed", "scan", "merge", "search", "cluster", "review", "report", "export"),
 )
 _WITH_WORKERS = {"predict", "embed", "scan"}
+_GARBAGE = 20_000  # Objects between collections. Python's own few hundred slow imports by a fifth.
 
 
 def _version(wanted: bool) -> None:
@@ -52,6 +54,7 @@ def main() -> None:
     """Run a command. Exit codes: 0 done, 1 failed, 2 wrong usage, 3 finished but some files failed."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Redirected on Windows, it cannot hold every name.
+    gc.set_threshold(_GARBAGE)
     named = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
         with head_start() if _WITH_WORKERS.intersection(named) else nullcontext():

@@ -43,8 +43,8 @@ def add(
         Path | None, typer.Option(help="Its own classes, one a line, so that it can scan.")
     ] = None,
     sample_rate: Annotated[int | None, typer.Option(help="ONNX: the rate of the samples it takes.")] = None,
-    window: Annotated[
-        float | None, typer.Option(help="ONNX: seconds at once, if it takes any length.")
+    window_s: Annotated[
+        float | None, typer.Option("--window", help="ONNX: seconds at once, if it takes any length.")
     ] = None,
     features: Annotated[str | None, typer.Option(help="ONNX: the output that holds the embedding.")] = None,
     logits: Annotated[
@@ -57,21 +57,10 @@ def add(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Convert a model file that you have, and keep it under a name."""
+    options = dict(locals())
     from harken.workflows.models import add_model
 
-    model = add_model(
-        file,
-        name=name,
-        labels=labels,
-        sample_rate=sample_rate,
-        window_s=window,
-        features=features,
-        logits=logits,
-        peak=peak,
-        licence=licence,
-        overwrite=overwrite,
-    )
-    _show(model)
+    _show(add_model(**options))
 
 
 def _show(model: "Model") -> None:

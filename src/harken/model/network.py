@@ -66,7 +66,10 @@ class Network:
             return list(self._session.run(names, {"frames": batch}))
 
         parts = spread(once, range(0, len(windows), self._batch))
-        return [np.concatenate(part) for part in zip(*parts, strict=True)]
+        outputs = [np.concatenate(part) for part in zip(*parts, strict=True)]
+        if any(np.isnan(output).any() for output in outputs):  # It would pass for a low score.
+            raise FloatingPointError("the network gave values that are not numbers")
+        return outputs
 
     def features(self, windows: Floats, spread: Spread = map) -> Floats:
         """[window, feature]. A network with slots gives their mean, and then their maximum."""

@@ -10,7 +10,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-_COMMAND = [sys.executable, "-P", "-m", "harken.survey.work.worker"]
+# Collecting garbage is a fifth of the time that imports take. ONNX Runtime is loaded before the job comes.
+_START = "import gc; gc.disable(); import harken.survey.work.worker as w, onnxruntime"
+_COMMAND = [sys.executable, "-P", "-c", f"{_START}; gc.freeze(); gc.enable(); w.main()"]
 _ENVIRONMENT = {
     **dict.fromkeys(
         ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"

@@ -71,7 +71,7 @@ class Embedder:
     ) -> tuple[NDArray[np.void], Scored | None]:
         """The rows of [channel, window, frame, band], and their scores if there is an engine."""
         network = self.network
-        scored = self._engine and Scored(starts, *self._engine.score_windows(windows, spread))
+        scored = Scored(starts, *self._engine.score_windows(windows, spread)) if self._engine else None
         channel, window = np.nonzero(network.live(windows))
         if not len(window):
             return np.zeros(0, self._row), scored

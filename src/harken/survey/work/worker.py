@@ -78,7 +78,3 @@ def _analyse(analyst: Analyst, found: Found, threads: int, report: Callable[[flo
     except Exception as error:  # noqa: BLE001 - whatever goes wrong with one file, the scan goes on
         return unread(found, f"unexpected error: {error!r}")
     return result
-
-
-if __name__ == "__main__":
-    main()
