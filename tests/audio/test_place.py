@@ -102,6 +102,12 @@ def test_sites_supply_what_files_lack(tmp_path):
     assert files.loc[0, ["elevation_m", "timezone"]].tolist() == [1200, "America/Costa_Rica"]
     causes = files["reason"].str.partition(":")[0].tolist()
     assert causes == ["", "", "not in the sites table", "", "", "sites disagree"]
+    assert files["reason"].str.contains("far from its site").tolist() == [False] * 5 + [True]
+
+
+def test_a_site_has_one_spelling_and_one_elevation_which_may_be_in_feet(tmp_path):
+    rules = rules_from(tmp_path, "site,device,lat,lon,Elevation (ft)\nNorth,1,9,-84,1000\nnorth,2,,,\n")
+    assert [(site.site, site.elevation_m) for site in rules.sites] == [("North", 304.8)] * 2
 
 
 def test_a_device_that_moved_needs_its_folder(tmp_path):

@@ -210,8 +210,8 @@ def test_a_survey_follows_its_audio_but_refuses_other_audio(scan, tmp_path):
 
 def test_a_second_card_in_the_same_place_does_not_replace_the_first(scan, tmp_path):
     def insert(seed):
-        for number in range(3):
-            write(tmp_path / "audio" / f"{number}.wav", scene(3, [(1, "hoot")], seed))
+        for number in range(7):  # Most of the second card's files are larger.
+            write(tmp_path / "audio" / f"{number}.wav", scene(3 + seed * (number > 2), [(1, "hoot")], seed))
 
     insert(1)
     before = scan()
@@ -238,9 +238,10 @@ def test_a_survey_with_a_part_missing_is_not_read_as_empty(scan, tmp_path):
         harken.export(tmp_path / "survey")
 
 
-def test_each_scan_sets_the_thresholds_anew(scan, tmp_path):
+def test_each_scan_sets_the_thresholds_anew(scan, tmp_path, capsys):
     write(tmp_path / "audio" / "a.wav", scene(3, [(1, "hoot")]))
     assert (len(scan(threshold=1)), len(scan(threshold=None))) == (0, 1)
+    assert capsys.readouterr().err.count("change to this scan's") == 1
 
 
 def test_export_at_another_threshold_equals_a_scan_at_it(scan, tmp_path):

@@ -15,6 +15,12 @@ from harken.audio.times import offset_text, split_times, zone_offsets
 
 NOT_IN_SITES = "not in the sites table"
 
+_SAME_START = (
+    "same start as another file of its recorder: both are counted, so if one is a copy, remove it and "
+    "scan into a new folder"
+)
+_ELSEWHERE = "far from its site in the sites table: its own position is used, so check the recorder's setting"
+_FAR_DEGREES = 0.1  # 11 km
 _NOTED_OVERLAP_S = 1.0  # Most start times are in whole seconds, so less than this may be rounding.
 _PANDAS_TYPES = {str: "str", int: "Int64", float: "float64"}
 
@@ -42,6 +48,9 @@ def apply_rules(files: pd.DataFrame, rules: SiteRules) -> pd.DataFrame:
     placed["elevation_m"] = placed["elevation_m"].fillna(sites["elevation_m"])
     readable = placed["status"].isin(["done", "partial"])
     _note(placed, readable & (sites["note"] != ""), sites["note"])
+    north, east = (placed[axis] - sites[axis] for axis in ("latitude", "longitude"))
+    east = ((east + 180) % 360 - 180) * np.cos(np.radians(sites["latitude"]))
+    _note(placed, readable & (north**2 + east**2 > _FAR_DEGREES**2), _ELSEWHERE)
 
     wall, stated = split_times(placed["start_time"])
     clock_zones = sites["clock_zone"].replace("", rules.clock_zone).where(wall.notna() & stated.isna(), "")
@@ -50,9 +59,7 @@ def apply_rules(files: pd.DataFrame, rules: SiteRules) -> pd.DataFrame:
     _note(placed, (clock_zones != "") & offset.isna(), "no zone: a clock change skips or repeats this hour")
 
     placed["overlap_s"], doubtful = overlaps(placed)
-    _note(
-        placed, doubtful, "same start as another file of its recorder: both are counted, so remove any copy"
-    )
+    _note(placed, doubtful, _SAME_START)
     placed["effort_s"] = (placed["effort_s"] - placed["overlap_s"]).clip(lower=0)
     overlapping = placed["overlap_s"] >= _NOTED_OVERLAP_S
     _note(placed, overlapping, "overlaps an earlier file of its recorder: the shared time is counted once")

@@ -1,10 +1,12 @@
 """Read a `--sites` table."""
 
 from dataclasses import replace
+from itertools import chain
 
 import pandas as pd
 
 from harken.audio.elevation import HIGHEST_M, LOWEST_M, elevation_m
+from harken.audio.place_columns import ELEVATION, HABITAT, LATITUDE, LONGITUDE, typed_elevations
 from harken.audio.site_match import device_key, folder_key
 from harken.audio.sites import Site
 from harken.audio.zones import parse_zone
@@ -16,12 +18,11 @@ _NAMES = {
     "site": ("site", "site name", "site id", "station"),
     "folder": ("folder", "directory", "path"),
     "device": ("device", "device id", "serial", "recorder"),
-    "latitude": ("latitude", "lat", "decimal latitude"),
-    "longitude": ("longitude", "lon", "long", "lng", "decimal longitude"),
-    "elevation_m": ("elevation", "elevation_m", "altitude", "altitude_m"),
+    "latitude": LATITUDE,
+    "longitude": LONGITUDE,
     "clock_zone": ("clock_zone", "clock timezone"),
     "timezone": ("timezone", "tz", "local zone"),
-    "habitat": ("habitat", "biotope", "land cover"),
+    "habitat": HABITAT,
 }
 _RANGES = {"latitude": (-90, 90), "longitude": (-180, 180)}
 _BLANK = ["na", "n/a", "#n/a", "null", "-", "?", "unknown", "nan", "none"]
@@ -29,12 +30,13 @@ _BLANK = ["na", "n/a", "#n/a", "null", "-", "?", "unknown", "nan", "none"]
 
 def read_sites(path: StrPath) -> tuple[Site, ...]:
     """A site may take several rows. A row with neither folder nor device claims the folder of its name."""
-    table = read_table(path, expect=[name for names in _NAMES.values() for name in names])
+    table = read_table(path, expect=[*chain(*_NAMES.values()), *ELEVATION])
     names = table[require(table, *_NAMES["site"])]
     if table.empty:
         raise HarkenError(f"{path} lists no sites. Add a row for each, or leave out --sites.")
     _refuse_misnamed(table)
     fail(table, names == "", names, "is blank. Name the site on every row.")
+    names = names.groupby(names.str.casefold()).transform("first")
     devices = _text(table, "device")
     rounded = devices.str.fullmatch(r"\d[.,]\d+E\+\d+")
     fail(
@@ -59,7 +61,10 @@ def read_sites(path: StrPath) -> tuple[Site, ...]:
 
 
 def _text(table: pd.DataFrame, field: str) -> pd.Series:
-    values = column(table, *_NAMES[field])
+    return _stated(column(table, *_NAMES[field]))
+
+
+def _stated(values: pd.Series) -> pd.Series:
     return values.mask(values.str.lower().isin(_BLANK), "")
 
 
@@ -83,7 +88,7 @@ def _places(table: pd.DataFrame) -> dict[str, pd.Series]:
     for field, other in (("latitude", "longitude"), ("longitude", "latitude")):
         alone = places[field].notna() & places[other].isna()
         fail(table, alone, column(table, *_NAMES[field]), f"has no {other}. Give both, or neither.")
-    typed = _text(table, "elevation_m")
+    typed = _stated(typed_elevations(table))
     metres = typed.map(elevation_m).astype(float)
     problem = f"is not an elevation from {LOWEST_M} to {HIGHEST_M} m. Write it like 1200."
     fail(table, metres.isna() & (typed != ""), typed, problem)
@@ -114,6 +119,7 @@ def _completed(sites: list[Site]) -> tuple[Site, ...]:
     completed = []
     for site in sites:
         if site.latitude is None and (place := places.get(site.site)):
-            site = replace(site, latitude=place.latitude, longitude=place.longitude)
+            height = place.elevation_m if site.elevation_m is None else site.elevation_m
+            site = replace(site, latitude=place.latitude, longitude=place.longitude, elevation_m=height)
         completed.append(replace(site, timezone=site.timezone or zones.get(site.site, "")))
     return tuple(completed)

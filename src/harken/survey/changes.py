@@ -74,9 +74,9 @@ class Changes:
                 f"{folder} holds a scan of {before}, not of {root}. "
                 "Scan into a new folder, or put the new recordings under the first folder."
             )
-        # A file that has grown was still being recorded or copied.
-        other = sum(not same and not grown for same, grown in read)
-        if other >= _FEWEST_REPLACED and other > len(read) / 2:
+        # A larger file may have been still recording or copying, so it speaks for neither side.
+        others = [not same for same, grown in read if not grown]
+        if sum(others) >= _FEWEST_REPLACED and sum(others) > len(others) / 2:
             raise HarkenError(
                 f"{folder} holds a scan of other recordings with the same names as those in {root}. "
                 "Scan into a new folder, or give each card a folder of its own."

@@ -21,11 +21,11 @@ from harken.model.engine import Engine
 from harken.model.listen import parse_channel
 from harken.model.model import Model
 from harken.model.priors.records import open_metadata
-from harken.output import StrPath, check_output
+from harken.output import StrPath
 from harken.progress import notice
 from harken.survey.work.job import Job
 from harken.survey.work.pool import run_files
-from harken.tables.write import write_table
+from harken.tables.write import check_table_output, write_table
 from harken.workflows.detectors import open_detector
 from harken.workflows.predict_priors import with_priors
 
@@ -55,7 +55,7 @@ def predict(
     A model's priors take each file's place and time from `metadata`, a table with a `path` column, or
     else from the file itself, `sites` and the zones. The scores without them follow, as `raw_CLASS`.
     """
-    target = None if out is None else check_output(out, overwrite=overwrite)
+    target = None if out is None else check_table_output(out, overwrite=overwrite)
     model = open_detector(model, classes)
     rules = SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites)
     table = None if metadata is None else open_metadata(metadata)

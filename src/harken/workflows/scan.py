@@ -172,6 +172,8 @@ class Scan:
         thresholds, has_priors = self._thresholds(model), model.manifest.priors is not None
         lowest = min(thresholds.values(), default=1)
         survey = open_survey(out, source.root, model, screen, channel, lowest, embeddings=embeddings)
+        if survey.parts("files") and survey.thresholds(thresholds) != survey.settings.thresholds:
+            notice(f"The thresholds of {out} change to this scan's, for its earlier files too.")
         del model, screen  # The workers have their own, and a pretrained one is large.
         return_freed_memory()
         settings = {

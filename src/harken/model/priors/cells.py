@@ -9,21 +9,17 @@ import numpy as np
 import pandas as pd
 
 from harken.audio.elevation import elevation_m
+from harken.audio.place_columns import ELEVATION, HABITAT, LATITUDE, LONGITUDE, typed_elevations
 from harken.labels.words import tidy
 from harken.model.priors.stored import KINDS, Kind
 from harken.progress import notice
 from harken.tables.read import column, key
 from harken.wording import count
 
-_ELEVATION = ("elevation_m", "elevation", "altitude_m", "altitude", "elev", "alt")
-_FEET = ("elevation_ft", "altitude_ft")
-_LATITUDE = ("latitude", "lat", "decimal latitude")
-_LONGITUDE = ("longitude", "lon", "long", "lng", "decimal longitude")
 _STAMP = ("datetime", "timestamp", "event date", "start_time")
 _DATE = ("date", "observation date", *_STAMP)
 _TIME = ("time", "local time", "event time", "time observations started", "hour")
-_HABITAT = ("habitat", "biotope", "land cover")
-NAMES = (*_ELEVATION, *_FEET, *_LATITUDE, *_LONGITUDE, *_DATE, *_TIME, *_HABITAT)
+NAMES = (*ELEVATION, *LATITUDE, *LONGITUDE, *_DATE, *_TIME, *HABITAT)
 
 _UNKNOWN = {"", "na", "nan", "null", "none", "unknown", "unk", "xxxx", "00000000"}
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.]?)(\d\d?)\2(\d\d?)(?:[T _].*)?")
@@ -59,21 +55,19 @@ def table_cells(table: pd.DataFrame, kinds: Collection[Kind]) -> pd.DataFrame:
             )
         return texts.map(parsed).astype(float)
 
-    feet, dates, times = column(table, *_FEET), column(table, *_DATE), column(table, *_TIME)
-    heights = column(table, *_ELEVATION)
-    heights = heights.mask((heights == "") & (feet != ""), feet.str.replace(r"(\d)$", r"\1 ft", regex=True))
+    dates, times = column(table, *_DATE), column(table, *_TIME)
     for stamps in (column(table, *_STAMP), dates):
         local = {text: match[1] if (match := _LOCAL_STAMP.fullmatch(text)) else "" for text in set(stamps)}
         times = times.mask(times == "", stamps.map(local).astype(str))
-    north = read("location", column(table, *_LATITUDE), lambda text: _degrees(text, 90), "-12.5")
-    east = read("location", column(table, *_LONGITUDE), lambda text: _degrees(text, 180), "-70.25")
+    north = read("location", column(table, *LATITUDE), lambda text: _degrees(text, 90), "-12.5")
+    east = read("location", column(table, *LONGITUDE), lambda text: _degrees(text, 180), "-70.25")
     return make_cells(
-        read("elevation", heights, elevation_m, "1200 m"),
+        read("elevation", typed_elevations(table), elevation_m, "1200 m"),
         north.mask((north == 0) & (east == 0)),  # What a receiver writes before it has a fix
         east,
         read("season", dates, _day_reader(dates), "2024-05-31"),
         read("hour", times, _hour, "17:30"),
-        column(table, *_HABITAT),
+        column(table, *HABITAT),
     )
 
 
