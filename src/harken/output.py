@@ -37,7 +37,12 @@ def atomic(path: Path) -> Iterator[Path]:
         if temporary.is_file():
             with temporary.open("rb+") as written:
                 os.fsync(written.fileno())
-        temporary.replace(path)
+        try:
+            temporary.replace(path)
+        except PermissionError as error:  # Windows replaces no file that is open.
+            raise HarkenError(
+                f"{path} could not be replaced. Close any program that has it open, and run the command again."
+            ) from error
     finally:
         if temporary.is_dir():
             shutil.rmtree(temporary)

@@ -58,7 +58,7 @@ def main() -> None:
     named = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
         with head_start() if _WITH_WORKERS.intersection(named) else nullcontext():
-            build(named or COMMANDS)(prog_name="harken")
+            build(named or COMMANDS)(prog_name="harken", windows_expand_args=False)
     except (HarkenError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -40,14 +40,17 @@ class Model:
 
     @property
     def classes(self) -> list[str]:
+        """The names of the classes, in the order of the scores."""
         return [entry.name for entry in self.manifest.classes]
 
     @property
     def thresholds(self) -> dict[str, float]:
+        """Each class's default threshold."""
         return {entry.name: entry.threshold for entry in self.manifest.classes}
 
     @property
     def card(self) -> dict[str, Any]:
+        """How the model was made: its data, recipe, held-out scores and licence."""
         return self.manifest.card
 
     @property

@@ -13,6 +13,7 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from harken.errors import HarkenError
 from harken.output import atomic
 
 FOLDER = ".unfinished"
@@ -63,7 +64,7 @@ class Journal:
             try:
                 self._save(self._unsaved, now)
                 self._unsaved, self.place, self._saved_at = [], now, time.monotonic()
-            except OSError:
+            except (OSError, HarkenError):
                 self._unsaved = None
 
     def _page(self) -> Path:

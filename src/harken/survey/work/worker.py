@@ -28,16 +28,19 @@ def main() -> None:
     given = json.loads(opening)
 
     def say(**message: object) -> None:
-        answers.write(json.dumps(message).encode() + b"\n")
-        answers.flush()
+        try:
+            answers.write(json.dumps(message).encode() + b"\n")
+            answers.flush()
+        except OSError:  # The scan has ended.
+            sys.exit()
 
     try:
-        with suppress(BrokenPipeError), answers:
-            try:
-                _serve(Job(**given["job"]), given["downloads"], say)
-            except HarkenError as error:
-                say(error=str(error))
+        _serve(Job(**given["job"]), given["downloads"], say)
+    except HarkenError as error:
+        say(error=str(error))
     finally:
+        with suppress(OSError):
+            answers.close()
         if given["downloads"]:  # The parent would see to this, unless it was killed.
             shutil.rmtree(given["downloads"], ignore_errors=True)
 
