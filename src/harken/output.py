@@ -41,7 +41,7 @@ def atomic(path: Path) -> Iterator[Path]:
             temporary.replace(path)
         except PermissionError as error:  # Windows replaces no file that is open.
             raise HarkenError(
-                f"{path} could not be replaced. Close any program that has it open, and run the command again."
+                f"{path} could not be replaced. Close any program that has it open, and try again."
             ) from error
     finally:
         if temporary.is_dir():
