@@ -39,7 +39,8 @@ def command(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Write a survey's detections, files or detection history as a table, or cut its clips."""
-    options = dict(locals()) | {"threshold": common.parse_thresholds(threshold)}
+    options = dict(locals())
+    options["threshold"] = common.parse_thresholds(threshold)
     from harken.wording import count
     from harken.workflows.export import export
 

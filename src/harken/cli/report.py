@@ -29,7 +29,8 @@ def command(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Write one HTML file with a survey's effort, detections, activity, precision, examples and methods."""
-    options = dict(locals()) | {"threshold": common.parse_thresholds(threshold)}
+    options = dict(locals())
+    options["threshold"] = common.parse_thresholds(threshold)
     from harken.wording import count
     from harken.workflows.report import REPORT, report
 

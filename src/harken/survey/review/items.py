@@ -60,7 +60,7 @@ class Items:
         self.score = table["score"].to_numpy()
         self._site_of_file, self.sites = pd.factorize(self.files["site"], sort=True)
         self.site = self._site_of_file[self.file].astype(np.int32)
-        times = self.calendar.local(self.file, table["start_s"].to_numpy())
+        times = self.calendar.local(self.file.astype(np.intp), table["start_s"].to_numpy())
         self.day = times.astype("M8[D]")
         self.site_day = {night: self._site_days(self.file, self.label, times, night) for night in _NIGHTS}
         """A number for each class, site and day, in that order. Under True, days run from noon."""

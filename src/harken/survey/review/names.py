@@ -36,11 +36,10 @@ class Names:
                 f"in the survey, such as {log['path'][lost].iloc[0]}."
             )
         files = [self.known[name] for name in paths[~lost].tolist()]
-        now = {
-            "fingerprint": [file.fingerprint for file in files],
-            "size_bytes": [file.size for file in files],
-        }
-        return log.assign(path=paths)[~lost].assign(**now).astype(log.dtypes)
+        kept = log.assign(path=paths)[~lost]
+        return kept.assign(
+            fingerprint=[file.fingerprint for file in files], size_bytes=[file.size for file in files]
+        ).astype(log.dtypes)
 
     def _grown(self, judged: set[tuple[str, str, int]]) -> set[tuple[str, str]]:
         """The files that were still being recorded or copied. Another recording has other events."""

@@ -32,7 +32,7 @@ def checks_section(tally: Tally, precision: pd.DataFrame, occasion: Occasion) ->
         if "review" in map(results.set_by.get, precision["label"]):
             caption += " Where the same sample chose the threshold, the estimate leans high."
         blocks.append(Table("precision", caption, precision, shown))
-    if unchecked := results.classes[tally.detected].difference(precision["label"], sort=False).tolist():
+    if unchecked := results.classes[tally.detected].difference(list(precision["label"]), sort=False).tolist():
         blocks.append(
             f"Precision has not been checked for {some(unchecked, 8)}. To measure it, run `harken review` "
             "and work through the sample stratified by score."

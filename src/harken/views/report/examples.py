@@ -8,6 +8,7 @@ import pandas as pd
 
 from harken.audio.recording import AudioError
 from harken.audio.span import around
+from harken.cores import in_threads
 from harken.survey.audio import call_band, unchanged
 from harken.views.clip import cut_clip
 from harken.views.figures import shorten
@@ -21,21 +22,27 @@ _LONGEST_WINDOWS = 4
 
 def examples_section(tally: Tally, root: Path) -> Section:
     results = tally.results
-    known, faults = results.survey.scanned(), []
-    counted = tally.timed["counted"] & tally.timed["surveyed"]
-    blocks: list[Block] = []
+    known, counted = results.survey.scanned(), tally.timed["counted"] & tally.timed["surveyed"]
+    rows = []
     for label in [*tally.featured, *tally.named][:PANELS]:
         own = results.judged[counted & (tally.timed["label"] == label)].sort_values("score")
-        picks = dict.fromkeys(round(rank * (len(own) - 1)) for rank in _RANKS)
-        examples = []
-        for row in own.iloc[list(picks)].to_dict("records"):
-            row["path"] = results.files["path"][row["row"]]
-            try:
-                examples.append(_example(tally, row, unchanged(root, row["path"], known)))
-            except AudioError as error:
-                faults.append(f"{row['path']}: {error.reason}")
-        if examples:
-            blocks += [Heading(results.classes[label]), Gallery(examples)]
+        picks = own.iloc[list(dict.fromkeys(round(rank * (len(own) - 1)) for rank in _RANKS))]
+        rows += picks.assign(path=results.files["path"].array.take(picks["row"])).to_dict("records")
+
+    def make(row: dict[Any, Any]) -> Example | str:
+        try:
+            return _example(tally, row, unchanged(root, row["path"], known))
+        except AudioError as error:
+            return f"{row['path']}: {error.reason}"
+
+    galleries: dict[str, list[Example]] = {}
+    faults = []
+    for row, made in zip(rows, in_threads("Cutting examples", make, rows), strict=True):
+        if isinstance(made, str):
+            faults.append(made)
+        else:
+            galleries.setdefault(results.classes[row["label"]], []).append(made)
+    blocks: list[Block] = [part for name, own in galleries.items() for part in (Heading(name), Gallery(own))]
     if faults:
         blocks.append(Note(f"{count(len(faults), 'example')} could not be read.", faults[:5]))
     opening = (
