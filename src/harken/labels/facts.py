@@ -3,17 +3,15 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 
 from harken.audio.recording import AudioError, Recording
-from harken.progress import progress
+from harken.cores import in_threads
 
 MISSING = "not found"
 _BLOCK_FRAMES = 1 << 17
-_BATCH = 16
 _TYPES = {"duration_s": float, "sample_rate": int, "channels": int, "digest": str, "problem": str}
 
 _Facts = tuple[float, int, int, str, str]
@@ -26,17 +24,7 @@ def measure(paths: Sequence[str]) -> pd.DataFrame:
     `problem` has no duration or digest, and a rate and channel count of 0.
     """
     distinct = list(dict.fromkeys(paths))
-    size = _BATCH if len(distinct) > 1000 else 1
-    batches = [distinct[at : at + size] for at in range(0, len(distinct), size)]
-    rows: list[_Facts] = []
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
-    try:
-        with progress("Checking audio", len(distinct)) as advance:
-            for batch in pool.map(lambda batch: [_measure(path) for path in batch], batches):
-                rows += batch
-                advance(len(batch))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    rows = list(in_threads("Checking audio", _measure, distinct))
     index = pd.Index(distinct, name="path", dtype=str)
     return pd.DataFrame(rows, index=index, columns=list(_TYPES)).astype(_TYPES)
 
