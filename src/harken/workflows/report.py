@@ -64,7 +64,7 @@ def report(
     rules = SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites)
     moved_to = None if audio is None else audio_folder(store, audio)
     goal = Goal(false_alarms, precision, recall)
-    with progress("Writing the report", 6) as advance:
+    with progress("Writing the report", 5) as advance:
         results = open_results(survey, threshold, goal, rules, label, verified=verified)
         kind_of = None if kinds is None else kinds_of(results.classes[results.sought], kinds)
         thresholds = {name: value for name, value in results.thresholds.items() if name in results.classes}
@@ -83,9 +83,9 @@ def report(
             sections.append(activity_section(tally, day))
         sections += [overlap_section(tally, day), checks_section(tally, checked, period)]
         advance(1)
-        sections += [_examples(tally, moved_to), methods_section(tally, checked)]
-        name = store.folder.resolve().name
-        write_page(target, title or "Acoustic survey report", f"{name} · written on {date.today()}", sections)
+    sections += [_examples(tally, moved_to), methods_section(tally, checked)]  # With a bar of their own.
+    name = store.folder.resolve().name
+    write_page(target, title or "Acoustic survey report", f"{name} · written on {date.today()}", sections)
     return summary
 
 
