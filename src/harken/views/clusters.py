@@ -11,9 +11,8 @@ from matplotlib.figure import Figure
 
 from harken.audio.recording import AudioError
 from harken.cores import in_threads
-from harken.survey.audio import call_band
+from harken.survey.audio import call_band, unchanged
 from harken.survey.explore.clustered import Clustered
-from harken.survey.results.clips import unchanged
 from harken.views.clip import cut_clip
 from harken.views.figures import INK, chart, shorten
 from harken.views.page import (
