@@ -39,8 +39,8 @@ def coverage(survey: Path, called: set[str], rng: np.random.Generator) -> Iterat
             row |= {"width": found.high - found.low, "error": found.precision - true}
             curve = strata.curve(states, states > 0, 0.01)
             for name, chosen in {
-                "bare estimate": next((at for at in curve if at.precision >= WANTED), None),
-                "likely": threshold_for(curve, WANTED, surely=False),
+                "no margin": next((at for at in curve if at.precision >= WANTED), None),
+                "estimate": threshold_for(curve, WANTED, surely=False),
                 "cautious": threshold_for(curve, WANTED, surely=True),
             }.items():
                 reached = right[scores >= chosen.threshold].mean() if chosen else np.nan

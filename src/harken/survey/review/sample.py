@@ -92,7 +92,7 @@ class Strata:
 
 
 def threshold_for(curve: list[Estimate], wanted: float, *, surely: bool) -> Estimate | None:
-    """The lowest threshold whose precision is likely to reach `wanted`, or, if `surely`, whose interval does.
+    """The lowest threshold whose precision reaches `wanted` on average, or whose interval `surely` does.
 
     The lowest at which the estimate alone reaches it favours lucky samples, and mostly falls short. So the
     estimate is first moved part of the way to the interval's lower end.

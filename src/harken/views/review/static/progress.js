@@ -40,7 +40,7 @@ async function update() {
     $("#filters").dispatchEvent(new Event("change"));
   };
   draw(known, now.threshold, precision);
-  offer($("#likely"), found, found.likely, "Likely", "Likely: none yet");
+  offer($("#likely"), found, found.likely, "Estimate", "Not reached");
   offer($("#surely"), found, found.surely, "Cautious", "Cautious: none yet");
   $("#restore").hidden = now.threshold === found.scan_threshold;
   $("#restore").textContent = `Go back to the scan's threshold of ${level(+found.scan_threshold.toPrecision(3))}`;
