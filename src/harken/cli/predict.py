@@ -29,7 +29,8 @@ def command(
     options = dict(locals())
     from harken.workflows.predict import predict
 
-    result = predict(**options | {"channel": channel or "best"})
+    options["channel"] = channel or "best"
+    result = predict(**options)
     failed = len(result.attrs["failed"])
     typer.echo(
         f"Wrote {out}: {len(result):,} scored" + (f", {failed:,} failed and left out." if failed else ".")

@@ -56,7 +56,8 @@ def command(
     from harken.workflows.detectors import screening_lines
     from harken.workflows.scan import Scan
 
-    tally = Scan(**options | {"threshold": common.parse_thresholds(threshold)}).run()
+    options["threshold"] = common.parse_thresholds(threshold)
+    tally = Scan(**options).run()
     elapsed = time.monotonic() - began
     if tally.audio_s:
         speed, devices = tally.audio_s / elapsed, " and ".join(sorted(tally.devices))
