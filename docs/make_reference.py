@@ -31,8 +31,9 @@ _COMMANDS = """\
 _PYTHON = """\
 # Python
 
-`import harken` gives these. Their options mean what those of the [commands](commands.md) do, with units in their names:
-`window_s` is `--window`. A path may be a string or a `Path`. Tables are returned as pandas DataFrames."""
+`import harken` gives these. Their options mean what those of the [commands](commands.md) do, with units in
+their names: `window_s` is `--window`. A path may be a string or a `Path`.
+Tables are returned as pandas DataFrames."""
 _MODEL_MEMBERS = ["load", "save", "classes", "thresholds", "card"]
 
 
@@ -47,7 +48,11 @@ def _commands() -> Iterator[str]:
     yield _COMMANDS
     yield _contents(commands)
     for name, command in commands.items():
-        needed = [_written(parameter) for parameter in command.params if parameter.required or _is_argument(parameter)]
+        needed = [
+            _written(parameter)
+            for parameter in command.params
+            if parameter.required or _is_argument(parameter)
+        ]
         yield f"## {name}"
         yield inspect.cleandoc(command.help)
         yield f"`{' '.join(['harken', name, *needed])}`"
@@ -111,7 +116,9 @@ def _call(name: str, function: Any) -> str:
         for parameter in inspect.signature(function).parameters.values()
         if parameter.name != "self"
     ]
-    return textwrap.fill(f"{name}{inspect.Signature(kept)}", 100, subsequent_indent="    ", break_on_hyphens=False)
+    return textwrap.fill(
+        f"{name}{inspect.Signature(kept)}", 100, subsequent_indent="    ", break_on_hyphens=False
+    )
 
 
 def _contents(names: Any) -> str:
