@@ -23,7 +23,7 @@ from manual.pages import PAGES, blocks, name
 from sounds import run
 
 import harken
-from harken.encoders.download import HubFile, WebFile, home
+from harken.encoders.download import HubFile, Unreachable, WebFile, home
 from harken.views.review.server import Server
 from harken.workflows import demo
 
@@ -134,3 +134,22 @@ def test_a_page_can_be_followed(page, givens, capsys):
         elif block.runs:
             for line in block.text.splitlines():
                 assert follow_command(shlex.split(line, comments=True), givens, capsys) in codes, line
+
+
+def test_without_torch_the_demo_fits_a_head(capsys, monkeypatch):
+    monkeypatch.setattr(demo, "can_train_networks", lambda: False)
+    assert run(capsys, "demo").code == 0
+    assert harken.Model.load("harken-demo/model.harken").head
+    assert "A synthetic survey" in Path("harken-demo/report.html").read_text("utf-8")
+
+
+def test_without_torch_or_a_network_the_demo_says_what_to_install(capsys, monkeypatch):
+    def fail(_):
+        raise Unreachable("offline")
+
+    monkeypatch.setattr(demo, "can_train_networks", lambda: False)
+    monkeypatch.setattr(HubFile, "fetch", fail)
+    done = run(capsys, "demo")
+    assert done.code == 1
+    assert done.err.endswith('pip install ".[train]"\n')
+    assert not Path("harken-demo/audio").exists()
