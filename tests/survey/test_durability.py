@@ -16,7 +16,7 @@ from harken.survey import scan as scanning
 from harken.survey.store import Survey
 from harken.survey.work import launch, worker
 from harken.survey.work.analyse import Analyst
-from harken.survey.work.job import Job
+from harken.survey.work.job import Job, unread
 
 KILLED = """
 import os, psutil
@@ -129,6 +129,16 @@ def test_a_part_that_a_power_cut_damaged_is_scanned_again(scanned, tmp_path, cap
     scan(scanned / "audio", survey)
     assert "is damaged" in capsys.readouterr().err
     assert_same(survey, scanned / "survey")
+
+
+def test_a_file_with_very_many_gaps_is_stored(scanned, tmp_path):
+    survey, found = (
+        Survey(shutil.copytree(scanned / "survey", tmp_path / "survey")),
+        find.Found("", "a.wav", 1, 1, ""),
+    )
+    (result := unread(found, "gaps"))["file"]["dead_s"] = gaps = [step / 7 for step in range(80_000)]
+    survey.append([(found, result)])
+    assert survey.read_part(survey.parts("files")[-1], ["dead_s"])["dead_s"].to_pylist() == [gaps]
 
 
 def test_two_scans_at_once_make_one_whole_survey(scanned, tmp_path):

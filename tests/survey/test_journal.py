@@ -19,7 +19,7 @@ from harken.model.model import Model
 from harken.survey.work import journal, worker
 from harken.survey.work.analyse import Analyst
 from harken.survey.work.job import Job
-from harken.survey.work.spool import spool_path
+from harken.survey.work.spool import coded_row, spool_path, unspool
 
 HEAD = STORED.with_name("1-head") / "survey" / "model.harken"
 
@@ -146,21 +146,55 @@ def test_a_changed_file_or_a_damaged_page_is_not_trusted(sound, tmp_path):
     assert analyse(Analyst(job), found) == expected
 
 
-def test_an_end_that_a_lost_drive_made_is_not_kept(sound, tmp_path, monkeypatch):
-    found, job, pieces = (
-        next(find_audio(write(tmp_path / "a.wav", sound))),
-        job_in(tmp_path),
-        Recording._pieces,
-    )
+def break_off(monkeypatch, blocks, *, once):
+    pieces = Recording._pieces
 
     def dropping_out(*given):
-        monkeypatch.undo()
-        yield from list(pieces(*given))[:5]
+        if once:
+            monkeypatch.undo()
+        yield from list(pieces(*given))[:blocks]
         raise OSError
 
-    expected = analyse(Analyst(replace(job, survey="")), found)
     monkeypatch.setattr(Recording, "_pieces", dropping_out)
+
+
+def test_an_end_that_a_lost_drive_made_is_not_kept(sound, tmp_path, monkeypatch):
+    found, job = next(find_audio(write(tmp_path / "a.wav", sound))), job_in(tmp_path)
+    expected = analyse(Analyst(replace(job, survey="")), found)
+    break_off(monkeypatch, 5, once=True)
     assert analyse(Analyst(job), found) == expected
+
+
+def test_the_journal_of_another_kind_of_scan_is_not_taken_up(sound, tmp_path):
+    found = next(find_audio(write(tmp_path / "a.wav", np.column_stack([sound, scene(60)]))))
+    stop_at(0.8, Analyst(job_in(tmp_path, channel=1)), found)
+    for job in job_in(tmp_path, channel=2), job_in(tmp_path, channel=1, model=str(HEAD)):
+        assert analyse(Analyst(job), found) == analyse(Analyst(replace(job, survey="")), found)
+
+
+def test_a_screen_that_broke_off_decides_nothing(sound, tmp_path, monkeypatch):
+    found = next(find_audio(write(tmp_path / "a.wav", np.tile(sound, 2))))
+    job = job_in(tmp_path, screen=str(MODEL))
+    expected = analyse(Analyst(replace(job, survey="")), found)
+    break_off(monkeypatch, 39, once=True)
+    assert analyse(Analyst(job), found) == expected
+
+
+def test_audio_that_can_no_longer_be_read_is_not_effort(sound, tmp_path, monkeypatch):
+    found, job = next(find_audio(write(tmp_path / "a.wav", sound))), job_in(tmp_path)
+    stop_at(0.8, Analyst(job), found)
+    break_off(monkeypatch, 3, once=False)
+    assert analyse(Analyst(job), found) == analyse(Analyst(replace(job, survey="")), found)
+
+
+def test_gaps_that_are_met_while_decoding_move_the_embeddings_too(sound, tmp_path):
+    samples = (sound * 30_000).astype(np.int16)
+    samples[2560 - 22 :][:256] = [-1] * 12 + [1] + [-1] * 19 + [0] * 224
+    found = next(find_audio(write(tmp_path / "a.wav", samples)))
+    file = analyse(Analyst(job_in(tmp_path, model=str(HEAD), spool=str(tmp_path))), found)["file"]
+    [rows] = unspool(str(tmp_path), found.name, coded_row(file["layout"]), 10_000)
+    assert rows["end_s"] - rows["start_s"] == pytest.approx(2, abs=0.02)
+    assert rows["end_s"][-1] == pytest.approx(file["duration_s"], abs=0.1)
 
 
 KILLED = """

@@ -208,10 +208,11 @@ def test_a_survey_follows_its_audio_but_refuses_other_audio(scan, tmp_path):
     pd.testing.assert_frame_equal(scan("survey [1]", "moved"), before)
 
 
-def test_a_second_card_in_the_same_place_does_not_replace_the_first(scan, tmp_path):
+@pytest.mark.parametrize("longer_s", [0, 1])
+def test_a_second_card_in_the_same_place_does_not_replace_the_first(scan, tmp_path, longer_s):
     def insert(seed):
-        for number in range(7):  # Most of the second card's files are larger.
-            write(tmp_path / "audio" / f"{number}.wav", scene(3 + seed * (number > 2), [(1, "hoot")], seed))
+        for number in range(3):
+            write(tmp_path / "audio" / f"{number}.wav", scene(3 + seed * longer_s, [(1, "hoot")], seed))
 
     insert(1)
     before = scan()

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harken.audio.find import Found, is_audio
 from harken.audio.source import Source
+from harken.audio.url import is_url
 from harken.errors import HarkenError
 from harken.survey.ledger import Ledger, Rows
 from harken.survey.rounds import WHOLE, Shard
@@ -18,6 +20,7 @@ from harken.survey.work.job import Result
 
 _SAMPLED = 64
 _FEWEST_REPLACED = 3
+_TAG_BYTES = 8192
 _COMPARED = 512
 
 
@@ -65,16 +68,17 @@ class Changes:
         with ThreadPoolExecutor(8) as pool:
             prints = pool.map(self._source.fingerprint, [found.path for found, *_ in self._sample])
         read = [
-            (now == then, found.size > size)
+            (now == then, 0 < found.size - size <= _TAG_BYTES)
             for (found, size, then), now in zip(self._sample, prints, strict=True)
             if now
         ]
-        if before != root and sum(same for same, _ in read) <= len(read) / 2:
+        begun_elsewhere = before != root and (not self.empty or is_url(before) or Path(before).exists())
+        if begun_elsewhere and sum(same for same, _ in read) <= len(read) / 2:
             raise HarkenError(
                 f"{folder} holds a scan of {before}, not of {root}. "
                 "Scan into a new folder, or put the new recordings under the first folder."
             )
-        # A larger file may have been still recording or copying, so it speaks for neither side.
+        # A file that is a little larger may only have gained tags, so it speaks for neither side.
         others = [not same for same, grown in read if not grown]
         if sum(others) >= _FEWEST_REPLACED and sum(others) > len(others) / 2:
             raise HarkenError(

@@ -33,6 +33,7 @@ MOVED = "moved"
 FIXED = ("channel", "floor", "screened_by", "embeddings")
 
 _SETTINGS, _MODEL, _SCREEN = "survey.json", "model.harken", "screen.harken"
+_LONGEST_LINE = 100_000  # Arrow cannot read a list of over 65,000 numbers, as of a triggered file's gaps.
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), list: pa.list_(pa.float64())}
 _SCORED = {"channel": int, "start_s": float, "end_s": float, "label": str, "score": float}
 _COLUMNS: dict[str, dict[str, type]] = {
@@ -232,9 +233,11 @@ def _writing(folder: Path) -> Iterator[None]:
 def _arrow(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:
     """By way of JSON, because Arrow loads pandas to convert Python lists: 60 MB that a scan does not need."""
     names = schema.names
-    lines = "\n".join(json.dumps(dict(zip(names, row, strict=True))) for row in rows)
+    lines = [json.dumps(dict(zip(names, row, strict=True))) for row in rows]
+    if max(map(len, lines)) > _LONGEST_LINE:
+        return pa.Table.from_pylist(list(map(json.loads, lines)), schema)
     options = pj.ReadOptions(use_threads=False), pj.ParseOptions(explicit_schema=schema)
-    return pj.read_json(pa.BufferReader(lines.encode()), *options)
+    return pj.read_json(pa.BufferReader("\n".join(lines).encode()), *options)
 
 
 def _write_settings(folder: Path, settings: Settings) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,11 @@ from harken.model.listen import Listening
 from harken.model.model import Model
 from harken.survey.work.findings import Findings, Heard
 from harken.survey.work.job import TOO_NARROW, Job, Result, unread
-from harken.survey.work.journal import Record
+from harken.survey.work.journal import Record, forget
 from harken.survey.work.reader import Reader
 from harken.survey.work.screen import Screen
 from harken.survey.work.spool import Embedder, spool_path
+from harken.version import __version__
 
 
 class Analyst:
@@ -36,7 +38,10 @@ class Analyst:
         scoring = not job.spool or (surveying and model.classes)
         self._engine = engine = Engine(model, batch=job.batch) if scoring else None
         self._embedder = Embedder(model, coded=surveying, engine=engine) if job.spool else None
-        self._screen = Screen(Model.load(job.screen)) if job.screen else None
+        student = Model.load(job.screen) if job.screen else None
+        self._screen = Screen(student) if student else None
+        digests = [one.digest for one in (model, student) if one and job.survey]
+        self._scoring = repr((__version__, digests, job.channel, job.floor, bool(job.spool)))
         self._bands = [model.manifest.geometry.front_end, *([self._screen.front_end] if self._screen else [])]
 
     def analyse(
@@ -55,7 +60,7 @@ class Analyst:
         try:
             with Recording(found.path) as recording, ExitStack() as stack:
                 pool = stack.enter_context(ThreadPoolExecutor(threads)) if threads > 1 else None
-                reader = Reader(found, recording, self._job, report, pool, seek=seek)
+                reader = Reader(found, recording, self._job, report, pool, seek=seek, scoring=self._scoring)
                 if self._embedder:
                     self._embed(self._embedder, reader, result)
                 elif self._engine and self._job.floor is None:
@@ -64,6 +69,9 @@ class Analyst:
                     self._search(self._engine, reader, result)
         except AudioError as error:
             return unread(found, error.reason)
+        if reader.listening.live.frames > recording.frames:  # Its journal has more than can now be read.
+            forget(Path(self._job.survey), [found.name])
+            return self.analyse(found, threads=threads, report=report, seek=seek)
         result["file"] |= self._row(found, reader.listening)
         return result
 

@@ -1,4 +1,4 @@
-"""Direct a scan on a Dask cluster. Only this process writes the survey, so workers need only the audio."""
+"""Direct a scan on a Dask cluster. Only this process stores results, so workers need only the audio."""
 
 import os
 import time

@@ -15,7 +15,6 @@ from harken.model.listen import Listening
 from harken.model.network import Network
 from harken.survey.work.job import Job
 from harken.survey.work.journal import Journal, Place, Record
-from harken.version import __version__
 
 Work = Callable[[NDArray[np.int64], Floats], Record]
 """From first frames and [channel, window, frame, band] to what is kept of them."""
@@ -24,7 +23,10 @@ _BRIEF_S = 30  # No model takes long over this much audio.
 
 
 class Reader:
-    """Reads one recording, as often as it is asked to. `listening` is the last reading."""
+    """Reads one recording, as often as it is asked to. `listening` is the last reading.
+
+    `scoring` names the models and settings, so that no journal of others is taken up.
+    """
 
     def __init__(
         self,
@@ -35,12 +37,13 @@ class Reader:
         pool: ThreadPoolExecutor | None,
         *,
         seek: bool,
+        scoring: str,
     ) -> None:
         self.name, self.listening = found.name, Listening(recording, job.channel)
         self.spread: Spread = pool.map if pool else map
         self._ahead = partial(_ahead, pool) if pool else iter
         self._found, self._job, self._report = found, job, report
-        self._seek, self._readings = seek, 0
+        self._seek, self._scoring, self._readings = seek, scoring, 0
 
     def through(self, network: Network, work: Work) -> Iterator[Record]:
         """Do the work on every window, unless the survey's journal has it done."""
@@ -79,7 +82,9 @@ class Reader:
         found, job = self._found, self._job
         if not job.survey or self.listening.recording.duration_s <= _BRIEF_S:
             return None
-        version = __version__, self._readings, found.size, found.mtime_ns, fingerprint(found.path)
+        # A later reading builds on the first, which may have broken off and left the recording shorter.
+        reading = self._scoring, self._readings, self.listening.recording.frames
+        version = *reading, found.size, found.mtime_ns, fingerprint(found.path)
         return Journal(job.survey, found.name, repr(version), job.save_every_s)
 
     def _place(self, window: int) -> Place | None:

@@ -87,7 +87,7 @@ class Embedder:
         edges = geometry.front_end.positions(starts[:, None] + [0, geometry.window_frames], rate)
         rows, width = np.zeros(len(starts), self._row), sum(self.layout.embedding)
         rows["channel"] = np.array(listening.numbers)[channel]
-        rows["start_s"], rows["end_s"] = np.minimum(edges, listening.recording.frames).T / rate
+        rows["start_s"], rows["end_s"] = np.minimum(edges, listening.live.frames).T / rate
         values: NDArray[Any] = features
         if self._coded:
             rows["frame"] = starts
