@@ -7,11 +7,13 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import onnx
 import torch
 from onnxruntime import quantization
+from torch import nn
 
 from harken.features.band import Floats
 from harken.learn.networks.base import Network
@@ -21,6 +23,7 @@ def to_onnx(network: Network, example: Floats) -> bytes:
     """Export for any number of windows shaped like those in `example`."""
     network = copy.deepcopy(network).cpu().eval()
     network.half_precision = False
+    _rectify_before_pooling(network)
     buffer, frames = io.BytesIO(), torch.tensor(example[:2])
     with torch.no_grad():
         outputs = network(frames)
@@ -40,6 +43,14 @@ def to_onnx(network: Network, example: Floats) -> bytes:
             dynamic_axes={name: {0: "window"} for name in ("frames", *names)},
         )
     return buffer.getvalue()
+
+
+def _rectify_before_pooling(network: Network) -> None:
+    """The other order gives the same, and trains quicker. In this one, the largest maps stay in 8 bits."""
+    for layers in [module for module in network.modules() if isinstance(module, nn.Sequential)]:
+        for place, (pool, after) in enumerate(pairwise(list(layers))):
+            if isinstance(pool, nn.MaxPool2d) and isinstance(after, nn.ReLU):
+                layers[place], layers[place + 1] = after, pool
 
 
 def quantise(network: bytes, windows: Floats) -> bytes:

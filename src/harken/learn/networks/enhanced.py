@@ -105,7 +105,7 @@ def _stages(body: nn.Module) -> list[nn.Sequential]:
     """Four stages, of which the first includes the stem."""
     if isinstance(body, Body):
         first, *rest = (nn.Sequential(body.get_submodule(f"layer{stage}")) for stage in (1, 2, 3, 4))
-        return [nn.Sequential(body.conv1, body.bn1, body.maxpool, nn.ReLU(), first), *rest]
+        return [nn.Sequential(body.conv1, body.bn1, *body.pool, first), *rest]
     layers = list(body.get_submodule("0").children())
     starts = [place for place, layer in enumerate(layers) if isinstance(layer, nn.Conv2d)][2:]
     return [nn.Sequential(*layers[a:b]) for a, b in zip([0, *starts], [*starts, None], strict=True)]

@@ -51,14 +51,14 @@ class Body(nn.Module):
         super().__init__()
         self.conv1 = nn.Conv2d(channels, width, 7, 2, 3, bias=False)
         self.bn1 = nn.BatchNorm2d(width)
-        self.maxpool = nn.MaxPool2d(3, 2, 1)
+        self.pool = nn.Sequential(nn.MaxPool2d(3, 2, 1), nn.ReLU())
         for stage, count in enumerate(_BLOCKS[depth]):
             filters = width << stage
             blocks = [_Block(filters, halve=bool(stage) and not index) for index in range(count)]
             self.add_module(f"layer{stage + 1}", nn.Sequential(*blocks))
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        stages = [self.maxpool(self.bn1(self.conv1(images))).relu()]
+        stages = [self.pool(self.bn1(self.conv1(images)))]
         for stage in range(4):
             stages.append(self.get_submodule(f"layer{stage + 1}")(stages[-1]))
         return stages[1:]
