@@ -35,10 +35,10 @@ class Fits:
 
 def fit_folds(examples: Examples, training: Sequence[NDArray[np.bool_]]) -> Fits:
     """`training` marks the bags that each fold may learn from. The folds also choose the penalty."""
-    bags, penalty = examples.bags, _USUAL_PENALTY
+    bags = examples.bags
     parts = [list(compress(bags, chosen)) for chosen in training]
     with progress("Fitting", 2 * len(parts) + 1) as advance:
-        firsts, errors, heads = [], np.zeros(len(_PENALTIES)), []
+        firsts, errors = [], np.zeros(len(_PENALTIES))
         for part, chosen in zip(parts, training, strict=True):
             firsts.append(
                 list(fit_ridge(pooled(examples.features, part), part, examples.encoding, _PENALTIES))
@@ -46,9 +46,11 @@ def fit_folds(examples: Examples, training: Sequence[NDArray[np.bool_]]) -> Fits
             if others := [bag for bag in compress(bags, ~chosen) if bag.real]:
                 errors += _squared_errors(examples, others, firsts[-1])
             advance(1)
-        for part, first in zip(parts, firsts, strict=True):
-            penalty = _PENALTIES[errors.argmin()]
-            heads.append(_refitted(examples, part, penalty, first[errors.argmin()]))
+        best = int(errors.argmin()) if parts else _PENALTIES.index(_USUAL_PENALTY)
+        penalty, heads = _PENALTIES[best], [first[best] for first in firsts]
+        firsts.clear()  # With many classes, they take as much memory as a fit.
+        for number, part in enumerate(parts):
+            heads[number] = _refitted(examples, part, penalty, heads[number])
             advance(1)
         head = _refitted(examples, bags, penalty, _fitted(examples, bags, penalty, None))
     taught = np.array([np.any([bag.target == YES for bag in part], axis=0) for part in parts])
