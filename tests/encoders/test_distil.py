@@ -46,7 +46,11 @@ def test_confirming_gives_the_teachers_scores_for_less_work(teacher, model_path,
     write(tmp_path / "audio" / "calls.wav", scene(200, [(20, "hoot"), (101, "trill"), (199.3, "hoot")]))
     write(tmp_path / "audio" / "quiet.wav", scene(10))
     alone = harken.scan(tmp_path / "audio", model=teacher, out=tmp_path / "alone", workers=1)
-    command = "scan", tmp_path / "audio", "--model", model_path, "--out", tmp_path / "both"
+    # This model has met no background, so it needs a higher level than a student would be given.
+    quick = harken.Model.load(model_path)
+    classes = [entry.model_copy(update={"screen": 0.2}) for entry in quick.manifest.classes]
+    quick.changed(classes=classes).save(tmp_path / "quick.harken")
+    command = "scan", tmp_path / "audio", "--model", tmp_path / "quick.harken", "--out", tmp_path / "both"
     shown = run(capsys, *command, "--confirm", teacher.name).out
     both = harken.export(tmp_path / "both")
     assert both["label"].tolist() == alone["label"].tolist()

@@ -16,6 +16,8 @@ from harken.metrics.events import match_events
 from harken.model.calibration import probability
 from harken.model.manifest import Class, Manifest
 
+QUICK = {"network": {"width": 8, "members": 1}, "schedule": {"checks": 3}}
+
 
 def assert_finds_the_calls(model, folder, *, names=NAMES):
     calls = survey_audio(folder / "field")
@@ -54,7 +56,7 @@ def test_plain_noise_is_never_reported(model_path, tmp_path):
 def test_timed_events_train_and_their_bounds_are_learned(tmp_path):
     calls = survey_audio(tmp_path, files=8, seed=1)
     calls.to_csv(tmp_path / "labels.csv", index=False)
-    model = harken.train(tmp_path / "labels.csv", out=tmp_path / "m.harken", steps=200)
+    model = harken.train(tmp_path / "labels.csv", out=tmp_path / "m.harken", recipe=QUICK, steps=200)
     found = assert_finds_the_calls(model, tmp_path)
     assert (found["end_s"] - found["start_s"]).between(0.25, 1.2).all()
 
@@ -62,7 +64,7 @@ def test_timed_events_train_and_their_bounds_are_learned(tmp_path):
 def test_clips_shorter_than_the_window_train(tmp_path):
     class_folders(tmp_path / "clips", seconds=0.8)
     write(tmp_path / "clips" / "background" / "long.wav", scene(60))
-    model = harken.train(tmp_path / "clips", out=tmp_path / "m.harken", window_s=2, steps=200)
+    model = harken.train(tmp_path / "clips", out=tmp_path / "m.harken", window_s=2, recipe=QUICK, steps=200)
     assert model.manifest.geometry.window_s == 2
     assert_finds_the_calls(model, tmp_path)
 
@@ -73,7 +75,9 @@ def test_weak_labels_on_long_recordings_train(tmp_path):
         names = [["hoot"], ["trill"], ["hoot", "trill"], []][number % 4]
         calls = [(rng.uniform(0, 39), name) for name in [*names, *names, "", "", "whistle"]]
         rows.append((write(tmp_path / f"{number}.wav", soundscape(40, calls, rng)[0]), ";".join(names)))
-    model = harken.train(pd.DataFrame(rows, columns=["path", "label"]), out=tmp_path / "m.harken", steps=300)
+    model = harken.train(
+        pd.DataFrame(rows, columns=["path", "label"]), out=tmp_path / "m.harken", recipe=QUICK, steps=300
+    )
     assert_finds_the_calls(model, tmp_path, names=["hoot", "trill"])
 
 
@@ -81,7 +85,7 @@ def test_weak_labels_on_long_recordings_train(tmp_path):
 def test_band_and_window_follow_the_data(tmp_path, rate):
     pace = rate / RATE
     class_folders(tmp_path / "clips", ["trill", "whistle", "background"], each=15, rate=rate)
-    model = harken.train(tmp_path / "clips", out=tmp_path / "m.harken", steps=50)
+    model = harken.train(tmp_path / "clips", out=tmp_path / "m.harken", recipe=QUICK, steps=50)
     geometry = model.manifest.geometry
     assert 4200 * pace < geometry.front_end.high_hz < 8000 * pace
     assert 0.8 / pace < geometry.window_s <= 2.1 / pace
@@ -90,7 +94,7 @@ def test_band_and_window_follow_the_data(tmp_path, rate):
 
 def test_flags_override_the_data_and_few_examples_still_train(tmp_path):
     class_folders(tmp_path / "clips", each=2)
-    options = {"low_hz": 300, "high_hz": 5000, "window_s": 1.5, "steps": 30}
+    options = {"low_hz": 300, "high_hz": 5000, "window_s": 1.5, "recipe": QUICK, "steps": 5}
     model = harken.train(tmp_path / "clips", out=tmp_path / "m.harken", **options)
     front_end = model.manifest.geometry.front_end
     assert (front_end.low_hz, front_end.high_hz) == (300, 5000)
@@ -103,7 +107,12 @@ def test_flags_override_the_data_and_few_examples_still_train(tmp_path):
 @pytest.mark.parametrize("stop_at", [17, 33])
 def test_a_seed_repeats_even_through_an_interruption(tmp_path, monkeypatch, stop_at):
     clips = class_folders(tmp_path / "clips", ["hoot", "background"], each=8, seconds=8)
-    harken.train(clips, out=tmp_path / "whole.harken", steps=24, seed=3)
+    options = {
+        "recipe": {"network": {"width": 4, "members": 2}, "schedule": {"checks": 8}},
+        "steps": 24,
+        "seed": 3,
+    }
+    harken.train(clips, out=tmp_path / "whole.harken", **options)
     make_batch, made = supervised.make_batch, []
 
     def interrupting(*arguments):
@@ -114,9 +123,9 @@ def test_a_seed_repeats_even_through_an_interruption(tmp_path, monkeypatch, stop
 
     monkeypatch.setattr(supervised, "make_batch", interrupting)
     with pytest.raises(KeyboardInterrupt):
-        harken.train(clips, out=tmp_path / "resumed.harken", steps=24, seed=3)
+        harken.train(clips, out=tmp_path / "resumed.harken", **options)
     assert not (tmp_path / "resumed.harken").exists()
-    model = harken.train(clips, out=tmp_path / "resumed.harken", steps=24, seed=3)
+    model = harken.train(clips, out=tmp_path / "resumed.harken", **options)
     assert (tmp_path / "resumed.harken").read_bytes() == (tmp_path / "whole.harken").read_bytes()
     # Each of the two runs also makes a batch for the ranges of quantisation.
     assert len(made) - 2 <= model.card["steps"] + 3
