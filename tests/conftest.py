@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from sounds import class_folders
 
@@ -26,7 +27,11 @@ def clips(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model_path(clips, tmp_path_factory):
-    """A model that has met nothing but folders of calls."""
-    path = tmp_path_factory.mktemp("model") / "calls.harken"
-    harken.train(clips, out=path, recipe="compact", steps=400)
+    """A model that has met nothing but folders of calls. The first process to need it trains it for all."""
+    own = tmp_path_factory.getbasetemp()
+    folder = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    path = folder / "model" / "calls.harken"
+    with FileLock(folder / "model.lock"):
+        if not path.exists():
+            harken.train(clips, out=path, recipe="compact", steps=400)
     return path
