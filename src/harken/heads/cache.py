@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from threading import Lock
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
@@ -33,7 +34,7 @@ class FeatureCache:
         digest = hashlib.sha256(encoder.network)
         digest.update(f"{__version__} {geometry.model_dump_json(exclude=geometry.without_effect())}".encode())
         self.folder = home() / "features" / digest.hexdigest()[:24]
-        self._grown = False
+        self._grown, self._locks = False, dict[str, Lock]()
 
     def has(self, key: object) -> bool:
         return self._path(key).exists()
@@ -41,11 +42,13 @@ class FeatureCache:
     def get(self, key: object, compute: Callable[[], Iterable[Arrays]]) -> Iterator[Arrays]:
         """The parts kept under a key. If they are missing or damaged, they are computed and kept first."""
         path = self._path(key)
-        if not _is_whole(path):
-            self._grown = True
-            self._write(path, compute())
-        os.utime(path)
-        return _parts(ZipFile(path))
+        # Identical recordings share a file, which Windows will not replace while another thread reads it.
+        with self._locks.setdefault(path.name[:3], Lock()):
+            if not _is_whole(path):
+                self._grown = True
+                self._write(path, compute())
+            os.utime(path)
+            return _parts(ZipFile(path))
 
     def trim(self) -> None:
         """Past `MAX_BYTES`, delete the files that were used longest ago."""
@@ -65,7 +68,7 @@ class FeatureCache:
                 for number, arrays in enumerate(parts):
                     archive.writestr(f"{number}.safetensors", safetensors.numpy.save(arrays))
         except OSError as error:
-            if not _is_whole(path):  # Windows will not replace what another thread has written and opened.
+            if not _is_whole(path):  # Windows will not replace what another run has written and opened.
                 raise HarkenError(
                     f"{self.folder.parent} has no room for the encoder's features ({error.strerror}). "
                     "Free some space, or set HARKEN_HOME to a folder on a larger disk."

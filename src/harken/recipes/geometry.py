@@ -30,7 +30,7 @@ def choose_geometry(
     *,
     timed: bool = True,
 ) -> Geometry:
-    """The rules are set out in docs/training.md. A `timed` network scores each slot of a window."""
+    """The rules are set out in docs/reference/recipes.md. A `timed` network scores each slot."""
     called = [take for take in takes if take.calls()]
     rates = facts["sample_rate"][[take.path for take in called]]
     low_hz, high_hz = boxed_band(labels)
