@@ -36,7 +36,6 @@ SHORTER = {
     "vae": f"--steps {STEPS} --samples 2",
     "synth": "--copies 2",
 }
-SOME_FILES_FAIL = {"docs/tutorial.md"}  # One of the demo's microphones dies.
 
 
 @pytest.fixture(scope="module")
@@ -127,13 +126,13 @@ def follow_python(code, givens, names):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(b.runs for b in blocks(page))], ids=name)
 def test_a_page_can_be_followed(page, givens, capsys):
-    names, codes = {"harken": harken}, (0, 3) if name(page) in SOME_FILES_FAIL else (0,)
+    names = {"harken": harken}
     for block in blocks(page):
         if block.runs and block.language == "python":
             follow_python(block.text, givens, names)
         elif block.runs:
             for line in block.text.splitlines():
-                assert follow_command(shlex.split(line, comments=True), givens, capsys) in codes, line
+                assert follow_command(shlex.split(line, comments=True), givens, capsys) == 0, line
 
 
 def test_without_torch_the_demo_fits_a_head(capsys, monkeypatch):
