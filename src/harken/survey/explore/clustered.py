@@ -86,7 +86,7 @@ def cluster_survey(store: Embeddings, count: int | None, seed: int) -> Clustered
     def place(batch: Batch) -> Batch:
         points = space(store.vectors(batch))
         cluster, distance = nearest_centres(points, centres)
-        found = {"cluster": cluster, "distance": distance, "unusual": isolation(points, reference)}
+        found: Batch = {"cluster": cluster, "distance": distance, "unusual": isolation(points, reference)}
         return {name: batch[name].copy() for name in PLACES} | found  # Copies let the file close.
 
     windows = pd.DataFrame(store.apply("Clustering", place))
