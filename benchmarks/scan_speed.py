@@ -12,10 +12,12 @@ import argparse
 import os
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import corpus
 import pandas as pd
+import soundfile
 from timing import Cost, measure
 
 import harken
@@ -25,6 +27,7 @@ SIDE, WINDOW_S = 224, 5
 RESNET = f"""
 base = "transfer"
 front_end = {{ window_s = {WINDOW_S}, hop_s = {WINDOW_S / SIDE}, bands = {SIDE}, overlap = 0 }}
+network = {{ quantise = false }}
 schedule = {{ min_steps = 30, max_steps = 30, checks = 1 }}
 """
 
@@ -40,14 +43,21 @@ def ours(audio: Path, model: Path, *, python: bool = False) -> Cost:
     return sorted(runs)[HARKEN_RUNS // 2]
 
 
-def resnet(data: Path, path: Path) -> Path:
-    """A briefly trained model of the esc animals, as `train` makes it. It is kept for the next run."""
-    if not path.exists():
+def resnets(data: Path, folder: Path) -> dict[str, Path]:
+    """A briefly trained model of the esc animals, in both precisions. They are kept for the next run."""
+    full, small = folder / "resnet.harken", folder / "resnet-8.harken"
+    if not full.exists():
         rows = pd.read_csv(data / "esc" / "labels.csv").query("animal == 1 and fold <= 2")
-        (recipe := path.with_suffix(".toml")).write_text(RESNET)
-        harken.train(rows, audio=data / "esc", recipe=recipe, out=path)
-    print(f"ResNet-18 in {8 if harken.Model.load(path).card['quantised'] else 32} bits")
-    return path
+        (recipe := full.with_suffix(".toml")).write_text(RESNET)
+        harken.train(rows, audio=data / "esc", recipe=recipe, out=full)
+    if not small.exists():
+        from harken.learn.export import quantise
+
+        model = harken.Model.load(full)
+        samples, rate = soundfile.read(min(folder.rglob("*.flac")), dtype="float32")
+        windows = model.manifest.geometry.front_end(samples, rate).reshape(-1, SIDE, SIDE)
+        replace(model, network=quantise(model.network, windows)).save(small)
+    return {", 32 bits": full, ", 8 bits": small}
 
 
 def show(name: str, hours: float, cost: Cost) -> None:
@@ -66,30 +76,34 @@ def main(scratch: Path) -> None:
     parser.add_argument("--hours", type=int, default=10)
     parser.add_argument("--corpus", type=Path, default=Path(tempfile.gettempdir(), "harken-corpus"))
     options = parser.parse_args()
-    folder, hours, model = options.corpus / f"{options.hours}h", options.hours, options.model
+    folder, hours, models = options.corpus / f"{options.hours}h", options.hours, {"": options.model}
     corpus.build(options.data, folder, hours)
     if options.birdnet:
-        os.environ["HARKEN_HOME"], model = str(scratch), Path("birdnet")
+        os.environ["HARKEN_HOME"], models = str(scratch), {"": Path("birdnet")}
         harken.add_model(options.birdnet[0], name="birdnet", labels=options.birdnet[1])
         script, before, after = "peer_birdnet.py", options.birdnet, []
     elif options.resnet:
-        model = resnet(options.data, options.corpus / "resnet.harken")
+        models = resnets(options.data, options.corpus)
         script, before, after = "peer_scan.py", [], [WINDOW_S, SIDE]
     else:
-        script, before, after = "peer_scan.py", [], [harken.Model.load(model).manifest.geometry.window_s]
+        window_s = harken.Model.load(options.model).manifest.geometry.window_s
+        script, before, after = "peer_scan.py", [], [window_s]
 
-    show("one file of 10 s", 1 / 360, ours(folder / "flac" / "00" / "000.flac", model))
+    for name, model in models.items():
+        show(f"one file of 10 s{name}", 1 / 360, ours(folder / "flac" / "00" / "000.flac", model))
     for kind in "flac", "wav":
-        audio = folder / kind
+        audio, own = folder / kind, {}
         if options.model:
-            show(f"{kind}, 1 h", 1, ours(audio / "00", model))
-            show(f"{kind}, {hours} h, from Python", hours, ours(audio, model, python=True))
-        show(f"{kind}, {hours} h", hours, own := ours(audio, model))
+            show(f"{kind}, {hours} h, from Python", hours, ours(audio, options.model, python=True))
+        for name, model in models.items():
+            own[name] = ours(audio, model)
+            show(f"{kind}, {hours} h{name}", hours, own[name])
         if options.peer:
             arguments = *before, audio, scratch / f"{kind}.csv", *after
             peer = measure(options.peer, Path(__file__).with_name(script), *arguments)
             show(f"{kind}, {hours} h, the peer", hours, peer)
-            print(f"{kind}: Harken is {peer.wall_s / own.wall_s:.1f} times as fast", flush=True)
+            for name, cost in own.items():
+                print(f"{kind}{name}: Harken is {peer.wall_s / cost.wall_s:.1f} times as fast", flush=True)
 
 
 if __name__ == "__main__":

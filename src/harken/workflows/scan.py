@@ -20,9 +20,8 @@ from harken.progress import notice
 from harken.survey.rounds import Shard
 from harken.survey.scan import Tally, open_survey, scan_files
 from harken.survey.store import Survey
-from harken.survey.work.launch import head_start
+from harken.survey.work.launch import head_start, return_freed_memory
 from harken.survey.work.pool import Team, local_team
-from harken.survey.work.process import return_freed_memory
 from harken.workflows.detectors import (
     cautions,
     narrowed_teacher,

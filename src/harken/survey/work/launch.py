@@ -4,6 +4,7 @@ Workers are new interpreters, not `multiprocessing` children: those would run a 
 unless it had a `__main__` guard.
 """
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -47,6 +48,12 @@ def head_start() -> Iterator[None]:
     finally:
         with suppress(IndexError):
             dismiss(_early.pop())
+
+
+def return_freed_memory() -> None:
+    """glibc keeps the space of a model that this process has let go, unless it is asked not to."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _new() -> subprocess.Popen[bytes]:

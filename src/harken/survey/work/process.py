@@ -1,10 +1,8 @@
 """One worker process, replaced when it dies, so that a decoder's crash or hang costs one file."""
 
-import ctypes
 import json
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -122,9 +120,3 @@ class Process:
             self._quiet_s = None
         message: dict[str, Any] = json.loads(line) if line.endswith(b"\n") else {}
         return message
-
-
-def return_freed_memory() -> None:
-    """glibc keeps the space of a model that this process has let go, unless it is asked not to."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)

@@ -15,6 +15,7 @@ from harken.errors import HarkenError
 from harken.model.device import on_device
 from harken.survey.work.analyse import Analyst
 from harken.survey.work.job import Job, Result, unread
+from harken.survey.work.launch import return_freed_memory
 
 _REPORT_EVERY_S = 0.25
 
@@ -56,6 +57,7 @@ def _serve(job: Job, downloads: str, say: Callable[..., None]) -> None:
 
     with on_device(job.device) as device:
         analyst = Analyst(job)
+    return_freed_memory()
     if job.url:
         from harken.survey.work.downloads import Downloads
 
