@@ -84,6 +84,18 @@ class Body(nn.Module):
             ) from error
 
 
+class _Halving(nn.Conv2d):
+    """A 1 by 1 convolution with a stride of 2.
+
+    With AVX2 and a few channels, PyTorch's gradient of one corrupts memory, so the stride is a slice.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        if torch.onnx.is_in_onnx_export():
+            return super().forward(input)
+        return nn.functional.conv2d(input[..., ::2, ::2], self.weight)
+
+
 class _Block(nn.Module):
     def __init__(self, filters: int, *, halve: bool) -> None:
         super().__init__()
@@ -96,7 +108,7 @@ class _Block(nn.Module):
         self.downsample: nn.Module = nn.Identity()
         if halve:
             self.downsample = nn.Sequential(
-                nn.Conv2d(inputs, filters, 1, 2, bias=False), nn.BatchNorm2d(filters)
+                _Halving(inputs, filters, 1, 2, bias=False), nn.BatchNorm2d(filters)
             )
 
     def forward(self, maps: Tensor) -> Tensor:
