@@ -32,7 +32,7 @@ _TOP_HZ = 15_000
 _NEEDED_HZ = 8_000  # Most birds sing below this, and common recorders run at 16 to 24 kHz.
 _DETAIL = 0.5
 _ROUNDING = 3e-7  # A weaker shape is only the rounding of the published weights.
-_VECTOR = 16  # Convolutions are quickest on a multiple of this many channels.
+_VECTOR = 8  # Convolutions are quickest on a multiple of this many channels.
 _SAME = 0
 _RESHAPING = {"SHAPE", "STRIDED_SLICE", "PACK"}
 
@@ -96,8 +96,12 @@ def _spectrograms(graph: Graph, operators: Sequence[Operator]) -> str:
         size = len(taper)
         waves = mel[::-1] @ np.cos(2 * np.pi * np.outer(np.arange(mel.shape[1]), np.arange(size)) / size)
         bands = _filtered(graph, scaled, waves * taper, _HOPS[size])
-        steady = graph("Cast", graph("Mul", offset, taper), to=TensorProto.DOUBLE)
-        steady = graph("Cast", graph("MatMul", steady, graph.constant(waves.T)), to=TensorProto.FLOAT)
+        rounded = graph("Cast", graph("Mul", offset, taper), to=TensorProto.DOUBLE)
+        exact = graph(
+            "Mul", graph("Cast", offset, to=TensorProto.DOUBLE), graph.constant(taper.astype(float))
+        )
+        rounding = graph("Cast", graph("Sub", rounded, exact), to=TensorProto.FLOAT)
+        steady = graph("Add", graph("Mul", offset, waves @ taper), graph("MatMul", rounding, waves.T))
         bands = graph("Add", bands, graph("Reshape", steady, [-1, len(mel), 1, 1]))
         bands = graph("Transpose", bands, perm=[0, 2, 1, 3])
         spectrograms.append(graph("Exp", graph("Mul", graph("Log", graph("Abs", bands)), 2 * float(power))))

@@ -35,6 +35,7 @@ class Network:
 
             self.front_end = GpuMel(**vars(self.front_end))
         cells = _GPU_BATCH_CELLS if on_gpu else _BATCH_CELLS
+        # Two windows at once share the reading of a large network's weights.
         self._batch = batch or max(2, cells // (self._frames * geometry.front_end.bands))
         if self._encoding and self._encoding.singly:
             self._batch = 1

@@ -44,7 +44,7 @@ def write_table(frame: pd.DataFrame, path: Path, format: Literal["csv", "parquet
 
 def header_line(frame: pd.DataFrame, separator: str) -> str:
     """The column names as one line, without its ending."""
-    return lines(pd.DataFrame([list(frame.columns)]), separator)[0]
+    return separator.join(_cells(pd.Series(frame.columns.astype(str)), separator).to_pylist()) or '""'
 
 
 def lines(frame: pd.DataFrame, separator: str) -> list[str]:

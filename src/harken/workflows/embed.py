@@ -23,6 +23,7 @@ from harken.output import StrPath, atomic, check_output
 from harken.progress import notice
 from harken.survey.codes import encoder_digest
 from harken.survey.work.job import Job
+from harken.survey.work.launch import return_freed_memory
 from harken.survey.work.pool import run_files
 from harken.survey.work.spool import exact_row, unspool
 from harken.workflows.embed_model import shifted_for, show_hearing
@@ -102,6 +103,8 @@ def write_embeddings(
         pq.ParquetWriter(temporary, schema, use_dictionary=["path"], compression="none") as writer,
     ):
         encoder.save(path := Path(folder, "model.harken"))
+        del encoder  # The workers have their own, and a pretrained one is large.
+        return_freed_memory()
         for row in _in_order(files, Job(str(path), choice, spool=folder), workers):
             rows.append({key: row[key] for key in ("path", "status", "reason")})
             for batch in (

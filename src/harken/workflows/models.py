@@ -5,8 +5,6 @@ from pathlib import Path
 import pandas as pd
 
 from harken.encoders import shelf
-from harken.encoders.convert import convert
-from harken.encoders.described import Description
 from harken.errors import HarkenError
 from harken.labels.lists import read_names
 from harken.model.model import Model
@@ -56,6 +54,9 @@ def add_model(
     With `labels`, one class a line, its own classifier can scan. Otherwise it serves as an encoder.
     An ONNX file other than Perch needs its `sample_rate`, and whatever else it does not say itself.
     """
+    from harken.encoders.convert import convert
+    from harken.encoders.described import Description
+
     name = shelf.tidy_name(name)
     place = shelf.place_for(name, overwrite=overwrite)
     described = Description(sample_rate, window_s, features, logits, peak)

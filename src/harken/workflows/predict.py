@@ -66,8 +66,8 @@ def predict(
         scores, rows = _score_files(audio, model, channel, workers)
     else:
         scores, rows = {"": _score_samples(audio, sample_rate, model)}, [{"path": "", "status": "done"}]
-    values = np.reshape(list(scores.values()), (-1, len(model.classes)))
-    result = pd.DataFrame(values, columns=model.classes)
+    values = np.array(list(scores.values())).reshape((-1, len(model.classes)))
+    result = pd.DataFrame(values, columns=model.classes, copy=False)
     result.insert(0, "path", pd.Series(list(scores), dtype=str))
     if used and scores:
         result = with_priors(result, used, [row for row in rows if row["path"] in scores], rules, table)
@@ -79,18 +79,23 @@ def predict(
 
 def _score_files(
     audio: StrPath, model: Model, channel: int | str, workers: int | None
-) -> tuple[dict[str, list[float]], list[dict[str, Any]]]:
+) -> tuple[dict[str, ArrayLike], list[dict[str, Any]]]:
     choice, files = parse_channel(channel), list(find_audio(audio))
     if choice == "each":
         raise UsageError("predict gives one row a file, so --channel cannot be each. Give a number, or scan.")
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model.harken"))
         finished = run_files(files, Job(str(path), choice), title="Scoring", workers=workers)
-        results = {found.name: result for found, result in filter(None, finished)}
-    rows = [results[found.name]["file"] for found in files]
+        # With thousands of classes, lists of scores would take four times the memory.
+        results = {
+            found.name: (got["file"], np.array(got["highest"])) for found, got in filter(None, finished)
+        }
+    rows = [results[found.name][0] for found in files]
     for line in cause_lines((row["path"] for row in rows), (row["reason"] for row in rows)):
         notice(f"Warning: {line}")
-    scores = {row["path"]: highest for row in rows if (highest := results[row["path"]]["highest"])}
+    scores: dict[str, ArrayLike] = {
+        row["path"]: highest for row in rows if len(highest := results[row["path"]][1])
+    }
     return scores, rows
 
 

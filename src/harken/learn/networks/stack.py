@@ -31,7 +31,11 @@ def _body(channels: int, settings: StackNetwork) -> nn.Sequential:
         if settings.norm == "before":
             # On the input, a learned scale would only add the cost of a gradient through the first layer.
             body.append(nn.BatchNorm2d(channels, affine=len(body) > 0))
-        body.append(nn.Conv2d(channels, filters, kernel, layer.stride, (kernel[0] // 2, kernel[1] // 2)))
+        stride = layer.stride
+        if max(kernel) == 1 < max(stride):  # With AVX2, such a convolution's gradient can corrupt memory.
+            body.append(nn.MaxPool2d(1, stride))
+            stride = 1, 1
+        body.append(nn.Conv2d(channels, filters, kernel, stride, (kernel[0] // 2, kernel[1] // 2)))
         if settings.norm == "after":
             body.append(nn.BatchNorm2d(filters))
         # Pooling before the ReLU gives the same as pooling after it, for a quarter of the work.
