@@ -1,9 +1,9 @@
 """Time and peak memory of the whole of `harken train` on 10,000 and 100,000 clips of 3 s.
 
-python benchmarks/many_clips.py DATA --recipe compact --steps 100
-python benchmarks/many_clips.py DATA --encoder birdnet-2.4 --clips 10000
+python benchmarks/many_clips.py DATA --corpus SCRATCH --recipe compact --steps 100
+python benchmarks/many_clips.py DATA --corpus SCRATCH --encoder birdnet-2.4 --clips 10000
 
-Options that are not listed below go to `harken train`. The clips take 13 GB, and are kept for the next run.
+The clips take 13 GB, and are kept for the next run.
 They are cut from far fewer recordings, so the models' scores mean nothing.
 """
 
@@ -51,8 +51,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="holds esc, birds and warblers")
     parser.add_argument("--clips", type=int, nargs="+", default=[10_000, 100_000])
-    parser.add_argument("--corpus", type=Path, default=Path("many-clips"), help="a folder on a real disk")
-    options, training = parser.parse_known_args()
+    parser.add_argument("--corpus", type=Path, required=True, help="a folder on a real disk")
+    for flag in (passed := ("--recipe", "--encoder", "--steps")):
+        parser.add_argument(flag, help="as in harken train")
+    options = parser.parse_args()
+    training = [f"{flag}={value}" for flag in passed if (value := getattr(options, flag[2:]))]
     rows = cut_clips(options.data, options.corpus, max(options.clips))
     for count in options.clips:
         rows[:count].to_csv(labels := options.corpus / f"{count}.csv", index=False)
