@@ -69,10 +69,10 @@ class Engine:
             quiet = np.full((1, whole, geometry.front_end.bands), geometry.front_end.silence, np.float32)
             self.silence = self._run(quiet, map)[0][0]
 
-    def score(self, frames: Iterable[Floats], spread: Spread = map) -> Iterator[Scored]:
+    def score(self, frames: Iterable[Floats]) -> Iterator[Scored]:
         """Score one recording's blocks of [channel, frame, band]."""
         for starts, windows in self.network.windows(frames):
-            yield Scored(starts, *self.score_windows(windows, spread))
+            yield Scored(starts, *self.score_windows(windows))
 
     def score_windows(
         self, windows: Floats, spread: Spread = map, chosen: NDArray[np.bool_] | np.bool_ = np.True_

@@ -30,7 +30,7 @@ class Network:
             raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise self._broken(error) from error
-        if on_gpu and isinstance(self.front_end, Mel):  # On the CPU it would take longer than the network.
+        if on_gpu and isinstance(self.front_end, Mel):
             from harken.model.gpu_mel import GpuMel
 
             self.front_end = GpuMel(**vars(self.front_end))
