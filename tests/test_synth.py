@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -184,23 +182,6 @@ def test_taking_a_recording_out_of_the_table_takes_its_clips_too(mixed, calls):
     assert "1.wav at 1 s" in set(data.synthetic.labels["group"])
     with pytest.raises(harken.HarkenError, match="only synthetic clips"):
         load_labelled(table[is_synthetic(table)], audio=None, label_column=None)
-
-
-def test_training_mixes_backgrounds_itself_and_leaves_nothing(
-    calls, survey, tmp_path, capsys, monkeypatch, encoder
-):
-    monkeypatch.setenv("HARKEN_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr("harken.workflows.synth._COPIES_A_CALL", 2)
-    shutil.copytree(survey, tmp_path / "survey")
-    shutil.copy(calls["path"][0], tmp_path / "survey/renamed.wav")
-    calls.assign(fold=[1, 2] * 4).to_csv(tmp_path / "calls.csv", index=False)
-    out = tmp_path / "models/m.harken"
-    options = "--backgrounds", tmp_path / "survey", "--encoder", encoder.name, "--cv"
-    done = run(capsys, "train", tmp_path / "calls.csv", "--out", out, *options)
-    assert done.code == 0, done.err
-    assert "Took 12 excerpts" in done.err  # The copy of a labelled recording gave none.
-    assert harken.Model.load(out).card["recordings"] == 20
-    assert list(out.parent.iterdir()) == [out]
 
 
 def test_bad_input_gets_one_line_and_leaves_nothing(calls, tmp_path, capsys):

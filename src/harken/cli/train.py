@@ -52,11 +52,10 @@ def command(
     ] = "auto",
     metadata: Annotated[Path | None, typer.Option(help="A table of records to learn priors from.")] = None,
     unlabelled: Annotated[
-        Path | None, typer.Option(help="Audio from which K-means learns its filters.")
-    ] = None,
-    backgrounds: Annotated[
         Path | None,
-        typer.Option(help="Mix the calls into this audio from your survey, as `harken synth` does."),
+        typer.Option(
+            metavar="AUDIO", help="The survey's audio, which may hold calls, for backgrounds and thresholds."
+        ),
     ] = None,
     with_labels: retrain.WithLabels = None,
     held_out: retrain.HeldOut = None,

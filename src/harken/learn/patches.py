@@ -7,6 +7,7 @@ from harken.audio.recording import AudioError
 from harken.errors import HarkenError
 from harken.features.band import Floats
 from harken.features.windows import cut_windows
+from harken.labels.unlabelled import Unlabelled
 from harken.learn.sampler import Sampler
 from harken.model.listen import channel_frames
 from harken.model.manifest import Geometry
@@ -21,13 +22,13 @@ def filter_windows(
     settings: KMeansNetwork,
     sampler: Sampler,
     geometry: Geometry,
-    unlabelled: StrPath | None,
+    unlabelled: Unlabelled | None,
     rng: np.random.Generator,
 ) -> Floats:
     """Windows from the `unlabelled` audio if there is any, and else from the training audio."""
     count = max(16, _CELLS // (geometry.window_frames * geometry.front_end.bands))
     if unlabelled is not None:
-        return _from_files(unlabelled, geometry, count, rng)
+        return _from_files(unlabelled.name, geometry, count, rng)
     if settings.patches == "unlabelled":
         return sampler.draw_anywhere(count, rng)
     return sampler.draw_evenly(count, rng).frames

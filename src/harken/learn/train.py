@@ -13,13 +13,13 @@ import pandas as pd
 import torch
 from threadpoolctl import threadpool_limits
 
-from harken.errors import UsageError
 from harken.features.band import Floats
 from harken.features.disk import DiskRows
 from harken.labels.labelled import Labelled
 from harken.labels.splits import clusters, example_counts, split_takes
 from harken.labels.synthetic import Pool
 from harken.labels.truth import Take
+from harken.labels.unlabelled import Unlabelled
 from harken.learn.checkpoint import Checkpoint
 from harken.learn.corpus import Corpus
 from harken.learn.export import quantise, to_onnx
@@ -39,7 +39,6 @@ from harken.model.finish import data_card, finished, loudest_noise
 from harken.model.manifest import Geometry
 from harken.model.model import Model
 from harken.model.thresholds import Goal
-from harken.output import StrPath
 from harken.progress import notice, progress
 from harken.recipes.geometry import choose_geometry
 from harken.recipes.schema import Recipe, Schedule
@@ -63,14 +62,12 @@ def train_network(
     *,
     seed: int,
     checkpoint: Path,
-    unlabelled: StrPath | None = None,
+    unlabelled: Unlabelled | None = None,
 ) -> Model:
     """Train, resuming from `checkpoint` if it belongs to the same data, recipe and seed.
 
     K-means filters are learned from the `unlabelled` audio, if it is given.
     """
-    if unlabelled is not None and recipe.network.kind != "kmeans":
-        raise UsageError("Only K-means filters are learned from --unlabelled audio. Choose a kmeans recipe.")
     rng = np.random.default_rng(seed)
     examples = example_counts(takes, len(classes))
     per_class = float(np.median(examples.sum(axis=0)[:-1]))

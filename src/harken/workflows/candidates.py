@@ -11,9 +11,9 @@ from harken.errors import HarkenError, UsageError
 from harken.heads.train import head_time_s, train_head
 from harken.labels.labelled import Labelled
 from harken.labels.truth import Take
+from harken.labels.unlabelled import Unlabelled
 from harken.model.model import Model
 from harken.model.thresholds import Goal
-from harken.output import StrPath
 from harken.progress import notice
 from harken.recipes.geometry import choose_geometry
 from harken.recipes.schema import Recipe
@@ -34,7 +34,7 @@ class Task:
     seed: int
     checkpoint: Path
     shift: float | None = None
-    unlabelled: StrPath | None = None
+    unlabelled: Unlabelled | None = None
 
     def only(self, takes: Sequence[Take], checkpoint: Path) -> "Task":
         """The same task on some of the takes."""

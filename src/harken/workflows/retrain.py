@@ -24,6 +24,7 @@ from harken.survey.audio import audio_folder
 from harken.survey.review.lesson import Lesson
 from harken.survey.store import Survey
 from harken.wording import count, some
+from harken.workflows.candidates import Task
 from harken.workflows.evaluate_audio import hear
 
 Labels = StrPath | pd.DataFrame
@@ -41,8 +42,10 @@ class Round:
     about: dict[str, Any]
     sources: set[str]
     """The hashes, as a manifest has them, of the recordings from which the clips were cut."""
+    audio: Path
+    """The survey's recordings."""
 
-    def compared(self, new: Model) -> Model:
+    def compared(self, new: Model, task: Task, encoder: Model | None) -> Model:
         """The new model, with the comparison in its card under `review`, and its clips' sources as heard."""
         heard = set(new.manifest.heard.split())
         about = self.about | {"heard_in_part": " ".join(sorted(self.sources - heard))}
@@ -83,7 +86,8 @@ def review_round(
     # The first labels may give a class of a pretrained model by its common or its scientific name alone.
     spelt = match_classes(classes(first), old.classes)
     first = first.assign(label=first["label"].replace(spelt))
-    lesson = Lesson(store, old, audio_folder(store, audio), classes(first), test["path"].unique().tolist())
+    root = audio_folder(store, audio)
+    lesson = Lesson(store, old, root, classes(first), test["path"].unique().tolist())
     if not lesson.names:
         raise HarkenError(
             f"{survey} has no confirmed call to learn from. Confirm some, or add labels with --with."
@@ -123,7 +127,7 @@ def review_round(
             "held_out_rows": len(test),
         }
         compared = load_labelled(test, audio=None, label_column=None) if len(test) else None
-        yield Round(data, old, compared, about, sources)
+        yield Round(data, old, compared, about, sources, root)
 
 
 def _load(source: Labels | None, label_column: str | None) -> pd.DataFrame:

@@ -1,10 +1,8 @@
 """Make many clips from a few calls."""
 
-import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
 
@@ -16,9 +14,8 @@ from harken.augment.sources import MAX_CALL_S, Call, find_calls, find_empty
 from harken.cores import in_threads
 from harken.errors import HarkenError, UsageError, check_ranges
 from harken.labels import schema
-from harken.labels.facts import measure
 from harken.labels.labelled import Labelled, load_labelled
-from harken.labels.synthetic import FOLDER, MADE_FROM, Synthetic, made_from
+from harken.labels.synthetic import FOLDER, MADE_FROM, made_from
 from harken.labels.write import write_labels
 from harken.output import StrPath, atomic, check_output
 from harken.workflows.backgrounds import with_backgrounds, write_clip
@@ -78,19 +75,6 @@ def synth(
         table = write_with_real(data, made, folder, target)
     table.attrs["unreadable"] = data.unreadable
     return table
-
-
-@contextmanager
-def mixed_into(
-    data: Labelled, classes: Sequence[str], backgrounds: StrPath, *, seed: int, beside: Path
-) -> Iterator[Labelled]:
-    """The data as `synth` would leave it by default, with clips that last only as long as the block."""
-    if data.synthetic:
-        raise UsageError(f"{data.name} has synthetic clips already. Leave out --backgrounds.")
-    beside.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=beside.absolute().parent) as folder:
-        data, made = _Plan().carry_out(data, classes, backgrounds, Path(folder), seed)
-        yield replace(data, synthetic=Synthetic(made, measure(made["path"].tolist())))
 
 
 def new_folder(out: StrPath) -> Path:

@@ -15,6 +15,7 @@ from harken.labels.kinds import Kinds
 from harken.labels.labelled import load_labelled
 from harken.labels.lists import Names
 from harken.labels.truth import make_takes
+from harken.labels.unlabelled import Unlabelled
 from harken.model.model import Model
 from harken.model.names import listed_classes
 from harken.model.priors.choice import plan_priors
@@ -52,7 +53,6 @@ def train(
     priors: str = "auto",
     metadata: Table | None = None,
     unlabelled: StrPath | None = None,
-    backgrounds: StrPath | None = None,
     with_labels: Table | None = None,
     held_out: Table | None = None,
     audio: StrPath | None = None,
@@ -63,13 +63,16 @@ def train(
 ) -> Model:
     """Train on a labels table, folders named by class, audio with annotation files or a reviewed survey.
 
+    `unlabelled` is the audio that the model will scan, in any amount. A sample of it teaches the model the
+    survey's backgrounds and sets its thresholds, and may hold calls. A survey supplies its own.
+
     With neither a `recipe` nor an `encoder`, candidates are compared for up to `budget_minutes`.
     Thresholds limit `false_alarms` an hour, unless a `precision` or a `recall` is asked for. The
     held-out scores are in the result's `card`. After an interruption, the same call resumes.
     """
     began, target = time.monotonic(), check_output(out, overwrite=overwrite)
     goal = Goal(false_alarms, precision, recall)
-    from_nothing = any(value is not None for value in (recipe, steps, unlabelled))
+    from_nothing = recipe is not None or steps is not None
     _check_options(from_nothing, encoder, shift, seed, budget_minutes)
     front_end = {"sample_rate": sample_rate, "low_hz": low_hz, "high_hz": high_hz, "window_s": window_s}
     changes = {"front_end": front_end, "schedule": {"min_steps": steps, "max_steps": steps}}
@@ -105,39 +108,39 @@ def train(
         )
         names = schema.classes(data.labels)
         names = names if classes is None else listed_classes(classes, names, data.name)
-        if backgrounds is not None:
-            from harken.workflows.synth import mixed_into
-
-            data = stack.enter_context(mixed_into(data, names, backgrounds, seed=seed, beside=target))
         takes = make_takes(data.labels, names)
         check_learnable(data, names, takes)
         data.show_findings()
         plan = plan_priors(data, names, priors=priors, metadata=metadata)
         checkpoint = checkpoint_of(target)
-        task = Task(data, takes, names, settings, goal, seed, checkpoint, shift, unlabelled)
-        model = _make(
-            task, None if encoder is None else open_model(encoder), from_nothing, budget_minutes, cv
-        )
+        if unlabelled is None and review:
+            unlabelled = review.audio
+        sample = None if unlabelled is None else Unlabelled.sample(unlabelled, data.facts, seed)
+        task = Task(data, takes, names, settings, goal, seed, checkpoint, shift, sample)
+        model, frozen = _make(task, encoder, from_nothing, budget_minutes, cv)
         model = replace(plan.added_to(model, takes), name=str(target))
         model.save(target)
         _remove_checkpoints(checkpoint)
         if review:
-            (model := review.compared(model)).save(target)
+            (model := review.compared(model, task, frozen)).save(target)
     if results is not None:
         append_result(results, model, time.monotonic() - began)
     return model
 
 
-def _make(task: Task, encoder: Model | None, from_nothing: bool, budget_minutes: float, cv: bool) -> Model:
-    folds = plan_folds(task) if cv else None
+def _make(
+    task: Task, source: StrPath | Model | None, from_nothing: bool, budget_minutes: float, cv: bool
+) -> tuple[Model, Model | None]:
+    """The model, and the encoder on which it is a head."""
+    encoder, folds = None if source is None else open_model(source), plan_folds(task) if cv else None
     if encoder or from_nothing:
         model = task.train(encoder)
     else:
         model = choose_model(task, budget_minutes)
-        encoder = open_model(model.card["encoder"]) if folds and model.head else None
-    if folds is None:
-        return model
-    return model.changed(card=model.card | {"cross_validation": cross_validate(task, encoder, folds)})
+        encoder = open_model(model.card["encoder"]) if model.head else None
+    if folds is not None:
+        model = model.changed(card=model.card | {"cross_validation": cross_validate(task, encoder, folds)})
+    return model, encoder
 
 
 def _remove_checkpoints(checkpoint: Path) -> None:
@@ -154,8 +157,8 @@ def _check_options(
         raise UsageError(f"--budget cannot be {budget_minutes:g}. Give a number of minutes.")
     if from_nothing and (encoder is not None or shift is not None):
         raise UsageError(
-            "--recipe, --steps and --unlabelled train a network, while --encoder and --shift fit a head to a "
-            "frozen one. Give one kind."
+            "--recipe and --steps train a network, while --encoder and --shift fit a head to a frozen one. "
+            "Give one kind."
         )
     if from_nothing:
         require_training()

@@ -1,0 +1,163 @@
+"""A sample of a survey's own audio, spread over its sites and hours. It may hold calls."""
+
+import heapq
+import random
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harken.audio.files import cause_lines
+from harken.audio.find import Found, find_audio
+from harken.audio.recording import AudioError, Recording
+from harken.errors import HarkenError
+from harken.labels.facts import measure
+from harken.labels.synthetic import FOLDER
+from harken.output import StrPath
+from harken.progress import notice
+
+_MOST_FILES, _ENOUGH_FILES = 4000, 500
+_ENOUGH_S = 3 * 3600
+_STRETCH_STEPS = 9  # Between the first and last window of a stretch
+
+
+class SampledFile(NamedTuple):
+    path: str
+    duration_s: float
+    sample_rate: int
+    channels: int
+    hour: int
+    """By its recorder's clock, or -1."""
+
+
+class Stretch(NamedTuple):
+    """A few windows' worth of one recording."""
+
+    file: SampledFile
+    start_s: float
+    end_s: float
+
+    def read(self) -> NDArray[np.float32]:
+        """[channel, sample]. It is empty where the recording is damaged."""
+        first, stop = (round(time_s * self.file.sample_rate) for time_s in (self.start_s, self.end_s))
+        try:
+            with Recording(self.file.path) as recording:
+                return recording.excerpt(first, stop, duration_s=self.file.duration_s)
+        except AudioError:
+            return np.zeros((self.file.channels, 0), np.float32)
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    """A random sample of the `files` in a folder, in order of their folder and then their hour."""
+
+    name: str
+    files: list[SampledFile]
+    seed: int
+
+    @classmethod
+    def sample(cls, audio: StrPath, labelled: pd.DataFrame, seed: int) -> Self | None:
+        """Leave out the recordings in the `labelled` facts, and their copies. None if that is all of them."""
+        draw, failed, copies = random.Random(seed).random, dict[str, str](), _Copies(labelled)
+        listed = (found for found in find_audio(audio, wanted=lambda _: False) if _is_real(found))
+        files, seconds, known = [], 0.0, 0
+        for found in heapq.nsmallest(_MOST_FILES, listed, key=lambda _: draw()):
+            if len(files) >= _ENOUGH_FILES and seconds >= _ENOUGH_S:
+                break
+            try:
+                file = _opened(found.path)
+            except AudioError as error:
+                failed[found.name] = error.reason
+                continue
+            if file in copies:
+                known += 1
+            else:
+                files.append(file)
+                seconds += file.duration_s
+        for line in cause_lines(failed, failed.values()):
+            notice(f"Warning: in {audio}, {line}")
+        if files:
+            return cls(str(audio), sorted(files, key=_stratum), seed)
+        if not known:
+            raise HarkenError(f"{audio}: none of its audio can be read. Check it with `harken inspect`.")
+        notice(f"Every recording in {audio} is labelled, so there is no unlabelled audio to learn from.")
+        return None
+
+    def holding(self, fits: Callable[[float], bool], high_hz: float) -> Self:
+        """Only the recordings whose sample rate `fits` a band up to `high_hz`, as in a scan."""
+        if kept := [file for file in self.files if fits(file.sample_rate)]:
+            return replace(self, files=kept)
+        rate = max(file.sample_rate for file in self.files)
+        raise HarkenError(
+            f"{self.name} was recorded at {rate:g} Hz or less, and cannot hold the calls' band, which "
+            f"reaches {high_hz:g} Hz. Give --sample-rate {rate:g} to listen to less, or other audio."
+        )
+
+    def stretches(self, window_s: float, step_s: float, windows: int) -> list[Stretch]:
+        """Stretches that hold about so many `windows` in all channels, or else all the audio.
+
+        Every moment is as likely to be in one as any other, and each folder and hour gets its share.
+        """
+        durations, channels = np.array([(file.duration_s, file.channels) for file in self.files]).T
+        counts = np.rint(durations / (window_s + _STRETCH_STEPS * step_s)).clip(1).astype(int)
+        lengths = durations / counts
+        held = counts * channels * (1 + np.ceil((lengths - window_s).clip(0) / step_s))
+        total, firsts = int(counts.sum()), np.append(0, counts.cumsum())
+        wanted = int(np.clip(total * windows / held.sum(), 1, total))
+        edges = np.arange(wanted + 1) * total // wanted
+        chosen = np.random.default_rng(self.seed).integers(edges[:-1], edges[1:])
+        owners = firsts.searchsorted(chosen, "right") - 1
+        starts = (chosen - firsts[owners]) * lengths[owners]
+        return [
+            Stretch(self.files[owner], start_s, start_s + float(lengths[owner]))
+            for owner, start_s in zip(owners.tolist(), starts.tolist(), strict=True)
+        ]
+
+    def silent(self) -> HarkenError:
+        """The error for a sample in which there was nothing to hear."""
+        return HarkenError(
+            f"{self.name} holds only digital silence. Check it with `harken inspect`, or give other audio."
+        )
+
+
+def _is_real(found: Found) -> bool:
+    return not found.skip and FOLDER not in found.name.split("/")
+
+
+def _opened(path: str) -> SampledFile:
+    with Recording(path) as recording:
+        start = recording.metadata.start
+        hour = start.hour if start else -1
+        return SampledFile(path, recording.duration_s, recording.sample_rate, recording.channels, hour)
+
+
+def _stratum(file: SampledFile) -> tuple[Iterable[str], int, str]:
+    return Path(file.path).parent.parts, file.hour, file.path
+
+
+class _Copies:
+    """Tells a labelled recording under any name. Only files as long, that begin alike, are read in full."""
+
+    def __init__(self, facts: pd.DataFrame) -> None:
+        self._paths = {Path(path).resolve() for path in facts.index}
+        self._digests, self._alike = set(facts["digest"]), facts.groupby("duration_s").groups
+        self._openings: dict[float, set[bytes]] = {}
+
+    def __contains__(self, file: SampledFile) -> bool:
+        if Path(file.path).resolve() in self._paths:
+            return True
+        if (duration_s := file.duration_s) not in self._alike:
+            return False
+        if duration_s not in self._openings:
+            self._openings[duration_s] = {_opening(_opened(path)) for path in self._alike[duration_s]}
+        alike = _opening(file) in self._openings[duration_s]
+        return alike and measure([file.path])["digest"].iloc[0] in self._digests
+
+
+def _opening(file: SampledFile) -> bytes:
+    """The last samples of its first second."""
+    return Stretch(file, 0, 1).read()[:, -64:].tobytes()
