@@ -64,7 +64,7 @@ class Unlabelled:
         """Leave out the recordings in the `labelled` facts, and their copies. None if that is all of them."""
         draw, failed, copies = random.Random(seed).random, dict[str, str](), _Copies(labelled)
         listed = (found for found in find_audio(audio, wanted=lambda _: False) if _is_real(found))
-        files, seconds, known = [], 0.0, 0
+        files, seconds, known = list[SampledFile](), 0.0, 0
         for found in heapq.nsmallest(_MOST_FILES, listed, key=lambda _: draw()):
             if len(files) >= _ENOUGH_FILES and seconds >= _ENOUGH_S:
                 break
