@@ -6,19 +6,26 @@ The public labels answer in place of a person. It needs `harken models get resne
 """
 
 import argparse
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from accuracy import read
-from review_simulated import SURVEYED, copied, open_desk
+from review_simulated import open_desk
 
 import harken
 from harken.survey.review.sample import NO, YES, Strata, threshold_for
 
-LABELS_EACH = (10, 100)
+SURVEYED, LABELS_EACH = 1000, (10, 100)
 SAMPLES, THRESHOLDS, DRAWS, WANTED = (48, 96, 192), (0.3, 0.6, 0.9), 200, 0.9
+
+
+def copy_audio(rows: pd.DataFrame, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in rows["path"]:
+        shutil.copy2(path, folder)
 
 
 def coverage(survey: Path, called: set[str], rng: np.random.Generator) -> Iterator[dict]:
@@ -56,7 +63,7 @@ def main() -> None:
     options = parser.parse_args()
     rows, work = read(options.data / "whale-clips"), options.work
     called = {Path(path).name for path in rows["path"][rows["label"] == "upcall"]}
-    copied(rows[rows["fold"].isin([2, 3])].sample(SURVEYED, random_state=0), work / "audio")
+    copy_audio(rows[rows["fold"].isin([2, 3])].sample(SURVEYED, random_state=0), work / "audio")
     draws = []
     for each in LABELS_EACH:
         if not (model := work / f"{each}.harken").exists():

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from harken.cli.common import show_table
+from harken.wording import count
 
 WithLabels = Annotated[
     Path | None,
@@ -20,35 +21,50 @@ _HEADINGS = {"roc_auc": "ROC AUC", "average_precision": "AP", "recall": "recall"
 
 
 def show_change(card: dict[str, Any]) -> None:
-    """Print how a model that learnt from verdicts compares with the survey's own. Others print nothing."""
+    """Print what became of a survey's verdicts, and how the new model compares. Others print nothing."""
     if not (review := card.get("review")):
         return
-    sources = [f"{review['verdicts']:,} verdicts"]
-    sources += [f"{review['first_labels']:,} first labels"] * bool(review["first_labels"])
-    sources += [f"{review['quiet_clips']:,} quiet clips as background"] * bool(review["quiet_clips"])
-    typer.echo(f"\nLearnt from {' and '.join(sources)}.")
-    before, after = review["before"], review["after"]
-    if not after:
-        typer.echo("No held-out call could show the change. Review more recordings, or give --held-out.")
+    _show_account(review)
+    if seen := review.get("seen"):
+        typer.echo(
+            f"The comparison leaves out {count(seen, 'verdict')} on audio that the old model or the encoder "
+            "was trained on."
+        )
+    if not review["after"]:
+        typer.echo("Nothing could show the change. Review more recordings, or give --held-out.")
         return
 
     def change(name: str, measure: str) -> str:
-        pair = (scores.get(name, {}).get(measure) for scores in (before, after))
+        pair = (review[when].get(name, {}).get(measure) for when in ("before", "after"))
         return " -> ".join("-" if value is None else f"{value:.3f}" for value in pair)
 
-    typer.echo(
-        f"The survey's model -> the new one, on {review['held_out_rows']:,} held-out {review['held_out']} "
-        "that neither was trained on:\n"
-    )
-    rows = [
-        [name, int(own["examples"]), *(change(name, m) for m in _HEADINGS)] for name, own in after.items()
-    ]
+    typer.echo(f"The survey's model -> the new one, on {_compared_on(review)}:\n")
+    calls = {name: int(own["examples"]) for name, own in review["after"].items()}
+    rows = [[name, calls[name], *(change(name, measure) for measure in _HEADINGS)] for name in calls]
     show_table(["class", "calls", *_HEADINGS.values()], rows)
     typer.echo()
-    if min(own["examples"] for own in after.values()) < _FEW:
+    if min(calls.values()) < _FEW:
         typer.echo(f"With under {_FEW} calls of a class, much of its change is chance.")
     if review["held_out"] == "verdicts":
         typer.echo(
             "The old model chose which sounds were reviewed, so this cannot show calls that it missed, and "
             "the uncertain queue makes it look worse than it is. For a fair test, give --held-out."
         )
+
+
+def _show_account(review: dict[str, Any]) -> None:
+    used, left_out, first = review["verdicts"], review["left_out"], review["first_labels"]
+    line = f"\nLearnt from {used:,} of {count(used + sum(left_out.values()), 'verdict')}"
+    line += f", and from {count(first, 'first label')}." if first else "."
+    typer.echo(line + " The rest:" * bool(left_out))
+    for reason, number in left_out.items():
+        typer.echo(f"  {number:,} {reason}")
+
+
+def _compared_on(review: dict[str, Any]) -> str:
+    if review["held_out"] == "labels":
+        return f"{count(review['compared'], 'held-out label')} that neither was trained on"
+    verdicts, kept = count(review["compared"], "verdict"), f"with {review['kept_whole']} kept whole"
+    if "folds" in review:
+        return f"{verdicts}, cross-validated in {review['folds']} folds {kept}"
+    return f"the {verdicts} that the network held out, {kept}. A network is too slow to cross-validate here"

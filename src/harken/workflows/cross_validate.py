@@ -1,5 +1,7 @@
 """Train once for each fold, and score each model on the fold that it did not see."""
 
+from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from harken.cores import in_threads
 from harken.errors import HarkenError
 from harken.labels.folds import Folds, cross_folds
 from harken.labels.splits import clusters, example_counts
+from harken.labels.truth import Take
 from harken.metrics.summary import overall_scores
 from harken.metrics.trials import ScoredTake, Trials, typical_clip_s
 from harken.model.assess import Assessment, score_take
@@ -32,22 +35,29 @@ def plan_folds(task: Task) -> Folds:
     return folds
 
 
-def assess_fold(task: Task, encoder: Model | None, held_out: NDArray[np.bool_], name: str) -> Assessment:
-    """Train on the other takes, with a validation of their own, and score these."""
+def train_fold(task: Task, encoder: Model | None, held_out: NDArray[np.bool_], name: str) -> Model:
+    """Train on the takes that are not `held_out`, with a validation of their own."""
     checkpoint = task.checkpoint.with_name(f"{task.checkpoint.name}-{name}")
-    model = task.only(
-        [task.takes[number] for number in np.flatnonzero(~held_out).tolist()], checkpoint
-    ).train(encoder)
+    return task.only(list(compress(task.takes, ~held_out)), checkpoint).train(encoder)
+
+
+def assess_takes(model: Model, takes: Sequence[Take], chosen: NDArray[np.bool_], clip_s: float) -> Assessment:
+    """Score the `chosen` takes. Trials are numbered by their take's place among them all."""
     engine = Engine(model)
 
     def score(number: int) -> ScoredTake:
-        take = task.takes[number]
+        take = takes[number]
         return score_take(
             engine, number, take, channel_frames(take.path, take.channel, engine.geometry.front_end)
         )
 
-    scored = in_threads("Scoring", score, np.flatnonzero(held_out).tolist())
-    return Assessment.of(scored, typical_clip_s(task.takes, task.data.facts))
+    return Assessment.of(in_threads("Scoring", score, np.flatnonzero(chosen).tolist()), clip_s)
+
+
+def assess_fold(task: Task, encoder: Model | None, held_out: NDArray[np.bool_], name: str) -> Assessment:
+    """Train on the other takes, and score these."""
+    model = train_fold(task, encoder, held_out, name)
+    return assess_takes(model, task.takes, held_out, typical_clip_s(task.takes, task.data.facts))
 
 
 def cross_validate(task: Task, encoder: Model | None, folds: Folds) -> dict[str, Any]:

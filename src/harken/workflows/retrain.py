@@ -1,4 +1,4 @@
-"""Learn from a survey's verdicts, and measure the change on audio that neither model was trained on."""
+"""Gather what a reviewed survey has to train on, and record in the new model how it compares with the old."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,52 +21,81 @@ from harken.model.names import match_classes
 from harken.output import StrPath
 from harken.progress import notice
 from harken.survey.audio import audio_folder
-from harken.survey.review.lesson import Lesson
+from harken.survey.review.dataset import ReviewDataset
 from harken.survey.store import Survey
 from harken.wording import count, some
 from harken.workflows.candidates import Task
-from harken.workflows.evaluate_audio import hear
+from harken.workflows.compare import compare_on_labels, compare_on_verdicts
 
 Labels = StrPath | pd.DataFrame
 
-_MEASURES = ("examples", "roc_auc", "average_precision", "recall", "precision")
+_VALIDATING = "kept by the network to validate it (see refit_below in its recipe)"
 
 
 @dataclass(frozen=True)
 class Round:
-    """What to train on, and the labels on which the survey's model and the new one are both scored."""
+    """What to train on, and what is needed to compare the result with the survey's own model."""
 
     data: Labelled
-    old: Model
-    held_out: Labelled | None
-    about: dict[str, Any]
-    sources: set[str]
-    """The hashes, as a manifest has them, of the recordings from which the clips were cut."""
     audio: Path
     """The survey's recordings."""
+    old: Model
+    verdicts: pd.DataFrame
+    """As in `Clips`, with the short hash of the recording's audio as `source`."""
+    left_out: dict[str, int]
+    first_labels: int
+    held_out: pd.DataFrame | None
+    """The labels on which to compare, if some were given."""
 
     def compared(self, new: Model, task: Task, encoder: Model | None) -> Model:
-        """The new model, with the comparison in its card under `review`, and its clips' sources as heard."""
-        heard = set(new.manifest.heard.split())
-        about = self.about | {"heard_in_part": " ".join(sorted(self.sources - heard))}
-        scores = {"before": self._scores(self.old, "old"), "after": self._scores(new, "new")}
-        return new.changed(
-            card=new.card | {"review": about | scores}, heard=" ".join(sorted(heard | self.sources))
-        )
+        """The new model, with the account of the verdicts and the comparison in its card under `review`.
 
-    def _scores(self, model: Model, age: str) -> dict[str, dict[str, float | None]]:
-        """The measures of each held-out class that the model knows."""
-        if self.held_out is None or not (
-            spelt := match_classes(classes(self.held_out.labels), model.classes)
-        ):
-            return {}
-        model, labels = model.narrowed(sorted(set(spelt.values()))), self.held_out.labels
-        data = replace(self.held_out, labels=labels.assign(label=labels["label"].replace(spelt)))
-        assessment = hear(model, data, f"Scoring the {age} model").assessment
-        rows = {
-            row["label"]: row for row in assessment.by_class(model.classes, list(model.thresholds.values()))
-        }
-        return {name: {key: rows[own][key] for key in _MEASURES} for name, own in spelt.items()}
+        It counts the recordings from which its clips were cut as heard. The card lists those that it heard
+        only `in_part`, and the verdicts themselves, so that the next round can tell what is new to it.
+        """
+        heard, sources = set(new.manifest.heard.split()), set(self.verdicts["source"])
+        leaked = self._seen_by(encoder if encoder and encoder.head is None else None)
+        if leaked.any() and "leaked" not in new.card:  # Training sees only the clips, and not their sources.
+            seen = self.verdicts["source"][leaked].nunique()
+            caveat = (
+                f"Its encoder trained on {seen:,} of the reviewed recordings, so its scores are too high."
+            )
+            new = new.changed(card=new.card | {"caveats": [*new.card["caveats"], caveat], "leaked": seen})
+        review = self._account(new, task) | self._comparison(new, task, encoder, leaked)
+        review["heard_in_part"] = " ".join(sorted(sources - heard))
+        review["verdict_hashes"] = " ".join(sorted(set(self.verdicts["hash"])))
+        return new.changed(card=new.card | {"review": review}, heard=" ".join(sorted(heard | sources)))
+
+    def _account(self, new: Model, task: Task) -> dict[str, Any]:
+        used, left_out = self.verdicts, self.left_out
+        if new.head is None and new.evidence and not new.card.get("refitted"):
+            used = used[~used["path"].isin([task.takes[number].path for number in set(new.evidence.take)])]
+            if kept := self.verdicts["id"].nunique() - used["id"].nunique():
+                left_out = left_out | {_VALIDATING: kept}
+        return {"verdicts": used["id"].nunique(), "left_out": left_out, "first_labels": self.first_labels}
+
+    def _comparison(self, new: Model, task: Task, encoder: Model | None, leaked: pd.Series) -> dict[str, Any]:
+        if self.held_out is not None:
+            about = {"held_out": "labels", "compared": len(self.held_out), "before": {}, "after": {}}
+            if self.held_out.empty:
+                return about
+            labelled = load_labelled(self.held_out, audio=None, label_column=None)
+            return about | compare_on_labels(self.old, new, labelled)
+        seen = self._seen_by(self.old) | leaked
+        verdicts = self.verdicts.assign(seen=seen)
+        about = {"held_out": "verdicts", "seen": verdicts["id"][seen].nunique()}
+        return about | compare_on_verdicts(self.old, new, task, encoder, verdicts)
+
+    def _seen_by(self, model: Model | None) -> pd.Series:
+        """Which verdicts are on audio that a model trained on: as verdicts, or in whole recordings."""
+        if model is None:
+            return pd.Series(False, self.verdicts.index)
+        verdicts, review = self.verdicts, model.card.get("review", {})
+        heard, hashes = set(model.manifest.heard.split()), review.get("verdict_hashes", "").split()
+        if hashes:
+            heard -= set(review["heard_in_part"].split())
+        seen = verdicts["source"].isin(heard) | verdicts["hash"].isin(hashes)
+        return verdicts["path"].isin(verdicts["path"][seen])
 
 
 @contextmanager
@@ -87,47 +116,32 @@ def review_round(
     spelt = match_classes(classes(first), old.classes)
     first = first.assign(label=first["label"].replace(spelt))
     root = audio_folder(store, audio)
-    lesson = Lesson(store, old, root, classes(first), test["path"].unique().tolist())
-    if not lesson.names:
+    dataset = ReviewDataset(store, old, root, classes(first), test["path"].unique().tolist())
+    if not dataset.classes:
         raise HarkenError(
             f"{survey} has no confirmed call to learn from. Confirm some, or add labels with --with."
         )
-    if dropped := sorted(set(old.classes) - set(lesson.names)):
-        notice(
-            f"Warning: the new model will not know {some(dropped)}. Confirm calls of each, or give --with."
-        )
-    cuts = lesson.taught()
-    quiet = lesson.quiet(len(cuts)) if with_labels is None else []
 
     beside.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".clips-", dir=beside.parent.absolute()) as folder:
-        clips = lesson.write([*cuts, *quiet], Path(folder, "taught"))
-        labels = _joined(clips, first)
-        if not classes(labels):
+    with TemporaryDirectory(prefix=".clips-", dir=beside.parent.resolve()) as folder:
+        clips = dataset.write(Path(folder, "clips"))
+        labels = _joined(clips.labels, first)
+        if clips.verdicts.empty or not classes(labels):
+            reasons = ", ".join(f"{number:,} {reason}" for reason, number in clips.left_out.items())
             raise HarkenError(
-                f"{survey} has confirmed calls only in the recordings that are held out. "
-                "Confirm some in other recordings, or add labels with --with."
+                f"{survey} has too few verdicts that can be used, since it has {reasons}. "
+                "Confirm calls in other recordings."
+            )
+        if dropped := sorted(set(old.classes) - set(classes(labels))):
+            notice(
+                f"Warning: the new model will not know {some(dropped)}. Confirm some of each, or give --with."
             )
         data = replace(load_labelled(labels, audio=None, label_column=None), name=str(survey))
-        sources = set(_hashes(clips["group"])) - {""}
-        heard, taught = set(old.manifest.heard.split()), set(data.facts["digest"].str[:HEARD_DIGITS])
-        if held_out is None:
-            # The parts of a recording that are held out are the same in every round.
-            heard -= set(old.card.get("review", {}).get("heard_in_part", "").split())
-            test = _unheard(
-                lesson.write(lesson.held_out(), Path(folder, "held out")), "group", heard | taught
-            )
-        else:
-            test = _unheard(test, "path", heard | taught | sources)
-        about = {
-            "verdicts": len(cuts),
-            "quiet_clips": len(quiet),
-            "first_labels": len(first),
-            "held_out": "verdicts" if held_out is None else "labels",
-            "held_out_rows": len(test),
-        }
-        compared = load_labelled(test, audio=None, label_column=None) if len(test) else None
-        yield Round(data, old, compared, about, sources, root)
+        recordings = clips.verdicts["recording"]
+        verdicts = clips.verdicts.assign(source=recordings.map(_hashes(recordings)))
+        heard = {*old.manifest.heard.split(), *data.facts["digest"].str[:HEARD_DIGITS], *verdicts["source"]}
+        unheard = None if held_out is None else _unheard(test, heard)
+        yield Round(data, root, old, verdicts, clips.left_out, len(first), unheard)
 
 
 def _load(source: Labels | None, label_column: str | None) -> pd.DataFrame:
@@ -147,14 +161,15 @@ def _joined(clips: pd.DataFrame, first: pd.DataFrame) -> pd.DataFrame:
 
 
 def _hashes(paths: pd.Series) -> pd.Series:
+    """The short hash of each recording, as a manifest has it."""
     return measure(paths.unique().tolist())["digest"].str[:HEARD_DIGITS]
 
 
-def _unheard(test: pd.DataFrame, column: str, heard: set[str]) -> pd.DataFrame:
+def _unheard(test: pd.DataFrame, heard: set[str]) -> pd.DataFrame:
     """Leave out the recordings that the old model was trained on, or that the new one will be."""
-    hashes = _hashes(test[column])
+    hashes = _hashes(test["path"])
     if len(seen := hashes.index[hashes.isin(heard)]):
         notice(
             f"Warning: the comparison leaves out {count(len(seen), 'recording')} that a model is trained on."
         )
-    return test[~test[column].isin(seen)]
+    return test[~test["path"].isin(seen)]

@@ -1,0 +1,260 @@
+"""Turn verdicts into labelled clips, so that training reads no more of a long recording than was seen."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import soundfile
+from numpy.typing import NDArray
+
+from harken.audio.recording import AudioError
+from harken.audio.sites import SiteRules
+from harken.audio.span import Span, around, read_span, view_length_s
+from harken.errors import HarkenError
+from harken.labels.schema import ABSENT, BOX, COLUMNS, PRESENT, UNCERTAIN
+from harken.labels.words import interpret
+from harken.model.model import Model
+from harken.model.names import match_classes
+from harken.progress import notice, progress
+from harken.survey.audio import locate, unchanged
+from harken.survey.events import events_table
+from harken.survey.query import files_table
+from harken.survey.review.match import claims, match
+from harken.survey.review.names import Names
+from harken.survey.review.verdicts import CONFIRMED, KEY, REJECTED, UNSURE, Verdicts, current
+from harken.survey.store import Survey
+from harken.wording import count
+
+# Why a verdict is not trained on, besides being unsure. Each is printed after a number.
+OVERRULED = "overruled by a later verdict"
+UNNAMED = "rejected with no label to reject"
+NO_AUDIO = "whose audio is missing, changed or unreadable"
+SILENT = "on digital silence"
+HELD_OUT = "in the recordings of --held-out"
+
+_LIKELY = 0.5
+"""An event with this score may be a call, even if the survey's threshold is higher."""
+_BACKGROUND = {"label": "", "state": PRESENT}
+_SAID = ["id", "hash", "path", "recording", "start_s", "label", "confirmed"]
+
+_Row = dict[Any, Any]
+_Times = tuple[float, float]
+
+
+class Clips(NamedTuple):
+    """The clips that were written, and an account of every verdict."""
+
+    labels: pd.DataFrame
+    """A labels table, whose `group` is the recording from which a clip was cut."""
+    verdicts: pd.DataFrame
+    """The verdicts that were used: `id`, a `hash` that is the same in every survey, the `path` of the clip,
+    its `recording`, `start_s` in that, `label` and `confirmed`. A relabelled sound has two rows."""
+    left_out: dict[str, int]
+    """How many of the other verdicts there are, for each reason."""
+
+
+class _Cut(NamedTuple):
+    """A stretch of one channel, and its labels, whose times are still those of the recording."""
+
+    path: str
+    channel: int
+    start_s: float
+    end_s: float
+    rows: list[_Row]
+
+
+class ReviewDataset:
+    """What a survey's verdicts say of `classes`: those confirmed, and the `other_classes`.
+
+    The recordings at the paths in `held_out` give no clips.
+    """
+
+    def __init__(
+        self,
+        survey: Survey,
+        model: Model,
+        root: Path,
+        other_classes: Collection[str],
+        held_out: Collection[str],
+    ) -> None:
+        (log, undone), names = Verdicts(survey).log(), Names(survey)
+        placed = names.present(log) if len(log) else log
+        said = claims(current(placed, undone))
+        if not said["verdict"].isin([CONFIRMED, REJECTED]).any():
+            raise HarkenError(
+                f"{survey.folder} has no verdicts to learn from. Give some with `harken review`."
+            )
+        # Each verdict is first given the reason that applies if it goes no further.
+        self._reasons = dict.fromkeys(current(log, undone)["id"], NO_AUDIO)
+        self._reasons |= dict.fromkeys(self._reasons.keys() & set(placed["id"]), OVERRULED)
+
+        self._root, self._known = root, names.known
+        self._view_s = view_length_s(model.manifest.geometry.window_s)
+        files = files_table(survey, rules := SiteRules.from_json(survey.settings.rules))
+        self._files = files.set_index("path")
+        real = {Path(path).resolve() for path in held_out}
+        self._held_out = {name for name in set(said["path"]) if locate(root, name).resolve() in real}
+
+        self._claims = boxes = _as_labels(said, model)
+        calls, rejected = (boxes[boxes["verdict"] == verdict] for verdict in (CONFIRMED, REJECTED))
+        self.classes = sorted({*calls["label"], *other_classes} - {""})
+        scored = sorted({*self.classes} & {*model.classes})
+        events = events_table(survey, files, rules.sites, dict.fromkeys(scored, 0.0))
+        lowest = np.minimum([survey.settings.thresholds[name] for name in scored], _LIKELY)
+        likely = events[events["score"] >= lowest[events["label"].cat.codes]]
+        unsure = boxes[boxes["verdict"] == UNSURE]
+        # A sound that nobody could name may be of any class.
+        unnamed = [unsure[unsure["label"] == ""].assign(label=name) for name in self.classes]
+        doubts = [likely[match(likely, said) < 0], calls, unsure, *unnamed]
+        self._doubts = _Spans(pd.concat([part[KEY] for part in doubts]).query("label != ''"))
+        self._calls, self._rejected = _Spans(calls), _Spans(rejected)
+
+    def write(self, folder: Path) -> Clips:
+        """Save what was shown for each verdict, in a new folder."""
+        folder.mkdir()
+        written: dict[tuple[str, int, float, float], str] = {}
+        rows: list[_Row] = []
+        used, faults, reasons = [], [], dict(self._reasons)
+        with progress("Cutting clips", len(self._claims)) as advance:
+            for claim in self._claims.to_dict("records"):
+                advance(1)
+                if isinstance(cut := self._cut(claim), str):
+                    reasons[claim["id"]] = cut
+                    continue
+                try:
+                    span = self._read(cut)
+                except AudioError as error:
+                    faults.append(error)
+                    reasons[claim["id"]] = NO_AUDIO
+                    continue
+                if _is_silent(span, cut.rows[0]):
+                    reasons[claim["id"]] = SILENT
+                    continue
+                if cut[:4] not in written:
+                    name = f"{len(written)} {Path(cut.path).stem[:50]} at {cut.start_s:.1f} s.wav"
+                    written[cut[:4]] = str(_save(span, folder / name))
+                clip, recording = written[cut[:4]], str(locate(self._root, cut.path))
+                shared = {"path": clip, "group": recording, "site": self._files["site"][cut.path]}
+                rows += (row | shared for row in _in_clip_time(cut))
+                confirmed = claim["verdict"] == CONFIRMED
+                used.append(claim | {"path": clip, "recording": recording, "confirmed": confirmed})
+                used[-1]["hash"] = _hash(claim)
+        if faults:
+            notice(f"Warning: left out {count(len(faults), 'clip')} that cannot be read. {faults[0]}")
+        labels = pd.DataFrame(rows, columns=[*COLUMNS, "site"]).drop_duplicates()
+        # A short recording is one clip for all its verdicts, and is not background if any of them is a call.
+        present, named = labels["state"] == PRESENT, labels["label"] != ""
+        called = labels["path"].isin(labels["path"][present & named])
+        labels = labels[~(called & present & ~named & labels["start_s"].isna())]
+        verdicts = pd.DataFrame(used, columns=_SAID)
+        left_out = Counter(reasons[number] for number in sorted(reasons.keys() - set(verdicts["id"])))
+        return Clips(labels, verdicts, dict(left_out.most_common()))
+
+    def _read(self, cut: _Cut) -> Span:
+        source = unchanged(self._root, cut.path, self._known)
+        return read_span(source, cut.start_s, cut.end_s, cut.channel, self._files["duration_s"][cut.path])
+
+    def _cut(self, claim: _Row) -> _Cut | str:
+        """What the reviewer saw of a claim, whose own row is the first. Or else why it gives no clip."""
+        path, label, start_s, end_s = (claim[name] for name in ("path", "label", "start_s", "end_s"))
+        if claim["verdict"] == UNSURE:
+            return UNSURE
+        if path in self._held_out:
+            return HELD_OUT
+        if not (duration_s := self._files["duration_s"][path]) > start_s:
+            return NO_AUDIO
+        first_s, last_s = around(start_s, end_s, self._view_s, duration_s)
+        if claim["verdict"] == CONFIRMED:
+            rows = [{name: claim[name] for name in (*BOX, "label")} | {"state": PRESENT}]
+            # Calls come in bouts, and the model may have missed the next one.
+            rows.append({"label": label, "state": UNCERTAIN} if label else _BACKGROUND)
+            rows += (row for row in self._uncertain(path, first_s, last_s) if row["label"] != label)
+            return _Cut(path, claim["channel"], first_s, last_s, rows)
+        if not label:
+            return UNNAMED
+        if not (parts := _outside((start_s, end_s), self._calls.of(label, path, start_s, end_s))):
+            return OVERRULED
+        start_s, end_s = max(parts, key=lambda part: part[1] - part[0])
+        # A window that held a doubtful neighbour would teach nothing, so the clip stops short of them.
+        for before_s, after_s in self._doubts.of(label, path, first_s, last_s):
+            first_s = max(first_s, min(after_s, start_s)) if before_s < start_s else first_s
+            last_s = min(last_s, max(before_s, end_s)) if after_s > end_s else last_s
+        rows = [{"start_s": start_s, "end_s": end_s, "label": label, "state": ABSENT}, _BACKGROUND]
+        return _Cut(path, claim["channel"], first_s, last_s, [*rows, *self._uncertain(path, first_s, last_s)])
+
+    def _uncertain(self, path: str, first_s: float, last_s: float) -> Iterator[_Row]:
+        """Rows for where a class may be. A rejection outweighs any doubt that overlaps it."""
+        for label in sorted(set(self._doubts.label[self._doubts.within(path, first_s, last_s)])):
+            rejected = self._rejected.of(label, path, first_s, last_s)
+            for doubt in self._doubts.of(label, path, first_s, last_s):
+                for start_s, end_s in _outside(doubt, rejected):
+                    yield {"start_s": start_s, "end_s": end_s, "label": label, "state": UNCERTAIN}
+
+
+class _Spans:
+    """Labelled spans of time, to be looked up by recording."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self._rows = table.groupby("path", observed=True).indices
+        self.label = table["label"].to_numpy()
+        self._start_s, self._end_s = (table[name].to_numpy(float) for name in ("start_s", "end_s"))
+
+    def within(self, path: str, first_s: float, last_s: float) -> NDArray[np.intp]:
+        rows = np.asarray(self._rows.get(path, []), np.intp)
+        return np.asarray(rows[(self._end_s[rows] > first_s) & (self._start_s[rows] < last_s)])
+
+    def of(self, label: str, path: str, first_s: float, last_s: float) -> list[_Times]:
+        """The parts of a label's spans that lie between two times."""
+        rows = self.within(path, first_s, last_s)
+        rows = rows[self.label[rows] == label]
+        return list(zip(self._start_s[rows].clip(first_s), self._end_s[rows].clip(max=last_s), strict=True))
+
+
+def _as_labels(said: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """Claims with any box that was drawn, and with words such as "noise" read as in a labels table."""
+    read = interpret(said[["label"]].assign(state=PRESENT), [])
+    return said.assign(
+        start_s=said["box_start_s"].fillna(said["start_s"]),
+        end_s=said["box_end_s"].fillna(said["end_s"]),
+        label=read["label"].replace(match_classes(set(read["label"]), model.classes)),
+        verdict=said["verdict"].mask(read["state"] == UNCERTAIN, UNSURE),
+    )
+
+
+def _outside(span: _Times, holes: Iterable[_Times]) -> list[_Times]:
+    """The parts of a span that none of the `holes` covers."""
+    (start_s, end_s), parts = span, []
+    for first_s, last_s in [*sorted(holes), (end_s, end_s)]:
+        if start_s < min(first_s, end_s):
+            parts.append((start_s, min(first_s, end_s)))
+        start_s = max(start_s, last_s)
+    return parts
+
+
+def _hash(claim: _Row) -> str:
+    return blake2b(f"{claim['fingerprint']} {claim['start_s']:.3f}".encode(), digest_size=4).hexdigest()
+
+
+def _in_clip_time(cut: _Cut) -> Iterator[_Row]:
+    for row in cut.rows:
+        times = (name for name in ("start_s", "end_s") if name in row)
+        yield row | {name: min(max(row[name], cut.start_s), cut.end_s) - cut.start_s for name in times}
+
+
+def _is_silent(span: Span, box: _Row) -> bool:
+    first, last = (max(round((box[end] - span.start_s) * span.sample_rate), 0) for end in BOX[:2])
+    return not np.diff(span.samples[first : last + 1]).any()
+
+
+def _save(span: Span, target: Path) -> Path:
+    """Write the samples exactly, in 16 bits if they fit."""
+    samples, rate, _ = span
+    whole = (samples * 2**15).clip(max=2**15 - 1).astype(np.int16)
+    exact = np.array_equal(whole, samples * 2**15)
+    with target.open("wb") as file:
+        soundfile.write(file, whole if exact else samples, rate, "PCM_16" if exact else "FLOAT", format="WAV")
+    return target
