@@ -1,6 +1,6 @@
 """From one example to a detector by review, in a survey where under 1% of the windows hold a call.
 
-python benchmarks/review_simulated.py DATA WORK [--tasks ...] [--queues ...] [--names ...] [--draws N]
+python benchmarks/review_simulated.py DATA WORK [--tasks ...] [--queues ...] [--names ...] [--seeds N]
 
 The public labels answer in place of a person. Each round retrains a head on `birdnet-2.4`, which is scored
 on recordings that are never reviewed nor trained on. The audio is embedded once, and kept in WORK.
@@ -250,13 +250,13 @@ def main() -> None:
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--queues", nargs="+", choices=QUEUES, default=["highest", "random"])
     parser.add_argument("--names", nargs="+", choices=["given", "hidden"], default=["given", "hidden"])
-    parser.add_argument("--draws", type=int, default=4)
+    parser.add_argument("--seeds", type=int, default=4)
     options = parser.parse_args()
     work, rows = options.work.resolve(), []
     corpora = {
         own: open_corpus(own, options.data, work) for own in {TASKS[name][0] for name in options.tasks}
     }
-    for name, naming, seed in product(options.tasks, options.names, range(options.draws)):
+    for name, naming, seed in product(options.tasks, options.names, range(options.seeds)):
         corpus, species = TASKS[name]
         task = draw(corpora[corpus], species, species if naming == "given" else "target", seed)
         about = {"task": name, "name": naming, "draw": seed}
