@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,6 +96,28 @@ def test_a_mixed_clip_differs_from_its_twin_only_where_it_is_labelled(mixed):
         changed = np.flatnonzero(difference) / RATE
         assert (changed[0], changed[-1]) == pytest.approx((row.start_s, row.end_s), abs=0.02)
         assert 1650 < peak_hz(difference[round(row.start_s * RATE) :]) < 2500
+
+
+def test_backgrounds_that_hold_calls_are_left_out_and_counted(tmp_path, capsys):
+    """A third of the survey's excerpts hold a hoot. Whistles are another species, and must stay."""
+    starts = [1, 5, 9]
+    labelled = write(tmp_path / "labelled.wav", scene(12, [(start, "hoot") for start in starts]))
+    labels = pd.DataFrame({"path": str(labelled), "start_s": starts, "label": "hoot"}).eval(
+        "end_s = start_s + 0.6"
+    )
+    survey = scene(60, [(2 * n + 0.7, ("hoot", "whistle")[n % 3]) for n in range(30) if n % 3 < 2], seed=1)
+    for number, part in enumerate(survey.reshape(10, -1)):
+        write(tmp_path / f"survey/{number}.wav", part)
+    shutil.copy(labelled, tmp_path / "survey/copy.wav")
+    harken.synth(labels, out=tmp_path / "out", backgrounds=tmp_path / "survey", length_s=2, copies=1)
+    excerpts = survey.reshape(30, -1)
+    kept = [np.abs(excerpts - read(path)).max(axis=1).argmin() for path in tmp_path.glob("out/background/*")]
+    assert sorted(kept) == [n for n in range(30) if n % 3]
+    assert "left out 10 that looked like the labelled calls" in capsys.readouterr().err
+
+    write(tmp_path / "chorus/0.wav", scene(10, [(2 * n + 0.7, "hoot") for n in range(5)], seed=2))
+    with pytest.raises(harken.HarkenError, match="every excerpt looks like"):
+        harken.synth(labels, out=tmp_path / "none", backgrounds=tmp_path / "chorus", length_s=2)
 
 
 def test_pitch_and_tempo_change_apart():

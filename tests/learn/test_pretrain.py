@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 import safetensors.torch
 import torch
@@ -11,9 +10,6 @@ from harken.augment.pairs import Changes, study_view
 from harken.features.invert import to_sound
 from harken.features.mel import Mel
 from harken.features.pictures import RANGE, read_pictures
-from harken.labels.labelled import load_labelled
-from harken.labels.synthetic import Pool
-from harken.labels.truth import make_takes
 from harken.learn import simclr
 from harken.learn.networks.classifier import Sight
 from harken.learn.networks.enhanced import Encoder
@@ -151,21 +147,6 @@ def test_a_vae_samples_pictures_by_class_and_again_from_its_file(plots, tmp_path
     np.testing.assert_array_equal(Image.open(again["path"][0]), Image.open(table["path"][0]))
     with pytest.raises(harken.HarkenError, match="other examples"):
         harken.vae(plots, out=tmp_path / "c", model=saved)
-
-
-def test_vae_clips_train_only_beside_every_example(tmp_path):
-    audio = class_folders(tmp_path / "audio", ["hoot", "background"], each=5, seconds=1)
-    table = harken.vae(audio, out=tmp_path / "out", steps=1, samples=2)
-    assert table["label"][table["made_from"] != ""].tolist() == ["", "", "hoot", "hoot"]
-    data = load_labelled(tmp_path / "out/labels.csv", audio=None, label_column=None)
-    pool = Pool.of(make_takes(data.labels, ["hoot"]), data.facts, data.synthetic, ["hoot"])
-    assert pool.training(np.zeros(10, bool)).sum() == 14
-    assert all(pool.training(one).sum() == 9 for one in np.eye(10, dtype=bool))
-    with pytest.raises(harken.HarkenError, match="too few calls"):
-        harken.vae(
-            pd.DataFrame({"path": list(map(str, audio.glob("hoot/[01].wav"))), "label": "hoot"}),
-            out=tmp_path / "few",
-        )
 
 
 def test_a_spectrogram_becomes_sound_with_the_same_spectrogram():

@@ -107,8 +107,8 @@ class Mixing:
             # The twin's noise is as loud as the noise that came with the call, but no louder than the call.
             matched = min(gain * np.sqrt(noise / noise_in(sound, floor, band)), most)
             yield Twins(
-                _laid(bed, spliced, first, gain),
-                _laid(bed, twin, first, matched),
+                laid(bed, spliced, first, gain),
+                laid(bed, twin, first, matched),
                 (first / bed.rate, first / bed.rate + spliced.seconds),
                 [call.place.digest, place.digest, donor.digest],
                 snr_db,
@@ -139,7 +139,7 @@ class Controlled:
             first = min(first, size - len(sound.samples))
             start = rng.integers(size - len(sound.samples) + 1)
             blank = Sound(noise.samples[start : start + len(sound.samples)], rate)
-            clip, twin = (_laid(bed, part, first, 1, replacing=True) for part in (sound, blank))
+            clip, twin = (laid(bed, part, first, 1, replacing=True) for part in (sound, blank))
             yield Twins(clip, twin, (first / rate, first / rate + sound.seconds), [call.place.digest])
 
 
@@ -155,7 +155,8 @@ def _fitting(call: Call, room_s: float) -> Heard:
     return heard
 
 
-def _laid(bed: Sound, sound: Sound, first: int, gain: float, *, replacing: bool = False) -> Sound:
+def laid(bed: Sound, sound: Sound, first: int, gain: float, *, replacing: bool = False) -> Sound:
+    """The bed with the sound faded into it from this sample."""
     samples, gains = bed.samples.copy(), fade(len(sound.samples))
     span = slice(first, first + len(gains))
     if replacing:

@@ -66,11 +66,14 @@ class Call:
     def name(self) -> str:
         return Path(self.place.path).name + f" at {self.place.start_s:g} s" * self.timed
 
+    def surroundings(self) -> Sound:
+        """The call with enough on each side to show its recording's noise."""
+        margin_s = max(self.place.seconds, _CONTEXT_S)
+        return self.place.read(self.place.start_s - margin_s, self.place.end_s + margin_s)
+
     def hear(self) -> "Heard":
         """Where the labels give no times or no band, they are taken from the sound."""
-        place = self.place
-        sound, margin_s = place.cut(place.seconds, 0), max(place.seconds, _CONTEXT_S)
-        floor = place.read(place.start_s - margin_s, place.end_s + margin_s).floor()
+        sound, floor = self.place.cut(self.place.seconds, 0), self.surroundings().floor()
         span, band = locate(sound, floor)
         return Heard(sound if self.timed else sound.part(*span), floor, self.box or band)
 

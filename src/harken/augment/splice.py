@@ -73,8 +73,8 @@ def locate(sound: Sound, floor: Floats) -> tuple[tuple[float, float], Band]:
     """The seconds and the band that hold most of what stands above the noise, or else all of them."""
     # Logs stop one loud click from outweighing a call, and give faint harmonics their due.
     excess = np.log(_ratios(sound.spectra(), floor) / _CLEAR).clip(1e-9)
-    first_s, last_s = _bulk(excess.sum(axis=0), 0.1) * sound.frame / _HOPS / sound.rate
-    low_hz, high_hz = sound.hz[_bulk(excess.sum(axis=1), 0.03)]
+    first_s, last_s = bulk(excess.sum(axis=0), 0.1) * sound.frame / _HOPS / sound.rate
+    low_hz, high_hz = sound.hz[bulk(excess.sum(axis=1), 0.03)]
     margin_s = 0.3 * (last_s - first_s) + sound.frame / sound.rate
     return (max(first_s - margin_s, 0), min(last_s + margin_s, sound.seconds)), (0.8 * low_hz, 1.2 * high_hz)
 
@@ -143,7 +143,8 @@ def _passed(hz: NDArray[np.floating], band: Band) -> NDArray[np.floating]:
     return np.asarray(np.cos(np.pi / 2 * outside.clip(0, 1)) ** 2)
 
 
-def _bulk(weights: NDArray[np.floating], tail: float) -> NDArray[np.intp]:
+def bulk(weights: NDArray[np.floating], tail: float) -> NDArray[np.intp]:
+    """The first and last index, once this share of the weight is cut from each end."""
     return np.asarray(np.cumsum(weights).searchsorted(np.array([tail, 1 - tail]) * weights.sum()))
 
 

@@ -12,7 +12,8 @@ def command(
     labels: common.Labels,
     out: Annotated[Path, typer.Option(help="A new folder for the clips and their labels.csv.")],
     backgrounds: Annotated[
-        Path | None, typer.Option(help="Audio from your survey, in which the species is rare or absent.")
+        Path | None,
+        typer.Option(help="Audio from your survey. Excerpts that look like the calls are left out."),
     ] = None,
     method: Annotated[
         str,
@@ -42,7 +43,8 @@ def command(
     """Make many training clips from a few calls, each with a twin that lacks the call."""
     options = dict(locals())
     from harken.labels.synthetic import is_synthetic
-    from harken.workflows.synth import TABLE, synth
+    from harken.workflows.made_clips import TABLE
+    from harken.workflows.synth import synth
 
     table = synth(
         length_s=options.pop("length"), snr_db=options.pop("snr"), offsets_s=options.pop("offset"), **options

@@ -14,7 +14,9 @@ def command(
         Path, typer.Argument(help="Labelled audio, or pictures of spectrograms in folders named by class.")
     ],
     out: Annotated[Path, typer.Option(help="A new folder for the VAE, its page and its samples.")],
-    samples: Annotated[int, typer.Option(help="How many to draw of each class.")] = 100,
+    samples: Annotated[
+        int, typer.Option(help="How many to write of each class. Each is checked first.")
+    ] = 100,
     steps: Annotated[int, typer.Option(help="Batches to train on.")] = 600,
     model: Annotated[
         Path | None, typer.Option(help="Sample from this vae.safetensors, without training.")
@@ -26,11 +28,12 @@ def command(
 ) -> None:
     """Train a variational autoencoder on a few examples, and draw new ones."""
     options = dict(locals())
-    from harken.workflows.synth import TABLE
+    from harken.wording import count
+    from harken.workflows.made_clips import TABLE
     from harken.workflows.vae import PAGE, vae
 
     table = vae(**options)
-    typer.echo(f"Wrote {out}, with {samples:,} samples of each class. Look at them in {out / PAGE}.")
+    typer.echo(f"Wrote {out}, with {count(table.attrs['samples'], 'sample')}. Look at them in {out / PAGE}.")
     if (out / TABLE).exists():
         common.show_next("train", out / TABLE, "--out", "model.harken")
     if table.attrs["unreadable"]:

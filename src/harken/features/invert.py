@@ -8,14 +8,14 @@ from scipy import interpolate, signal
 from harken.features.band import Floats
 from harken.features.mel import Mel
 
-_ROUNDS = 8
+_ROUNDS = 24
 _OVERLAP = 0.75
 
 
 def to_sound(frames: Floats, mel: Mel, sample_rate: int, rng: np.random.Generator) -> Floats:
     """[clip, sample] whose [clip, frame, band] are about these, by Griffin and Lim's method.
 
-    There is nothing outside the band. A few rounds make tones steady, and still leave noise rough.
+    There is nothing outside the band.
     """
     size, count = round(mel.frame_s * sample_rate), round(frames.shape[1] * mel.hop_s * sample_rate)
     shape: dict[str, Any] = {

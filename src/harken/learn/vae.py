@@ -51,8 +51,9 @@ class Vae:
 
     @classmethod
     def new(cls, pictures: Floats, labels: Labels, seed: int) -> "Vae":
+        average = np.stack([pictures[labels == label].mean(axis=0) for label in np.unique(labels)])
         with seeded(seed):
-            return cls(Autoencoder(int(labels.max()) + 1).place(pick_device()), pictures, labels)
+            return cls(Autoencoder(torch.tensor(average)).place(pick_device()), pictures, labels)
 
     def train(self, steps: int, seed: int, checkpoint: Path) -> list[dict[str, float | None]]:
         """Train or resume, and give the history of the loss."""

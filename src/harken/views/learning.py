@@ -40,20 +40,30 @@ def write_vae(
     history: Sequence[Mapping[str, float | None]],
     real: Floats,
     rebuilt: Floats,
-    samples: Mapping[str, Floats],
+    kept: Mapping[str, Sequence[Floats]],
+    dropped: Mapping[str, Sequence[Floats]],
+    summary: str,
 ) -> None:
-    shown = {name or "background": own for name, own in list(samples.items())[:_MOST_CLASSES]}
+    """`kept` and `dropped` have, for each class, samples that passed their check and that failed it."""
     caption = f"Examples, and what the VAE makes of them. {_AXES}"
-    advice = "New examples of each class. Train on them only if they look like the calls."
+    passed = "New examples of each class, as they were written. Each was checked to look like the real ones."
+    sheets = [
+        _sheet(name, about, dict(list(rows.items())[:_MOST_CLASSES]))
+        for name, about, rows in (
+            ("samples", passed, kept),
+            ("dropped", "Samples that failed the check, and were not written.", dropped),
+        )
+        if rows
+    ]
     sections = [
         Section("Reconstructions", [_sheet("reconstructions", caption, {"Given": real, "Rebuilt": rebuilt})]),
-        Section("Samples", [_sheet("samples", advice, shown)]),
+        Section("Samples", sheets),
         Section("Loss", _loss(history, "Cross-entropy and KL, for each cell")),
     ]
-    write_page(path, "Variational autoencoder", f"{sum(map(len, samples.values())):,} samples", sections)
+    write_page(path, "Variational autoencoder", summary, sections)
 
 
-def _sheet(name: str, caption: str, rows: Mapping[str, Floats]) -> Chart:
+def _sheet(name: str, caption: str, rows: Mapping[str, Floats | Sequence[Floats]]) -> Chart:
     def draw(figure: Figure) -> None:
         grid = figure.subplots(len(rows), _COLUMNS, squeeze=False)
         for panels, (title, windows) in zip(grid, rows.items(), strict=True):

@@ -1,120 +1,166 @@
-"""What a VAE learns from, and how its samples are written: as clips, or as pictures."""
+"""What a VAE learns from, and how its samples are made, checked and written: as clips, or as pictures."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from math import ceil
+from functools import cache, partial
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from harken.augment.sources import Place, find_calls, find_empty
-from harken.augment.splice import Sound
-from harken.cores import in_threads
+from harken.augment.drawn import holds_call, into_bed
+from harken.augment.scenes import Beds, Twins
+from harken.augment.shapes import SIDE, Shapes, shapes_by_class
+from harken.augment.sources import Call, Place, find_calls, find_empty
+from harken.augment.splice import Band, Sound, steady_noise
 from harken.errors import HarkenError
 from harken.features.band import Floats
-from harken.features.invert import to_sound
-from harken.features.mel import Mel
-from harken.features.pictures import RANGE, Crop, write_picture
-from harken.features.windows import repeated
+from harken.features.likeness import MOST_COMPARED, is_alike, likeness, usual_likeness
+from harken.features.pictures import Crop, write_picture
 from harken.labels import schema
 from harken.labels.labelled import load_labelled
-from harken.labels.synthetic import FOLDER, MADE_FROM, made_from
-from harken.labels.truth import make_takes
+from harken.labels.synthetic import FOLDER
 from harken.output import StrPath
-from harken.recipes.geometry import choose_geometry
-from harken.recipes.schema import FrontEnd
-from harken.workflows.backgrounds import write_clip
-from harken.workflows.synth import write_with_real
+from harken.progress import notice
+from harken.wording import count
+from harken.workflows.made_clips import Row, clip_length_s, write_twins, write_with_real
 from harken.workflows.unlabelled import PICTURE, from_pictures
 
-MIN_EXAMPLES = 5
+MIN_CALLS, MIN_PICTURES = 3, 5
 
+_BEDS_TRIED = 3
 _MOST_EXAMPLES = 600  # Their hashes fit a cell of a spreadsheet.
-_AT_ONCE = 8
-_LEVEL = 0.05
-
-Samples = Mapping[str, Floats]
 
 
-class Heard:
-    """A window around each call, and windows of background.
+class Sample(NamedTuple):
+    passed: bool
+    frames: Floats
+    """Its spectrogram, to show."""
+    write: Callable[[Path, int], list[Row]]
+    """Writes it to a folder under a number, and gives its rows."""
 
-    Background is learned and sampled too, or a classifier could take the VAE's blur for the call.
-    """
+
+class CallExamples:
+    """The shape of each call, without its noise. A sample is laid into real background, and has a twin."""
+
+    advice = "Label clearer calls, each with a tight box, give more --steps, or use `harken synth`."
 
     def __init__(
-        self, labels: StrPath | pd.DataFrame, audio: StrPath | None, label_column: str | None, side: int
+        self, labels: StrPath | pd.DataFrame, audio: StrPath | None, label_column: str | None
     ) -> None:
         self._data = data = load_labelled(labels, audio=audio, label_column=label_column)
         data.show_findings()
-        classes, rng = schema.classes(data.labels), np.random.default_rng(0)
-        calls = find_calls(data, classes, MIN_EXAMPLES)
-        geometry = choose_geometry(
-            FrontEnd(bands=side), make_takes(data.labels, classes), len(classes), data.labels, data.facts
-        )
-        window_s, mel = geometry.window_s, cast("Mel", geometry.front_end)
-        self._mel = replace(mel, hop_s=window_s / side, frame_s=max(mel.frame_s, window_s / side))
-        self._rate = max(int(np.median([call.place.rate for call in calls])), ceil(2 * mel.high_hz))
-        empty = [place for place in find_empty(data, classes) if place.seconds >= window_s / 2]
-        places = [(call.label, call.place) for call in calls]
-        places += [("", empty[number]) for number in rng.permutation(len(empty))[: max(len(calls), 64)]]
-        chosen = pd.DataFrame(places).sample(frac=1, random_state=rng)
-        chosen = chosen.iloc[np.argsort(chosen.groupby(0).cumcount(), kind="stable")[:_MOST_EXAMPLES]]
-        self.labels: list[str] = chosen[0].tolist()
-        windows = in_threads("Reading audio", partial(self._window, side), list(chosen.to_numpy()))
-        self.frames: Floats = np.stack(list(windows))
-        self.unreadable, self._sources = data.unreadable, made_from(place.digest for place in chosen[1])
+        classes = schema.classes(data.labels)
+        calls, empty = find_calls(data, classes, MIN_CALLS), find_empty(data, classes)
+        most = max(_MOST_EXAMPLES // len(classes), MIN_CALLS)
+        self._shapes = _learnable(data.name, calls, shapes_by_class(calls, empty, most), most)
+        self._length_s = clip_length_s(calls)
+        self._beds = Beds(empty, self._length_s) if empty else None
+        learned = [call for shapes in self._shapes.values() for call in shapes.calls]
+        self._sources = [call.place.digest for call in learned]
+        self.labels = [call.label for call in learned]
+        self.pictures: Floats = np.concatenate([shapes.pictures for shapes in self._shapes.values()])
+        self.unreadable = data.unreadable
 
-    def _window(self, side: int, example: tuple[str, Place]) -> Floats:
-        """Centred on a short call, or the liveliest of a long one. Its loudness is taken out."""
-        label, place = example
-        window_s = side * self._mel.hop_s
-        margin_s = max(window_s - place.seconds, 0) / 2
-        sound = (
-            place.read(place.start_s - margin_s, place.end_s + margin_s)
-            if label
-            else place.cut(window_s, 0.5)
-        )
-        frames = self._mel(sound.samples, sound.rate)
-        frames = repeated(frames.clip(frames.max() - RANGE), max(side, len(frames)))
-        rises = (frames - np.median(frames, axis=0)).max(axis=1)
-        first = np.argmax(np.convolve(rises, np.hanning(side), "valid"))
-        window = frames[first : first + side]
-        return np.asarray(window - np.log(np.exp(window).mean()))
-
-    def write(self, samples: Samples, folder: Path, target: Path, rng: np.random.Generator) -> pd.DataFrame:
+    def make(self, label: str, picture: Floats, rng: np.random.Generator) -> Sample:
         """Every sample owes something to every example, and so names them all as its sources."""
-        rows: list[tuple[str, str]] = []
-        for label, frames in samples.items():
-            for first in range(0, len(frames), _AT_ONCE):
-                for sound in to_sound(frames[first : first + _AT_ONCE], self._mel, self._rate, rng):
-                    clip = Sound(sound * (_LEVEL / sound.std()), self._rate)
-                    rows.append((write_clip(clip, folder / FOLDER / f"{len(rows) + 1:05}.wav"), label))
-        paths, labels = zip(*rows, strict=True)
-        made = schema.whole_recordings(paths, label=labels, group="VAE", **{MADE_FROM: self._sources})
-        return write_with_real(self._data, made, folder, target)
+        shapes = self._shapes[label]
+        call, mel = shapes.calls[rng.integers(len(shapes.calls))], shapes.view.mel
+        # A bed with loud sounds in the call's band may hide a good sample, so it gets a few.
+        for _ in range(_BEDS_TRIED):
+            place, bed = self._bed(call, (mel.low_hz, mel.high_hz), rng)
+            clip, span_s = into_bed(picture, shapes, bed, rng)
+            if passed := holds_call(clip, bed, span_s, shapes):
+                break
+        twins = Twins(clip, bed, span_s, [*self._sources, place.digest])
+        return Sample(
+            passed,
+            mel(clip.samples, clip.rate),
+            lambda folder, number: write_twins(
+                replace(call, unsure=[], group="VAE"), twins, str(folder / FOLDER / f"{number:05}")
+            ),
+        )
+
+    def table(self, rows: Sequence[Row], folder: Path, target: Path) -> pd.DataFrame:
+        return write_with_real(self._data, rows, folder, target)
+
+    def _bed(self, call: Call, band: Band, rng: np.random.Generator) -> tuple[Place, Sound]:
+        """Real background, or where the labels have none, noise like that of the call's recording."""
+        if self._beds:
+            return self._beds.draw(call, band, rng)
+        return call.place, steady_noise(call.surroundings(), self._length_s, rng)
 
 
-class Seen:
+def _learnable(
+    name: str, calls: Sequence[Call], found: dict[str, Shapes | None], most: int
+) -> dict[str, Shapes]:
+    """The classes with enough calls that stand out from their noise. Says what is left out."""
+    kept = {}
+    for label, visible in found.items():
+        shapes = visible and visible.without_fragments(MIN_CALLS)
+        given, seen = (
+            min(sum(call.label == label for call in calls), most),
+            len(shapes.calls) if shapes else 0,
+        )
+        standing = f"{seen} of {count(given, 'call')} stood out from the noise"
+        if shapes and seen >= MIN_CALLS:
+            kept[label], mel = shapes, shapes.view.mel
+            notice(
+                f"{label}: {standing}. Learning them in {SIDE * mel.hop_s:.2g} s, "
+                f"from {mel.low_hz:.0f} to {mel.high_hz:.0f} Hz."
+            )
+        else:
+            notice(f"Warning: {label} gets no samples: {standing}, and {MIN_CALLS} are needed.")
+    if not kept:
+        raise HarkenError(
+            f"{name} has too few calls that stand out from the noise: a class needs {MIN_CALLS}. "
+            "Label clearer calls, each with a box, or use `harken synth`."
+        )
+    return kept
+
+
+class PictureExamples:
     """Pictures, of which the class is the name of their folder."""
 
-    def __init__(self, source: StrPath, crop: Crop | None, side: int) -> None:
-        geometry = PICTURE.model_copy(update={"window_frames": side})
-        found = from_pictures(source, crop, geometry, np.random.default_rng(0))
-        if len(found.names) < MIN_EXAMPLES:
-            raise HarkenError(
-                f"{source} has too few pictures: {len(found.names)}, and {MIN_EXAMPLES} are needed. Add more."
-            )
-        self.frames, self.unreadable = found.stretches.frames.reshape(-1, side, side), len(found.failed)
-        self.labels = [name.partition("/")[0] if "/" in name else "unsorted" for name in found.names]
+    advice = "Give more --steps, or more pictures, cropped to the call."
 
-    def write(self, samples: Samples, folder: Path, target: Path, rng: np.random.Generator) -> pd.DataFrame:
-        rows = []
-        for label, pictures in samples.items():
-            for number, frames in enumerate(pictures, 1):
-                write_picture(frames, folder / (name := f"pictures/{label}/{number:05}.png"))
-                rows.append((str(target / name), label))
-        return pd.DataFrame(rows, columns=["path", "label"])
+    def __init__(self, source: StrPath, crop: Crop | None) -> None:
+        geometry = PICTURE.model_copy(update={"window_frames": SIDE})
+        found = from_pictures(source, crop, geometry, np.random.default_rng(0))
+        if len(found.names) < MIN_PICTURES:
+            raise HarkenError(
+                f"{source} has too few pictures: {len(found.names)}, and {MIN_PICTURES} are needed. Add more."
+            )
+        frames, self.unreadable = found.stretches.frames.reshape(-1, SIDE, SIDE), len(found.failed)
+        self.labels = [name.partition("/")[0] if "/" in name else "unsorted" for name in found.names]
+        # Levels are scaled so that the examples use the whole range of a picture.
+        self._darkest, brightest = np.quantile(frames, [0.02, 0.9999]).tolist()
+        self._contrast = max(brightest - self._darkest, 1)
+        self.pictures: Floats = ((frames - self._darkest) / self._contrast).clip(0, 1)
+        self._real = cache(self._find_real)
+
+    def make(self, label: str, picture: Floats, rng: np.random.Generator) -> Sample:
+        real, usual = self._real(label)
+        frames = self._darkest + self._contrast * picture
+        passed = is_alike(likeness(_marks(picture), real).max(), usual)
+        return Sample(passed, frames, partial(_write_picture, frames, label))
+
+    def table(self, rows: Sequence[Row], folder: Path, target: Path) -> pd.DataFrame:
+        return pd.DataFrame(rows).assign(
+            path=lambda table: [str(target / Path(path).relative_to(folder)) for path in table["path"]]
+        )
+
+    def _find_real(self, label: str) -> tuple[Floats, float]:
+        real = _marks(self.pictures[np.array(self.labels) == label][:MOST_COMPARED])
+        return real, usual_likeness(real)
+
+
+def _marks(pictures: Floats) -> Floats:
+    """What is brighter than the darker part of its band."""
+    return np.asarray(pictures - np.quantile(pictures, 0.25, axis=-2, keepdims=True)).clip(0)
+
+
+def _write_picture(frames: Floats, label: str, folder: Path, number: int) -> list[Row]:
+    write_picture(frames, path := folder / f"pictures/{label}/{number:05}.png")
+    return [{"path": str(path), "label": label}]

@@ -14,10 +14,17 @@ _WIDTHS = 8, 16, 32, 64, 128, 256  # Six pools leave one cell.
 
 
 class Autoencoder(Network):
-    """Pictures are [picture, frame, band], from 0 to 1, and `SIDE` cells each way."""
+    """Pictures are [picture, frame, band], from 0 to 1, and `SIDE` cells each way.
 
-    def __init__(self, classes: int) -> None:
+    The decoder draws how a picture differs from the `average` picture of its class. It therefore starts
+    from a call, where otherwise it would first learn that nearly every cell is dark.
+    """
+
+    average: Tensor
+
+    def __init__(self, average: Tensor) -> None:
         super().__init__()
+        self.register_buffer("average", average.logit(eps=0.005))
         self.encoder, self.decoder = nn.Sequential(), nn.Sequential()
         for narrow, wide in pairwise((1, *_WIDTHS)):
             self.encoder.extend(
@@ -27,11 +34,12 @@ class Autoencoder(Network):
             self.decoder.extend(
                 [nn.ConvTranspose2d(wide, narrow, 4, 2, 1), nn.ReLU(), nn.BatchNorm2d(narrow)]
             )
-        self.decoder.append(nn.ConvTranspose2d(_WIDTHS[0], 1, 4, 2, 1))
+        self.decoder.append(last := nn.ConvTranspose2d(_WIDTHS[0], 1, 4, 2, 1))
+        nn.init.normal_(last.weight, std=0.02)
         # The study put a ReLU after this, and so the variance could never fall below 1.
         self.posterior = nn.Linear(_WIDTHS[-1], 2 * LATENT)
         nn.init.normal_(self.posterior.weight, std=0.01)
-        self.widen, self.classes = nn.Linear(LATENT, _WIDTHS[-1]), nn.Embedding(classes, _WIDTHS[-1])
+        self.widen, self.classes = nn.Linear(LATENT, _WIDTHS[-1]), nn.Embedding(len(average), _WIDTHS[-1])
 
     def encode(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and the log of the variance of each picture's code."""
@@ -44,7 +52,7 @@ class Autoencoder(Network):
         """The logits of pictures."""
         with self.precision():
             logits: Tensor = self.decoder((self.widen(codes) + self.classes(labels))[:, :, None, None])
-        return logits[:, 0].float()
+        return logits[:, 0].float() + self.average[labels]
 
     def loss(self, pictures: Tensor, labels: Tensor, kl_weight: float) -> Tensor:
         """Cross-entropy plus the weighted divergence from the prior, for each cell."""

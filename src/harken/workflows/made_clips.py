@@ -1,0 +1,67 @@
+"""The folder that `synth` and `vae` write: synthetic clips, and a table of them and the real audio."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import soundfile
+
+from harken.augment.scenes import Twins
+from harken.augment.sources import Call
+from harken.augment.splice import Sound
+from harken.errors import HarkenError
+from harken.labels import schema
+from harken.labels.labelled import Labelled
+from harken.labels.synthetic import MADE_FROM, made_from
+from harken.labels.write import write_labels
+from harken.output import StrPath, check_output
+
+TABLE = "labels.csv"
+
+Row = dict[str, object]
+
+
+def new_folder(out: StrPath) -> Path:
+    if Path(out).exists():
+        raise HarkenError(f"{out} already exists. Give --out the name of a new folder.")
+    return check_output(out, overwrite=False).absolute()
+
+
+def write_with_real(data: Labelled, rows: Sequence[Row], folder: Path, target: Path) -> pd.DataFrame:
+    """Save real and synthetic rows in `folder`, and give them with the paths that they get in `target`."""
+    made = pd.DataFrame(rows).reindex(columns=[*schema.COLUMNS, "snr_db", MADE_FROM])
+    table = schema.combine([data.labels, schema.combine([made])])
+    write_labels(table, folder / TABLE)
+    return table.assign(path=table["path"].str.replace(str(folder), str(target), regex=False))
+
+
+def write_clip(sound: Sound, path: Path) -> str:
+    """In 24 bits, and turned down if it would clip."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, sound.samples / max(1, np.abs(sound.samples).max()), sound.rate, "PCM_24")
+    return str(path)
+
+
+def clip_length_s(calls: Sequence[Call]) -> float:
+    """As long as the labelled clips, or with room around the longest of the timed calls."""
+    longest_s = max(call.place.seconds * (1.25 if call.timed else 1) for call in calls)
+    # Two seconds of ultrasound would be a large file, and nearly all background.
+    roomy = [max(3 * call.place.seconds, min(2, 96_000 / call.place.rate)) for call in calls if call.timed]
+    return max(longest_s, float(np.median(roomy or [0])))
+
+
+def write_twins(call: Call, twins: Twins, stem: str) -> list[Row]:
+    """Write a clip and its twin, and give their rows."""
+    shared = {"group": call.group or call.name, "state": schema.PRESENT, MADE_FROM: made_from(twins.sources)}
+    snr_db = "" if twins.snr_db is None else f"{twins.snr_db:.1f}"
+    # Times that were only guessed from the sound are given only where the clip is too long to do without.
+    timed = call.timed or twins.positive.seconds > 1.25 * call.place.seconds
+    start_s, end_s = np.round(twins.span_s, 5) if timed else (np.nan, np.nan)
+    path = write_clip(twins.positive, Path(f"{stem}.wav"))
+    placed = shared | {"path": path, "start_s": start_s, "end_s": end_s, "snr_db": snr_db}
+    return [
+        placed | {"label": call.label},
+        *(placed | {"label": name, "state": schema.UNCERTAIN} for name in call.unsure),
+        shared | {"path": write_clip(twins.negative, Path(f"{stem}-twin.wav")), "label": ""},
+    ]
