@@ -30,7 +30,9 @@ def test_a_stored_model_finds_what_it_found(sample, tmp_path):
     )
     # Processors round differently, and an 8-bit network magnifies that.
     expected = pd.read_csv(sample / "detections.csv")
-    pd.testing.assert_frame_equal(found[list(expected)], expected, check_dtype=False, atol=0.02)
+    same = ["path", "channel", "label", "score", "site"]
+    pd.testing.assert_frame_equal(found[same], expected[same], check_dtype=False, atol=0.02)
+    assert ((found["start_s"] + found["end_s"]) / 2).between(expected["start_s"], expected["end_s"]).all()
 
 
 def test_stored_verdicts_priors_and_embeddings_still_serve(tmp_path):

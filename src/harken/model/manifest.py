@@ -2,13 +2,20 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from harken.features.front_end import FrontEnd
 from harken.features.waveform import Waveform
 from harken.model.priors.stored import Priors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEARD_DIGITS = 12
 
 
@@ -16,6 +23,17 @@ class Strict(BaseModel):
     """Stored or typed settings, in which an unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class CallShape(Strict):
+    """What the calls of a class look like, by which a scan tells them from other sounds to box them."""
+
+    low_hz: Annotated[float, Field(ge=0)]
+    high_hz: Annotated[float, Field(gt=0)]
+    duration_s: Annotated[float, Field(gt=0)]
+    """That of a usual call."""
+    longest_s: Annotated[float, Field(gt=0)]
+    """Nine calls in ten are no longer than this."""
 
 
 class Class(Strict):
@@ -29,6 +47,15 @@ class Class(Strict):
     """The score from which a window is passed on to a teacher."""
     output: Annotated[int, Field(ge=0)] | None = None
     """Which of the network's logits it takes, if not the one in its own place."""
+    shape: CallShape | None = None
+
+    @model_serializer(mode="wrap")
+    def _stored(self, usual: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """An unknown shape is left out, so that a survey's copy of a version 1 model is still one."""
+        stored: dict[str, Any] = usual(self)
+        if self.shape is None:
+            stored.pop("shape", None)
+        return stored
 
 
 class Geometry(Strict):
@@ -49,6 +76,13 @@ class Geometry(Strict):
     @property
     def window_s(self) -> float:
         return self.window_frames * self.front_end.hop_s
+
+    def call_band(self) -> tuple[float, float]:
+        """Where a call may lie. A network that takes samples also hears above the band that it needs."""
+        band = self.front_end
+        if isinstance(band, Waveform) and not band.filtered:
+            return band.low_hz, min(2 * band.high_hz, band.sample_rate / 2)
+        return band.low_hz, band.high_hz
 
     def without_effect(self) -> dict[str, Any]:
         """The settings that only say what band a recording must hold, and change no frame."""

@@ -9,7 +9,6 @@ from harken.audio.fingerprint import fingerprint
 from harken.audio.recording import AudioError
 from harken.audio.url import is_url
 from harken.errors import HarkenError
-from harken.features.waveform import Waveform
 from harken.model.model import Model
 from harken.output import StrPath
 from harken.survey.store import Scanned, Survey
@@ -56,11 +55,8 @@ def unchanged(root: Path, name: str, known: Mapping[str, Scanned]) -> Path:
 
 
 def call_band(model: Model) -> tuple[float, float]:
-    """Where a call may lie. A network that takes samples also hears above the band that it needs."""
-    band = model.manifest.geometry.front_end
-    if isinstance(band, Waveform) and not band.filtered:
-        return band.low_hz, min(2 * band.high_hz, band.sample_rate / 2)
-    return band.low_hz, band.high_hz
+    """Where a call that the model hears may lie."""
+    return model.manifest.geometry.call_band()
 
 
 def _has_changed(path: Path, before: Scanned) -> bool:

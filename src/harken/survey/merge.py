@@ -121,6 +121,6 @@ def _kept(survey: Survey, ledger: Ledger, rows: Rows) -> Iterator[tuple[Path, di
 
 def _write(folder: Path, part: str, held: list[dict[str, pa.Table]]) -> None:
     for name in SCHEMAS:
-        table = pa.concat_tables(tables[name] for tables in held)
+        table = pa.concat_tables((tables[name] for tables in held), promote_options="default")
         with atomic(folder / name / f"{part}.parquet") as temporary:
             pq.write_table(table.append_column("part", pa.repeat(part, len(table))), temporary)

@@ -45,7 +45,7 @@ def events_above(survey: Survey, files: pd.DataFrame, lowest: Sequence[tuple[str
     return query(
         survey,
         f"""SELECT file AS row, channel, round(start_s, 6) AS start_s, round(end_s, 6) AS end_s,
-                class AS label, score
+                class AS label, score, low_hz, high_hz
             FROM events JOIN limits USING (label) JOIN {LATEST} USING (path, part) JOIN numbered USING (path)
             WHERE score >= lowest""",
         limits=limits.reset_index(names="class"),

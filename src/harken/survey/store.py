@@ -38,7 +38,7 @@ _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), list: pa.list_
 _SCORED = {"channel": int, "start_s": float, "end_s": float, "label": str, "score": float}
 _COLUMNS: dict[str, dict[str, type]] = {
     "scores": {"path": str, **_SCORED, "weight": float},
-    "events": {"path": str, **_SCORED},
+    "events": {"path": str, **_SCORED, "low_hz": float, "high_hz": float},
     "files": {**FILE_COLUMNS, "mtime_ns": int, "fingerprint": str, "dead_s": list},
 }
 SCHEMAS = {
@@ -183,7 +183,11 @@ class Survey:
         part = f"{self._run}-{self._written:06}"
         tables = {
             "scores": [(found.name, *row, part) for found, result in results for row in result["scores"]],
-            "events": [(found.name, *row, part) for found, result in results for row in result["events"]],
+            "events": [
+                (found.name, channel, start_s, end_s, label, score, *(band or (None, None)), part)
+                for found, result in results
+                for channel, start_s, end_s, *band, label, score in result["events"]
+            ],
             "files": [
                 (
                     *map(result["file"].get, FILE_COLUMNS),

@@ -62,13 +62,17 @@ class Table:
 
 @dataclass(frozen=True)
 class Example:
-    """A spectrogram and its sound, each as a data URL from `data_url`. `span` marks a share of its width."""
+    """A spectrogram and its sound, each as a data URL from `data_url`.
+
+    `span` marks a share of its width. With `band`, a share of its height from the bottom, that is a box.
+    """
 
     title: str
     detail: str
     picture: str
     sound: str
     span: tuple[float, float] | None = None
+    band: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)

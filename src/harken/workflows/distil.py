@@ -50,7 +50,9 @@ def distil(
     checkpoint = checkpoint_of(target)
     student = train_student(model, sources, Effort(steps, mixtures, width), seed=seed, checkpoint=checkpoint)
     speed = {"teacher": scan_speed(model), "student": scan_speed(student)}
-    student = replace(student.changed(card=student.card | {"speed": speed}), name=str(target))
+    shapes = {entry.name: entry.shape for entry in model.manifest.classes}
+    shaped = [entry.model_copy(update={"shape": shapes[entry.name]}) for entry in student.manifest.classes]
+    student = replace(student.changed(classes=shaped, card=student.card | {"speed": speed}), name=str(target))
     student.save(target)
     checkpoint.unlink(missing_ok=True)
     return student

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from harken.audio.find import Found
 from harken.audio.sites import SiteRules
+from harken.audio.url import is_url
 from harken.errors import HarkenError, UsageError
 from harken.model.model import Model
 from harken.survey.explore.embeddings import open_embeddings
@@ -35,7 +36,9 @@ def rescore(source: Path, model: Model, out: Path, thresholds: dict[str, float],
     tally = Tally(survey, has_priors=model.manifest.priors is not None, devices={"stored embeddings"})
     unsaved: list[tuple[Found, Result]] = []
     rows = 0
-    for results in rescored(store, model, survey.settings.floor, known):
+    for results in rescored(
+        store, model, survey.settings.floor, known, None if is_url(audio) else Path(audio)
+    ):
         unsaved += results
         for _, result in results:
             tally.add(result)

@@ -22,6 +22,7 @@ from harken.model.priors.choice import plan_priors
 from harken.model.thresholds import Goal
 from harken.output import StrPath, check_output
 from harken.recipes.load import RecipeSource, load_recipe
+from harken.survey.boxes.shapes import with_shapes
 from harken.survey.store import Survey
 from harken.workflows.candidates import Task, check_learnable, check_seed, checkpoint_of, require_training
 from harken.workflows.choose import BUDGET_MINUTES, choose_model
@@ -118,6 +119,7 @@ def train(
         sample = None if unlabelled is None else Unlabelled.sample(unlabelled, data.facts, seed)
         task = Task(data, takes, names, settings, goal, seed, checkpoint, shift, sample)
         model, frozen = _make(task, encoder, from_nothing, budget_minutes, cv)
+        model = with_shapes(model, data.labels, data.facts["duration_s"])
         model = replace(plan.added_to(model, takes), name=str(target))
         model.save(target)
         _remove_checkpoints(checkpoint)

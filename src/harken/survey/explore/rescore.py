@@ -1,6 +1,8 @@
 """Score a survey's stored embeddings with a new head, as a scan of its audio would."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 
@@ -9,8 +11,10 @@ from harken.errors import HarkenError
 from harken.model.engine import NOTHING, Engine, Scored
 from harken.model.model import Model
 from harken.progress import notice, progress
+from harken.survey.boxes.boxer import Boxer
 from harken.survey.codes import decode, encoder_digest
 from harken.survey.explore.embeddings import Batch, Embeddings
+from harken.survey.explore.reread import Rereader
 from harken.survey.query import LATEST, query
 from harken.survey.store import MOVED, SCHEMAS, Scanned
 from harken.survey.work.analyse import judged_for
@@ -52,11 +56,15 @@ def fitted(model: Model, store: Embeddings) -> Model:
 
 
 def rescored(
-    store: Embeddings, model: Model, floor: float, known: Mapping[str, Scanned]
+    store: Embeddings, model: Model, floor: float, known: Mapping[str, Scanned], root: Path | None
 ) -> Iterator[list[tuple[Found, Result]]]:
-    """The results of each part's files, but for those that are `known` already as they are."""
-    survey, engine = store.survey, Engine(model)
+    """The results of each part's files, but for those that are `known` already as they are.
+
+    Calls are boxed from the recordings in `root`. Without those, boxes are the events' spans.
+    """
+    survey, engine, boxer = store.survey, Engine(model), Boxer(model.manifest)
     latest = query(survey, f"SELECT * FROM {LATEST}")
+    unread = 0
     with progress("Scoring", len(latest)) as advance:
         for part, paths in latest.groupby("part")["path"]:
             rows = survey.read_part(survey.folder / "files" / f"{part}.parquet", SCHEMAS["files"].names)
@@ -69,15 +77,24 @@ def rescored(
                 result = Result(file=row, highest=[], events=[], scores=[])
                 if name in stored:
                     (facts, plain), pieces = stored[name]
-                    heard, findings = Heard(*facts), Findings(engine, name, floor)
+                    heard, findings = Heard(*facts), Findings(engine, name, floor, boxer)
                     for batch in _whole_windows(pieces):
                         findings.add(_scored(engine, batch, heard.numbers, store.layout.blocks))
                     result["file"] = judged_for(engine.geometry.front_end, row | plain)
                     apart = survey.settings.channel == "each"
-                    result["events"], result["scores"] = findings.finish(heard, apart=apart)
+                    with closing(Rereader(boxer.sketcher, root, name, now, heard)) as sketches:
+                        result["events"], result["scores"] = findings.finish(
+                            heard, apart=apart, sketches=sketches
+                        )
+                    unread += sketches.failed
                 results.append((found, result))
             advance(len(paths))
             yield results
+    if unread:
+        notice(
+            f"Warning: {count(unread, 'recording')} could not be read in {survey.settings.audio}, "
+            "so their boxes are whole windows. For tight ones, connect the drive and use a new folder."
+        )
 
 
 def _hearing(model: Model) -> str:

@@ -89,6 +89,11 @@ def _plan(results: Results, found: pd.DataFrame) -> pd.DataFrame:
             "source": found["path"],
             "source_channel": found["channel"],
             "source_offset_s": (first / rate).round(6),
+            **{
+                f"call_{name}": (found[name] - first / rate).round(6).clip(lower=0)
+                for name in ("start_s", "end_s")
+            },
+            **{f"call_{name}": found[name] for name in ("low_hz", "high_hz")},
             "first": first.astype(np.int64),
             "stop": ((first_s + length_s) * rate).round().astype(np.int64),
             "duration_s": duration_s,

@@ -54,7 +54,9 @@ class Items:
             self.cluster, self.clusters = pd.factorize(rows.pop("cluster"))
             names = table["label"].cat.categories.union(pd.Index(rows["label"].unique()), sort=False)
             table["label"] = table["label"].cat.set_categories(names)
-            table = pd.concat([table, rows.astype(table.dtypes.to_dict())], ignore_index=True)
+            table = pd.concat(
+                [table, rows.reindex(columns=table.columns).astype(table.dtypes.to_dict())], ignore_index=True
+            )
         self.table, self.labels = table, table["label"].cat.categories
         self.file, self.label = (table[name].cat.codes.to_numpy() for name in ("path", "label"))
         self.score = table["score"].to_numpy()

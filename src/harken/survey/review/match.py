@@ -44,7 +44,7 @@ def match(detections: pd.DataFrame, said: pd.DataFrame) -> _Rows:
 
 
 def apply_verdicts(verdicts: pd.DataFrame, detections: pd.DataFrame, *, apart: bool) -> pd.DataFrame:
-    """Add `verdict`, `reviewer`, `low_hz` and `high_hz` to a table of `KEY` and `score`.
+    """Add `verdict` and `reviewer` to a table of `KEY`, `score` and perhaps `low_hz` and `high_hz`.
 
     Rejected rows stay, for the caller to drop. Boxes that a reviewer drew replace the model's. A confirmed
     call that the table lacks, being relabelled or under the threshold, is added, so the order may change.
@@ -75,8 +75,7 @@ def apply_verdicts(verdicts: pd.DataFrame, detections: pd.DataFrame, *, apart: b
         end_s=column("box_end_s", np.nan).fillna(table["end_s"].astype(float)),
         verdict=column("verdict", UNSEEN),
         reviewer=column("reviewer", ""),
-        low_hz=column("low_hz", np.nan),
-        high_hz=column("high_hz", np.nan),
+        **{name: column(name, np.nan).fillna(table.get(name, np.nan)) for name in ("low_hz", "high_hz")},
     )
     if len(added):
         table = table.sort_values(["path", "start_s", "channel", "label"], ignore_index=True)

@@ -19,6 +19,7 @@ from harken.model.calibration import probability
 from harken.model.engine import NOTHING, Engine, Scored
 from harken.model.listen import Listening
 from harken.model.model import Model
+from harken.survey.boxes.boxer import Boxer
 from harken.survey.work.findings import Findings, Heard
 from harken.survey.work.job import TOO_NARROW, Job, Result, unread
 from harken.survey.work.journal import Record, forget
@@ -26,6 +27,8 @@ from harken.survey.work.reader import Reader
 from harken.survey.work.screen import Screen
 from harken.survey.work.spool import Embedder, spool_path
 from harken.version import __version__
+
+_RECORDS = 2  # Raised when a journal's records change, so that older ones are not taken up
 
 
 class Analyst:
@@ -38,10 +41,11 @@ class Analyst:
         scoring = not job.spool or (surveying and model.classes)
         self._engine = engine = Engine(model, batch=job.batch) if scoring else None
         self._embedder = Embedder(model, coded=surveying, engine=engine) if job.spool else None
+        self._boxer = Boxer(model.manifest) if surveying and engine else None
         student = Model.load(job.screen) if job.screen else None
         self._screen = Screen(student) if student else None
         digests = [one.digest for one in (model, student) if one and job.survey]
-        self._scoring = repr((__version__, digests, job.channel, job.floor, bool(job.spool)))
+        self._scoring = repr((__version__, digests, job.channel, job.floor, bool(job.spool), _RECORDS))
         self._bands = [model.manifest.geometry.front_end, *([self._screen.front_end] if self._screen else [])]
 
     def analyse(
@@ -90,13 +94,13 @@ class Analyst:
         return list((scores * bool(self._scores_silence or reader.listening.live.effort_s())).tolist())
 
     def _search(self, engine: Engine, reader: Reader, result: Result) -> None:
-        findings = Findings(engine, reader.name, self._job.floor or 0)
+        findings = Findings(engine, reader.name, self._job.floor or 0, self._boxer)
         choice = self._screen and self._screen.choose(reader, engine.geometry)
 
         def work(starts: NDArray[np.int64], windows: Floats) -> Record:
             passed, sampled = choice(starts) if choice else (np.True_, np.False_)
             scored = Scored(starts, *engine.score_windows(windows, reader.spread, passed | sampled))
-            return starts, *findings.select(scored, passed)
+            return starts, *findings.select(scored, windows, passed)
 
         if choice and choice.takes_nothing(starts := choice.expected(reader.listening.recording.duration_s)):
             result["file"]["screened"] = choice.counts(starts)
@@ -111,11 +115,11 @@ class Analyst:
 
     def _embed(self, embedder: Embedder, reader: Reader, result: Result) -> None:
         engine = self._engine
-        findings = engine and Findings(engine, reader.name, self._job.floor or 0)
+        findings = engine and Findings(engine, reader.name, self._job.floor or 0, self._boxer)
 
         def work(starts: NDArray[np.int64], windows: Floats) -> Record:
             rows, scored = embedder.rows(starts, windows, reader.listening, reader.spread)
-            return rows, *(findings.select(scored) if findings and scored else ())
+            return rows, *(findings.select(scored, windows) if findings and scored else ())
 
         with spool_path(self._job.spool, reader.name).open("wb") as spool:
             for rows, *kept in reader.through(embedder.network, work):

@@ -14,6 +14,10 @@ from harken.model.calibration import logit, probability
 from harken.model.engine import Engine, Scored
 from harken.model.events import Window, find_events
 from harken.model.listen import Listening
+from harken.survey.boxes.boxer import Boxer, Sketches
+from harken.survey.boxes.choose import Box
+from harken.survey.boxes.leads import Lead, event_lead, leads_of, window_leads
+from harken.survey.boxes.sketch import Sketchbook
 
 SAMPLED = 0.01
 """The share of windows whose scores are kept however low, and which no screen can hold back."""
@@ -38,10 +42,25 @@ class Heard(NamedTuple):
         return cls(listening.recording.sample_rate, listening.recording.frames, listening.numbers, dead)
 
 
-class Findings:
-    """Collects a recording's scored windows. Memory grows with what is found, not with the audio."""
+class _Kept(NamedTuple):
+    """Each class that reached the floor in each live window. `edges` are its slots', in samples."""
 
-    def __init__(self, engine: Engine, name: str, floor: float) -> None:
+    channels: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    labels: NDArray[np.int64]
+    logits: Floats
+    activity: Floats
+    edges: NDArray[np.int64]
+
+
+class Findings:
+    """Collects a recording's scored windows. Memory grows with what is found, not with the audio.
+
+    With a `boxer`, each event becomes a box round each of its calls.
+    """
+
+    def __init__(self, engine: Engine, name: str, floor: float, boxer: Boxer | None = None) -> None:
+        self._boxer, self._book = boxer, boxer and Sketchbook(boxer.sketcher)
         self._engine = engine
         self._floor = float(logit(floor))
         self._name = name
@@ -51,13 +70,26 @@ class Findings:
         self.keep(self.select(scored))
 
     def keep(self, selected: Sequence[NDArray[Any]]) -> None:
-        if len(selected[0]):
-            self._kept.append(selected)
+        *scored, sketched, sketches = selected
+        if len(scored[0]):
+            self._kept.append(scored)
+        if self._book and len(sketched):
+            self._book.add(list(map(tuple, sketched.tolist())), sketches)
 
-    def select(self, scored: Scored, passed: ArrayLike = True) -> tuple[NDArray[Any], ...]:
-        """What there is to keep. `passed` marks the windows scored in their own right, not as a sample."""
+    def select(
+        self, scored: Scored, windows: Floats | None = None, passed: ArrayLike = True
+    ) -> tuple[NDArray[Any], ...]:
+        """What there is to keep, with sketches of the `windows` that reach the floor, if they are given.
+
+        `passed` marks the windows scored in their own right, not as a sample.
+        """
         passed = np.broadcast_to(passed, len(scored.starts))
         keep, classes = scored.logits >= self._floor, scored.logits.shape[2]
+        sketched, sketches = np.zeros((0, 2), np.int64), np.zeros(0, np.uint8)
+        if self._boxer and windows is not None and keep.any():
+            sketched = np.argwhere(keep.any(axis=2))
+            sketches = np.stack([self._boxer.sketcher.draw(windows[*place]) for place in sketched.tolist()])
+            sketched[:, 1] = scored.starts[sketched[:, 1]]
         stride = ceil(classes / _SAMPLED_CLASSES)
         for index, start in enumerate(scored.starts.tolist()):
             if (draw := window_draw(self._name, start)) < SAMPLED:
@@ -65,10 +97,16 @@ class Findings:
         window, channel, label = np.nonzero(keep.transpose(1, 0, 2))
         logits, activity = scored.logits[channel, window, label], scored.activity[channel, window, :, label]
         weights = np.where(logits < self._floor, stride / SAMPLED, np.where(passed[window], 1, 1 / SAMPLED))
-        return channel, scored.starts[window], label, logits, activity, weights
+        return channel, scored.starts[window], label, logits, activity, weights, sketched, sketches
 
-    def finish(self, heard: Heard | Listening, *, apart: bool) -> tuple[Rows, Rows]:
-        """Rows for the events and scores tables. Unless channels are kept `apart`, a call is one event."""
+    def finish(
+        self, heard: Heard | Listening, *, apart: bool, sketches: Sketches | None = None
+    ) -> tuple[Rows, Rows]:
+        """Rows for the events and scores tables. Unless channels are kept `apart`, a call is one event.
+
+        An event is its channel, start and end, then its band if it is boxed, and then its label and score.
+        `sketches` supplies those that `select` was given no windows for.
+        """
         if not self._kept:
             return [], []
         heard = heard if isinstance(heard, Heard) else Heard.of(heard)
@@ -93,28 +131,76 @@ class Findings:
             )
         ]
 
-        tracks = np.where(above, labels * len(numbers) + channels * apart, -1).tolist()
-        first_slots = (starts + slot_frames // 2) // slot_frames
-        windows = map(Window, channels.tolist(), first_slots.tolist(), logits.tolist(), activity)
-        grouped: dict[int, list[Window]] = {}
-        for track, window in zip(tracks, windows, strict=True):
-            if track >= 0:
-                grouped.setdefault(track, []).append(window)
+        kept = _Kept(
+            *(column[above & live] for column in (channels, starts, labels, logits, activity, edges))
+        )
+        tracks: dict[int, list[int]] = {}
+        for number, track in enumerate((kept.labels * len(numbers) + kept.channels * apart).tolist()):
+            tracks.setdefault(track, []).append(number)
+        events = self._events(kept, tracks, heard)
+        return self._event_rows(self._calls(events, kept, tracks, heard, sketches), heard, dead), scores
+
+    def _events(self, kept: _Kept, tracks: dict[int, list[int]], heard: Heard) -> dict[int, list[Lead]]:
+        """The events on each track, which is a class's windows in one channel or in all."""
+        slot_frames = self._engine.geometry.window_frames // self._engine.slots
+        slots = (kept.starts + slot_frames // 2) // slot_frames
+        windows = list(
+            map(Window, kept.channels.tolist(), slots.tolist(), kept.logits.tolist(), kept.activity)
+        )
         found = [
-            (self._engine.classes[track // len(numbers)], event)
-            for track in sorted(grouped)
-            for event in find_events(grouped[track], self._floor)
+            (track, event)
+            for track in sorted(tracks)
+            for event in find_events([windows[number] for number in tracks[track]], self._floor)
         ]
         bounds = self._samples(
             heard, np.array([(event.start, event.stop) for _, event in found]) * slot_frames
         )
-        peaks = probability([event.logit for _, event in found])
-        events = []
-        for (label, event), span, score in zip(found, bounds.tolist(), peaks.tolist(), strict=True):
-            start, stop = _live_part(span, dead[event.channel])
+        events: dict[int, list[Lead]] = {}
+        for (track, event), (start_s, end_s) in zip(
+            found, (bounds / heard.sample_rate).tolist(), strict=True
+        ):
+            if end_s > start_s:
+                events.setdefault(track, []).append(event_lead(event.channel, start_s, end_s, event.logit))
+        return events
+
+    def _calls(
+        self,
+        events: dict[int, list[Lead]],
+        kept: _Kept,
+        tracks: dict[int, list[int]],
+        heard: Heard,
+        sketches: Sketches | None,
+    ) -> list[tuple[int, Lead | Box]]:
+        """A box round each call of each track, or without a boxer the events as they are."""
+        if not (events and self._boxer and self._book):
+            return [(track, event) for track, own in events.items() for event in own]
+        rate, places = heard.sample_rate, self._engine.places
+        sketched = zip(kept.channels.tolist(), kept.starts.tolist(), kept.labels.tolist(), strict=True)
+        sounds = self._boxer.sounds(sketched, sketches or self._book, heard.samples / rate)
+        leads = [] if places else window_leads(kept.channels, kept.logits, kept.activity, kept.edges / rate)
+        calls: list[tuple[int, Lead | Box]] = []
+        for track, own in events.items():
+            windows = [] if places else [leads[number] for number in tracks[track]]
+            boxes = self._boxer.boxes(
+                track // len(heard.numbers), [leads_of(event, windows) for event in own], sounds
+            )
+            calls += [(track, box) for box in boxes]
+        return calls
+
+    def _event_rows(
+        self, calls: Sequence[tuple[int, Lead | Box]], heard: Heard, dead: list[NDArray[np.int64]]
+    ) -> Rows:
+        rate, rows = heard.sample_rate, []
+        for (track, call), score in zip(
+            calls, probability([call.logit for _, call in calls]).tolist(), strict=True
+        ):
+            span = [max(round(call.start_s * rate), 0), min(round(call.end_s * rate), heard.samples)]
+            start, stop = _live_part(span, dead[call.channel])
+            band = _audible(call, rate) if isinstance(call, Box) else ()
             if stop > start:
-                events.append((numbers[event.channel], start / rate, stop / rate, label, score))
-        return events, scores
+                label = self._engine.classes[track // len(heard.numbers)]
+                rows.append((heard.numbers[call.channel], start / rate, stop / rate, *band, label, score))
+        return rows
 
     def _samples(self, heard: Heard, frames: NDArray[np.int64]) -> NDArray[np.int64]:
         positions = self._engine.geometry.front_end.positions(frames, heard.sample_rate)
@@ -133,6 +219,12 @@ class Findings:
 def window_draw(name: str, start: int) -> float:
     """A number from 0 to 1 that depends only on the file's name and the window's place."""
     return int.from_bytes(blake2b(f"{start} {name}".encode(), digest_size=4).digest()) / 2**32
+
+
+def _audible(box: Box, sample_rate: int) -> tuple[float, float]:
+    """The box's band, as far as the recording holds it."""
+    high_hz = min(round(box.high_hz, 1), sample_rate / 2)
+    return round(box.low_hz, 1) if box.low_hz < high_hz else 0.0, high_hz
 
 
 def _live_part(span: list[int], dead: NDArray[np.int64]) -> tuple[int, int]:

@@ -47,7 +47,7 @@ def examples_section(tally: Tally, root: Path) -> Section:
         blocks.append(Note(f"{count(len(faults), 'example')} could not be read.", faults[:5]))
     opening = (
         "Each class's detections are sampled evenly from its highest score to its lowest, so these are not "
-        "only its best. A bar marks the detection. Sound is filtered to the model's band and made louder."
+        "only its best. The detection is marked. Sound is filtered to the model's band and made louder."
     )
     return Section("Examples", [opening + tally.which(len(tally.featured)), *blocks] if blocks else [])
 
@@ -72,6 +72,7 @@ def _example(tally: Tally, row: dict[Any, Any], path: Path) -> Example:
     title = "Named in review" if pd.isna(row["score"]) else f"Score {score(row['score'])}"
     length_s = clip.end_s - clip.start_s
     axes = f"{length_s:.3g} s, {number(clip.low_hz)}–{number(clip.high_hz)} Hz"
+    bottom, top = np.interp([row["low_hz"], row["high_hz"]], [clip.low_hz, clip.high_hz], [0, 1]).tolist()
     lines = [
         ", ".join(filter(None, [shorten(results.files["site"].iloc[row["row"]], 16), _when(time)])),
         f"{shorten(row['path'].rpartition('/')[2], 22)} at {row['start_s']:.1f} s",
@@ -83,6 +84,7 @@ def _example(tally: Tally, row: dict[Any, Any], path: Path) -> Example:
         data_url(clip.picture(), "image/jpeg"),
         data_url(clip.sound("MP3"), "audio/mpeg"),
         (max((row["start_s"] - clip.start_s) / length_s, 0), min((end_s - clip.start_s) / length_s, 1)),
+        None if pd.isna(row["high_hz"]) else (bottom, top),
     )
 
 

@@ -34,8 +34,8 @@ class Desk:
         self._paths, self._durations_s, self._rates, self._channels = (
             items.files[name].tolist() for name in ("path", "duration_s", "sample_rate", "channels")
         )
-        self._channel, self._start_s, self._end_s = (
-            items.table[name].to_numpy() for name in ("channel", "start_s", "end_s")
+        self._channel, self._start_s, self._end_s, self._low_hz, self._high_hz = (
+            items.table[name].to_numpy() for name in ("channel", "start_s", "end_s", "low_hz", "high_hz")
         )
         self._lock = Lock()
 
@@ -165,6 +165,7 @@ class Desk:
                 "channel": int(self._channel[row]) if self._channels[file] > 1 else None,
                 "start_s": float(self._start_s[row]),
                 "end_s": float(self._end_s[row]),
+                "found_hz": [_number(float(side[row])) for side in (self._low_hz, self._high_hz)],
                 "label": items.labels[items.label[row]],
                 "score": _number(float(items.score[row])),
                 "site": items.sites[items.site[row]],

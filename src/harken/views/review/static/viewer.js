@@ -10,13 +10,13 @@ export const pictureAddress = (item, zoom = 0, large = false) =>
 const sound = new Audio();
 let playing = null;
 
-/** The box that a reviewer drew, or else the detection's span over all of the band. */
+/** The box that a reviewer drew, or else the detection's. One without a band has null for it. */
 export function boxOf(item) {
   return {
     start: item.box_start_s ?? item.start_s,
     end: item.box_end_s ?? item.end_s,
-    low: item.low_hz,
-    high: item.high_hz,
+    low: item.low_hz ?? item.found_hz[0],
+    high: item.high_hz ?? item.found_hz[1],
   };
 }
 
