@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from harken.augment.spectrogram import add, equalise, mask, mix, peak, shift_bands, shift_pitch
+from harken.augment.spectrogram import add, equalise, mask, mix, peak, shift_bands, shift_pitch, tilt
 from harken.features.mel import SILENCE
 
 BATCH = np.random.default_rng(0).normal(-15, 3, (6, 20, 16)).astype(np.float32)
@@ -43,3 +43,11 @@ def test_added_noise_never_drowns_its_example():
     batch, others = np.zeros((2, 3, 4), np.float32), np.full((2, 1, 3, 4), 9, np.float32)
     others[1] = np.log(0.5)
     assert np.exp(add(batch, others, 0.16))[:, 0, 0] == pytest.approx([1.16, 1.08])
+
+
+def test_a_tilt_is_even_in_octaves_and_bounded():
+    flat, hz = np.zeros((200, 1, 4), np.float32), np.array([100.0, 200, 400, 1600])
+    curves_db = tilt(flat, hz, 40, np.random.default_rng(0))[:, 0] * 10 / np.log(10)
+    slopes = np.diff(curves_db) / [1, 1, 2]
+    np.testing.assert_allclose(slopes, slopes[:, :1].repeat(3, axis=1), atol=1e-4)
+    assert (slopes.min(), slopes.max()) == pytest.approx((-10, 10), abs=0.3)

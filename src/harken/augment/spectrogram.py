@@ -43,6 +43,13 @@ def peak(batch: Array, centres_hz: NDArray[np.float64], most_db: float, rng: np.
     return batch + like(batch, np.log((detuned + gain) / (detuned + 1 / gain)))[:, None]
 
 
+def tilt(batch: Array, centres_hz: NDArray[np.float64], most_db: float, rng: np.random.Generator) -> Array:
+    """Give each example a slope of so many decibels an octave that its two ends differ by up to `most_db`."""
+    octaves = np.log2(centres_hz / centres_hz[0])
+    curves = rng.uniform(-most_db, most_db, (batch.shape[0], 1)) * (octaves / octaves[-1] - 0.5)
+    return batch + like(batch, curves * _PER_DB)[:, None]
+
+
 def add(batch: Array, others: Array, gains: ArrayLike) -> Array:
     """Add [example, other, frame, band] at power `gains` of [example, other].
 

@@ -1,14 +1,17 @@
 """Judge a network on its held-out audio."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.learn.corpus import Corpus
-from harken.model.assess import Assessment, score_take
+from harken.learn.corpus import Corpus, timed_classes
+from harken.learn.unmarked import Sound, excused, like_marked, score_and_find
+from harken.metrics.trials import ScoredTake
+from harken.model.assess import Assessment
 from harken.model.calibration import fit_calibration
 from harken.model.engine import Engine
 from harken.model.manifest import Class, Manifest
@@ -34,11 +37,35 @@ class HeldOut:
         return replace(self, takes=self.takes[np.linspace(0, len(self.takes) - 1, count).round().astype(int)])
 
     def assess(self, network: bytes) -> Assessment:
-        corpus, engine = self.corpus, Engine(self.uncalibrated(network))
-        scored = (
-            score_take(engine, number, corpus.takes[number], corpus.blocks(number)) for number in self.takes
-        )
-        return Assessment.of(scored, self.clip_s)
+        """Unmarked sounds that are just like the marked calls count neither for nor against the network."""
+        return self._judged(network)[0]
+
+    def unmarked(self, network: bytes, trained: Iterable[int]) -> list[Sound]:
+        """The sounds that were set aside in the `trained` takes, and excused in any others held out."""
+        corpus, engine, trained = self.corpus, Engine(self.uncalibrated(network)), set(trained)
+        timed = [number for number in sorted(trained) if timed_classes(corpus.takes[number])]
+        sounds = [sound for number in timed for sound in score_and_find(engine, corpus, number)[1]]
+        if any(timed_classes(corpus.takes[number]) for number in set(self.takes) - trained):
+            sounds += self._judged(network)[1]
+        return sounds
+
+    def _judged(self, network: bytes) -> tuple[Assessment, list[Sound]]:
+        engine, kept, sounds = Engine(self.uncalibrated(network)), list[ScoredTake](), list[Sound]()
+
+        def score(number: int) -> ScoredTake:
+            scored, found = score_and_find(engine, self.corpus, number)
+            # The truth grows with the frames times the classes, and can be painted again.
+            kept.append(replace(scored, truth=scored.truth[:0].copy()))
+            sounds.extend(found)
+            return scored
+
+        assessment = Assessment.of(map(score, self.takes.tolist()), self.clip_s)
+        if alike := like_marked(sounds, assessment, self.corpus):
+            by_take = {take: list(own) for take, own in groupby(alike, lambda sound: sound.take)}
+            assessment = Assessment.of(
+                (excused(take, by_take.get(take.number, [])) for take in kept), self.clip_s
+            )
+        return assessment, alike
 
     def uncalibrated(self, network: bytes) -> Model:
         classes = [Class(name=name) for name in self.classes]

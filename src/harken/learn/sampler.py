@@ -15,9 +15,17 @@ from harken.learn.corpus import Corpus
 from harken.learn.places import LONG, take_bags
 from harken.learn.segments import NOISE
 from harken.model.calibration import probability
+from harken.model.events import DIP
 from harken.recipes.schema import Recipe
 
+CALL_LOGIT = 0.0
+"""Background that nobody vouched for is set aside where the network gives a class more than this."""
+
 _RESCORED = 1500
+_PARTS = 16  # Of a window, each of which can be set aside
+_MOST_BELIEF = 0.2  # In unverified background, whose hardest windows may be faint calls
+_MOST_BACKGROUND = 0.5
+_UNLABELLED_WEIGHT = 2  # Times that of the labelled background
 
 
 class Windows(NamedTuple):
@@ -32,7 +40,11 @@ class Windows(NamedTuple):
 
 
 class Sampler:
-    """Draws from some takes of a corpus. `segments` marks the corpus's frames as signal or noise."""
+    """Draws from some takes of a corpus. `segments` marks the corpus's frames as signal or noise.
+
+    It also draws the corpus's unlabelled audio, as background. That, and the audio between timed calls,
+    is unverified: the parts that are `alike` to calls are left untaught until the next `rescore`.
+    """
 
     def __init__(
         self,
@@ -51,30 +63,53 @@ class Sampler:
         bags.append(
             np.concatenate([bag for n in corpus.noise for bag in take_bags(corpus, int(n), segments)])
         )
+        # So is all unlabelled audio, so that the sounds most like calls are drawn most.
+        sampled = [bag for n in corpus.unlabelled for bag in take_bags(corpus, n, segments)]
+        bags += [np.concatenate(sampled)] if sampled else []
         self._places = places = np.concatenate(bags)
         places["bag"] = np.repeat(np.arange(len(bags)), [len(bag) for bag in bags])
-        self._uncertain = np.flatnonzero(np.bincount(places["bag"])[places["bag"]] > 1)
+        middles = corpus.bounds[places["take"]] + places["centre"].astype(np.int64)
+        self._unverified = (places["pool"] == corpus.classes) & ~np.isin(places["take"], synthetic)
+        self._unverified[self._unverified] = corpus.assumed(middles[self._unverified]).any(axis=1)
+        self._uncertain = np.flatnonzero((np.bincount(places["bag"])[places["bag"]] > 1) | self._unverified)
         self._call_lengths = self._lengths[places["take"][places["pool"] < corpus.classes]]
 
         pools = np.array([bag["pool"][0] for bag in bags])
         sizes = np.array([bag["size"][0] for bag in bags])
+        surveyed = np.array([int(bag["take"][0]) in corpus.unlabelled for bag in bags])
         # Synthetic takes get at most half of a pool, or sounding real would become a sign of background.
         made = np.array([int(bag["take"][0]) in synthetic for bag in bags])
-        real, copies = (np.bincount(pools, sizes * own)[pools] for own in (~made, made))
-        sizes = sizes * np.where(made & (real > 0), real / np.maximum(copies, real), 1)
+        real, copies = (np.bincount(pools, sizes * own)[pools] for own in (~made & ~surveyed, made))
+        sizes = sizes * np.where(made & (real > 0), real / np.maximum(copies, real).clip(1e-9), ~surveyed)
         totals = np.bincount(pools, sizes).astype(np.float64)
         self.examples = float(totals[: corpus.classes].sum() + min(totals[-2], totals[:-2].sum()))
-        shares = _pool_shares(totals, self._settings.noise, recipe.schedule.balance)
+        if sampled:
+            # However much there is, it is most of the background, and that is as common as the calls.
+            sizes[surveyed] = max(totals[-2] * _UNLABELLED_WEIGHT, 1)
+            totals[-2] += sizes[surveyed].sum()
+        shares = _pool_shares(totals, self._settings.noise, recipe.schedule.balance, plenty=bool(sampled))
         self._bag_shares = sizes / totals[pools] * shares[pools]
         self.believe(places["belief"])
+        self.set_aside(np.zeros((len(places), _PARTS), np.bool_))
 
     @property
     def centres_hz(self) -> NDArray[np.float64]:
         return cast("Mel", self._corpus.geometry.front_end).edges_hz()[1:-1]
 
     @property
+    def unverified(self) -> int:
+        """How many places are background only by assumption."""
+        return int(self._unverified.sum())
+
+    @property
+    def unlabelled_calls(self) -> float:
+        """The share of the unlabelled audio's windows that sound like calls."""
+        sampled = self.alike[np.isin(self._places["take"], self._corpus.unlabelled)]
+        return float(sampled.any(axis=1).sum() / max(len(sampled), 1))
+
+    @property
     def beliefs(self) -> NDArray[np.float64]:
-        """How strongly each place is favoured within its bag. This is all the state that there is."""
+        """How strongly each place is favoured within its bag."""
         return np.ascontiguousarray(self._places["belief"])
 
     def believe(self, beliefs: NDArray[np.float64]) -> None:
@@ -82,18 +117,33 @@ class Sampler:
         self._chances = beliefs / np.bincount(bags, beliefs)[bags] * self._bag_shares[bags]
         self._cumulative = np.cumsum(self._chances)
 
-    def rescore(self, score: Callable[[Floats], Floats], most: int, rng: np.random.Generator) -> None:
-        """Let the network say where in long recordings it hears something."""
+    def set_aside(self, alike: NDArray[np.bool_]) -> None:
+        """Stop teaching as background the [place, part of its window] that sound like calls."""
+        self.alike, self._aside = alike, np.zeros(len(self._corpus.frames), np.bool_)
+        chosen = alike.any(axis=1)
+        parts = np.arange(self._window) * _PARTS // self._window
+        self._aside[self._window_rows(self._places[chosen])[alike[chosen][:, parts]]] = True
+
+    def rescore(
+        self, locate: Callable[[Floats], tuple[Floats, Floats]], most: int, rng: np.random.Generator
+    ) -> None:
+        """Let the network say where in long recordings and unlabelled audio it hears something."""
         chosen = np.sort(rng.permutation(self._uncertain)[: min(most, _RESCORED)])
-        beliefs, classes = self.beliefs, self._corpus.classes
+        beliefs, alike, classes = self.beliefs, self.alike.copy(), self._corpus.classes
         for some in np.array_split(chosen, len(chosen) // 64 + 1) if len(chosen) else []:
             places = self._places[some]
-            positions = places["centre"][:, None] + np.arange(self._window) - self._window / 2
-            scores = probability(score(self._corpus.frames[self._rows(places["take"], positions)]))
+            rows = self._window_rows(places)
+            logits, activity = locate(self._corpus.frames[rows])
+            doubted = self._corpus.assumed(rows).any(axis=1) & self._unverified[some, None]
+            called = doubted & (logits > CALL_LOGIT)
+            alike[some] = _call_parts(activity, called)
+            scores = probability(logits) * ~called
             own = scores[np.arange(len(some)), np.minimum(places["pool"], classes - 1)]
             heard = np.where(places["pool"] < classes, own**3 + 1e-4, 0.05 + scores.max(axis=1))
+            heard = np.where(self._unverified[some], np.minimum(heard, _MOST_BELIEF), heard)
             beliefs[some] = np.sqrt(beliefs[some] * heard)
         self.believe(beliefs)
+        self.set_aside(alike)
 
     def draw(self, count: int, rng: np.random.Generator) -> Windows:
         """Cut windows at random, each stretched and shifted in time."""
@@ -114,9 +164,10 @@ class Sampler:
         return self.draw_from(rng.permutation(np.resize(rng.permutation(pools), count)), rng)
 
     def draw_anywhere(self, count: int, rng: np.random.Generator) -> Floats:
-        """Cut windows without looking at the labels."""
-        lengths = self._lengths[self._takes]
-        takes = rng.choice(self._takes, count, p=lengths / lengths.sum())
+        """Cut windows without looking at the labels, from the unlabelled audio if there is any."""
+        among = self._corpus.unlabelled or self._takes
+        lengths = np.array([self._corpus.live[self._corpus.span(number)].sum() for number in among])
+        takes = rng.choice(among, count, p=lengths / lengths.sum())
         starts = rng.random(count) * (self._lengths[takes] - self._window).clip(0)
         return self._corpus.frames[self._rows(takes, starts[:, None] + np.arange(self._window))]
 
@@ -156,7 +207,7 @@ class Sampler:
         place = np.arange(window) - rng.integers(0, window - kept + 1)[:, None]
         rows[(place < 0) | (place >= kept[:, None])] = -1
 
-        truth = self._corpus.truth(rows)
+        truth = self._corpus.truth(rows, self._aside)
         target = truth.max(axis=1)
         # A call that only grazes the window, or may be elsewhere in a long recording, teaches nothing.
         central = truth[:, window // 8 : -window // 8].max(axis=1) == Truth.PRESENT
@@ -166,9 +217,14 @@ class Sampler:
         if self._settings.roll:
             turns = rng.integers(window, size=(count, 1)) * (rng.random((count, 1)) < self._settings.roll)
             rows = np.take_along_axis(rows, (np.arange(window) + turns) % window, axis=1)
-            truth = self._corpus.truth(rows)
+            truth = self._corpus.truth(rows, self._aside)
         padded = np.mean(rows < 0, axis=1) > 0.2
         return Windows(self._corpus.frames[rows], truth, target, padded, places["pool"])
+
+    def _window_rows(self, places: NDArray[np.void]) -> NDArray[np.int64]:
+        return self._rows(
+            places["take"], places["centre"][:, None] + np.arange(self._window) - self._window / 2
+        )
 
     def _rows(self, takes: NDArray[np.int64], positions: NDArray[np.float64]) -> NDArray[np.int64]:
         """Rows of the corpus, or its silent last row outside the take."""
@@ -177,11 +233,24 @@ class Sampler:
         return np.where(inside, frames + self._corpus.bounds[takes, None], -1)
 
 
-def _pool_shares(totals: NDArray[np.float64], noise: float, balance: float) -> NDArray[np.float64]:
+def _call_parts(activity: Floats, called: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The [window, part] near the peaks of [window, slot, class], for each `called` [window, class]."""
+    peaks = (activity >= activity.max(axis=1, keepdims=True) - DIP) & called[:, None]
+    slots = peaks.shape[1]
+    # A slot counts for its neighbours too, into which the call may reach.
+    near = np.abs((np.arange(_PARTS) + 0.5) * slots / _PARTS - np.arange(slots)[:, None] - 0.5) < 1.5
+    return np.asarray(peaks.any(axis=2) @ near)
+
+
+def _pool_shares(
+    totals: NDArray[np.float64], noise: float, balance: float, *, plenty: bool
+) -> NDArray[np.float64]:
     """Rare classes are drawn more often than they occur, and background neither swamps them nor vanishes."""
     calls, background = totals[:-2] ** (1 - balance) * (totals[:-2] > 0), totals[-2]
     if background:
-        background = np.clip(background / totals[:-1].sum(), 0.1, 0.5)
+        background = (
+            _MOST_BACKGROUND if plenty else np.clip(background / totals[:-1].sum(), 0.1, _MOST_BACKGROUND)
+        )
     return np.array(
         [*(calls / calls.sum() * (1 - background) * (1 - noise)), background * (1 - noise), noise]
     )

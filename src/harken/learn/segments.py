@@ -17,7 +17,7 @@ def find_segments(corpus: Corpus, settings: Segments) -> NDArray[np.int8]:
     """What each frame of the corpus is. The detector is asked only where the labels give no times."""
     geometry, found = corpus.geometry, np.full(len(corpus.frames), NEITHER, np.int8)
     band, weak = geometry.front_end, []
-    for number, take in enumerate(corpus.takes[: corpus.noise[0]]):
+    for number, take in enumerate(corpus.takes[: corpus.unlabelled.start]):
         span = corpus.span(number)
         if all(call.timed for call in take.calls()):
             found[span][(corpus.truth(span).max(axis=1) == Truth.ABSENT) & corpus.live[span]] = NOISE

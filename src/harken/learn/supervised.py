@@ -1,12 +1,13 @@
 """The lesson of labelled windows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from harken.augment.spectrogram import add, peak, shift_pitch
+from harken.augment.spectrogram import add, peak, shift_pitch, tilt
 from harken.learn.batch import Batch, batch_loss, make_batch
 from harken.learn.checkpoint import State
 from harken.learn.loop import Lesson
@@ -54,15 +55,25 @@ class Supervised(Lesson):
         return windows._replace(frames=frames.numpy(), truth=truth, target=target)
 
     def make(self, windows: Windows, device: torch.device, rng: np.random.Generator) -> Batch:
-        return make_batch(windows, self.augmentation, self.slots, device, rng)
+        batch = make_batch(windows, self.augmentation, self.slots, device, rng)
+        if most_db := self.augmentation.tilt_db:
+            # After mixing, or one window's raised end would drown the other's call.
+            return batch._replace(frames=tilt(batch.frames, self.sampler.centres_hz, most_db, rng))
+        return batch
 
     def review(self, network: Network, rng: np.random.Generator) -> None:
         # Looking at no more windows than were trained on keeps this a small part of a short run.
-        self.sampler.rescore(network.score, self._drawn, rng)
+        self.sampler.rescore(network.locate, self._drawn, rng)
         self._drawn = 0
 
+    def moved_to(self, sampler: Sampler, network: Network, rng: np.random.Generator) -> Self:
+        """The same lesson on other audio, in which the sounds like calls are set aside from the start."""
+        sampler.rescore(network.locate, sampler.unverified, rng)
+        return replace(self, sampler=sampler)
+
     def state(self) -> State:
-        return {"beliefs": torch.tensor(self.sampler.beliefs)}
+        return {"beliefs": torch.tensor(self.sampler.beliefs), "alike": torch.tensor(self.sampler.alike)}
 
     def restore(self, state: State) -> None:
         self.sampler.believe(state["beliefs"].numpy())
+        self.sampler.set_aside(state["alike"].numpy())

@@ -1,7 +1,6 @@
 """Train a network on labelled audio, from the split to the finished model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -33,6 +32,7 @@ from harken.learn.patches import filter_windows
 from harken.learn.sampler import Sampler
 from harken.learn.segments import find_segments
 from harken.learn.supervised import Supervised
+from harken.learn.unmarked import card_rows
 from harken.metrics.trials import typical_clip_s
 from harken.model.assess import Assessment
 from harken.model.finish import data_card, finished, loudest_noise
@@ -44,6 +44,7 @@ from harken.recipes.geometry import choose_geometry
 from harken.recipes.schema import Recipe, Schedule
 
 _MOST_HELD_OUT = 1200
+_MOST_CALLS = 0.5  # Of the unlabelled audio's windows
 _REFIT_STEPS = 0.75  # Of the first stage
 
 
@@ -66,14 +67,17 @@ def train_network(
 ) -> Model:
     """Train, resuming from `checkpoint` if it belongs to the same data, recipe and seed.
 
-    K-means filters are learned from the `unlabelled` audio, if it is given.
+    A sample of the `unlabelled` audio is taught as background, except where it sounds like the calls.
     """
     rng = np.random.default_rng(seed)
     examples = example_counts(takes, len(classes))
     per_class = float(np.median(examples.sum(axis=0)[:-1]))
-    background = any(all(call.timed for call in take.calls()) for take in takes)
+    background = bool(unlabelled) or any(all(call.timed for call in take.calls()) for take in takes)
     augmentation = recipe.augmentation.for_data(per_class=per_class, background=background)
-    recipe = recipe.model_copy(update={"augmentation": augmentation})
+    # Held-out labels cannot show what is still to be learned from a survey, so they may not end training.
+    patience = {"patience": recipe.schedule.checks + 1} if unlabelled else {}
+    schedule = recipe.schedule.model_copy(update=patience)
+    recipe = recipe.model_copy(update={"augmentation": augmentation, "schedule": schedule})
     share = min(recipe.schedule.validation, max(0.1, _MOST_HELD_OUT / examples.sum()))
     split = split_takes(takes, data.labels, data.facts, classes=len(classes), share=share, rng=rng)
     geometry = choose_geometry(
@@ -91,17 +95,18 @@ def train_network(
         seeded(seed),
     ):
         network = build_network(recipe, geometry, len(classes))
-        corpus = Corpus(pool.takes, len(classes), geometry, frames, pool.facts, rng)
+        corpus = Corpus(pool.takes, len(classes), geometry, frames, pool.facts, rng, unlabelled)
         clip_s = typical_clip_s(takes, data.facts)
         held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), clip_s, recipe.pooling)
         segments, made = find_segments(corpus, recipe.segments), range(len(takes), len(pool.takes))
         sampler_of = partial(Sampler, corpus, recipe=recipe, segments=segments, synthetic=made)
         sampler = sampler_of(np.flatnonzero(pool.training(split.held_out)).tolist())
         if isinstance(network, Unsupervised):
-            network.learn_filters(filter_windows(network.settings, sampler, geometry, unlabelled, rng))
+            network.learn_filters(filter_windows(network.settings, sampler, corpus, rng))
         refit = split.kept_whole and per_class < recipe.schedule.refit_below
         everything = partial(sampler_of, range(len(pool.takes))) if refit else None
         trained = _teach(network.place(device), sampler, everything, held_out, recipe, seed, saved, rng)
+        unmarked = held_out.unmarked(trained.network, np.flatnonzero(~split.held_out | bool(refit)).tolist())
 
     card = data_card(data, takes, classes) | {
         "licence": licence(recipe),
@@ -110,6 +115,7 @@ def train_network(
         **trained.card,
         "kept_whole": split.kept_whole,
         "held_out": len({takes[number].path for number in held_out.takes}),
+        "unmarked": card_rows(unmarked, corpus, classes),
     }
     groups = clusters(takes, data.labels, data.facts)
     raw = held_out.uncalibrated(trained.network).changed(card=card)
@@ -148,11 +154,16 @@ def _teach(
         if everything:
             more = ceil(_REFIT_STEPS * taken)
             advance(_REFIT_STEPS * steps - more)
-            stage = Stage(2, replace(lesson, sampler=everything()), more)
-            taken += fit(network, stage, schedule, seed, saved, advance).steps
+            lesson = lesson.moved_to(everything(), network, rng)
+            taken += fit(network, Stage(2, lesson, more), schedule, seed, saved, advance).steps
             exported = to_onnx(network, ranges)
             exported = quantise(exported, ranges) if quantised else exported
     card = {"steps": taken, "history": history, "quantised": quantised, "refitted": bool(everything)}
+    if (share := lesson.sampler.unlabelled_calls) > _MOST_CALLS:
+        card["caveats"] = [
+            f"{share:.0%} of the unlabelled audio sounds like the calls, so it taught little of the "
+            "background. Give audio from quieter hours too, or label some background."
+        ]
     return _Trained(exported, assessment, card)
 
 

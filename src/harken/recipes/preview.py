@@ -28,6 +28,7 @@ def augmented(
         "Bands shifted": (settings.shift_bands, spectrogram.shift_bands(first, settings.shift_bands, rng)),
         "Pitch shifted": (settings.pitch, spectrogram.shift_pitch(first, hz, settings.pitch, rng)),
         "Coloured": (settings.equaliser_db, spectrogram.equalise(first, settings.equaliser_db or 0, rng)),
+        "Tilted": (settings.tilt_db, spectrogram.tilt(first, hz, settings.tilt_db or 0, rng)),
         "Peaking filter": (settings.parametric_db, spectrogram.peak(first, hz, settings.parametric_db, rng)),
         "Mixed": (settings.mix or settings.same_class, spectrogram.add(first, windows[None, 1:2], [[0.5]])),
         "Noise added": (

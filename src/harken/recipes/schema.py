@@ -80,6 +80,8 @@ class Augmentation(Section):
     """The most that is hidden of time, and of bands"""
     equaliser_db: Amount | None = None
     """The size of smooth changes of colour. From the data, it is 3.5 with background and else 1"""
+    tilt_db: Annotated[float, Field(ge=0, le=60)] | None = None
+    """The most slope across the band. From the data, it is 40 with background, unless equaliser_db is set"""
     noise: Fraction = 0.1
     """The share of windows that are synthetic noise"""
     shift_time: Share = 1.0
@@ -98,14 +100,17 @@ class Augmentation(Section):
     def for_data(self, *, per_class: float, background: bool) -> Self:
         """Settle what was left open. Few examples need strong changes, while many are only blurred by them.
 
-        Strong colouring stops a network from telling calls from background by the site's noise.
+        Strong colouring stops a network from telling calls from background by the site's noise, or by
+        the recorder's filters.
         """
         equaliser_db = (3.5 if background else 1.0) if self.equaliser_db is None else self.equaliser_db
+        tilt_db = 40.0 * (background and self.equaliser_db is None) if self.tilt_db is None else self.tilt_db
         strength = self.strength
         if strength is None:
             strength = min(1, max(0.7, (100 / per_class) ** 0.4))
         scaled = {name: getattr(self, name) * strength for name in ("stretch", "shift_bands", "mix", "mask")}
-        return self.model_copy(update={"strength": 1.0, "equaliser_db": equaliser_db, **scaled})
+        colour = {"equaliser_db": equaliser_db, "tilt_db": tilt_db}
+        return self.model_copy(update={"strength": 1.0, **colour, **scaled})
 
 
 class Schedule(Section):

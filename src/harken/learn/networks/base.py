@@ -53,10 +53,15 @@ class Network(nn.Module):
 
     def score(self, windows: Floats) -> Floats:
         """Logits of [window, class]."""
+        return self.locate(windows)[0]
+
+    def locate(self, windows: Floats) -> tuple[Floats, Floats]:
+        """Logits of [window, class], and activity of [window, slot, class]."""
         self.eval()
         with torch.inference_mode():
             parts = torch.split(torch.tensor(windows, device=self.device), 64)
-            return torch.cat([self(part).logits for part in parts]).cpu().numpy()
+            logits, activity = zip(*(self(part)[:2] for part in parts), strict=True)
+            return torch.cat(logits).cpu().numpy(), torch.cat(activity).cpu().numpy()
 
 
 def pick_device() -> torch.device:
