@@ -112,6 +112,17 @@ def test_labels_on_plain_noise_or_two_calls_are_refused(boxes, tmp_path):
             harken.vae(labels, out=tmp_path / "out", steps=1)
 
 
+def test_clips_with_no_sound_in_common_are_refused(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    sounds = [
+        sum(note(rng.uniform(1000, 3000), rng.uniform(0, 2.8), 0.1) for _ in range(30)) for _ in range(4)
+    ]
+    paths = [str(write(tmp_path / f"{n}.wav", scene(3, seed=n) + 0.1 * own)) for n, own in enumerate(sounds)]
+    with pytest.raises(harken.HarkenError, match="too few calls"):
+        harken.vae(pd.DataFrame({"path": paths, "label": "owl"}), out=tmp_path / "out", steps=1)
+    assert "no sound in common" in capsys.readouterr().err
+
+
 def test_clips_train_only_beside_every_example(tmp_path):
     audio = class_folders(tmp_path / "audio", ["hoot", "background"], each=5, seconds=1)
     harken.vae(audio, out=tmp_path / "out", steps=1, samples=2)

@@ -28,7 +28,7 @@ def into_bed(
     # The call keeps the colour that it was recorded with, and takes only its level from the bed.
     colour = ndimage.median_filter(shapes.floor, 9, mode="nearest")
     level = np.average(shapes.view.rise(bed).floor - colour, weights=(shape**2).sum(axis=0))
-    frames = np.log(np.expm1(depth * shape) + 1e-3) + colour + level + peak - depth
+    frames = np.log(np.expm1(depth * shape) * np.exp(peak - depth) + 1e-3) + colour + level
     rate = min(ceil(2.5 * mel.high_hz), bed.rate)
     call = Sound(to_sound(frames[None], mel, rate, rng)[0], rate).at(bed.rate)
     start_s, end_s = (bulk(shape.sum(axis=1), 0.002) + np.array([-2, 3])).clip(0, SIDE) * mel.hop_s

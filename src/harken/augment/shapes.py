@@ -13,7 +13,7 @@ from harken.augment.sources import Call, Place
 from harken.augment.splice import Band, Sound, bulk
 from harken.cores import in_threads
 from harken.features.band import Floats
-from harken.features.likeness import MOST_COMPARED, likeness, usual_likeness
+from harken.features.likeness import LEAST_ALIKE, MOST_COMPARED, likeness, usual_likeness
 from harken.features.mel import Mel
 from harken.features.rise import DEEPEST, Rise, rise_above_noise
 
@@ -61,6 +61,11 @@ class Shapes:
     def usual_likeness(self) -> float:
         """How much one of the calls usually looks like another."""
         return usual_likeness(self.pictures[:MOST_COMPARED])
+
+    @property
+    def disagree(self) -> bool:
+        """Whether there are several calls, and most look like none of the others."""
+        return len(self.calls) > 1 and self.usual_likeness < LEAST_ALIKE
 
     def without_fragments(self, fewest: int) -> "Shapes":
         """Leave out timed calls that fill far less of their span than the rest, but keep `fewest`.

@@ -9,11 +9,13 @@ from harken.features.band import Floats
 STRIDE = 2
 """Pictures are compared at every second frame and band, after a blur that forgives small differences."""
 
+LEAST_ALIKE = 0.5
+"""Below this correlation, two sounds have little in common."""
 MOST_COMPARED = 40
 
 _BLUR = 1.3
 _PITCH_STEPS = 3  # Each way, in strides
-_NEARLY, _LEAST = 0.85, 0.5
+_NEARLY = 0.85
 _AT_ONCE = 2048
 
 
@@ -42,7 +44,7 @@ def usual_likeness(examples: Floats) -> float:
 
 def is_alike(found: float, usual: float) -> bool:
     """Whether a likeness is nearly what the examples usually have to each other."""
-    return bool(found >= max(_NEARLY * usual, _LEAST))
+    return bool(found >= max(_NEARLY * usual, LEAST_ALIKE))
 
 
 def _blurred(pictures: Floats) -> Floats:

@@ -15,7 +15,7 @@ from harken.augment.sources import Call, find_empty
 from harken.augment.splice import Sound
 from harken.cores import in_threads
 from harken.errors import HarkenError
-from harken.features.likeness import MOST_COMPARED, STRIDE
+from harken.features.likeness import LEAST_ALIKE, MOST_COMPARED, STRIDE
 from harken.labels.facts import measure
 from harken.labels.labelled import Labelled
 from harken.labels.schema import classes, combine, whole_recordings
@@ -28,8 +28,6 @@ from harken.workflows.made_clips import write_clip
 MAX_EXCERPTS = 600
 
 _STEPS = 4  # In an excerpt. It sets the length of the stretches that excerpts are cut from.
-# Far below what two real calls have, since a lost background costs little and a call taught as one much.
-_SUSPECT = 0.5
 _CROWDED = 0.75
 
 
@@ -73,6 +71,11 @@ def _known_shapes(data: Labelled, calls: Sequence[Call]) -> list[Shapes]:
                 "leave out --backgrounds and give recordings without the species a background row."
             )
         notice(f"Warning: {problem}, so the backgrounds may hold some.")
+    if varied := [label for label, shapes in found.items() if shapes and shapes.disagree]:
+        notice(
+            f"Warning: the labelled calls of {', '.join(varied)} look unlike each other, so others may be "
+            "missed in the backgrounds. Label more of them, each with a box."
+        )
     return [shapes for shapes in found.values() if shapes]
 
 
@@ -90,9 +93,12 @@ def _excerpts(known: Sequence[Shapes], length_s: float, stretch: Stretch) -> lis
 def _like_calls(
     shapes: Shapes, sound: Sound, starts_s: NDArray[np.floating], length_s: float
 ) -> NDArray[np.bool_]:
-    """Whether each excerpt has some part of a sound that looks like these calls."""
+    """Whether each excerpt has some part of a sound that looks at all like these calls.
+
+    The bar is low, since a lost background costs little, and a call that is taught as one costs much.
+    """
     hop_s = shapes.view.mel.hop_s
-    times_s = np.flatnonzero(shapes.likeness(sound).max(axis=1) > _SUSPECT) * STRIDE * hop_s
+    times_s = np.flatnonzero(shapes.likeness(sound).max(axis=1) > LEAST_ALIKE) * STRIDE * hop_s
     reach_s = length_s / 2 + SIDE * hop_s / 4
     return np.asarray((np.abs(times_s - (starts_s[:, None] + length_s / 2)) < reach_s).any(axis=1))
 

@@ -104,7 +104,9 @@ def _learnable(
             len(shapes.calls) if shapes else 0,
         )
         standing = f"{seen} of {count(given, 'call')} stood out from the noise"
-        if shapes and seen >= MIN_CALLS:
+        if shapes and shapes.disagree and not any(call.timed for call in shapes.calls):
+            notice(f"Warning: {label} gets no samples: its clips have no sound in common. Mark the calls.")
+        elif shapes and seen >= MIN_CALLS:
             kept[label], mel = shapes, shapes.view.mel
             notice(
                 f"{label}: {standing}. Learning them in {SIDE * mel.hop_s:.2g} s, "
@@ -114,7 +116,7 @@ def _learnable(
             notice(f"Warning: {label} gets no samples: {standing}, and {MIN_CALLS} are needed.")
     if not kept:
         raise HarkenError(
-            f"{name} has too few calls that stand out from the noise: a class needs {MIN_CALLS}. "
+            f"{name} has too few calls that can be made out: a class needs {MIN_CALLS}. "
             "Label clearer calls, each with a box, or use `harken synth`."
         )
     return kept
