@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 import harken
+from harken.labels.schema import BOX
 from harken.model.model import Model
 from harken.workflows.detectors import open_detector
 
@@ -22,10 +23,14 @@ class Task:
     labelled: int = 2
     shift: float | None = 1
     elsewhere: str = "soundscapes/forest-day"
+    kinds: tuple[str, ...] = ("head", "birdnet", "compact")
 
     def split(self, data: Path) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
         """Labels to train on, the calls in the other recordings, and the recordings to scan."""
         calls = pd.read_csv(data / self.folder / "events.csv")
+        calls = calls.assign(label=calls.get("species", calls["label"])).reindex(
+            columns=["path", *BOX, "label"]
+        )
         calls = calls[calls["label"].isin(list(self.classes))]
         calls["path"] = [str(data / self.folder / path) for path in calls["path"]]
         files, rng = sorted(map(str, (data / self.folder / "audio").iterdir())), np.random.default_rng(0)
@@ -56,12 +61,20 @@ def _own_names(*names: str) -> dict[str, str]:
 TUNING = {
     "boobook": Task("soundscapes/boobook", {"Southern Boobook": "Ninox boobook"}),
     "mallard-tit": Task("soundscapes/night-birds", _own_names("Anas platyrhynchos", "Parus major"), 4, 1, ""),
-    "whale": Task("whale-long", {"upcall": ""}, shift=None, elsewhere=""),
+    "whale": Task("whale-long", {"upcall": ""}, shift=None, elsewhere="", kinds=("head", "compact")),
 }
 HELD_OUT = {
     "pitta": Task("soundscapes/pitta", {"Noisy Pitta": "Pitta versicolor"}),
     "curlew-owl": Task(
         "soundscapes/night-birds", _own_names("Burhinus oedicnemus", "Athene noctua"), 3, 1, ""
     ),
-    "elephant": Task("soundscapes/elephant", {"rumble": ""}, shift=None, elsewhere=""),
+    "birds": Task(
+        "birds",
+        _own_names("Carduelis carduelis", "Parus major", "Cyanistes caeruleus"),
+        0,
+        1,
+        "",
+        ("birdnet",),
+    ),
+    "elephant": Task("soundscapes/elephant", {"rumble": ""}, shift=None, elsewhere="", kinds=("head",)),
 }

@@ -1,14 +1,20 @@
 """What each released format stored must open for good. The samples are synthetic, and are never remade."""
 
+import json
+import os
 import shutil
 from pathlib import Path
+from zipfile import ZipFile
 
 import pandas as pd
 import pytest
+from sounds import scene, write
 
 import harken
+from harken.survey.store import Survey
 
 STORED = Path(__file__).parent / "stored"
+DIGESTS = {"1-head": "ea49422f997eb565", "1-network": "fad7325d6277ea2b"}
 
 each_sample = pytest.mark.parametrize("sample", sorted(STORED.glob("[0-9]*")), ids=lambda path: path.name)
 
@@ -41,3 +47,39 @@ def test_stored_verdicts_priors_and_embeddings_still_serve(tmp_path):
     model = harken.Model.load(survey / "model.harken")
     assert list(model.manifest.priors.counts) == ["elevation"]
     assert harken.scan(survey, model=model, out=tmp_path / "again")["label"].tolist() == ["hoot", "trill"]
+
+
+@each_sample
+def test_a_stored_model_is_copied_as_it_was(sample, tmp_path):
+    model = harken.Model.load(original := sample / "survey" / "model.harken")
+    model.save(tmp_path / "copy.harken")
+    first, second = (
+        json.loads(ZipFile(path).read("manifest.json")) for path in (original, tmp_path / "copy.harken")
+    )
+    assert second["format_version"] == first["format_version"] == 1
+    assert not any("shape" in entry for entry in second["classes"])
+    assert model.digest.startswith(DIGESTS[sample.name])
+
+
+def test_a_survey_without_boxes_takes_new_parts_and_merges(tmp_path):
+    survey = shutil.copytree(STORED / "1-head" / "survey", tmp_path / "survey")
+    audio = shutil.copytree(STORED / "audio", tmp_path / "audio")
+    [was] = Survey(survey).scanned().values()
+    os.utime(next(audio.rglob("*.flac")), ns=(was.mtime_ns, was.mtime_ns))
+    write(audio / "marsh" / "20240502_050000.flac", scene(5, [(1, "hoot")]))
+    found = harken.scan(audio, model=survey / "model.harken", out=survey, workers=1)
+    assert found["high_hz"].notna().tolist() == [False, False, True]
+    assert found["verified"].tolist() == [True, False, False]
+    other = shutil.copytree(survey, tmp_path / "other")
+    harken.merge([survey, other], out=tmp_path / "merged")
+    pd.testing.assert_frame_equal(harken.export(tmp_path / "merged"), found)
+
+
+def test_a_verdict_on_a_whole_event_holds_for_its_box(tmp_path):
+    old = STORED / "1-head" / "survey"
+    harken.scan(STORED / "audio", model=old / "model.harken", out=tmp_path / "new", workers=1)
+    shutil.copy(old / "verdicts.sqlite", tmp_path / "new")
+    [call] = harken.export(tmp_path / "new", verified=True).itertuples()
+    assert call.label == "hoot"
+    assert call.end_s - call.start_s < 1.5
+    assert call.low_hz < call.high_hz < 2000

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
@@ -9,7 +10,8 @@ from harken.survey.boxes.leads import Lead
 from harken.survey.boxes.sounds import Sound, SoundFinder
 
 _AS_STRONG = 0.3  # A further sound is a call if it has this share of the strength of its event's best
-_WEAKEST = 0.6  # and no less than this
+_CLEAR = 1.2  # and no less than this
+_FAINT = 0.2  # A weaker sound may be no more than noise
 _OUTSIDE = 0.5  # What is left of a sound's strength outside the likely part of a lead
 _HELD = 0.5  # The share of a sound that must be in a lead, for it to be the one that was heard
 _TOUCHED = 0.2  # The share of a call that is enough to account for a lead
@@ -32,37 +34,57 @@ class Box(NamedTuple):
 _Span = TypeVar("_Span", Sound, Box)
 
 
+@dataclass
+class _Event:
+    """What has been made of an event so far."""
+
+    leads: Sequence[Lead]
+    strength: float = 0.0
+    """That of its best sound."""
+    boxes: list[Box] = field(default_factory=list)
+    empty: list[Lead] = field(default_factory=list)
+    """Leads in which nothing stands out."""
+
+
 def choose_calls(
     events: Sequence[Sequence[Lead]], sounds: Mapping[int, Sequence[Sound]], finder: SoundFinder
 ) -> list[Box]:
     """Boxes for one class's events, each given as its leads. `sounds` are each channel's, in order of time.
 
-    Every lead ends up with a box of at least its own score in it, so that nothing the model heard is lost.
-    That box is round its likeliest sound, or else is its own span. Other sounds are calls too only if they
-    are strong beside the event's best. Leads go from the best down, so a call has its best window's score.
+    Leads are taken from the best down, so a call has the score of the best window that holds it. An event
+    in which no sound is clear keeps to one box, which is its own span if nothing stands out at all.
     """
     boxes: list[Box] = []
-    best, empty = [0.0] * len(events), dict[int, list[Lead]]()
-    numbered = [(number, lead) for number, leads in enumerate(events) for lead in leads]
-    for number, lead in sorted(numbered, key=lambda entry: -entry[1].logit):
-        settled = bool(boxes and _within(boxes, lead, _TOUCHED))
+    begun = list(map(_Event, events))
+    every = [(lead, event) for event in begun for lead in event.leads]
+    for lead, event in sorted(every, key=lambda entry: -entry[0].logit):
         heard = _likeliest_first(_within(sounds.get(lead.channel, ()), lead, _HELD), lead)
-        for sound in heard if finder.shape else _bout_or_blend(heard):
-            best[number] = max(best[number], sound.strength)
-            if not settled or sound.strength >= max(_AS_STRONG * best[number], _WEAKEST):
-                start_s, end_s, own = sound.start_s, sound.end_s, events[number]
-                if end_s - start_s > finder.longest_s:  # It may run on into other events.
-                    start_s, end_s = max(start_s, own[0].start_s), min(end_s, own[-1].end_s)
-                settled |= _add(boxes, Box(lead.channel, start_s, end_s, *sound[2:4], lead.logit))
-        if not settled:
-            empty.setdefault(number, []).append(lead)
-    for leads in empty.values():
-        for box in _spans(leads, finder.band):
-            if not _add(boxes, box):  # Weaker leads found calls there, which take its score.
-                first = bisect_right(boxes, box.start_s, key=_END)
-                for at in range(first, bisect_left(boxes, box.end_s, key=_START)):
-                    boxes[at] = boxes[at]._replace(logit=max(boxes[at].logit, box.logit))
+        _follow(lead, event, heard if finder.shape else _bout_or_blend(heard), boxes, finder.longest_s)
+    for event in begun:
+        spans = _spans(event.empty, finder.band)
+        if event.strength < _FAINT and len(event.boxes) + len(spans) > 1:
+            _cover(boxes, _around([*event.boxes, *spans]))
+        else:
+            for span in spans:
+                if not _add(boxes, span):
+                    _cover(boxes, span)
     return boxes
+
+
+def _follow(lead: Lead, event: _Event, heard: list[Sound], boxes: list[Box], longest_s: float) -> None:
+    """Box a lead's likeliest sound, unless a call accounts for it already, and its other strong ones."""
+    settled = bool(boxes and _within(boxes, lead, _TOUCHED))
+    for sound in heard:
+        event.strength = max(event.strength, sound.strength)
+        if not settled or sound.strength >= max(_AS_STRONG * event.strength, _CLEAR):
+            start_s, end_s = sound.start_s, sound.end_s
+            if end_s - start_s > longest_s:  # It may run on into other events.
+                start_s, end_s = max(start_s, event.leads[0].start_s), min(end_s, event.leads[-1].end_s)
+            if _add(boxes, box := Box(lead.channel, start_s, end_s, *sound[2:4], lead.logit)):
+                event.boxes.append(box)
+                settled = True
+    if not settled:
+        event.empty.append(lead)
 
 
 def _within(spans: Sequence[_Span], lead: Lead, share: float) -> list[_Span]:
@@ -113,13 +135,25 @@ def _add(boxes: list[Box], box: Box) -> bool:
     return added
 
 
+def _cover(boxes: list[Box], box: Box) -> None:
+    """Put a box in its place in time, as one with any that it overlaps."""
+    covered = slice(bisect_right(boxes, box.start_s, key=_END), bisect_left(boxes, box.end_s, key=_START))
+    boxes[covered] = [_around([box, *boxes[covered]])]
+
+
+def _around(boxes: Sequence[Box]) -> Box:
+    """One box round several, with the channel and score of the best."""
+    _, starts_s, ends_s, lows_hz, highs_hz, _ = zip(*boxes, strict=True)
+    best = max(boxes, key=_LOGIT)
+    return Box(best.channel, min(starts_s), max(ends_s), min(lows_hz), max(highs_hz), best.logit)
+
+
 def _spans(leads: list[Lead], band: tuple[float, float]) -> list[Box]:
     """One box over each unbroken run of leads."""
     boxes: list[Box] = []
     for lead in sorted(leads, key=_START):
         box = Box(lead.channel, lead.start_s, lead.end_s, *band, lead.logit)
         if boxes and boxes[-1].end_s >= lead.start_s:
-            last = boxes.pop()
-            box = max(last, box, key=_LOGIT)._replace(start_s=last.start_s, end_s=max(last.end_s, lead.end_s))
+            box = _around([boxes.pop(), box])
         boxes.append(box)
     return boxes

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from math import ceil
+from math import ceil, nan
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,13 @@ from harken.model.model import Model
 from harken.survey.boxes.sketch import Sketcher
 from harken.survey.boxes.sounds import SoundFinder, rise_above_background
 
-_EXAMPLES, _ALL_EXAMPLES, _FEWEST = 24, 400, 4
-_MOST_WINDOWS = 6
-_LONGEST = 0.9
-_OF_THE_PEAK = 0.25
-_CLEAR_RISE = 0.3
+_MOST_EXAMPLES, _FEWEST_EXAMPLES, _ALL_EXAMPLES = 24, 4, 300
+_MOST_WINDOWS = 12  # In a longer recording without times, the clearest sound is seldom the call.
+_LONGEST = 0.9  # The quantile of the durations
+_OF_THE_PEAK = 0.25  # A band is the call's if it rises by this share of the most that any does
+_CLEAR_RISE = 0.3  # and that is at least this, in natural logs of power
+
+Band = tuple[float, float]
 
 
 def with_shapes(model: Model, labels: pd.DataFrame, durations_s: pd.Series) -> Model:
@@ -39,54 +41,54 @@ class _Examples:
         self, sketcher: Sketcher, labels: pd.DataFrame, durations_s: pd.Series, classes: int
     ) -> None:
         self._sketcher, self._durations_s = sketcher, durations_s
-        self._rows = labels[labels["state"] == PRESENT].sample(frac=1, random_state=0)
-        self._most = min(max(_ALL_EXAMPLES // max(classes, 1), _FEWEST), _EXAMPLES)
-        self._others: dict[str, Floats] = {}
+        rows = labels[labels["state"] == PRESENT].sample(frac=1, random_state=0)
+        self._rows = rows.assign(channel=rows["channel"].fillna(MIXED))
+        short = self._rows["path"].map(durations_s) <= _MOST_WINDOWS * sketcher.geometry.window_s
+        self._clips = self._rows[short].drop_duplicates(["path", "label"])
+        self._most = min(max(_ALL_EXAMPLES // max(classes, 1), _FEWEST_EXAMPLES), _MOST_EXAMPLES)
+        self._others: dict[str, list[Floats]] = {}
 
     def shape(self, name: str) -> CallShape | None:
-        rows = self._rows[self._rows["label"] == name]
-        timed = rows[rows["end_s"] > rows["start_s"]]
+        timed = self._rows[(self._rows["label"] == name) & (self._rows["end_s"] > self._rows["start_s"])]
         if not len(timed):
-            return self._of_clips(rows)
-        boxed = timed[timed["high_hz"] > timed["low_hz"]]
+            return self._of_clips(name)
         # Some tools write the whole band of the recording where nobody chose one.
         low_hz, high_hz = self._sketcher.edges_hz[[1, -2]]
-        boxed = boxed[(boxed["low_hz"] > low_hz) | (boxed["high_hz"] < high_hz)]
-        if len(boxed):
+        chosen = (timed["low_hz"] > low_hz) | (timed["high_hz"] < high_hz)
+        if len(boxed := timed[chosen & (timed["high_hz"] > timed["low_hz"])]):
             band = float(boxed["low_hz"].median()), float(boxed["high_hz"].median())
         else:
-            band = (
-                self._band([self._peaks(own) for own in self._rises(timed)], 0)
-                or self._sketcher.geometry.call_band()
-            )
+            band = self._band(self._rises(timed), 0) or self._sketcher.geometry.call_band()
         return _shape(band, (timed["end_s"] - timed["start_s"]).tolist())
 
-    def _of_clips(self, rows: pd.DataFrame) -> CallShape | None:
+    def _of_clips(self, name: str) -> CallShape | None:
         """The band in which this class's clips stand out more than others do, and their sounds in it."""
-        # Clips with the fewest other labels come first.
-        crowd = rows["path"].map(self._rows["path"].value_counts())
-        rises = self._rises(rows.iloc[np.argsort(crowd.to_numpy(), kind="stable")])
-        others = self._rows[~self._rows["path"].isin(rows["path"])].drop_duplicates("path")[:_EXAMPLES]
-        for at, path in enumerate(others["path"]):
-            if path not in self._others:
-                rise = self._rises(others[at : at + 1].assign(start_s=np.nan))
-                self._others[path] = (
-                    self._peaks(rise[0]) if rise else np.zeros(self._sketcher.bands, np.float32)
-                )
-        usual = np.median([self._others[path] for path in others["path"]], axis=0) / 2 if len(others) else 0
-        if not (band := self._band([self._peaks(rise) for rise in rises], usual)):
+        own = self._clips[self._clips["label"] == name]
+        crowd = own["path"].map(self._clips["path"].value_counts()).to_numpy()
+        rises = self._rises(own.iloc[np.argsort(crowd, kind="stable")].assign(start_s=nan))
+        if not rises or not (band := self._band(rises, self._usual_peaks(own["path"]))):
             return None
         finder = SoundFinder(self._sketcher, None, band)
-        clearest = [max(found, key=lambda s: s.strength) for rise in rises if (found := finder.find(rise, 0))]
+        found = (finder.find(rise, 0) for rise in rises)
+        clearest = [max(sounds, key=lambda sound: sound.strength) for sounds in found if sounds]
         return _shape(band, [sound.end_s - sound.start_s for sound in clearest]) if clearest else None
 
+    def _usual_peaks(self, apart_from: pd.Series) -> Floats:
+        """How high each band rises in most other clips."""
+        others = self._clips[~self._clips["path"].isin(apart_from)].drop_duplicates("path")[:_MOST_EXAMPLES]
+        for at, path in enumerate(others["path"]):
+            if path not in self._others:
+                self._others[path] = list(map(_peaks, self._rises(others[at : at + 1].assign(start_s=nan))))
+        peaks = [own for path in others["path"] for own in self._others[path]]
+        return np.asarray(np.median(peaks, axis=0) if peaks else 0, np.float32)
+
     def _rises(self, rows: pd.DataFrame) -> list[Floats]:
-        """How far each of some calls, or the start of each clip, rises above the audio around it."""
+        """How far each of the first few calls or clips rises above the audio around it."""
         sketcher, rises = self._sketcher, []
         geometry, column_s = sketcher.geometry, sketcher.column_s
         hop_s, size = geometry.front_end.hop_s, geometry.window_frames
-        columns = rows[["path", "start_s", "end_s"]].assign(channel=rows["channel"].fillna(MIXED))
-        for path, start_s, end_s, channel in columns[: self._most].itertuples(index=False):
+        examples = rows[["path", "start_s", "end_s", "channel"]][: self._most]
+        for path, start_s, end_s, channel in examples.itertuples(index=False):
             duration_s = float(self._durations_s[path])
             if not end_s > start_s:
                 start_s, end_s = 0, duration_s
@@ -101,20 +103,24 @@ class _Examples:
                     rises.append(rise)
         return rises
 
-    def _peaks(self, rise: Floats) -> Floats:
-        """How high each band rises, in its few highest columns."""
-        return np.asarray(np.sort(rise, axis=0)[-3:].mean(axis=0))
-
-    def _band(self, peaks: Sequence[Floats], usual: Floats | float) -> tuple[float, float] | None:
-        """From the lowest to the highest band that rises well in most examples."""
-        if not peaks or (rise := np.median(peaks, axis=0) - usual).max() < _CLEAR_RISE:
+    def _band(self, rises: Sequence[Floats], usual: Floats | float) -> Band | None:
+        """The bands that rise well in most examples, and one more on either side."""
+        if not rises:
             return None
-        bands = np.flatnonzero(rise >= _OF_THE_PEAK * rise.max())
-        return float(self._sketcher.edges_hz[bands[0]]), float(self._sketcher.edges_hz[bands[-1] + 1])
+        peaks = np.quantile(list(map(_peaks, rises)), 0.5, axis=0, method="lower") - usual
+        if peaks.max() < _CLEAR_RISE:
+            return None
+        bands = np.flatnonzero(peaks >= _OF_THE_PEAK * peaks.max())
+        low_hz, high_hz = self._sketcher.edges_hz.take([bands[0] - 1, bands[-1] + 2], mode="clip").tolist()
+        return low_hz, high_hz
 
 
-def _shape(band: tuple[float, float], durations_s: Sequence[float]) -> CallShape:
-    values = (*band, *np.quantile(durations_s, [0.5, _LONGEST]))
-    return CallShape(
-        **{name: float(f"{value:.6g}") for name, value in zip(CallShape.model_fields, values, strict=True)}
-    )
+def _peaks(rise: Floats) -> Floats:
+    """How high each band rises, in its few highest columns."""
+    return np.asarray(np.sort(rise, axis=0)[-3:].mean(axis=0))
+
+
+def _shape(band: Band, durations_s: Sequence[float]) -> CallShape:
+    values = *band, *np.quantile(durations_s, [0.5, _LONGEST])
+    low_hz, high_hz, duration_s, longest_s = (float(f"{value:.6g}") for value in values)
+    return CallShape(low_hz=low_hz, high_hz=high_hz, duration_s=duration_s, longest_s=longest_s)

@@ -19,7 +19,7 @@ Sketch = NDArray[np.uint8]
 STEP = 0.2
 """In natural logs of power, which is about 0.9 dB."""
 
-_COLUMNS, _BANDS = 128, 64
+_COLUMNS, _BANDS = 96, 64
 _MARGIN_FRAMES = 4  # Read on either side of a window, so that its ends come out as in a scan
 _IN_MEMORY_BYTES = 8 << 20
 
@@ -32,10 +32,11 @@ class Sketcher:
         if isinstance(front_end, Mel):
             self._mel = front_end
         else:
-            column_s = 2 ** max(round(log2(geometry.window_s * front_end.sample_rate / _COLUMNS)), 4)
-            column_s /= front_end.sample_rate
-            low_hz, high_hz = geometry.call_band()
-            self._mel = Mel(max(low_hz, 0.5 / column_s), high_hz, high_hz / 12, _BANDS, column_s, column_s)
+            # Frames have a little audio between them, which keeps a sketch's cost small beside the network's.
+            rate, (low_hz, high_hz) = front_end.sample_rate, geometry.call_band()
+            step = max(int(geometry.window_s * rate / _COLUMNS + 1e-6), 16)
+            frame_s = 2 ** int(log2(step)) / rate
+            self._mel = Mel(max(low_hz, 0.5 / frame_s), high_hz, high_hz / 12, _BANDS, frame_s, step / rate)
         self.column_s, self.bands = self._mel.hop_s, self._mel.bands
         self.columns = max(int(geometry.window_s / self.column_s + 1e-6), 1)
         points_hz = self._mel.edges_hz()

@@ -42,7 +42,10 @@ class Names:
         ).astype(log.dtypes)
 
     def _grown(self, judged: set[tuple[str, str, int]]) -> set[tuple[str, str]]:
-        """The files that were still being recorded or copied. Another recording has other events."""
+        """The files that were still being recorded or copied. Another recording has other events.
+
+        A box need only overlap its old self, since more audio changes the background that it is drawn on.
+        """
         larger = {
             (name, fingerprint)
             for name, fingerprint, size in judged
@@ -54,12 +57,15 @@ class Names:
             return larger
         replaced = query(
             self._survey,
-            f"""WITH marks AS (SELECT path, part, (channel, label, start_s, round(score, 3)) AS mark
+            f"""WITH marks AS (SELECT path, part, start_s, end_s, (channel, label, round(score, 3)) AS mark
                                FROM events SEMI JOIN larger USING (path)),
-                     now AS (SELECT path, mark, true AS found FROM marks JOIN {LATEST} USING (path, part))
-                SELECT path, fingerprint
-                FROM marks JOIN files USING (path, part) LEFT JOIN now USING (path, mark)
-                GROUP BY ALL HAVING 2 * count(found) < count(*)""",
+                     now AS (SELECT * FROM marks JOIN {LATEST} USING (path, part)),
+                     was AS (SELECT path, part, EXISTS (
+                                 FROM now WHERE now.path = marks.path AND now.mark = marks.mark
+                                     AND now.start_s < marks.end_s AND marks.start_s < now.end_s
+                             ) AS found FROM marks)
+                SELECT path, fingerprint FROM was JOIN files USING (path, part)
+                GROUP BY ALL HAVING 2 * count_if(found) < count(*)""",
             larger=pd.DataFrame(larger, columns=["path", "fingerprint"]),
         )
         return larger - set(replaced.itertuples(index=False, name=None))

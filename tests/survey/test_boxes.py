@@ -1,0 +1,136 @@
+"""Boxes, with a stand-in for a head whose scores each test sets."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sounds import write
+
+from harken.audio.recording import Recording
+from harken.features.mel import Mel
+from harken.features.waveform import Waveform
+from harken.features.windows import cut_windows
+from harken.labels.labelled import load_labelled
+from harken.model.calibration import probability
+from harken.model.engine import Scored
+from harken.model.listen import Listening
+from harken.model.manifest import CallShape, Class, Geometry, Manifest
+from harken.model.model import Model
+from harken.survey.boxes import sketch
+from harken.survey.boxes.boxer import Boxer
+from harken.survey.boxes.shapes import with_shapes
+from harken.survey.work.findings import Findings
+
+RATE = 16_000
+OWL = CallShape(low_hz=850, high_hz=1150, duration_s=0.7, longest_s=0.8)
+SAMPLES = Geometry(front_end=Waveform(0, 4000, RATE, 320), window_frames=150, step_frames=75)
+PICTURE = Geometry(front_end=Mel(50, 8000, 1000, 64, 0.032, 0.02), window_frames=150, step_frames=75)
+
+each_front_end = pytest.mark.parametrize("geometry", [SAMPLES, PICTURE], ids=["samples", "picture"])
+
+
+def audio(seconds, owls=(), others=(), seed=0):
+    """An owl's call is two notes at 1 kHz, and lasts 0.7 s. The other sound is louder, at 4 kHz."""
+    samples = np.random.default_rng(seed).normal(0, 0.01, round(seconds * RATE))
+    notes = [(at + delay, 0.25, 1000, 0.05) for at in owls for delay in (0, 0.45)]
+    for start_s, length_s, hz, level in notes + [(at, 0.5, 4000, 0.5) for at in others]:
+        times = np.arange(round(length_s * RATE)) / RATE
+        fade = np.minimum(np.minimum(times, times[::-1]) / 0.02, 1)
+        samples[round(start_s * RATE) :][: len(times)] += level * fade * np.sin(2 * np.pi * hz * times)
+    return samples
+
+
+def hearing(*owls, logits=None):
+    """The logit of a window from its start: high if it holds the middle of one of these calls."""
+    heard = list(zip(owls, logits or [4.0] * len(owls), strict=True))
+    return lambda at: max((logit for call, logit in heard if at <= call + 0.35 < at + 3), default=-6.0)
+
+
+def boxes(path, logit_at, shape=OWL, geometry=SAMPLES, block_frames=1 << 20):
+    manifest = Manifest(geometry=geometry, classes=[Class(name="owl", shape=shape)])
+    engine = SimpleNamespace(geometry=geometry, slots=30, places=False, classes=["owl"])
+    findings, front_end = Findings(engine, "a", 0.01, Boxer(manifest)), geometry.front_end
+    with Recording(path) as recording:
+        listening = Listening(recording, "best")
+        frames = listening.frames(front_end, block_frames=block_frames)
+        for starts, windows in cut_windows(frames, 150, 75, front_end.silence):
+            logits = np.array([logit_at(start * 0.02) for start in starts], np.float32)[None, :, None]
+            scored = Scored(starts, logits, np.zeros((1, len(starts), 30, 1), np.float32))
+            findings.keep(findings.select(scored, windows))
+    columns = ["channel", "start_s", "end_s", "low_hz", "high_hz", "label", "score"]
+    return pd.DataFrame(findings.finish(listening, apart=False)[0], columns=columns)
+
+
+def assert_round(found, owls):
+    assert found["start_s"].tolist() == pytest.approx(owls, abs=0.1)
+    assert found["end_s"].tolist() == pytest.approx([at + 0.7 for at in owls], abs=0.1)
+    assert found["low_hz"].between(800, 990).all()
+    assert found["high_hz"].between(1010, 1200).all()
+
+
+@each_front_end
+@pytest.mark.parametrize("shape", [OWL, None], ids=["shape", "no shape"])
+def test_a_bout_is_a_box_a_call_with_its_notes_together(geometry, shape, tmp_path):
+    owls = [3.2, 5.5, 7.9, 10.1]
+    assert_round(
+        boxes(write(tmp_path / "a.wav", audio(15, owls), RATE), hearing(*owls), shape, geometry), owls
+    )
+
+
+def test_each_call_has_the_score_of_the_best_window_that_holds_it(tmp_path):
+    owls, logits = [3.4, 6.4, 9.4], [2.5, 4.0, 3.0]
+    found = boxes(write(tmp_path / "a.wav", audio(15, owls), RATE), hearing(*owls, logits=logits))
+    assert found["score"].tolist() == pytest.approx(probability(logits))
+
+
+@each_front_end
+def test_the_box_goes_round_the_class_and_not_a_louder_neighbour(geometry, tmp_path):
+    path = write(tmp_path / "a.wav", audio(12, [5.0], others=[4.1, 5.4, 6.3]), RATE)
+    assert_round(boxes(path, hearing(5.0), OWL, geometry), [5.0])
+    # Without a shape, either sound could be the one that was heard.
+    [blend] = boxes(path, hearing(5.0), None, geometry).itertuples()
+    assert blend.start_s < 5.0 < 5.7 < blend.end_s
+
+
+@each_front_end
+def test_a_long_false_alarm_in_plain_noise_stays_one_event(geometry, tmp_path):
+    path = write(tmp_path / "a.wav", audio(30), RATE)
+    for shape, band in (OWL, [850, 1150]), (None, list(geometry.call_band())):
+        found = boxes(path, lambda at: 3.0 if 6 <= at <= 18 else -6.0, shape, geometry)
+        assert found[["start_s", "end_s", "low_hz", "high_hz"]].to_numpy().tolist() == [
+            pytest.approx([6.7, 20.3, *band])
+        ]
+
+
+def test_a_long_bout_is_the_same_in_any_blocks_and_from_disk(tmp_path, monkeypatch):
+    owls = np.arange(1, 115, 2.3).tolist()
+    path = write(tmp_path / "a.wav", audio(118, owls), RATE)
+    assert_round(found := boxes(path, hearing(*owls)), owls)
+    monkeypatch.setattr(sketch, "_IN_MEMORY_BYTES", 1000)
+    pd.testing.assert_frame_equal(boxes(path, hearing(*owls), block_frames=20_011), found, check_exact=True)
+
+
+def test_digital_silence_is_no_background_and_holds_no_box(tmp_path):
+    samples = audio(12, [5.0])
+    samples[: 4 * RATE] = samples[7 * RATE :] = 0
+    assert_round(boxes(write(tmp_path / "a.wav", samples, RATE), hearing(5.0)), [5.0])
+
+
+@pytest.mark.parametrize("known", [4, 2, 0], ids=["boxes", "times", "clips"])
+def test_a_shape_is_learnt_from_any_kind_of_label(known, tmp_path):
+    rows = []
+    for seed in range(6):
+        owls = [1 + 0.3 * seed] * (seed < 3)
+        path = str(write(tmp_path / f"{seed}.wav", audio(6, owls, [4.0] * (seed > 0), seed), RATE))
+        sides = [{"start_s": at, "end_s": at + 0.7, "low_hz": 850, "high_hz": 1150} for at in owls] or [{}]
+        rows.append({"path": path, "label": "owl" * len(owls), **dict(list(sides[0].items())[:known])})
+    data = load_labelled(pd.DataFrame(rows), audio=None, label_column=None)
+    model = Model(Manifest(geometry=SAMPLES, classes=[Class(name="owl"), Class(name="unheard")]), b"")
+    shaped = with_shapes(model, data.labels, data.facts["duration_s"])
+    owl, unheard = (entry.shape for entry in shaped.manifest.classes)
+    assert (owl.low_hz, owl.high_hz, owl.duration_s) == pytest.approx((850, 1150, 0.7), rel=0.15)
+    assert unheard is None
+    assert shaped.digest == model.digest
+    shaped.save(tmp_path / "owl.harken")
+    assert Model.load(tmp_path / "owl.harken").manifest == shaped.manifest
