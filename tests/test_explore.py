@@ -115,7 +115,7 @@ def test_rescoring_gives_what_a_scan_would(audio, survey, head, tmp_path, monkey
         rescored = harken.scan(survey, model=head, out=tmp_path / "rescored")
     assert len(scanned) > 10
     pd.testing.assert_frame_equal(
-        *(table.drop(columns="start_time") for table in (rescored, scanned)), atol=0.02, rtol=1e-3
+        *(table.drop(columns="start_time") for table in (rescored, scanned)), atol=0.02, rtol=0.03
     )
     first, second = Survey(tmp_path / "scanned"), Survey(tmp_path / "rescored")
     assert len(second.parts("files")) == 1

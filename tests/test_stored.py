@@ -46,7 +46,10 @@ def test_stored_verdicts_priors_and_embeddings_still_serve(tmp_path):
     assert harken.export(survey, verified=True)["label"].tolist() == ["hoot"]
     model = harken.Model.load(survey / "model.harken")
     assert list(model.manifest.priors.counts) == ["elevation"]
-    assert harken.scan(survey, model=model, out=tmp_path / "again")["label"].tolist() == ["hoot", "trill"]
+    found = harken.scan(survey, model=model, out=tmp_path / "again")
+    # The recording is not where it was scanned, so the boxes are the events' spans.
+    assert found[["label", "start_s", "end_s"]].to_numpy().tolist() == [["hoot", 0, 2.5], ["trill", 2.5, 5]]
+    assert found["high_hz"].notna().all()
 
 
 @each_sample

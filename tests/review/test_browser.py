@@ -96,7 +96,7 @@ def test_review_by_keyboard_kill_restart_and_retrain(page, survey, scanned, clip
     options = "--with", clips, "--encoder", survey / "model.harken", "--out", tmp_path / "new.harken"
     result = run(capsys, "train", survey, *options)
     assert result.code == 0, result.err
-    assert re.search(r"Learnt from \d+ verdicts and 90 first labels", result.out)
+    assert re.search(r"Learnt from \d+ of 60 verdicts.* 90 first labels", result.out)
 
 
 def test_every_key(page, survey):
@@ -127,7 +127,8 @@ def test_every_key(page, survey):
         named, nudged, dragged = harken.export(survey, what="verdicts").itertuples()
         assert (named.verdict, named.relabel) == ("rejected", "tiny bunny")
         assert nudged.box_start_s < nudged.start_s < nudged.box_end_s == nudged.end_s
-        assert nudged.low_hz < dragged.low_hz < nudged.high_hz < dragged.high_hz
+        assert 200 < nudged.low_hz < nudged.high_hz < 2000  # It began as the scan's box round a hoot.
+        assert (dragged.low_hz, dragged.high_hz) == pytest.approx((4030, 8000), rel=0.02)
 
         # The next page's pictures are fetched before it is asked for.
         if len({url for url in asked if "picture/" in url}) < 30:
