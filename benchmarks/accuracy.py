@@ -1,6 +1,6 @@
 """Accuracy of the default `compact` recipe, through the command line, on audio that it did not train on.
 
-python benchmarks/accuracy.py DATA [whale] [events] [animals]
+python benchmarks/accuracy.py DATA [whale] [events] [recorders] [animals]
 """
 
 import argparse
@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import soundfile
+from scipy.signal import lfilter
 from sklearn.metrics import roc_auc_score
 
 import harken
@@ -65,16 +66,47 @@ def whale_peer(data: Path, work: Path, peer: Path) -> None:
 def events(data: Path, work: Path, seed: int) -> None:
     took = train(read(data / "whale-clips"), model := work / "whale.harken", seed)
     calls = pd.read_csv(data / "whale-long" / "events.csv")
-    with tempfile.TemporaryDirectory() as survey:
-        harken.scan(data / "whale-long", model=model, out=survey)
-        found = harken.export(survey, threshold=0.01).sort_values("score", ascending=False)
+    found = _scan(data / "whale-long", model)
     hit = match_events(found, calls, tolerance_s=1)
-    precision = hit.cumsum() / np.arange(1, len(hit) + 1)
-    print(f"whale-long: event AP {precision[hit].sum() / len(calls):.3f}, {took}")
+    print(f"whale-long: event AP {_average_precision(hit, len(calls)):.3f}, {took}")
     kept = (found["score"] >= harken.Model.load(model).thresholds["upcall"]).to_numpy()
     longest_s = (found["end_s"] - found["start_s"])[kept].max()
     print(f"  at its threshold: {hit[kept].sum()} of {len(calls)} calls, {(~hit[kept]).sum()} false alarms")
     print(f"  longest event {longest_s:.2f} s")
+
+
+def recorders(data: Path, work: Path, seed: int) -> None:
+    """`whale-long` as one survey by three recorders, whose responses differ by 6 dB an octave."""
+    train(read(data / "whale-clips"), model := work / "whale.harken", seed)
+    filters = {"plain": ([1], [1]), "bright": ([1, -1], [1]), "dull": ([0.02], [1, -0.98])}
+    calls = pd.read_csv(data / "whale-long" / "events.csv")
+    calls = pd.concat(calls.assign(path=calls["path"].str.replace("audio", name)) for name in filters)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, coefficients in filters.items():
+            Path(folder, name).mkdir()
+            for path in (data / "whale-long" / "audio").iterdir():
+                samples, rate = soundfile.read(path)
+                soundfile.write(
+                    Path(folder, name, path.name), lfilter(*coefficients, samples), rate, "PCM_24"
+                )
+        found = _scan(Path(folder), model)
+    hit = match_events(found, calls, tolerance_s=1)
+    print(f"whale-long by three recorders: event AP {_average_precision(hit, len(calls)):.3f}")
+    kept = (found["score"] >= harken.Model.load(model).thresholds["upcall"]).to_numpy()
+    for name in filters:
+        own = hit[kept & found["path"].str.startswith(name).to_numpy()]
+        print(f"  {name}, at its threshold: {own.sum()} calls, {(~own).sum()} false alarms")
+
+
+def _scan(audio: Path, model: Path) -> pd.DataFrame:
+    """All detections, the best first."""
+    with tempfile.TemporaryDirectory() as survey:
+        harken.scan(audio, model=model, out=survey)
+        return harken.export(survey, threshold=0.01).sort_values("score", ascending=False)
+
+
+def _average_precision(hit: np.ndarray, calls: int) -> float:
+    return (hit.cumsum() / np.arange(1, len(hit) + 1))[hit].sum() / calls
 
 
 def animals(data: Path, work: Path, seed: int) -> None:
@@ -100,7 +132,7 @@ def _write_noise(folder: Path, rate: int = 48_000) -> None:
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (whale, events, animals)}
+    tasks = {task.__name__: task for task in (whale, events, recorders, animals)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds whale-clips, whale-long and esc")
     parser.add_argument("tasks", nargs="*", default=list(tasks))
