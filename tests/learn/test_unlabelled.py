@@ -16,6 +16,8 @@ from harken.labels.labelled import load_labelled
 from harken.labels.truth import ALL, Mark, Take, Truth, make_takes
 from harken.labels.unlabelled import Unlabelled
 from harken.learn import corpus, supervised
+from harken.learn.sampler import Sampler
+from harken.learn.segments import find_segments
 from harken.learn.train import train_network
 from harken.metrics.events import match_events
 from harken.model.manifest import Geometry
@@ -102,6 +104,30 @@ def test_only_the_gaps_between_timed_calls_of_a_class_are_in_doubt(tmp_path):
         truth = stored.truth(each_second, np.ones(len(frames), bool))
     assert truth[..., 0].tolist() == [[3, 1, 0, 1], [0, 0, 0, 0], [3, 0, 0, 0]]
     assert not truth[..., 1].any()
+
+
+def test_a_sound_stays_set_aside_until_it_scores_as_the_background_does(tmp_path):
+    tone = 0.5 * np.sin(2 * np.pi * 2000 * np.arange(RATE // 2) / RATE)
+    samples = scene(12) / 100
+    samples[6 * RATE : 6 * RATE + len(tone)] += tone
+    path, recipe, rng = str(write(tmp_path / "a.wav", samples)), load_recipe(SMALL), np.random.default_rng(0)
+    take = Take(path, None, [Mark(0, 1, 0, Truth.PRESENT)], True)
+    with DiskRows(tmp_path, (16,), np.float32) as frames:
+        stored = corpus.Corpus([take], 1, GEOMETRY, frames, measure([path]), rng)
+        first, second = (Sampler(stored, [0], recipe, find_segments(stored, recipe.segments)) for _ in "ab")
+
+        def taught_as_background(sampler, logit):
+            def locate(windows):
+                activity = np.where(windows.reshape(len(windows), 5, -1, 1).max(axis=2) > -14, logit, -6.0)
+                return activity.max(axis=1), activity
+
+            sampler.rescore(locate, 1000, rng)
+            windows = sampler.draw_from(np.ones(200, np.int64), rng)
+            return bool(np.any(windows.frames[windows.target[:, 0] == Truth.ABSENT] > -14))
+
+        assert [taught_as_background(first, logit) for logit in (-2, 1, -2)] == [True, False, False]
+        second.take_over(first)
+        assert [taught_as_background(second, logit) for logit in (-2, -5.5)] == [False, True]
 
 
 def test_the_sample_is_bounded_and_must_hold_sound(tmp_path, monkeypatch):

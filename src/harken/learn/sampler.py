@@ -23,6 +23,7 @@ CALL_LOGIT = 0.0
 
 _RESCORED = 1500
 _PARTS = 16  # Of a window, each of which can be set aside
+_STANDS_OUT = 1.0  # In logits
 _MOST_BELIEF = 0.2  # In unverified background, whose hardest windows may be faint calls
 _MOST_BACKGROUND = 0.5
 _UNLABELLED_WEIGHT = 2  # Times that of the labelled background
@@ -43,7 +44,7 @@ class Sampler:
     """Draws from some takes of a corpus. `segments` marks the corpus's frames as signal or noise.
 
     It also draws the corpus's unlabelled audio, as background. That, and the audio between timed calls,
-    is unverified: the parts that are `alike` to calls are left untaught until the next `rescore`.
+    is unverified: the parts that are `alike` to calls are left untaught, as `rescore` decides.
     """
 
     def __init__(
@@ -129,20 +130,33 @@ class Sampler:
     ) -> None:
         """Let the network say where in long recordings and unlabelled audio it hears something."""
         chosen = np.sort(rng.permutation(self._uncertain)[: min(most, _RESCORED)])
-        beliefs, alike, classes = self.beliefs, self.alike.copy(), self._corpus.classes
-        for some in np.array_split(chosen, len(chosen) // 64 + 1) if len(chosen) else []:
-            places = self._places[some]
-            rows = self._window_rows(places)
-            logits, activity = locate(self._corpus.frames[rows])
-            doubted = self._corpus.assumed(rows).any(axis=1) & self._unverified[some, None]
-            called = doubted & (logits > CALL_LOGIT)
-            alike[some] = _call_parts(activity, called)
-            scores = probability(logits) * ~called
-            own = scores[np.arange(len(some)), np.minimum(places["pool"], classes - 1)]
-            heard = np.where(places["pool"] < classes, own**3 + 1e-4, 0.05 + scores.max(axis=1))
-            heard = np.where(self._unverified[some], np.minimum(heard, _MOST_BELIEF), heard)
-            beliefs[some] = np.sqrt(beliefs[some] * heard)
+        if not len(chosen):
+            return
+        places, unverified, classes = self._places[chosen], self._unverified[chosen], self._corpus.classes
+        parts = []
+        for rows in np.array_split(self._window_rows(places), len(chosen) // 64 + 1):
+            parts.append((*locate(self._corpus.frames[rows]), self._corpus.assumed(rows).any(axis=1)))
+        logits, activity, assumed = map(np.concatenate, zip(*parts, strict=True))
+        beliefs, alike = self.beliefs, self.alike.copy()
+        called = _like_calls(
+            np.where(assumed & unverified[:, None], logits, -np.inf), alike[chosen].any(axis=1)
+        )
+        alike[chosen] = _call_parts(activity, called)
+
+        scores = probability(logits) * ~called
+        own = scores[np.arange(len(chosen)), np.minimum(places["pool"], classes - 1)]
+        heard = np.where(places["pool"] < classes, own**3 + 1e-4, 0.05 + scores.max(axis=1))
+        heard = np.where(unverified, np.minimum(heard, _MOST_BELIEF), heard)
+        beliefs[chosen] = np.sqrt(beliefs[chosen] * heard)
         self.believe(beliefs)
+        self.set_aside(alike)
+
+    def take_over(self, earlier: "Sampler") -> None:
+        """Set aside the audio that another sampler of the same corpus has."""
+        alike = np.zeros_like(self.alike)
+        middles = (2 * np.arange(_PARTS) + 1) * self._window // (2 * _PARTS)
+        for some in np.array_split(np.flatnonzero(self._unverified), self.unverified // _RESCORED + 1):
+            alike[some] = earlier._aside[self._window_rows(self._places[some])[:, middles]]
         self.set_aside(alike)
 
     def draw(self, count: int, rng: np.random.Generator) -> Windows:
@@ -231,6 +245,20 @@ class Sampler:
         frames = np.floor(positions).astype(np.int64)
         inside = (frames >= 0) & (frames < self._lengths[takes, None])
         return np.where(inside, frames + self._corpus.bounds[takes, None], -1)
+
+
+def _like_calls(logits: Floats, before: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which [window, class] to set aside. Logits are -inf where there is no doubt.
+
+    A window that was set aside `before` stays so while it stands out from the typical one. Otherwise each
+    call that slipped back would be taught as background, and would pull the scores of the rest down after it.
+    """
+    best = logits.max(axis=1, keepdims=True)
+    doubted = best[np.isfinite(best)]
+    typical = float(np.median(doubted)) if len(doubted) else np.inf
+    return np.asarray(
+        (logits > CALL_LOGIT) | (before[:, None] & (logits == best) & (best > typical + _STANDS_OUT))
+    )
 
 
 def _call_parts(activity: Floats, called: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -68,6 +68,7 @@ class Supervised(Lesson):
 
     def moved_to(self, sampler: Sampler, network: Network, rng: np.random.Generator) -> Self:
         """The same lesson on other audio, in which the sounds like calls are set aside from the start."""
+        sampler.take_over(self.sampler)
         sampler.rescore(network.locate, sampler.unverified, rng)
         return replace(self, sampler=sampler)
 

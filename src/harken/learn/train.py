@@ -44,7 +44,7 @@ from harken.recipes.geometry import choose_geometry
 from harken.recipes.schema import Recipe, Schedule
 
 _MOST_HELD_OUT = 1200
-_MOST_CALLS = 0.5  # Of the unlabelled audio's windows
+_MOST_CALLS = 0.45  # Of the unlabelled audio's windows
 _REFIT_STEPS = 0.75  # Of the first stage
 
 
