@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
 import harken
+from harken.encoders.shelf import get
 from harken.heads.listener import Listener
 from harken.labels.facts import measure
 from harken.labels.truth import Take
@@ -44,9 +46,15 @@ def head(rows: pd.DataFrame, work: Path, name: str) -> harken.Model:
     return harken.train(rows, encoder=BIRDNET, out=work / f"{name}.harken", overwrite=True)
 
 
+@cache
+def birdnet() -> harken.Model:
+    return get(BIRDNET)
+
+
 def cached_scores(model: harken.Model, rows: pd.DataFrame) -> pd.DataFrame:
     """What `predict` gives, from the cache of features, because the curves score each clip many times."""
-    listener = Listener(model, measure(rows["path"].tolist()))
+    encoder = birdnet().changed(geometry=model.manifest.geometry)
+    listener = Listener(encoder, measure(rows["path"].tolist()))
     slopes, offsets = np.array([(entry.slope, entry.offset) for entry in model.manifest.classes]).T
     heard = (
         np.concatenate([part["features"][0] for part in listener.whole(Take(path, None, [], False))])
