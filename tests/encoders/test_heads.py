@@ -9,13 +9,12 @@ import pytest
 import soundfile
 import soxr
 from pretrained import plain_onnx
-from sklearn.linear_model import Ridge
+from sklearn import linear_model
 from sounds import NAMES, class_folders, run, scene, survey_audio, write
 
 import harken
 from harken.augment.noise import plain_noise
-from harken.heads.examples import Bag
-from harken.heads.ridge import fit_ridge
+from harken.heads.ridge import Ridge
 from harken.metrics.events import match_events
 from harken.model.manifest import Encoding
 from harken.model.network import Network
@@ -41,13 +40,11 @@ def test_ridge_leaves_unknown_targets_out():
             rng.normal(size=(count, 50)).astype(np.float32),
             rng.integers(-1, 2, (count, 3)).astype(np.int8),
         )
-        (head,) = fit_ridge(
-            rows, [Bag(0, np.zeros(1), target) for target in targets], Encoding(blocks=[50]), [0.2]
-        )
+        head = Ridge(rows, np.ones(count, np.float32), Encoding(blocks=[50])).fit(targets, 0.2)
         centred = rows - rows.mean(axis=0)
         design = np.column_stack([centred / np.sqrt(centred.var(axis=0).sum()), np.ones(count)])
         for own, target in zip(head(rows).T, targets.T, strict=True):
-            exact = Ridge(0.2, fit_intercept=False).fit(design[target >= 0], target[target >= 0])
+            exact = linear_model.Ridge(0.2, fit_intercept=False).fit(design[target >= 0], target[target >= 0])
             np.testing.assert_allclose(own, exact.predict(design), atol=0.02)
 
 

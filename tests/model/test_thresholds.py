@@ -6,17 +6,18 @@ import pytest
 from harken import UsageError
 from harken.metrics.trials import Trials
 from harken.model.assess import Assessment
-from harken.model.calibration import fit_calibration, probability
+from harken.model.background import RATES, SurveyScores
+from harken.model.calibration import fit_calibration, logit, probability
 from harken.model.evidence import Evidence
 from harken.model.thresholds import Goal, choose_thresholds
 
 
-def evidence(count, rng, *, noise=0.001, picked=0):
+def evidence(count, rng, *, noise=0.001):
     """As many calls as not, with logits of N(2, 2) and N(-2, 2), in clips of 3.6 s."""
     truth = np.repeat([1, 0], count).astype(np.int8)[:, None]
     scores = probability(rng.normal(4 * truth - 2, 2))
     background = -np.sort(-scores[count:], axis=0)
-    return Evidence(scores, truth, background, np.array([3.6 * count]), np.array([picked]), np.array([noise]))
+    return Evidence(scores, truth, background, np.array([3.6 * count]), np.array([noise]))
 
 
 def test_the_default_allows_ten_false_alarms_an_hour():
@@ -26,23 +27,58 @@ def test_the_default_allows_ten_false_alarms_an_hour():
     assert "most held-out calls are missed" in choice.caveat
 
 
-def test_picked_clips_are_excused_unless_a_rate_is_asked_for():
-    held_out = evidence(2000, np.random.default_rng(0), picked=2000)
-    for goal, alarms in (Goal(), 80), (Goal(false_alarms=10), 20):
-        [choice] = choose_thresholds(held_out, goal)
-        assert np.sum(held_out.background >= choice.threshold) == pytest.approx(alarms - 1, abs=1)
-        assert ("3% of its short clips" in goal.describe(held_out)) == (alarms == 80)
+def test_short_clips_are_not_excused():
+    held_out = replace(evidence(2000, np.random.default_rng(0)), is_picked=np.ones((2000, 1), bool))
+    [choice] = choose_thresholds(held_out, Goal())
+    assert np.sum(held_out.background >= choice.threshold) <= 20
 
 
-def test_short_clips_excuse_no_false_alarm_in_a_long_recording():
+@pytest.mark.parametrize("count", [20, 2000])
+def test_the_same_calls_pass_whatever_share_of_the_labels_they_are(count):
+    """Calibration adds the log odds of that share to every logit."""
+    held_out, passed = evidence(count, np.random.default_rng(0), noise=1e-9), []
+    for shift in -6, 0, 3:
+        moved = {
+            name: probability(logit(getattr(held_out, name)) + shift) for name in ("scores", "background")
+        }
+        [choice] = choose_thresholds(replace(held_out, **moved), Goal())
+        passed.append(int(np.sum(moved["scores"] >= choice.threshold)))
+    assert len(set(passed)) == 1
+
+
+def survey(share, rng, *, calls=9.0):
+    """Ten hours of windows at a step of 1.5 s, with normal background, and which of them hold a call."""
+    called = rng.random(24_000) < share
+    logits = (rng.normal(size=len(called)) * 2 - 5 + 2 * calls * called).astype(np.float32)[:, None]
+    return SurveyScores.join([(own, 15.0) for own in np.split(logits, 2400)], 1.5), called
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.1, 0.33])
+def test_a_survey_gives_its_false_alarms_however_many_calls_it_holds(share):
+    scores, called = survey(share, np.random.default_rng(0))
+    thresholds = scores.thresholds(np.ones(1), None, np.zeros(1))[:, 0]
+    for rate in 10, 100:
+        alarms = np.sum(scores.logits[~called, 0] >= thresholds[np.isclose(RATES, rate)])
+        assert alarms / (10 * (1 - share)) == pytest.approx(rate, rel=0.3)
+
+
+def test_a_threshold_is_never_higher_than_the_whole_sample_needs():
+    scores, _ = survey(0, np.random.default_rng(0))
+    thresholds = scores.thresholds(np.zeros(1), None, np.zeros(1))  # As for a far heavier tail
+    assert scores.detections_per_hour(thresholds[np.isclose(RATES, 10)][0]) == pytest.approx(10, abs=0.2)
+
+
+def test_false_alarms_in_a_long_recording_overrule_the_survey():
     """An hour of background with 60 loud moments, beside an hour of quiet clips."""
     logits = np.concatenate([np.linspace(5, 2, 60), np.full(1940, -9)]).astype(np.float32)[:, None]
     takes, seconds = np.append(np.zeros(1000, int), np.arange(1, 1001)), np.full(2000, 3.6)
     empty = Trials(logits, np.zeros((2000, 1), np.int8), takes, seconds, seconds, seconds)
     calls = replace(empty, logits=logits * 0 + 9, truth=empty.truth + 1)
     held_out = Assessment(Trials.join([empty, calls]), empty).evidence(np.zeros(1)).narrowed([0])
-    [choice] = choose_thresholds(held_out, Goal())
-    assert 19 <= np.sum(probability(logits) >= choice.threshold) <= 20
+    sampled = replace(held_out, expected=np.full((len(RATES), 1), 0.5), sampled_s=np.array([3600.0]))
+    for known in held_out, sampled:
+        [choice] = choose_thresholds(known, Goal())
+        assert 19 <= np.sum(probability(logits) >= choice.threshold) <= 20
 
 
 def test_the_default_stays_above_plain_noise():

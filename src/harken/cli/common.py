@@ -1,8 +1,5 @@
 """Options and closing lines that several commands share."""
 
-import os
-import shlex
-import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +7,7 @@ from typing import Annotated
 import typer
 
 from harken.errors import UsageError
+from harken.wording import command
 
 SOME_FILES_FAILED = 3
 
@@ -82,6 +80,5 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def show_next(*arguments: object) -> None:
-    """Print the command to run next, quoted so that it can be pasted into this system's shell."""
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    typer.echo(f"Next: {join(['harken', *map(str, arguments)])}")
+    """Print the command to run next."""
+    typer.echo(f"Next: {command(*arguments)}")

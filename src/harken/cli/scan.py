@@ -53,7 +53,7 @@ def command(
     """Find calls in recordings of any length and number."""
     options, began = dict(locals()), time.monotonic()
     from harken.progress import span
-    from harken.workflows.detectors import screening_lines
+    from harken.workflows.detectors import screening_lines, threshold_lines
     from harken.workflows.scan import Scan
 
     options["threshold"] = common.parse_thresholds(threshold)
@@ -80,7 +80,7 @@ def command(
             ["class", "threshold", "detections"],
             ([name, f"{thresholds[name]:.3f}", f"{count:,}"] for name, count in rows),
         )
-    for line in screening_lines(tally):
+    for line in [*screening_lines(tally), *threshold_lines(tally, audio, model)]:
         typer.echo(line)
     if unfinished := tally.survey.unfinished:
         remedy = " Scan the rest into it, or join the shards' surveys with `harken merge`." * bool(shard)

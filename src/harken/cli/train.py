@@ -8,9 +8,12 @@ import typer
 
 from harken.cli import common, retrain
 from harken.cli.scores import MEASURES, cell, show_overall, show_scores
+from harken.wording import some
 
 if TYPE_CHECKING:
     from harken.model.model import Model
+
+_LISTED = 8
 
 
 def command(
@@ -80,13 +83,17 @@ def command(
     if model.head:
         typer.echo(f"Licence: {model.card.get('licence', 'not stated')}")
     typer.echo(f"Wrote {out} in {span(time.monotonic() - began)}.")
-    common.show_next("scan", "AUDIO", "--model", out, "--out", "survey")
+    common.show_next("scan", unlabelled or "AUDIO", "--model", out, "--out", "survey")
     if model.card["unreadable"]:
         raise typer.Exit(common.SOME_FILES_FAILED)
 
 
 def show_validation(model: "Model") -> None:
     card = model.card
+    if own := card.get("own_classes"):
+        pairs = (f"{known.rpartition('_')[2]} for {name}" for name, known in own.items())
+        typer.echo(f"Started from {card['encoder']}'s own classes: {some(pairs, _LISTED)}.")
+    _show_unmarked(card.get("unmarked", []))
     if card["validated"]:
         used, every = card["held_out"], card["recordings"]
         which = f"all {every:,} recordings" if used == every else f"{used:,} of {every:,} recordings"
@@ -95,15 +102,35 @@ def show_validation(model: "Model") -> None:
             how = f"Cross-validated on {which}, in {card['folds']} folds"
         typer.echo(f"{how} with {card['kept_whole']} kept whole:\n")
         show_scores(card["scores"], card["classes"])
-        typer.echo(f"\nThresholds aim for {card['goal']}.")
+        typer.echo()
         if card.get("refitted"):
             typer.echo("Examples are few, so training then went on with all of them.")
     else:
         typer.echo(
             "Unvalidated: no examples could be held out, so there is no score. Add more, from other places."
         )
+    if "goal" in card:
+        typer.echo(f"Thresholds aim for {card['goal']}.")
+    if "survey" in card:
+        rates = zip(model.classes, card["survey"]["detections_per_hour"], strict=True)
+        listed = some((f"{rate:,.0f} for {name}" for name, rate in rates), _LISTED)
+        typer.echo(f"Detections an hour in that audio, true and false together: {listed}.")
     for caveat in card["caveats"]:
         typer.echo(caveat)
+
+
+def _show_unmarked(sounds: list[dict[str, Any]]) -> None:
+    if not sounds:
+        return
+    typer.echo(
+        "These unmarked sounds are just like the marked calls, so they were not learned as background:"
+    )
+    common.show_table(
+        ["recording", "class", "from, s", "to, s"],
+        ([s["path"], s["label"], f"{s['start_s']:.1f}", f"{s['end_s']:.1f}"] for s in sounds[:_LISTED]),
+    )
+    more = f"The model's card lists {len(sounds)}. " * (len(sounds) > _LISTED)
+    typer.echo(f"{more}Mark those that are calls, and mark the others as absent.\n")
 
 
 def _show_candidates(rows: list[dict[str, Any]]) -> None:

@@ -18,16 +18,21 @@ _BARELY_HEARD = 0.75  # Of an encoder's top
 _OVERLAP = 1.6  # Frames this many times their hop miss no click.
 _LEAST_RISE = 4
 _ROOM_ABOVE = 3  # Deep calls are moved to this far below the encoder's top, where its own animals call.
+_PITCH_BELOW = 11  # The same for the middle of the calls, where boxes give it
+_LEAST_HEARD_HZ = 400
 _OVER_THE_TOP = 1.7  # A recorder at 48 kHz reaches a little past most encoders, and needs no shift.
 
 
-def choose_shift(encoder: Model, high_hz: float) -> float:
-    """How many times faster the encoder should hear audio whose calls reach `high_hz`."""
+def choose_shift(encoder: Model, high_hz: float, pitch_hz: float = 0) -> float:
+    """How many times faster the encoder should hear calls that reach `high_hz`, around a `pitch_hz`."""
     if "views" in encoder.card:
         return 1.0  # It was pretrained on the user's own audio.
     ratio = _top_hz(encoder) / high_hz
     if ratio < 1 / _OVER_THE_TOP:
         return float(2.0 ** round(log2(ratio) - 0.25))
+    if pitch_hz:
+        octaves = round(log2(_top_hz(encoder) / _PITCH_BELOW / pitch_hz))
+        return float(2.0 ** max(0, min(octaves, int(log2(ratio)))))
     rise = float(2.0 ** round(log2(ratio / _ROOM_ABOVE)))
     return rise if rise >= _LEAST_RISE else 1.0
 
@@ -58,11 +63,39 @@ def shifted(encoder: Model, shift: float) -> Geometry:
 
 
 class Calls(NamedTuple):
-    """What the labels call for. `floor_hz` is the bottom of the highest class's boxes, or 0."""
+    """What the labels call for.
+
+    `floor_hz` is the bottom of the highest class's boxes, and `pitch_hz` their middle. Without boxes both
+    are 0. `timed` says whether the calls have times.
+    """
 
     geometry: Geometry
     floor_hz: float
+    pitch_hz: float
     sample_rate: int
+    timed: bool
+
+
+def as_published(encoder: Model, calls: Calls) -> Model | None:
+    """The encoder as its own classes need it, in overlapping windows. None if they cannot serve."""
+    own, band = encoder.manifest.geometry, calls.geometry.front_end
+    if not (has_own_classes(encoder) and isinstance(own.front_end, Waveform)):
+        return None
+    if not _LEAST_HEARD_HZ <= band.high_hz <= _OVER_THE_TOP * _top_hz(encoder):
+        return None
+    high_hz = min(band.high_hz, own.front_end.high_hz)
+    front_end = replace(own.front_end, low_hz=min(band.low_hz, high_hz / 2), high_hz=high_hz)
+    frames = own.window_frames
+    geometry = Geometry(
+        front_end=front_end, window_frames=frames, step_frames=ceil(frames / 2), repeat_frames=frames
+    )
+    return with_shift(encoder, geometry, 1.0)
+
+
+def has_own_classes(encoder: Model) -> bool:
+    """Whether it has a published classifier, and hears audio at the speed that this was made for."""
+    encoding = encoder.manifest.encoding
+    return bool(encoding and encoding.head == "plain" and encoder.card.get("shift", 1) == 1)
 
 
 def adapted(encoder: Model, calls: Calls, *, shift: float | None, window_s: float | None) -> Model:
@@ -80,7 +113,7 @@ def adapted(encoder: Model, calls: Calls, *, shift: float | None, window_s: floa
         front_end, length = replace(band, bands=front_end.bands, frame_s=frame_s, hop_s=hop_s), frames
     else:
         if shift is None:
-            shift = choose_shift(encoder, band.high_hz)
+            shift = choose_shift(encoder, band.high_hz, calls.pitch_hz)
             shift = shift / 2 if calls.floor_hz * shift > _BARELY_HEARD * top_hz else shift
         front_end = shifted(encoder, shift).front_end
         if isinstance(front_end, Waveform):
@@ -94,7 +127,9 @@ def adapted(encoder: Model, calls: Calls, *, shift: float | None, window_s: floa
                 f"{calls.sample_rate:g} Hz cannot hold. Give --shift {needed:.3g}."
             )
         # Sped up, the encoder's window would span many calls, so a shorter one is repeated to fill it.
-        wanted_s = window_s or (suited.window_s if shift > 1 else own.window_frames * front_end.hop_s)
+        # Timed calls get no less than its usual length, since a shorter window makes the scan slower.
+        sped_s = max(suited.window_s, own.window_s * calls.timed)
+        wanted_s = window_s or (sped_s if shift > 1 else own.window_frames * front_end.hop_s)
         length = min(frames, 2 * ceil(wanted_s / front_end.hop_s / 2 - 1e-6))
     # A network of Harken's own was taught that silence follows a short clip.
     repeat = frames if encoder.manifest.encoding or length < frames else own.repeat_frames

@@ -93,6 +93,20 @@ def get(name: str) -> Model:
     return model
 
 
+def with_own_classes(model: Model) -> Model:
+    """A head or a survey's model, with the whole published classifier of its encoder, if that is here."""
+    encoding, name = model.manifest.encoding, model.card.get("encoder")
+    if not (encoding and encoding.origin) or model.name == name or name not in shelved():
+        return model
+    if (published := get(name)).network_identity != model.network_identity or published.head is None:
+        return model
+    changes = {
+        "classes": published.manifest.classes,
+        "encoding": encoding.model_copy(update={"head": "plain"}),
+    }
+    return replace(model.changed(**changes, heard=model.network_heard), head=published.head, evidence=None)
+
+
 def place_for(name: str, *, overwrite: bool) -> Path:
     """Where a model of this name goes."""
     if not _NAME.fullmatch(name) or name.endswith(".harken") or name == "compact":

@@ -29,10 +29,11 @@ class FeatureCache:
     A file is an archive of parts, so that a long recording is written and read a little at a time.
     """
 
-    def __init__(self, encoder: Model) -> None:
+    def __init__(self, encoder: Model, width: int = 0) -> None:
         geometry = encoder.manifest.geometry
         digest = hashlib.sha256(encoder.network)
-        digest.update(f"{__version__} {geometry.model_dump_json(exclude=geometry.without_effect())}".encode())
+        heard = geometry.model_dump_json(exclude=geometry.without_effect())
+        digest.update(f"{__version__} {width} {heard}".encode())
         self.folder = home() / "features" / digest.hexdigest()[:24]
         self._grown, self._locks = False, dict[str, Lock]()
 

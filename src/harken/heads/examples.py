@@ -11,12 +11,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harken.cores import in_threads
+from harken.features.band import Floats
 from harken.features.disk import DiskRows
 from harken.heads.cache import Arrays
 from harken.heads.listener import COPIES, COPIES_EACH, NOISE_SETS, Listener
 from harken.labels.synthetic import Pool
 from harken.labels.truth import Take, Truth
 from harken.metrics.trials import NEITHER, NO, YES
+from harken.model.engine import NOTHING
+from harken.model.head import Head
 from harken.model.manifest import Encoding, Geometry
 
 NOISE = -1
@@ -61,6 +64,13 @@ class Examples:
     heard: list[Heard]
     bags: list[Bag]
     encoding: Encoding
+
+    def scores(self, head: Head, take: int) -> Floats:
+        """[window, class] of a numbered take, each window by its best channel."""
+        heard = self.heard[take]
+        pieces = self.features.pieces(heard.first, heard.first + heard.sounding.size)
+        found = np.concatenate([head(self.features[piece]) for piece in pieces])[heard.rows - heard.first]
+        return np.asarray(np.where(heard.sounding[..., None], found, NOTHING).max(axis=0))
 
 
 def gather(

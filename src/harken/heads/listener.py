@@ -11,11 +11,13 @@ import pandas as pd
 from harken.audio.span import read_span
 from harken.augment.noise import coloured_noise
 from harken.cores import usable_cores
+from harken.encoders.adapt import has_own_classes
 from harken.features.band import Floats
 from harken.heads.cache import Arrays, FeatureCache
 from harken.labels.truth import Take
+from harken.labels.unlabelled import Stretch
 from harken.model.finish import NOISE_TAKES, noise_frames
-from harken.model.head import level
+from harken.model.head import head_inputs
 from harken.model.listen import channel_frames
 from harken.model.manifest import Encoding
 from harken.model.model import Model
@@ -33,11 +35,13 @@ class Listener:
     """It may be called from several threads."""
 
     def __init__(self, encoder: Model, facts: pd.DataFrame) -> None:
-        self.geometry, self.cache = encoder.manifest.geometry, FeatureCache(encoder)
-        self._network = Network(encoder)
+        self.geometry, self._network = encoder.manifest.geometry, Network(encoder)
         own = Encoding(blocks=self._network.blocks(), top_hz=self.geometry.front_end.high_hz)
         self.encoding = encoder.manifest.encoding or own
-        self.width = sum(self.encoding.blocks)
+        plain = encoder.head.weights.shape[1] if encoder.head and has_own_classes(encoder) else 0
+        self.width = sum(self.encoding.blocks) + plain
+        """That of `head_inputs`, with room for the encoder's own classes if it has any."""
+        self.cache = FeatureCache(encoder, self.width)
         self._contents = dict(
             zip(facts.index, zip(facts["digest"], facts["sample_rate"].tolist(), strict=True), strict=True)
         )
@@ -45,20 +49,20 @@ class Listener:
 
     def windows(self, takes: Iterable[Take]) -> int:
         """About how many the takes hold, in all their channels."""
-        window_s, step_s = self.geometry.window_s, self.geometry.step_frames * self.geometry.front_end.hop_s
+        window_s, step_s = self.geometry.window_s, self.geometry.step_s
         return sum(
             (1 + ceil(max(0, self._seconds[take.path] - window_s) / step_s))
             * (1 if take.channel else self._channels[take.path])
             for take in takes
         )
 
-    def time_needed_s(self, takes: Sequence[Take]) -> float:
-        """About how long the takes that are not in the cache will take, with their copies and noise."""
+    def time_needed_s(self, takes: Sequence[Take], survey_windows: int) -> float:
+        """About how long the takes that are not in the cache will take, with all else that is heard."""
         if windows := self.windows(take for take in takes if not self.cache.has(self._key(take))):
             calls = sum(max(1, len(take.calls())) for take in takes)
             windows += min(COPIES, COPIES_EACH * calls) + len(NOISE_SETS) * NOISE_TAKES // 4
         return (
-            windows
+            (windows + survey_windows)
             * min(repeat(lambda: self._network.trial(["features"]), repeat=3, number=1))
             / usable_cores()
         )
@@ -69,6 +73,19 @@ class Listener:
         return self.cache.get(
             self._key(take), lambda: self._hear(channel_frames(take.path, take.channel, front_end))
         )
+
+    def stretch(self, stretch: Stretch) -> Floats:
+        """[window, channel, feature] of a stretch of unlabelled audio."""
+        samples, rate = stretch.read(), stretch.file.sample_rate
+        if not samples.size:
+            return np.zeros((0, len(samples), self.width), np.float32)
+        return self.samples(samples, rate).swapaxes(0, 1)
+
+    def samples(self, samples: Floats, rate: int) -> Floats:
+        """[channel, window, feature] of [channel, sample]."""
+        key = blake2b(np.ascontiguousarray(samples).data, digest_size=16).hexdigest(), len(samples), rate
+        parts = self.cache.get(key, lambda: self._hear(self.geometry.front_end.stream([samples], rate)))
+        return np.concatenate([part["features"] for part in parts], axis=1, dtype=np.float32)
 
     def copy(self, take: Take, start_s: float, end_s: float, number: int) -> Floats:
         """A stretch at another place in a window, a little faster or slower, over noise, as in a survey."""
@@ -113,7 +130,8 @@ class Listener:
             heard = self._network.live(windows)
             features = np.zeros((*heard.shape, self.width), np.float16)
             if heard.any():
-                features[heard] = level(self._network.features(windows[heard]), self.encoding.blocks)
+                plain = self._network.features(windows[heard])
+                features[heard] = head_inputs(plain, self.encoding.blocks, self.width)
             yield {"features": features, "starts": starts, "live": np.array(live, np.bool_)}
             live.clear()
 

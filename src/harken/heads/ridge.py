@@ -3,7 +3,7 @@
 On an encoder's features it ranks better than logistic regression, and needs only one factorisation.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import scipy.linalg
@@ -51,28 +51,33 @@ def pooled(features: DiskRows[np.float32], bags: Sequence[Bag], guide: Head | No
     return sums
 
 
-def fit_ridge(
-    rows: Floats, bags: Sequence[Bag], encoding: Encoding, penalties: Sequence[float]
-) -> Iterator[Head]:
-    """A head for each penalty, which is in units of the rows' variance. Unknown targets count for nothing."""
-    targets, weights = (
-        np.array([bag.target for bag in bags]),
-        np.array([bag.weight for bag in bags], np.float32),
-    )
-    mean = weights @ rows / weights.sum()
-    design = np.pad(rows, ((0, 0), (0, 1)))
-    del rows  # Each of these matrices may take half a gigabyte.
-    design[:, :-1] -= mean
-    design *= (roots := np.sqrt(weights)[:, None])
-    spread = _spreads(np.einsum("ij,ij->j", design, design)[:-1] / weights.sum(), encoding)
-    design[:, :-1] /= spread
-    design[:, -1:] = roots
-    gram = design @ design.T if len(design) < design.shape[1] else design.T @ design
-    wanted, known = (targets == YES) * roots, targets != NEITHER
-    for penalty in penalties:
-        found = _solve(design, wanted, known, penalty, _inverter(design, gram, penalty))
-        slopes = np.ascontiguousarray(found[:-1].T / spread)
-        yield Head(slopes, found[-1] - slopes @ mean)
+class Ridge:
+    """Weighted rows, ready to be fitted to any targets. Fits with the same penalty share most of the work."""
+
+    def __init__(self, rows: Floats, weights: Floats, encoding: Encoding) -> None:
+        """Features past the encoding's blocks are left out."""
+        design = np.pad(rows[:, : sum(encoding.blocks)], ((0, 0), (0, 1)))
+        del rows  # Each of these matrices may take half a gigabyte.
+        self._mean = weights @ design[:, :-1] / weights.sum()
+        design[:, :-1] -= self._mean
+        self._roots = np.sqrt(weights)[:, None]
+        design *= self._roots
+        self._spread = _spreads(np.einsum("ij,ij->j", design, design)[:-1] / weights.sum(), encoding)
+        design[:, :-1] /= self._spread
+        design[:, -1:] = self._roots
+        self._design = design
+        self._gram = design @ design.T if len(design) < design.shape[1] else design.T @ design
+        self._inverters: dict[float, Callable[[Floats], Floats]] = {}
+
+    def fit(self, targets: NDArray[np.int8], penalty: float) -> Head:
+        """The penalty is in units of the rows' variance. Unknown targets count for nothing."""
+        if penalty not in self._inverters:
+            self._inverters.clear()
+            self._inverters[penalty] = _inverter(self._design, self._gram, penalty)
+        wanted, known = (targets == YES) * self._roots, targets != NEITHER
+        found = _solve(self._design, wanted, known, penalty, self._inverters[penalty])
+        slopes = np.ascontiguousarray(found[:-1].T / self._spread)
+        return Head(slopes, found[-1] - slopes @ self._mean)
 
 
 def _inverter(design: Floats, gram: Floats, penalty: float) -> Callable[[Floats], Floats]:

@@ -6,22 +6,31 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from harken.errors import HarkenError
 from harken.features.disk import DiskRows
 from harken.heads.balance import balanced, most_examples, thinned
 from harken.heads.examples import TRIED_NOISES, Bag, gather
-from harken.heads.folds import fit_folds, fitting_time_s, out_of_fold
+from harken.heads.fit import Fitter
+from harken.heads.folds import Fits, fit_folds, fitting_time_s, out_of_fold
 from harken.heads.listener import COPIES, Listener
-from harken.labels.folds import cross_folds
+from harken.heads.own_classes import OwnClasses
+from harken.heads.ridge import pooled
+from harken.heads.survey import SurveySample, sample_windows
+from harken.heads.unmarked import find_unmarked, without_unmarked
+from harken.labels.folds import FOLDS, cross_folds
 from harken.labels.labelled import Labelled
-from harken.labels.splits import clusters
+from harken.labels.splits import called_groups, clusters
 from harken.labels.synthetic import Pool
 from harken.labels.truth import Take
+from harken.labels.unlabelled import Unlabelled
+from harken.labels.unmarked import card_rows, doubted
 from harken.metrics.trials import NO, YES, Trials, typical_clip_s
+from harken.model.assess import Assessment
+from harken.model.background import COMMON, PERVASIVE, RATES, tail_deviations
 from harken.model.engine import NOTHING
-from harken.model.finish import NOISE_TAKES, data_card, finished
-from harken.model.head import Head
+from harken.model.finish import NOISE_TAKES, Outside, data_card, finished
 from harken.model.manifest import Class
 from harken.model.model import Model
 from harken.model.thresholds import Goal
@@ -33,6 +42,9 @@ _SURELY_VALIDATED = 10  # Takes of each class
 # Outputs become logits by putting the typical call and the typical other sound this far either side of zero.
 _APART = 4.0
 _UNTRIED = 0.0, 0.55  # What those two give for a head fitted to one example a class
+_RELIED_ON = 2.0  # With this much trust, the encoder's own class settles a threshold.
+_UNSEEN_MARGIN = 0.3  # In spreads, since some classes run higher than others
+_CALLS_MARGIN = 1.5
 
 
 def train_head(
@@ -41,49 +53,77 @@ def train_head(
     classes: Sequence[str],
     encoder: Model,
     goal: Goal,
+    unlabelled: Unlabelled | None,
     *,
     seed: int,
     scratch: Path,
 ) -> Model:
     """Every take is scored by a head that did not train on it. The model's own head then trains on all."""
     pool = Pool.of(takes, data.facts, data.synthetic, classes)
-    listener = Listener(encoder, pool.facts)
-    rng = np.random.default_rng(seed)
-    folds = cross_folds(takes, data, classes=len(classes), rng=rng, by_column=False)
+    listener, rng = Listener(encoder, pool.facts), np.random.default_rng(seed)
+    # Each fold needs calls, or the heads that score background would have met more of them than the others.
+    count = int(np.clip(called_groups(takes, data.labels, data.facts, len(classes)), 2, FOLDS))
+    folds = cross_folds(takes, data, classes=len(classes), rng=rng, count=count, by_column=False)
+    survey = SurveySample.of(listener, unlabelled) if unlabelled else None
     with DiskRows(scratch, (listener.width,), np.float32) as features:
         examples = gather(listener, pool, len(classes), features, f"Listening with {encoder.name}")
         if not any(np.any(bag.target == YES) for bag in examples.bags):
             raise HarkenError(f"{data.name} has calls only in digital silence. Check its times and files.")
         kept = thinned(examples.bags, most_examples(listener.width, len(classes)), rng)
         caveats = _thinning_caveats(examples.bags, kept)
-        examples, owners = replace(examples, bags=balanced(kept)), [bag.take for bag in kept]
-        numbers = range(len(folds.names) if folds.kept_whole else 0)
-        fits = fit_folds(examples, [np.append(pool.training(folds.fold == n), True)[owners] for n in numbers])
-        assessment, judged = None, {}
-        if fits.folds:
-            judged, clip_s = _to_judge(takes, len(classes), rng), typical_clip_s(takes, data.facts)
-            assessment = out_of_fold(examples, fits, judged, folds.fold, listener.geometry, clip_s)
+        examples = replace(examples, bags=balanced(kept))
+        fitter = Fitter(examples, OwnClasses.of(encoder, classes, examples), survey)
+        unmarked = find_unmarked(fitter, takes, listener.geometry)
+        fitter = without_unmarked(fitter, unmarked, listener.geometry)
+        judged = _to_judge(takes, len(classes), rng) if folds.kept_whole else {}
+        for number in judged.keys() & {sound.take for sound in unmarked}:
+            judged[number] = doubted(takes[number], (sound for sound in unmarked if sound.take == number))
+        owners, clip_s = [bag.take for bag in kept], typical_clip_s(takes, data.facts)
+        numbers = range(len(folds.names) if judged else 0)
+        training = [np.append(pool.training(folds.fold == n), True)[owners] for n in numbers]
+
+        def validated(fitter: Fitter) -> tuple[Fits, Assessment | None]:
+            fits = fit_folds(fitter, training)
+            given = fitter.examples, fits, judged, folds.fold, listener.geometry, clip_s
+            return fits, out_of_fold(*given) if judged else None
+
+        fits, assessment = validated(fitter)
+        shares = _call_shares(fitter, fits, assessment)
+        if np.any(shares >= COMMON):
+            calling = np.where(shares >= PERVASIVE, 1, (shares >= COMMON) * _CALLS_MARGIN * shares)
+            fits, assessment = validated(replace(fitter, calling=calling))
 
     low, high = _typical(assessment.examples) if assessment else _UNTRIED
     scale = 2 * _APART / max(high - low, 0.01)
     offset = -scale * (high + low) / 2
-    head = Head(
-        fits.head.weights * np.float32(scale), fits.head.bias * np.float32(scale) + np.float32(offset)
-    )
+    head, knowledge = fits.final.head.scaled(scale, offset), fits.final.knowledge
     if assessment:
         assessment = assessment.calibrated(scale, np.full(len(classes), offset))
+    trust = knowledge.trust if knowledge else np.zeros(len(classes))
+    if survey:
+        outside = Outside(survey.scores(head), trust**2 / (1 + trust**2), shares)
+    elif np.any(trust >= _RELIED_ON):
+        deviations = tail_deviations(RATES, listener.geometry.step_s, np.ones(len(classes)))
+        expected = (deviations + _UNSEEN_MARGIN) * fitter.unseen_spread * np.hypot(trust, 1)
+        outside = Outside(expected=np.where(trust >= _RELIED_ON, scale * expected + offset, np.nan))
+    else:
+        outside = Outside()
     noise = np.max([head(listener.noise(number)).max(axis=0) for number in TRIED_NOISES], axis=0)
     listener.cache.trim()
 
+    known = zip(classes, knowledge.names, trust, strict=True) if knowledge else []
     card = data_card(data, takes, classes) | {
         "encoder": Path(encoder.name).name,
+        "encoder_heard": encoder.network_heard,
         **encoder.terms,
         "shift": encoder.card["shift"],
+        "own_classes": {name: own for name, own, weight in known if weight >= 1},
         "penalty": fits.penalty,
         "seed": seed,
         "folds": len(fits.folds),
         "kept_whole": folds.kept_whole,
         "held_out": len({take.path for take in judged.values()}),
+        "unmarked": card_rows(unmarked, takes, classes),
         "caveats": caveats,
     }
     raw = replace(encoder, head=head, evidence=None).changed(
@@ -93,13 +133,15 @@ def train_head(
         pooling="max",
         priors=None,
         card=card,
+        heard=encoder.network_heard,
     )
-    return finished(
-        raw, assessment, clusters(takes, data.labels, data.facts), noise, goal, data.facts["digest"]
-    )
+    groups = clusters(takes, data.labels, data.facts)
+    return finished(raw, assessment, groups, noise, goal, data.facts["digest"], outside)
 
 
-def head_time_s(data: Labelled, takes: Sequence[Take], classes: Sequence[str], encoder: Model) -> float:
+def head_time_s(
+    data: Labelled, takes: Sequence[Take], classes: Sequence[str], encoder: Model, *, unlabelled: bool
+) -> float:
     """About how long `train_head` will take."""
     pool = Pool.of(takes, data.facts, data.synthetic, classes)
     listener = Listener(encoder, pool.facts)
@@ -107,7 +149,23 @@ def head_time_s(data: Labelled, takes: Sequence[Take], classes: Sequence[str], e
     timed = [take for take in pool.takes if all(call.timed for call in take.calls())]
     examples = len(pool.takes) - len(timed) + listener.windows(timed) + COPIES + NOISE_TAKES
     examples = min(examples, most_examples(listener.width, len(classes)))
-    return listener.time_needed_s(pool.takes) + fitting_time_s(examples, listener.width)
+    listening_s = listener.time_needed_s(pool.takes, unlabelled * sample_windows(listener))
+    return listening_s + fitting_time_s(examples, listener.width)
+
+
+def _call_shares(fitter: Fitter, fits: Fits, assessment: Assessment | None) -> NDArray[np.float64]:
+    """About what share of the survey holds each class.
+
+    Where nothing was held out, the training examples stand in. They score too well, so the share is low.
+    """
+    head, bags = fits.final.head, [bag for bag in fitter.examples.bags if bag.real]
+    if fitter.survey is None:
+        return np.zeros(len(head.bias))
+    scores = fitter.survey.scores(head)
+    if assessment:
+        return scores.call_shares(assessment.examples.logits, assessment.examples.truth)
+    logits = head(pooled(fitter.examples.features, bags, head))
+    return scores.call_shares(logits, np.array([bag.target for bag in bags]))
 
 
 def _thinning_caveats(bags: Sequence[Bag], kept: Sequence[Bag]) -> list[str]:

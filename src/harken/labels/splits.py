@@ -16,6 +16,8 @@ MIN_SITES = 4
 MIN_EXAMPLES = 6
 """A class with fewer is used for training only."""
 MIN_HELD_OUT = 2
+PREDICTIVE_GROUPS = 5
+"""Calls from fewer separate recordings than this say little of how a model will do on others."""
 _TRIES = 8
 
 
@@ -85,6 +87,12 @@ def example_counts(takes: Sequence[Take], classes: int) -> NDArray[np.int32]:
         for label in [call.label for call in take.calls()] or [classes]:
             row[label] += 1
     return counts
+
+
+def called_groups(takes: Sequence[Take], labels: pd.DataFrame, facts: pd.DataFrame, classes: int) -> int:
+    """In how many separate recordings or groups the best represented class calls."""
+    sizes = cluster_counts(example_counts(takes, classes), clusters(takes, labels, facts))
+    return int(np.count_nonzero(sizes[:, :-1], axis=0).max())
 
 
 def held_counts(counts: NDArray[np.int32], held_out: NDArray[np.bool_]) -> NDArray[np.int64]:

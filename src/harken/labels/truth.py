@@ -64,6 +64,10 @@ class Take:
             if mark.truth == Truth.PRESENT or (mark.truth == Truth.SOMEWHERE and mark.label not in timed)
         ]
 
+    def timed_classes(self) -> list[int]:
+        """The classes that have a timed call in it."""
+        return sorted({mark.label for mark in self.marks if mark.truth == Truth.PRESENT})
+
     def has_background(self, label: int) -> bool:
         """Whether some of it may be known to lack this class."""
         own = [mark for mark in self.marks if mark.label in (label, ALL)]

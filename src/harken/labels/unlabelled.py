@@ -13,12 +13,15 @@ from numpy.typing import NDArray
 
 from harken.audio.files import cause_lines
 from harken.audio.find import Found, find_audio
+from harken.audio.fingerprint import fingerprint
 from harken.audio.recording import AudioError, Recording
 from harken.errors import HarkenError
 from harken.labels.facts import measure
 from harken.labels.synthetic import FOLDER
 from harken.output import StrPath
 from harken.progress import notice
+
+FINGERPRINT_DIGITS = 12
 
 _MOST_FILES, _ENOUGH_FILES = 4000, 500
 _ENOUGH_S = 3 * 3600
@@ -40,6 +43,10 @@ class Stretch(NamedTuple):
     file: SampledFile
     start_s: float
     end_s: float
+
+    @property
+    def seconds(self) -> float:
+        return self.end_s - self.start_s
 
     def read(self) -> NDArray[np.float32]:
         """[channel, sample]. It is empty where the recording is damaged."""
@@ -116,6 +123,10 @@ class Unlabelled:
             Stretch(self.files[owner], start_s, start_s + float(lengths[owner]))
             for owner, start_s in zip(owners.tolist(), starts.tolist(), strict=True)
         ]
+
+    def fingerprints(self) -> str:
+        """Short hashes of the files, by which `evaluate` can tell that a model has heard one."""
+        return " ".join(sorted({fingerprint(file.path)[:FINGERPRINT_DIGITS] for file in self.files}))
 
     def silent(self) -> HarkenError:
         """The error for a sample in which there was nothing to hear."""

@@ -123,15 +123,10 @@ def take_frames(take: Take, geometry: Geometry) -> Iterator[Floats]:
     return map(_joined, channel_frames(take.path, take.channel, geometry.front_end))
 
 
-def timed_classes(take: Take) -> list[int]:
-    """The classes whose calls are marked with times, of which some may have been missed."""
-    return sorted({call.label for call in take.calls() if call.timed})
-
-
 def _only_implied(take: Take, truth: NDArray[np.int8], hop_s: float) -> NDArray[np.bool_]:
     """The [frame, class] that count as absent only because they lie between marked calls of that class."""
     implied = np.zeros(truth.shape, np.bool_)
-    if timed := timed_classes(take):
+    if timed := take.timed_classes():
         stated = replace(take, searched=False).paint(len(truth), hop_s, truth.shape[1])
         implied[:, timed] = (truth != stated)[:, timed]
     return implied

@@ -8,8 +8,9 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.learn.corpus import Corpus, timed_classes
-from harken.learn.unmarked import Sound, excused, like_marked, score_and_find
+from harken.labels.unmarked import Sound
+from harken.learn.corpus import Corpus
+from harken.learn.unmarked import excused, like_marked, score_and_find
 from harken.metrics.trials import ScoredTake
 from harken.model.assess import Assessment
 from harken.model.calibration import fit_calibration
@@ -43,9 +44,9 @@ class HeldOut:
     def unmarked(self, network: bytes, trained: Iterable[int]) -> list[Sound]:
         """The sounds that were set aside in the `trained` takes, and excused in any others held out."""
         corpus, engine, trained = self.corpus, Engine(self.uncalibrated(network)), set(trained)
-        timed = [number for number in sorted(trained) if timed_classes(corpus.takes[number])]
+        timed = [number for number in sorted(trained) if corpus.takes[number].timed_classes()]
         sounds = [sound for number in timed for sound in score_and_find(engine, corpus, number)[1]]
-        if any(timed_classes(corpus.takes[number]) for number in set(self.takes) - trained):
+        if any(corpus.takes[number].timed_classes() for number in set(self.takes) - trained):
             sounds += self._judged(network)[1]
         return sounds
 

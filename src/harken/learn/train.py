@@ -19,6 +19,7 @@ from harken.labels.splits import clusters, example_counts, split_takes
 from harken.labels.synthetic import Pool
 from harken.labels.truth import Take
 from harken.labels.unlabelled import Unlabelled
+from harken.labels.unmarked import card_rows
 from harken.learn.checkpoint import Checkpoint
 from harken.learn.corpus import Corpus
 from harken.learn.export import quantise, to_onnx
@@ -32,13 +33,13 @@ from harken.learn.patches import filter_windows
 from harken.learn.sampler import Sampler
 from harken.learn.segments import find_segments
 from harken.learn.supervised import Supervised
-from harken.learn.unmarked import card_rows
 from harken.metrics.trials import typical_clip_s
 from harken.model.assess import Assessment
-from harken.model.finish import data_card, finished, loudest_noise
+from harken.model.finish import Outside, data_card, finished, loudest_noise
 from harken.model.manifest import Geometry
 from harken.model.model import Model
 from harken.model.thresholds import Goal
+from harken.model.unlabelled import score_survey
 from harken.progress import notice, progress
 from harken.recipes.geometry import choose_geometry
 from harken.recipes.schema import Recipe, Schedule
@@ -115,11 +116,12 @@ def train_network(
         **trained.card,
         "kept_whole": split.kept_whole,
         "held_out": len({takes[number].path for number in held_out.takes}),
-        "unmarked": card_rows(unmarked, corpus, classes),
+        "unmarked": card_rows(unmarked, corpus.takes, classes),
     }
     groups = clusters(takes, data.labels, data.facts)
     raw = held_out.uncalibrated(trained.network).changed(card=card)
-    return finished(raw, trained.assessment, groups, loudest_noise(raw, rng), goal, data.facts["digest"])
+    noise, outside = loudest_noise(raw, rng), Outside(score_survey(raw, unlabelled) if unlabelled else None)
+    return finished(raw, trained.assessment, groups, noise, goal, data.facts["digest"], outside)
 
 
 def described(takes: Sequence[Take], facts: pd.DataFrame) -> list[object]:

@@ -1,38 +1,25 @@
-"""Find calls that the labels leave out, in recordings where others of their class are marked."""
+"""Find what a network hears between the marked calls, which may be calls that the labels leave out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from harken.labels.truth import ALL, Mark, Truth
-from harken.learn.corpus import Corpus, timed_classes
+from harken.labels.truth import ALL, Truth
+from harken.labels.unmarked import Sound, doubted
+from harken.learn.corpus import Corpus
 from harken.learn.sampler import CALL_LOGIT
 from harken.metrics.trials import NO, YES, ScoredTake
 from harken.model.assess import Assessment, score_take
 from harken.model.engine import Engine, Scored
 from harken.model.events import Window, find_events
 
-_MOST_REPORTED = 100
-
-
-class Sound(NamedTuple):
-    """An event in a take of the corpus, where its class is only assumed to be absent."""
-
-    take: int
-    start_s: float
-    end_s: float
-    label: int
-    logit: float
-
 
 def score_and_find(engine: Engine, corpus: Corpus, number: int) -> tuple[ScoredTake, list[Sound]]:
     """Score a take, and list what the network hears between its marked calls."""
     take, geometry = corpus.takes[number], corpus.geometry
     slot, hop_s = geometry.window_frames // engine.slots, geometry.front_end.hop_s
-    windows: dict[int, list[Window]] = {label: [] for label in timed_classes(take)}
+    windows: dict[int, list[Window]] = {label: [] for label in take.timed_classes()}
 
     def watch(scored: Scored) -> None:
         for label, own in windows.items():
@@ -79,21 +66,7 @@ def like_marked(sounds: Iterable[Sound], assessment: Assessment, corpus: Corpus)
 
 def excused(scored: ScoredTake, sounds: Iterable[Sound]) -> ScoredTake:
     """The take with its truth painted anew, as unknown wherever one of these sounds lies."""
-    doubts = [Mark(sound.start_s, sound.end_s, sound.label, Truth.UNKNOWN) for sound in sounds]
-    take = replace(scored.take, marks=[*scored.take.marks, *doubts])
+    take = doubted(scored.take, sounds)
     return replace(
         scored, take=take, truth=take.paint(len(scored.live), scored.hop_s, scored.logits.shape[1])
     )
-
-
-def card_rows(sounds: Iterable[Sound], corpus: Corpus, classes: Sequence[str]) -> list[dict[str, Any]]:
-    """The clearest of the sounds, in order of recording and time."""
-    return [
-        {
-            "path": Path(corpus.takes[sound.take].path).name,
-            "start_s": round(sound.start_s, 3),
-            "end_s": round(sound.end_s, 3),
-            "label": classes[sound.label],
-        }
-        for sound in sorted(sorted(sounds, key=lambda sound: -sound.logit)[:_MOST_REPORTED])
-    ]

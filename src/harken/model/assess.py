@@ -71,7 +71,7 @@ class Assessment:
                     trials[-_JOINED_AT:] = [Trials.join(trials[-_JOINED_AT:])]
         return cls(Trials.join(examples), Trials.join(background), averaged, clip_s)
 
-    def calibrated(self, slope: float, offsets: NDArray[np.float64]) -> Self:
+    def calibrated(self, slope: float | NDArray[np.float64], offsets: NDArray[np.float64]) -> Self:
         def moved(scored: _Logits) -> _Logits:
             return replace(scored, logits=(scored.logits * slope + offsets).astype(np.float32))
 
@@ -92,7 +92,6 @@ class Assessment:
             truth=self.examples.truth,
             background=np.ascontiguousarray(np.take_along_axis(scores, order, axis=0)),
             background_s=seconds,
-            picked=np.sum(self.background.truth[alone] == NO, axis=0),
             noise=noise,
             take=self.examples.take,
             is_picked=np.ascontiguousarray(alone[order]),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from harken.errors import HarkenError
 from harken.features.band import Floats, Spread
-from harken.model.head import level
+from harken.model.head import head_inputs
 from harken.model.model import Model
 from harken.model.network import Network
 
@@ -95,7 +95,7 @@ class Engine:
         if self._head is None or self._encoding is None:
             raise TypeError("This model has no head.")
         if self._encoding.head == "levelled":
-            features = level(features, self._encoding.blocks)
+            features = head_inputs(features, self._encoding.blocks, self._head.weights.shape[1])
         return self._head(features) * self._slopes + self._offsets
 
     def _run(self, windows: Floats, spread: Spread) -> tuple[Floats, Floats | None]:

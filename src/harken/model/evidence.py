@@ -1,8 +1,8 @@
 """Held-out scores, kept in the model so that thresholds can be chosen again without training."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,19 +20,35 @@ class Evidence:
     """The highest scores in audio without the class, one for each stretch of a window, highest first."""
     background_s: NDArray[np.float64]
     """How much such audio was live."""
-    picked: NDArray[np.int64]
-    """How many of its stretches were short clips, not parts of longer recordings."""
     noise: NDArray[np.float64]
     """The highest score in synthetic noise and hum."""
     take: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     """The number of each example's take in the training run, by which priors find its place and group."""
     is_picked: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, np.bool_))
     """Which of the `background` scores are of short clips. If it is empty, any may be."""
+    expected: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+    """The score at which to expect each of `background.RATES`, from other evidence than the labels.
+
+    That is a sample of the survey or else the encoder's own class. It is NaN for a class with neither.
+    """
+    sampled_s: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+    """How much of the survey was sampled. It is empty if none was."""
+
+    @classmethod
+    def without_labels(cls, noise: NDArray[np.float64]) -> Self:
+        """For a model that could hold nothing out."""
+        nothing = np.zeros((0, len(noise)))
+        return cls(nothing, nothing.astype(np.int8), nothing, np.zeros(len(noise)), noise)
+
+    @classmethod
+    def stored(cls, arrays: Mapping[str, Any]) -> Self:
+        """Files of version 1 also count their short clips, as `picked`."""
+        return cls(**{name: value for name, value in arrays.items() if name != "picked"})
 
     def narrowed(self, classes: Sequence[int]) -> Self:
         by_class = {
             name: value.take(classes, -1)
             for name, value in vars(self).items()
-            if name != "take" and value.size
+            if name != "take" and value.shape != (0,)
         }
         return replace(self, **by_class)

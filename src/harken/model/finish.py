@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import ceil
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +11,18 @@ from numpy.typing import NDArray
 from harken.augment.noise import plain_noise
 from harken.features.band import Floats
 from harken.labels.labelled import Labelled
-from harken.labels.splits import example_counts
+from harken.labels.splits import PREDICTIVE_GROUPS, example_counts
 from harken.labels.truth import Take
 from harken.metrics.summary import overall_scores
+from harken.metrics.trials import YES, Trials
 from harken.model.assess import Assessment
-from harken.model.calibration import fit_calibration, probability
+from harken.model.background import COMMON, GAP_SHARE, PERVASIVE, RATES, SurveyScores, typical
+from harken.model.calibration import fit_calibration, logit, probability
 from harken.model.engine import Engine
+from harken.model.evidence import Evidence
 from harken.model.manifest import HEARD_DIGITS, Class, Geometry
 from harken.model.model import Model
-from harken.model.thresholds import Goal, caveat_lines, choose_thresholds, fixed_threshold
+from harken.model.thresholds import FALSE_ALARMS_PER_HOUR, Choice, Goal, caveat_lines, choose_thresholds
 from harken.version import __version__
 
 NOISE_TAKES = 384
@@ -27,6 +30,8 @@ NOISE_TAKES = 384
 
 Hum beats against the frames in many patterns, and a model that has met only a few takes others for calls.
 """
+
+_BACKGROUND_LOGIT = 8.0  # How far under the default threshold the survey's typical window lies
 
 
 def noise_frames(geometry: Geometry, count: int, rng: np.random.Generator) -> Iterator[Floats]:
@@ -58,6 +63,18 @@ def data_card(data: Labelled, takes: Sequence[Take], classes: Sequence[str]) -> 
     }
 
 
+class Outside(NamedTuple):
+    """Evidence from outside the labels, in raw logits: a `survey`, or else the `expected` thresholds.
+
+    `normality` is that of each class's tail in the survey, and `shares` are its calls, if they are known.
+    """
+
+    survey: SurveyScores | None = None
+    normality: NDArray[np.float64] | None = None
+    shares: NDArray[np.float64] | None = None
+    expected: NDArray[np.float64] | None = None
+
+
 def finished(
     raw: Model,
     assessment: Assessment | None,
@@ -65,30 +82,79 @@ def finished(
     noise_logits: Floats,
     goal: Goal,
     digests: Iterable[str],
+    outside: Outside,
 ) -> Model:
-    """`groups` numbers the takes. Without an assessment, scores stay as they are and thresholds are fixed."""
-    names, card = raw.classes, raw.card
-    slope, offsets = 1.0, np.zeros(len(names))
-    if assessment:
-        slope, offsets = fit_calibration(assessment.examples.logits, assessment.examples.truth)
-    noise = probability(noise_logits * slope + offsets)
+    """`groups` numbers the takes. Without any evidence, scores stay as they are and thresholds are fixed."""
+    names, card, survey, expected = raw.classes, raw.card, outside.survey, outside.expected
+    slopes, offsets, shares = np.ones(len(names)), np.zeros(len(names)), np.zeros(len(names))
+    labelled = assessment.examples if assessment else None
+    if survey:
+        shares = survey.call_shares(labelled.logits, labelled.truth) if labelled else shares
+        shares = shares if outside.shares is None else outside.shares
+        normality = np.zeros(len(names)) if outside.normality is None else outside.normality
+        expected = survey.thresholds(normality, labelled, shares)
+        slopes, offsets = _anchored(survey, expected[np.isclose(RATES, FALSE_ALARMS_PER_HOUR)][0], labelled)
+    elif labelled:
+        slopes[:], offsets = fit_calibration(labelled.logits, labelled.truth)
+    noise = probability(noise_logits * slopes + offsets)
 
-    evidence, choices = None, [fixed_threshold(level) for level in noise]
+    assessment = assessment and assessment.calibrated(slopes, offsets)
+    evidence = assessment.evidence(noise) if assessment else Evidence.without_labels(noise)
+    if expected is not None:
+        sampled_s = np.full(len(names) * bool(survey), survey.seconds if survey else 0.0)
+        evidence = replace(evidence, expected=probability(expected * slopes + offsets), sampled_s=sampled_s)
+    choices = choose_thresholds(evidence, goal)
+    thresholds = [choice.threshold for choice in choices]
+    caveats = caveat_lines(names, choices)
     if assessment:
-        assessment = assessment.calibrated(slope, offsets)
-        evidence = assessment.evidence(noise)
-        choices = choose_thresholds(evidence, goal)
         scores = overall_scores(assessment.examples, groups)
         card = card | {
-            "goal": goal.describe(evidence),
             "scores": {name: score._asdict() for name, score in scores.items()},
-            "classes": assessment.by_class(names, [choice.threshold for choice in choices]),
+            "classes": assessment.by_class(names, thresholds),
         }
-    caveats = [*caveat_lines(names, choices), *card.get("caveats", [])]
-    card = card | {"validated": bool(assessment), "caveats": caveats}
+        caveats += caveat_lines(names, _few_recordings(assessment.examples, groups))
+    if survey:
+        rates = survey.scaled(slopes, offsets).detections_per_hour(logit(thresholds))
+        card = card | {"survey": {"seconds": survey.seconds, "detections_per_hour": rates.tolist()}}
+        caveats += caveat_lines(names, [Choice(0, _common_calls(share)) for share in shares])
+    if assessment or survey:
+        card = card | {"goal": goal.describe(evidence)}
+    card = card | {"false_alarms": None if goal.precision or goal.recall else goal.per_hour}
+    card = card | {"validated": bool(assessment), "caveats": [*caveats, *card.get("caveats", [])]}
     classes = [
-        Class(name=name, threshold=choice.threshold, slope=slope, offset=offset)
-        for name, choice, offset in zip(names, choices, offsets, strict=True)
+        Class(name=name, threshold=threshold, slope=slope, offset=offset)
+        for name, threshold, slope, offset in zip(names, thresholds, slopes, offsets, strict=True)
     ]
     heard = " ".join(sorted({digest[:HEARD_DIGITS] for digest in digests} | set(raw.manifest.heard.split())))
-    return replace(raw.changed(classes=classes, card=card, heard=heard), evidence=evidence)
+    kept = evidence if assessment or expected is not None else None
+    return replace(raw.changed(classes=classes, card=card, heard=heard), evidence=kept)
+
+
+def _anchored(
+    survey: SurveyScores, thresholds: NDArray[np.float64], labelled: Trials | None
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Slopes and offsets that give the default threshold a score of 0.5, and the background one near 0."""
+    centre, spread = survey.background()
+    gaps = np.maximum(thresholds - centre, 2 * spread)
+    if labelled:
+        gaps = np.fmax(gaps, GAP_SHARE * (typical(labelled.logits, labelled.truth == YES) - centre))
+    return _BACKGROUND_LOGIT / gaps, -_BACKGROUND_LOGIT * thresholds / gaps
+
+
+def _few_recordings(examples: Trials, groups: NDArray[np.intp]) -> list[Choice]:
+    caveat = (
+        f"the held-out calls come from under {PREDICTIVE_GROUPS} separate recordings, so the scores above "
+        "cannot predict the survey. Review a sample of its detections"
+    )
+    counts = (len(set(groups[examples.take[truth == YES]])) for truth in examples.truth.T)
+    return [Choice(0, caveat * (0 < count < PREDICTIVE_GROUPS)) for count in counts]
+
+
+def _common_calls(share: float) -> str:
+    if share >= PERVASIVE:
+        return (
+            "most of the unlabelled audio sounds like the calls, so it shows no background and the threshold "
+            "rests on the labels. Give audio from quieter hours or sites too"
+        )
+    common = "calls are common in the unlabelled audio, so the threshold rests on the labels"
+    return common if share >= COMMON else ""

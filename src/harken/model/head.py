@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from harken.features.band import Floats
 
@@ -19,6 +20,11 @@ class Head:
         """Logits of [window, class]."""
         return np.asarray(features[:, : self.weights.shape[1]] @ self.weights.T + self.bias)
 
+    def scaled(self, slopes: ArrayLike, offsets: ArrayLike) -> "Head":
+        """The head whose logits are these times the `slopes`, plus the `offsets`."""
+        by = np.asarray(slopes, np.float32)
+        return Head(self.weights * by[..., None], self.bias * by + np.asarray(offsets, np.float32))
+
 
 def level(features: Floats, blocks: Sequence[int]) -> Floats:
     """Take square roots of [window, feature] and give each block unit length.
@@ -28,3 +34,9 @@ def level(features: Floats, blocks: Sequence[int]) -> Floats:
     sizes = np.abs(features)
     totals = np.add.reduceat(sizes, np.cumsum([0, *blocks[:-1]]), axis=1).clip(1e-12)
     return np.asarray(np.copysign(np.sqrt(sizes / totals.repeat(blocks, axis=1)), features))
+
+
+def head_inputs(features: Floats, blocks: Sequence[int], width: int) -> Floats:
+    """The levelled features and then, up to this width, the plain ones that an encoder's own classes take."""
+    levelled, plain = level(features, blocks), width - features.shape[1]
+    return np.hstack([levelled, features[:, :plain]]) if plain > 0 else levelled

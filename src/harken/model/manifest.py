@@ -77,6 +77,10 @@ class Geometry(Strict):
     def window_s(self) -> float:
         return self.window_frames * self.front_end.hop_s
 
+    @property
+    def step_s(self) -> float:
+        return self.step_frames * self.front_end.hop_s
+
     def call_band(self) -> tuple[float, float]:
         """Where a call may lie. A network that takes samples also hears above the band that it needs."""
         band = self.front_end

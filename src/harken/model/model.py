@@ -27,7 +27,7 @@ _EVIDENCE, _HEAD = "held_out.safetensors", "head.safetensors"
 
 @dataclass(frozen=True)
 class Model:
-    """A detector or an encoder. `evidence` is None if it was not validated on labels.
+    """A detector or an encoder. `evidence` is None if its thresholds rest on none.
 
     Logits come from the `head` if there is one, and otherwise from the network.
     """
@@ -97,8 +97,20 @@ class Model:
 
     def trained_on(self, digests: Iterable[str]) -> int:
         """How many of these hashes of decoded audio belong to recordings that the model has seen."""
-        seen = set(self.manifest.heard.split())
-        return sum(digest[:HEARD_DIGITS] in seen for digest in digests)
+        return _count_among(digests, self.manifest.heard)
+
+    @property
+    def network_heard(self) -> str:
+        """The hashes of the audio that trained the network. Fitting a head adds none, as it stays frozen."""
+        encoding = self.manifest.encoding
+        if self.head is None:
+            return self.manifest.heard
+        published = encoding and encoding.origin
+        return str(self.card.get("encoder_heard", "" if published else self.manifest.heard))
+
+    def network_trained_on(self, digests: Iterable[str]) -> int:
+        """As `trained_on`, for the network without its head."""
+        return _count_among(digests, self.network_heard)
 
     def save(self, path: StrPath) -> None:
         """Write the file whole or not at all."""
@@ -140,10 +152,15 @@ class Model:
             )
         manifest, evidence, head = Manifest.model_validate(stored), None, None
         if _EVIDENCE in archive.namelist():
-            evidence = Evidence(**safetensors.numpy.load(archive.read(_EVIDENCE)))
+            evidence = Evidence.stored(safetensors.numpy.load(archive.read(_EVIDENCE)))
         if manifest.encoding and manifest.encoding.head:
             head = Head(**safetensors.numpy.load(archive.read(_HEAD)))
         return cls(manifest, archive.read(_NETWORK), evidence, str(path), head)
+
+
+def _count_among(digests: Iterable[str], hashes: str) -> int:
+    seen = set(hashes.split())
+    return sum(digest[:HEARD_DIGITS] in seen for digest in digests)
 
 
 _DAMAGE = (EOFError, KeyError, RuntimeError, TypeError, ValueError)

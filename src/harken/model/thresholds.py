@@ -10,19 +10,21 @@ import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from harken.errors import UsageError
+from harken.model.background import GAP_SHARE, RATES
 from harken.model.calibration import logit, probability
 from harken.model.evidence import Evidence
+from harken.progress import span
 
 FALSE_ALARMS_PER_HOUR = 10.0
 FIXED = 0.5
-"""The threshold where there is no evidence, and the lowest that a limit on false alarms chooses."""
+"""The threshold where there is no evidence."""
 NOISE_MARGIN = 1.0
 """How far above plain noise a threshold stays, in logits: a survey has far more noise than was tried."""
 
 _RISK = 0.05
 _MARGIN = 0.01
 _NAMED = 8
-_PICKED_SHARE = 0.03
+_ENOUGH_ALARMS = 5  # Background that is long enough to be allowed so many settles a threshold.
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,10 @@ class Goal:
             )
         if self.recall:
             return f"a recall of {self.recall:g} with 95% confidence"
-        picked = self.false_alarms is None and any(_PICKED_SHARE * evidence.picked >= 1)
-        return f"at most {self.per_hour:g} false alarms an hour on held-out background" + (
-            f", and {_PICKED_SHARE:.0%} of its short clips, which are taken to be its hardest moments"
-            * picked
-        )
+        if evidence.sampled_s.size:
+            sample = f"{span(evidence.sampled_s.max())} of unlabelled audio"
+            return f"at most {self.per_hour:g} false alarms an hour, as estimated from {sample}"
+        return f"at most {self.per_hour:g} false alarms an hour on held-out background"
 
     @property
     def per_hour(self) -> float:
@@ -75,20 +76,23 @@ def choose_thresholds(evidence: Evidence, goal: Goal) -> list[Choice]:
     for label, truth in enumerate(evidence.truth.T):
         positives, negatives = evidence.scores[truth == 1, label], evidence.scores[truth == 0, label]
         least = _above(evidence.noise[label], NOISE_MARGIN)
+        if evidence.sampled_s.size:
+            # The survey shows what noise there really is, so synthetic noise may not cost its calls.
+            least = min(least, _above(positives.min(), -NOISE_MARGIN) if len(positives) else FIXED)
+        expected = _expected(evidence, label, goal.per_hour)
         if len(positives) < 2 or not len(negatives):
-            choices.append(fixed_threshold(evidence.noise[label]))
+            unvalidated = Choice(max(expected, least), "too few examples to validate, so recall is unknown")
+            usable = expected and not (goal.precision or goal.recall)
+            choices.append(unvalidated if usable else fixed_threshold(evidence.noise[label]))
             continue
-        hours = float(evidence.background_s[label]) / 3600
-        background = evidence.background[:, label]
-        if goal.false_alarms is None:
-            background = _without_excused(evidence, label)
-        choice = _for_false_alarms(background, hours, goal.per_hour, least)
+        choice = _for_false_alarms(evidence, label, goal.per_hour, expected)
+        choice = choice._replace(threshold=max(choice.threshold, least))
         if goal.precision:
             choice = _for_precision(positives, negatives, goal.precision, least, choice.threshold)
         elif goal.recall:
             choice = _for_recall(positives, goal.recall, choice.threshold)
-            if choice.threshold <= evidence.noise[label] and not choice.caveat:
-                choice = choice._replace(caveat="this recall needs a threshold that plain noise can reach")
+        if not choice.caveat and choice.threshold <= evidence.noise[label]:
+            choice = choice._replace(caveat="plain noise or hum can reach the threshold")
         if not choice.caveat and np.mean(positives >= choice.threshold) < 0.5:
             choice = choice._replace(caveat="most held-out calls are missed. Try --recall, or add examples")
         choices.append(choice)
@@ -123,22 +127,31 @@ def lower_bound(successes: ArrayLike, trials: ArrayLike) -> NDArray[np.float64]:
     return np.where(won > 0, scipy.special.betaincinv(np.maximum(won, 1), tried - won + 1, _RISK), 0.0)
 
 
-def _without_excused(evidence: Evidence, label: int) -> NDArray[np.float64]:
-    """Short clips were picked, often for sounding like a call, so their highest few scores do not count."""
-    scores = evidence.background[:, label]
-    picked = evidence.is_picked[:, label] if evidence.is_picked.size else np.ones(len(scores), bool)
-    return np.delete(scores, np.flatnonzero(picked[:-1])[: int(_PICKED_SHARE * evidence.picked[label])])
+def _expected(evidence: Evidence, label: int, per_hour: float) -> float:
+    """The threshold that the survey or the encoder's own class calls for, or 0."""
+    if not evidence.expected.size or np.isnan(scores := evidence.expected[:, label]).any():
+        return 0.0
+    return float(probability(np.interp(log(max(per_hour, RATES[0])), np.log(RATES), logit(scores))))
 
 
-def _for_false_alarms(background: NDArray[np.float64], hours: float, per_hour: float, least: float) -> Choice:
-    allowed = int(per_hour * hours)
-    threshold = max(FIXED, least, _above(background[min(allowed, len(background) - 1)], _MARGIN))
+def _for_false_alarms(evidence: Evidence, label: int, per_hour: float, expected: float) -> Choice:
+    allowed, background = int(per_hour * evidence.background_s[label] / 3600), evidence.background[:, label]
+    if evidence.sampled_s.size and expected:
+        # Short clips are often picked for sounding like a call, and then say nothing of a survey's rate.
+        unpicked = background[~evidence.is_picked[:, label]]
+        counted = allowed >= _ENOUGH_ALARMS and len(unpicked) > allowed
+        return Choice(max(expected, _above(unpicked[allowed], _MARGIN) if counted else 0))
+    others, calls = (np.median(logit(evidence.scores[evidence.truth[:, label] == n, label])) for n in (0, 1))
+    measured = _above(background[min(allowed, len(background) - 1)], _MARGIN)
+    if allowed >= _ENOUGH_ALARMS:
+        return Choice(max(measured, float(probability(others + GAP_SHARE * (calls - others)))))
+    threshold = max(measured, float(probability((others + calls) / 2)))
     if allowed or not per_hour:
         return Choice(threshold)
     return Choice(
-        threshold,
+        expected or threshold,
         f"the evidence is too thin to show {per_hour:g} false alarms an hour, which needs "
-        f"{ceil(60 / per_hour)} min of held-out background. Add background recordings from your sites",
+        f"{ceil(60 / per_hour)} min of held-out background. Give the survey's audio as --unlabelled",
     )
 
 

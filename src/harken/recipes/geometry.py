@@ -1,7 +1,7 @@
 """Take the band, the frame and the window from the labelled audio, where the recipe leaves them open."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from math import ceil, log2
+from math import ceil, floor, log2
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ _FEWEST_FRAMES = 16
 _STEPS = 4  # Without slots, windows start at quarters of a window
 _HOP = 0.625  # Of a frame
 _SLOW_HOP_S = 0.025
+_USUAL_WINDOW_S = 1.28
 
 
 def choose_geometry(
@@ -53,6 +54,23 @@ def choose_geometry(
     frame_s = settings.frame_s or _frame_s(high_hz)
     window_s = settings.window_s or _window_s(called, facts, settings.hop_s or frame_s * _HOP)
     return band_geometry(settings, low_hz, high_hz, window_s, timed=timed)
+
+
+def rounded_geometry(settings: FrontEnd, geometry: Geometry, sample_rate: float) -> Geometry:
+    """Widen what was taken from the data to whole octaves at the bottom, and half octaves otherwise.
+
+    A few more labels then seldom change it, so an encoder's cached features serve the next round too.
+    """
+    low_hz, high_hz, window_s = geometry.front_end.low_hz, geometry.front_end.high_hz, geometry.window_s
+    if settings.low_hz is None:
+        low_hz = 1000 * 2.0 ** floor(log2(low_hz / 1000))
+    if not (settings.high_hz or settings.sample_rate):
+        high_hz = max(
+            high_hz, min(round(1000 * 2.0 ** (ceil(2 * log2(high_hz / 1000)) / 2)), sample_rate / 2)
+        )
+    if not settings.window_s:
+        window_s = round(_USUAL_WINDOW_S * 2.0 ** (round(2 * log2(window_s / _USUAL_WINDOW_S)) / 2), 6)
+    return band_geometry(settings, low_hz, high_hz, window_s)
 
 
 def band_geometry(

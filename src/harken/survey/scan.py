@@ -20,6 +20,7 @@ from harken.survey.embeddings_write import spool_folder
 from harken.survey.repair import repair
 from harken.survey.rounds import Shard
 from harken.survey.store import Settings, Survey, withdrawal
+from harken.survey.threshold_check import ScoreCounts
 from harken.survey.work.backlog import Backlog
 from harken.survey.work.job import Job, Result
 from harken.survey.work.journal import forget
@@ -45,12 +46,15 @@ class Tally:
     screened: Counter[str] = field(default_factory=Counter)
     """With a screen: all `windows`, those `passed` and `sampled`, and the `hits` and `misses` in those."""
     has_priors: bool = False
+    counts: ScoreCounts | None = None
 
     def add(self, result: Result) -> None:
         file, thresholds = result["file"], self.survey.settings.thresholds
         self.audio_s += file["duration_s"] or 0
         self.statuses[file["status"]] += 1
         self.detections.update(label for *_, label, score in result["events"] if score >= thresholds[label])
+        if self.counts:
+            self.counts.add(result)
         if file["reason"]:
             self.causes.add(file["path"], file["reason"])
         if "ran_on" in result:
@@ -120,11 +124,12 @@ def scan_files(
     shard: Shard,
     team: Team,
     device: str,
+    counts: ScoreCounts | None = None,
     **settings: object,
 ) -> Tally:
     """Scan this shard's files that are new, changed or failed. `files` are all that `source` holds."""
     repair(survey)
-    tally = Tally(survey)
+    tally = Tally(survey, counts=counts)
     changes = Changes(survey, source, shard, tally.causes.add)
     screen = str(survey.screen_path.absolute()) if survey.settings.screened_by else ""
     job = Job(

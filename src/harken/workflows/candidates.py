@@ -6,8 +6,10 @@ from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
-from harken.encoders.adapt import Calls, adapted
+from harken.encoders.adapt import Calls, adapted, as_published
+from harken.encoders.shelf import with_own_classes
 from harken.errors import HarkenError, UsageError
+from harken.heads.own_classes import knows_calls
 from harken.heads.train import head_time_s, train_head
 from harken.labels.labelled import Labelled
 from harken.labels.truth import Take
@@ -15,11 +17,13 @@ from harken.labels.unlabelled import Unlabelled
 from harken.model.model import Model
 from harken.model.thresholds import Goal
 from harken.progress import notice
-from harken.recipes.geometry import choose_geometry
+from harken.recipes.geometry import choose_geometry, rounded_geometry
 from harken.recipes.schema import Recipe
 from harken.wording import some
 
 MAX_CLASSES = 1000
+
+_TOO_LONG = 4  # Times the window that suits the calls
 
 
 @dataclass(frozen=True)
@@ -35,21 +39,34 @@ class Task:
     checkpoint: Path
     shift: float | None = None
     unlabelled: Unlabelled | None = None
+    whole: "Task | None" = None
+    """The task of which this is a fold."""
 
     def only(self, takes: Sequence[Take], checkpoint: Path) -> "Task":
-        """The same task on some of the takes."""
+        """The same task on some of the takes, heard in the same band."""
         paths = list(dict.fromkeys(take.path for take in takes))
         labels = self.data.labels[self.data.labels["path"].isin(paths)].reset_index(drop=True)
         data = replace(self.data, labels=labels, facts=self.data.facts.loc[paths])
-        return replace(self, data=data, takes=takes, checkpoint=checkpoint)
+        return replace(self, data=data, takes=takes, checkpoint=checkpoint, whole=self.whole or self)
 
     def adapt(self, encoder: Model) -> Model:
-        """The encoder, set to hear this task's calls."""
-        return adapted(encoder, self._calls, shift=self.shift, window_s=self.recipe.front_end.window_s)
+        """The encoder, set to hear this task's calls. It stays as published if its own classes may help."""
+        if self.whole:
+            return self.whole.adapt(encoder)
+        settings, encoder = self.recipe.front_end, with_own_classes(encoder)
+        asked = settings.sample_rate, settings.high_hz, settings.window_s, encoder.card.get("keep_windows")
+        published = None if any(asked) or self.shift not in (None, 1) else as_published(encoder, self._calls)
+        moved = adapted(encoder, self._calls, shift=self.shift, window_s=settings.window_s)
+        if published and (
+            moved.card["shift"] == 1 or knows_calls(published, self.takes, self.classes, self.data.facts)
+        ):
+            return published
+        return moved
 
     def time_needed_s(self, encoder: Model) -> float:
         """About how long a head on this encoder will take."""
-        return head_time_s(self.data, self.takes, self.classes, self.adapt(encoder))
+        given = self.data, self.takes, self.classes, self.adapt(encoder)
+        return head_time_s(*given, unlabelled=self.unlabelled is not None)
 
     def train(self, encoder: Model | None) -> Model:
         """Fit a head on an encoder, or without one follow the recipe."""
@@ -70,11 +87,19 @@ class Task:
             notice(
                 f"{encoder.name} hears the audio {shift:g} times as fast, to bring the calls into its band."
             )
-        top_hz = encoder.manifest.geometry.front_end.high_hz
-        if self._calls.geometry.front_end.high_hz > 1.1 * top_hz:
+        window_s, suited_s = encoder.manifest.geometry.window_s, self._calls.geometry.window_s
+        if encoder.card.get("keep_windows") and self._calls.timed and window_s > _TOO_LONG * suited_s:
+            notice(
+                f"Warning: {encoder.name} has windows of {window_s:.3g} s, in which such short calls are "
+                f"easily lost. Scan into a new survey with --embeddings --window {suited_s:.2g}."
+            )
+        top_hz = encoder.manifest.geometry.call_band()[1]
+        if not self.whole and self._calls.geometry.front_end.high_hz > 1.1 * top_hz:
             notice(f"{encoder.name} hears up to {top_hz:g} Hz. For higher calls, give --shift {shift / 2:g}.")
-        model = train_head(*given, encoder, self.goal, seed=self.seed, scratch=self.checkpoint.parent)
-        if seen := encoder.trained_on(self.data.facts["digest"]):
+        model = train_head(
+            *given, encoder, self.goal, self.unlabelled, seed=self.seed, scratch=self.checkpoint.parent
+        )
+        if seen := encoder.network_trained_on(self.data.facts["digest"]):
             caveat = f"Its encoder trained on {seen:,} of the same recordings, so its scores are too high."
             return model.changed(
                 card=model.card | {"caveats": [*model.card["caveats"], caveat], "leaked": seen}
@@ -85,8 +110,20 @@ class Task:
     def _calls(self) -> Calls:
         labels, facts = self.data.labels, self.data.facts
         suited = choose_geometry(self.recipe.front_end, self.takes, len(self.classes), labels, facts)
-        floors = labels[labels["label"].isin(self.classes)].groupby("label")["low_hz"].median().dropna()
-        return Calls(suited, max(floors, default=0.0), int(facts["sample_rate"].quantile(0.5, "higher")))
+        rate = int(facts["sample_rate"].quantile(0.5, "higher"))
+        if timed := any(take.timed_classes() for take in self.takes):
+            suited = rounded_geometry(self.recipe.front_end, suited, rate)
+        boxes = labels[labels["label"].isin(self.classes)].groupby("label")[["low_hz", "high_hz"]].median()
+        floors = boxes["low_hz"].dropna()
+        # A box that reaches down to nothing says little of the pitch.
+        pitches = (boxes["low_hz"].clip(boxes["high_hz"] / 16) * boxes["high_hz"]) ** 0.5
+        return Calls(
+            suited,
+            floor_hz=max(floors, default=0.0),
+            pitch_hz=max(pitches) if pitches.notna().all() else 0.0,
+            sample_rate=rate,
+            timed=timed,
+        )
 
 
 def checkpoint_of(target: Path) -> Path:
@@ -108,7 +145,8 @@ def require_training() -> None:
         raise HarkenError('Training a network needs torch. In Harken\'s folder, run: pip install ".[train]"')
 
 
-def check_learnable(data: Labelled, names: list[str], takes: list[Take]) -> None:
+def check_learnable(data: Labelled, names: list[str], takes: list[Take], *, unlabelled: bool = False) -> None:
+    """With `unlabelled` audio, the labels need no background of their own."""
     if not names:
         raise HarkenError(f"{data.name} marks no call as present. Label some calls, or check --label-column.")
     if len(names) > MAX_CLASSES:
@@ -117,10 +155,13 @@ def check_learnable(data: Labelled, names: list[str], takes: list[Take]) -> None
         )
     if "path" in names:
         raise HarkenError(f"{data.name} has a class named path, as a column of the results is. Rename it.")
+    if unlabelled:
+        return
     if len(names) == 1 and not any(take.has_background(0) for take in takes):
         raise HarkenError(
             f"{data.name} has one class ({names[0]}) and no background to tell it from. "
-            "Add recordings without it: rows with an empty label, or a folder named background."
+            "Give the survey's audio as --unlabelled, or add recordings without it: rows with an empty "
+            "label, or a folder named background."
         )
     if unopposed := [
         name for label, name in enumerate(names) if not any(t.has_background(label) for t in takes)

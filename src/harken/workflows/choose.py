@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from harken.encoders import shelf
 from harken.errors import HarkenError, UsageError
-from harken.labels.splits import example_counts
+from harken.labels.splits import PREDICTIVE_GROUPS, called_groups, example_counts
 from harken.metrics.ranking import Ranking
 from harken.metrics.trials import NEITHER, NO, YES
 from harken.model.evidence import Evidence
@@ -26,6 +26,7 @@ TIE = 0.005
 """Candidates within this much average precision of the best are its equals."""
 
 _PREFERRED, _FETCHED, _COMPACT = "perch-2.0", "resnet18", "compact"
+_TOO_FEW = f"comparing candidates needs calls from {PREDICTIVE_GROUPS} separate recordings"
 _COMPACT_NEEDS = 15  # Examples in the median class
 _COMPACT_S, _COMPACT_READS = 150, 1000  # About what it takes on two cores, and seconds of audio a second
 
@@ -43,12 +44,15 @@ class _Entry:
 
 def choose_model(task: Task, budget_minutes: float) -> Model:
     """`card["candidates"]` has a row for each, with the reason for any that was left out."""
-    entries, left_s = _try_encoders(task, 60 * budget_minutes)
+    groups = called_groups(task.takes, task.data.labels, task.data.facts, len(task.classes))
+    entries, left_s = _try_encoders(task, 60 * budget_minutes, comparing=groups >= PREDICTIVE_GROUPS)
     compact, compact_s = _Entry(_COMPACT), _COMPACT_S + task.data.facts["duration_s"].sum() / _COMPACT_READS
     if not can_train_networks():
         compact.note = 'it needs torch: pip install ".[train]"'
     elif np.median(example_counts(task.takes, len(task.classes)).sum(axis=0)[:-1]) < _COMPACT_NEEDS:
         compact.note = f"it needs about {_COMPACT_NEEDS} examples a class"
+    elif groups < PREDICTIVE_GROUPS:
+        compact.note = _TOO_FEW
 
     quickest = min(entries, key=lambda entry: entry.too_slow_s)
     if any(entry.model for entry in entries):
@@ -70,19 +74,23 @@ def choose_model(task: Task, budget_minutes: float) -> Model:
     return _best([*entries, compact])
 
 
-def _try_encoders(task: Task, budget_s: float) -> tuple[list[_Entry], float]:
+def _try_encoders(task: Task, budget_s: float, *, comparing: bool) -> tuple[list[_Entry], float]:
     """An entry for each in order of preference, and the seconds that are left."""
     deadline = time.monotonic() + budget_s
-    names = dict.fromkeys([_PREFERRED, *sorted(set(shelf.shelved()) - {_FETCHED}), _FETCHED])
+    here = sorted(set(shelf.shelved()) - {_FETCHED}, key=lambda name: (name not in shelf.SOURCES, name))
+    names = dict.fromkeys([_PREFERRED, *here, _FETCHED])
     entries = [_Entry(name) for name in names]
     for entry in entries:
+        if not comparing and any(other.model for other in entries):
+            entry.note = _TOO_FEW
+            continue
         with _may_fail(entry):
             began = time.monotonic()
             try:
                 encoder = shelf.get(entry.name)
             finally:
                 deadline += time.monotonic() - began  # Downloads are not counted, even those that fail.
-            if seen := encoder.trained_on(task.data.facts["digest"]):
+            if seen := encoder.network_trained_on(task.data.facts["digest"]):
                 entry.note = f"it was trained on {seen:,} of these recordings, so it cannot be judged on them"
             elif (needed_s := task.time_needed_s(encoder)) > deadline - time.monotonic():
                 entry.note = f"it would take about {span(needed_s)}. Raise --budget"

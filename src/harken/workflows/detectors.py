@@ -11,6 +11,7 @@ from harken.output import StrPath
 from harken.progress import notice
 from harken.survey.scan import Tally
 from harken.survey.work.findings import SAMPLED
+from harken.wording import command
 
 if TYPE_CHECKING:
     from harken.labels.lists import Names
@@ -60,6 +61,30 @@ def cautions(model: Model) -> Iterator[str]:
         yield f"{model.name} was validated on its encoder's training audio. Check its detections."
     elif not card["validated"]:
         yield f"{model.name} is unvalidated. Check its detections before you rely on them."
+
+
+def threshold_lines(tally: Tally, audio: StrPath, model: StrPath | Model) -> Iterator[str]:
+    """Which thresholds the survey's own scores show to be far off, and the commands that mend them."""
+    survey = tally.survey
+    misplaced = list(tally.counts.misplaced(survey.settings.thresholds)) if tally.counts else []
+    for label, threshold, better, detections in misplaced:
+        found = f"{detections:,} detections" + " or more" * (better < survey.settings.floor)
+        fault = (
+            "far above this survey's background, so calls may have been missed"
+            if better < threshold
+            else "within this survey's background, so unless calls are very common most detections are false"
+        )
+        yield f"Warning: the threshold of {label}, {threshold:.3g}, lies {fault}."
+        yield f"  The scores suggest {better:g}, which gives {found}."
+    if not misplaced:
+        return
+    if all(one.better >= survey.settings.floor for one in misplaced):
+        name = survey.model_path if isinstance(model, Model) else model
+        flags = [part for one in misplaced for part in ("--threshold", f"{one.label}={one.better:g}")]
+        again = command("scan", audio, "--model", name, "--out", survey.folder, *flags)
+        yield f"  To use that without reading the audio again: {again}"
+    retrain = command("train", "LABELS", "--unlabelled", audio, "--out", "new.harken")
+    yield f"  For a model that knows this survey, train with your labels, and scan with that: {retrain}"
 
 
 def screening_lines(tally: Tally) -> Iterator[str]:

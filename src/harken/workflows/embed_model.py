@@ -15,6 +15,7 @@ from harken.model.model import Model
 from harken.progress import notice
 
 _PROBED_FILES = 32
+_MOST_REPEATS = 8
 
 
 def shifted_for(model: Model, files: Sequence[Found], shift: float | None, *, slower: bool = True) -> Model:
@@ -45,6 +46,9 @@ def embedding_model(
     """The model that a scan with embeddings uses. Moved to another band or window, it has no classes."""
     moved = shifted_for(model, files, shift, slower=not model.classes)
     geometry = moved.manifest.geometry
+    if window_s is None and (rise := moved.card["shift"] / model.card.get("shift", 1)) > 1:
+        # Sped up, one window would span many calls, so a shorter one is repeated to fill it.
+        window_s = geometry.window_s / min(rise, _MOST_REPEATS)
     if window_s is not None:
         frames, hop_s = geometry.repeat_frames or geometry.window_frames, geometry.front_end.hop_s
         if not 2 * hop_s <= window_s <= frames * hop_s + 1e-6:
@@ -61,6 +65,9 @@ def embedding_model(
         )
     if geometry == model.manifest.geometry:
         return model
+    own = model.manifest.geometry
+    if (geometry.front_end, geometry.window_frames) == (own.front_end, own.window_frames):
+        return model.changed(geometry=geometry)  # The same windows, which now overlap
     show_hearing(moved.changed(geometry=geometry))
     if model.classes:
         notice(f"The classes of {model.name} mean nothing at this speed and window, so it only embeds.")

@@ -9,9 +9,11 @@ from typing import Any
 
 import pandas as pd
 
+from harken.audio.fingerprint import fingerprint
 from harken.errors import HarkenError
 from harken.labels.labelled import Labelled, load_labelled
 from harken.labels.schema import classes
+from harken.labels.unlabelled import FINGERPRINT_DIGITS
 from harken.metrics.errors import confusion_table, extremes, overlaps
 from harken.metrics.summary import MIN_GROUPS, as_dicts, overall_scores
 from harken.model.evaluation import Evaluation, Study
@@ -115,6 +117,12 @@ def _matched(data: Labelled, model: Model, title: str, warnings: list[str]) -> t
         )
     if seen := model.trained_on(data.facts["digest"]):
         warnings.append(f"{title} was trained on {seen:,} of these recordings, so the scores are too high.")
+    sampled = set(model.card.get("unlabelled_heard", "").split())
+    if sampled and (met := sum(fingerprint(p)[:FINGERPRINT_DIGITS] in sampled for p in data.facts.index)):
+        warnings.append(
+            f"{title} learned its background from {met:,} of these recordings, without their labels. "
+            "Other surveys may give more false alarms."
+        )
     if foreign:
         warnings.append(f"{title} does not know {some(foreign)}, which count as background.")
     front_end = model.manifest.geometry.front_end

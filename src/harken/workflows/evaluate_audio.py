@@ -20,6 +20,8 @@ from harken.model.engine import Engine
 from harken.model.evaluation import Evaluation, Events
 from harken.model.listen import Listening
 from harken.model.model import Model
+from harken.survey.boxes.boxer import Boxer
+from harken.survey.boxes.sketch import Sketch
 from harken.survey.scan import FLOOR
 from harken.survey.work.findings import Findings
 
@@ -47,7 +49,10 @@ def hear(model: Model, data: Labelled, title: str) -> Evaluation:
     clip_s = typical_clip_s(takes, data.facts)
     timed = any(call.timed for take in takes for call in take.calls())
     floor = min(FLOOR, *model.thresholds.values()) if timed else None
-    heard = in_threads(title, lambda at: _listen(engine, at, takes[at], clip_s, floor), range(len(takes)))
+    boxer = Boxer(model.manifest)
+    heard = in_threads(
+        title, lambda at: _listen(engine, boxer, at, takes[at], clip_s, floor), range(len(takes))
+    )
     examples, background, calls, peaks, levels, events = zip(*heard, strict=True)
     tables = [
         pd.DataFrame([row for rows in parts for row in rows], columns=list(types)).astype(types)
@@ -86,7 +91,9 @@ class _Meter:
         return np.asarray(10 * np.log10(power.clip(10 ** (_SILENCE_DB / 10))))
 
 
-def _listen(engine: Engine, number: int, take: Take, clip_s: float, floor: float | None) -> _Heard:
+def _listen(
+    engine: Engine, boxer: Boxer, number: int, take: Take, clip_s: float, floor: float | None
+) -> _Heard:
     with Recording(take.path) as recording:
         # Labels often name a channel of the original, of which the file at hand is a mono copy.
         listening = Listening(recording, take.channel if take.channel and recording.channels > 1 else "each")
@@ -96,9 +103,14 @@ def _listen(engine: Engine, number: int, take: Take, clip_s: float, floor: float
         if floor is None:
             scored = score_take(engine, number, take, frames)
         else:
-            findings = Findings(engine, take.path, floor)
+            findings = Findings(engine, take.path, floor, boxer)
             scored = score_take(engine, number, take, frames, findings.add)
-            events = _event_rows(scored, engine.classes, findings.finish(listening, apart=False)[0])
+
+            def sketch(channel: int, start: int) -> Sketch:
+                return boxer.sketcher.read(recording, listening.numbers[channel], start, recording.duration_s)
+
+            rows, _ = findings.finish(listening, apart=False, sketches=sketch)
+            events = _event_rows(scored, engine.classes, rows)
     examples, calls = scored.examples(clip_s), scored.calls()
     return _Heard(
         examples, scored.background(), calls, _peaks(scored, examples), meter.level_db(calls), events
@@ -125,7 +137,7 @@ def _event_rows(scored: ScoredTake, classes: Sequence[str], events: _Rows) -> tu
         return min(int((start_s + end_s) / 2 / scored.hop_s), frames - 1)
 
     found = []
-    for _, start_s, end_s, name, score, *_ in events:
+    for _, start_s, end_s, *_, name, score in events:
         frame, label = middle(start_s, end_s), index[name]
         known = truth[frame, label] in (Truth.ABSENT, Truth.PRESENT)
         found.append((number, start_s, end_s, label, score, blocks[frame], known))

@@ -54,7 +54,7 @@ class Round:
         only `in_part`, and the verdicts themselves, so that the next round can tell what is new to it.
         """
         heard, sources = set(new.manifest.heard.split()), set(self.verdicts["source"])
-        leaked = self._seen_by(encoder if encoder and encoder.head is None else None)
+        leaked = self._seen_by(encoder if encoder and encoder.network_trained_on(sources) else None)
         if leaked.any() and "leaked" not in new.card:  # Training sees only the clips, and not their sources.
             seen = self.verdicts["source"][leaked].nunique()
             caveat = (

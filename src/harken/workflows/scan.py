@@ -20,6 +20,7 @@ from harken.progress import notice
 from harken.survey.rounds import Shard
 from harken.survey.scan import Tally, open_survey, scan_files
 from harken.survey.store import Survey
+from harken.survey.threshold_check import ScoreCounts
 from harken.survey.work.launch import head_start, return_freed_memory
 from harken.survey.work.pool import Team, local_team
 from harken.workflows.detectors import (
@@ -27,6 +28,7 @@ from harken.workflows.detectors import (
     narrowed_teacher,
     open_detector,
     screening_lines,
+    threshold_lines,
     without_unheard,
 )
 from harken.workflows.embed_model import embedding_model
@@ -82,6 +84,8 @@ def scan(
     for line in tally.causes.lines():
         notice(f"Warning: {line}")
     for line in screening_lines(tally):
+        notice(line)
+    for line in threshold_lines(tally, audio, model):
         notice(line)
 
     from harken.workflows.export import export
@@ -173,6 +177,7 @@ class Scan:
         survey = open_survey(out, source.root, model, screen, channel, lowest, embeddings=embeddings)
         if survey.parts("files") and survey.thresholds(thresholds) != survey.settings.thresholds:
             notice(f"The thresholds of {out} change to this scan's, for its earlier files too.")
+        counts = None if screen else ScoreCounts.of(model, thresholds)
         del model, screen  # The workers have their own, and a pretrained one is large.
         return_freed_memory()
         settings = {
@@ -180,7 +185,14 @@ class Scan:
             "rules": merged_rules(survey, rules).to_json(),
         }
         tally = scan_files(
-            survey, source, chain(first, files), shard=shard, team=team, device=device, **settings
+            survey,
+            source,
+            chain(first, files),
+            shard=shard,
+            team=team,
+            device=device,
+            counts=counts,
+            **settings,
         )
         return replace(tally, has_priors=has_priors)
 

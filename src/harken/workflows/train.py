@@ -110,15 +110,17 @@ def train(
         names = schema.classes(data.labels)
         names = names if classes is None else listed_classes(classes, names, data.name)
         takes = make_takes(data.labels, names)
-        check_learnable(data, names, takes)
-        data.show_findings()
-        plan = plan_priors(data, names, priors=priors, metadata=metadata)
-        checkpoint = checkpoint_of(target)
         if unlabelled is None and review:
             unlabelled = review.audio
         sample = None if unlabelled is None else Unlabelled.sample(unlabelled, data.facts, seed)
+        check_learnable(data, names, takes, unlabelled=sample is not None)
+        data.show_findings()
+        plan = plan_priors(data, names, priors=priors, metadata=metadata)
+        checkpoint = checkpoint_of(target)
         task = Task(data, takes, names, settings, goal, seed, checkpoint, shift, sample)
         model, frozen = _make(task, encoder, from_nothing, budget_minutes, cv)
+        if sample:
+            model = model.changed(card=model.card | {"unlabelled_heard": sample.fingerprints()})
         model = with_shapes(model, data.labels, data.facts["duration_s"])
         model = replace(plan.added_to(model, takes), name=str(target))
         model.save(target)

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harken.errors import UsageError
+from harken.model.calibration import logit
 from harken.model.manifest import Strict
 from harken.survey.effort import Rows
 from harken.survey.review.items import Items
@@ -49,7 +50,9 @@ def next_page(items: Items, choice: Choice, skip: list[int], most: int = PAGE) -
     if choice.queue == "highest":
         return _lowest(rows, -scores, most), len(rows)
     if choice.queue == "uncertain":
-        return _lowest(rows, np.abs(scores - 0.5), most), len(rows)
+        return _lowest(rows, np.abs(logit(scores) - logit(items.thresholds())[items.label[rows]]), most), len(
+            rows
+        )
     detections = rows[scores >= items.thresholds()[items.label[rows]]]
     return _best_of_each_day(items, detections, skip, most, night=choice.queue == "nights")
 

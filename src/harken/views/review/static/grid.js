@@ -9,7 +9,7 @@ export const detail = new Viewer($("#detail .viewer"), false);
 const MARKS = { confirmed: "✓", rejected: "✕", unsure: "?" };
 const ABOUT = {
   highest: "The highest scores first.",
-  uncertain: "The scores nearest 0.5 first, to teach a new model.",
+  uncertain: "The scores nearest the threshold first, to teach a new model.",
   sample: "Drawn at random from every range of scores, which are hidden. Skip none.",
   days: "The best detection of each site and day, until one is confirmed.",
   nights: "The best detection of each site and night, from noon to noon, until one is confirmed.",

@@ -1,0 +1,204 @@
+"""Heads from a few labelled calls and a survey's unlabelled audio."""
+
+import shlex
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sounds import run, write
+
+import harken
+from harken.augment.calls import RATE, soundscape
+from harken.encoders import shelf
+from harken.heads.listener import Listener
+from harken.labels.facts import measure
+from harken.labels.unlabelled import Unlabelled
+from harken.metrics.events import match_events
+from harken.model.head import Head
+from harken.model.manifest import Class
+from harken.model.network import Network
+
+COLUMNS = ["path", "start_s", "end_s", "label"]
+
+
+def recordings(folder, count, every_s, *, seed, seconds=20, name="whistle", rate=RATE):
+    """Files with a call every so many seconds, or with none. Returns their labels."""
+    rng, rows = np.random.default_rng(seed), []
+    for number in range(count):
+        starts = np.arange(0.5, seconds - 1, every_s) + 0.2 * rng.random() if every_s else []
+        samples, placed = soundscape(seconds, [(start, name) for start in starts], rng)
+        path = str(write(folder / f"{seed}-{number}.wav", samples, rate))
+        rows += [(path, *call) for call in placed] or [(path, np.nan, np.nan, "")]
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+@pytest.fixture
+def few(tmp_path):
+    return pd.concat([recordings(tmp_path / "few", 2, every_s, seed=every_s) for every_s in (5, 0)])
+
+
+def trained(labels, encoder, folder, **options):
+    return harken.train(labels, encoder=encoder, out=folder / "m.harken", overwrite=True, **options)
+
+
+def recall_and_false(model, audio, calls):
+    shutil.rmtree(survey := audio.with_name("survey"), ignore_errors=True)
+    found = harken.scan(audio, model=model, out=survey, workers=1)
+    found["path"] = [str(audio / path) for path in found["path"]]
+    hit = match_events(found.assign(label="whistle"), calls, tolerance_s=1)
+    return hit.sum() / len(calls), int((~hit).sum())
+
+
+@pytest.mark.parametrize(("calling", "caveat"), [(1, ""), (10, "common"), (16, "most of the unlabelled")])
+def test_calls_in_the_unlabelled_audio_are_not_learned_as_background(bank, few, tmp_path, calling, caveat):
+    audio = tmp_path / "audio"
+    calls = recordings(audio, calling, 2 if calling == 16 else 4, seed=7)
+    recordings(audio, 16 - calling, 0, seed=8)
+    model = trained(few, bank, tmp_path, unlabelled=audio)
+    recall, false = recall_and_false(model, audio, calls)
+    assert recall >= 0.8
+    assert false <= 2
+    about = [line for line in model.card["caveats"] if "unlabelled" in line]
+    assert [caveat in line for line in about] == [True] * bool(caveat)
+
+
+def test_a_survey_is_background_enough_and_evaluate_knows_that_it_was_heard(bank, few, tmp_path, capsys):
+    audio = tmp_path / "audio"
+    calls = recordings(audio, 2, 6, seed=7)
+    pd.concat([calls, recordings(audio, 12, 0, seed=8)]).to_csv(tmp_path / "test.csv", index=False)
+    few[few["label"] != ""].to_csv(tmp_path / "few.csv", index=False)
+    out = tmp_path / "m.harken"
+    done = run(capsys, "train", tmp_path / "few.csv", "--unlabelled", audio, "--encoder", bank, "--out", out)
+    assert "as estimated from 5 min of unlabelled audio" in done.out
+    assert "cannot predict the survey" in done.out
+    assert recall_and_false(out, audio, calls)[0] >= 0.8
+    assert harken.Model.load(out).card["scores"]["roc_auc"]["value"] > 0.9
+    done = run(capsys, "evaluate", tmp_path / "test.csv", "--model", out)
+    assert "learned its background from 14 of these recordings" in done.out + done.err
+
+
+def test_one_call_and_a_survey_give_thresholds_for_any_rate(bank, few, tmp_path, capsys):
+    recordings(tmp_path / "audio", 12, 0, seed=8)
+    model = trained(few[:1].assign(coverage="partial"), bank, tmp_path, unlabelled=tmp_path / "audio")
+    assert not model.card["validated"]
+    scan = {"model": model, "out": tmp_path / "survey", "workers": 1}
+    counts = [len(harken.scan(tmp_path / "audio", false_alarms=rate, **scan)) for rate in (300, 10)]
+    assert counts[0] >= counts[1] <= 1
+
+
+def test_unusable_unlabelled_audio_is_named(bank, few, tmp_path, capsys):
+    write(tmp_path / "silent/0.wav", np.zeros(60 * RATE))
+    recordings(tmp_path / "slow", 1, 0, seed=1, rate=500)
+    (tmp_path / "broken").mkdir()
+    (tmp_path / "broken/0.wav").write_text("not audio")
+    causes = {
+        "missing": "does not exist",
+        "silent": "digital silence",
+        "slow": "500 Hz",
+        "broken": "can be read",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(harken.HarkenError, match=f"{name}.*{cause}"):
+            trained(few, bank, tmp_path, unlabelled=tmp_path / name)
+    recordings(tmp_path / "brief", 1, 0, seed=1, seconds=5)
+    shutil.copytree(tmp_path / "few", tmp_path / "copies")
+    plain = trained(few, bank, tmp_path)
+    for name, words in ("brief", "too little sound"), ("copies", "is labelled"):
+        assert trained(few, bank, tmp_path, unlabelled=tmp_path / name).digest == plain.digest
+        assert words in capsys.readouterr().err
+
+
+def test_the_sample_shares_itself_among_sites_and_hours(tmp_path):
+    noise = np.random.default_rng(0).normal(0, 0.1, 3000)
+    for site, day, hour in np.ndindex(3, 5, 4):
+        write(tmp_path / f"audio/{site}/2024050{day + 1}_{6 * hour:02}0000.wav", noise, 100)
+    sample = Unlabelled.sample(tmp_path / "audio", measure([]), seed=0)
+    stretches = sample.stretches(3, 1.5, 220)
+    places = pd.Series([(stretch.file.path.split("/")[-2], stretch.file.hour) for stretch in stretches])
+    assert places.value_counts().tolist() == [2] * 12
+
+
+def test_unmarked_calls_are_set_aside_unless_they_are_marked_absent(bank, tmp_path):
+    calls = recordings(tmp_path / "few", 1, 7, seed=1, seconds=100)
+    quiet = recordings(tmp_path / "few", 1, 0, seed=2)
+    model = trained(pd.concat([calls[:3], quiet]), bank, tmp_path)
+    listed = pd.DataFrame(model.card["unmarked"])
+    held = [
+        ((listed["start_s"] < call.end_s) & (listed["end_s"] > call.start_s)).any()
+        for call in calls[3:].itertuples()
+    ]
+    assert np.mean(held) >= 0.8
+    assert len(listed) <= len(held)
+    assert recall_and_false(model, tmp_path / "audio", recordings(tmp_path / "audio", 2, 4, seed=3))[0] >= 0.8
+    denied = pd.concat([calls[:3].assign(state="present"), calls[3:].assign(state="absent"), quiet])
+    assert not trained(denied, bank, tmp_path).card["unmarked"]
+
+
+@pytest.fixture
+def knowing(bank):
+    """An encoder with classes of its own, of which one hears whistles."""
+    encoder, rng = shelf.get(bank), np.random.default_rng(5)
+    network, names = Network(encoder), ["whistle", "hoot", ""] * 40
+    scenes = (soundscape(2, [(rng.uniform(0, 1.2), name)], rng)[0] for name in names)
+    features = network.features(np.array([network.front_end(scene, RATE) for scene in scenes]))
+    whistles, others = features[0::3], np.vstack([features[1::3], features[2::3]])
+    weights = np.zeros((3, features.shape[1]), np.float32)
+    band = np.argmax(np.median(whistles, axis=0) / others.max(axis=0))
+    weights[1, band] = 12 / np.quantile(whistles[:, band], 0.1)
+    encoding = Listener(encoder, measure([])).encoding.model_copy(update={"head": "plain"})
+    classes = [Class(name=name) for name in ("Bubo bubo_Eagle Owl", "Strix aluco_Tawny Owl", "Dog_Dog")]
+    encoder = encoder.changed(classes=classes, encoding=encoding)
+    return replace(encoder, head=Head(weights, np.full(3, -9, np.float32)))
+
+
+@pytest.mark.parametrize("label", ["tawny owl", "mystery"])
+def test_a_head_starts_from_the_class_that_is_named_or_revealed(knowing, few, tmp_path, label):
+    boxed = few.assign(label=few["label"].replace("whistle", label), low_hz=1700, high_hz=3700)
+    model = trained(boxed, knowing, tmp_path)
+    assert model.card["own_classes"] == {label: "Strix aluco_Tawny Owl"}
+    assert model.card["shift"] == 1
+    calls = recordings(tmp_path / "audio", 2, 4, seed=3)
+    assert recall_and_false(tmp_path / "m.harken", tmp_path / "audio", calls)[0] >= 0.8
+
+
+def test_calls_that_no_class_hears_start_from_none(knowing, tmp_path):
+    labels = pd.concat([recordings(tmp_path / "few", 2, n, seed=n, name="hoot") for n in (5, 0)])
+    assert trained(labels, knowing, tmp_path).card["own_classes"] == {}
+
+
+def test_a_frozen_encoder_has_not_heard_what_its_last_head_did(bank, few, tmp_path):
+    first = trained(few, bank, tmp_path)
+    assert "leaked" not in trained(few, first, tmp_path).card
+    tuned = shelf.get(bank).changed(heard=first.manifest.heard)
+    assert trained(few, trained(few, tuned, tmp_path), tmp_path).card["leaked"] == 4
+
+
+@pytest.mark.usefixtures("offline")
+def test_too_few_recordings_choose_no_candidate_by_chance(bank, few, tmp_path):
+    shelf.keep(shelf.get(bank), "twin", shelf.place_for("twin", overwrite=False))
+    rows = {row["name"]: row for row in harken.train(few, out=tmp_path / "m.harken").card["candidates"]}
+    assert rows["bank"]["chosen"]
+    assert "5 separate recordings" in rows["twin"]["left_out"]
+
+
+def test_a_scan_says_when_its_threshold_is_far_off_and_how_to_mend_it(
+    bank, few, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr("harken.survey.threshold_check._LEAST_ROWS", 5)
+    audio = tmp_path / "audio"
+    calls = recordings(audio, 4, 5, seed=7)
+    recordings(audio, 10, 0, seed=8)
+    model = trained(few, bank, tmp_path)
+    # With this offset every window is stored, so that a short survey shows its background.
+    entry = model.manifest.classes[0]
+    flat = entry.model_copy(update={"slope": entry.slope / 4, "offset": 0.0, "threshold": 0.999})
+    model.changed(classes=[flat]).save(tmp_path / "high.harken")
+    shown = run(capsys, "scan", audio, "--model", tmp_path / "high.harken", "--out", tmp_path / "s").out
+    assert "Detections: 0" in shown
+    assert "calls may have been missed" in shown
+    (mend,) = (line.partition(": harken ")[2] for line in shown.splitlines() if "--threshold" in line)
+    assert "Warning" not in run(capsys, *shlex.split(mend)).out
+    assert len(harken.export(tmp_path / "s")) == pytest.approx(len(calls), abs=3)
+    assert "Warning" not in run(capsys, "scan", audio, "--model", model.name, "--out", tmp_path / "t").out
