@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import safetensors.torch
 import soundfile
 from scipy import signal
 from sounds import RATE, class_folders, run, scene, write
@@ -131,3 +132,19 @@ def test_clips_train_only_beside_every_example(tmp_path):
     assert pool.training(np.zeros(10, bool)).sum() == 14
     hoots = np.eye(10, dtype=bool)[[bool(take.calls()) for take in pool.takes[:10]]]
     assert [pool.training(one).sum() for one in hoots] == [9] * 5
+
+
+def test_weights_of_an_earlier_version_draw_as_they_did_or_say_how_to_upgrade(tmp_path):
+    pictures, labels = np.random.default_rng(0).random((4, SIDE, SIDE), np.float32), np.array([0, 0, 1, 1])
+    earlier, path = Vae.new(pictures, labels, 0), tmp_path / "vae.safetensors"
+    earlier.network.average.zero_()
+    earlier.save(path)
+    with safetensors.safe_open(path, "pt") as saved:
+        weights = {name: saved.get_tensor(name).clone() for name in set(saved.keys()) - {"average"}}
+        metadata = saved.metadata()
+    safetensors.torch.save_file(weights, path := tmp_path / "earlier.safetensors", metadata)
+
+    (loaded := Vae.new(pictures, labels, 1)).load(path)
+    np.testing.assert_array_equal(loaded.rebuild(np.arange(4)), earlier.rebuild(np.arange(4)))
+    with pytest.raises(harken.HarkenError, match=r"earlier version.*without --model"):
+        Vae.new(pictures / 2, labels, 0).load(path)

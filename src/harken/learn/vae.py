@@ -66,19 +66,28 @@ class Vae:
         safetensors.torch.save_file(snapshot(self.network.state_dict()), path, {"data": self._data})
 
     def load(self, path: Path) -> None:
-        """Samples must name the recordings that they come from, so the data must be the same."""
+        """Samples must name the recordings that they come from, so the data must be the same.
+
+        The decoder of an earlier version drew whole pictures, and so its file has no `average` to add.
+        """
         try:
             with safetensors.safe_open(path, "pt") as saved:
                 same = (saved.metadata() or {}).get("data") == self._data
+            weights = safetensors.torch.load_file(path)
         except (OSError, safetensors.SafetensorError) as error:
             raise HarkenError(
                 f"{path} is not a saved VAE. Give the vae.safetensors of an earlier run."
             ) from error
+        if not same and "average" not in weights:
+            raise HarkenError(
+                f"{path} is from an earlier version of Harken, which prepared these examples differently. "
+                "Run the same command without --model, to train a new VAE."
+            )
         if not same:
             raise HarkenError(
                 f"{path} learned from other examples. Give the same labels and options as then."
             )
-        self.network.load_state_dict(safetensors.torch.load_file(path))
+        self.network.load_state_dict({"average": torch.zeros_like(self.network.average)} | weights)
 
     def rebuild(self, numbers: Labels) -> Floats:
         return self._decode(self._encode(numbers)[0], self.labels[numbers])
