@@ -87,25 +87,30 @@ class Shapes:
 
 
 class _Heard(NamedTuple):
-    """A call with what surrounds it. It lasts from `start_s` to `end_s` of the `sound`."""
+    """A call with up to `margin_s` of its recording on each side."""
 
     call: Call
-    sound: Sound
-    start_s: float
-    end_s: float
+    margin_s: float
 
     @classmethod
     def of(cls, call: Call) -> "_Heard":
-        place = call.place
-        margin_s = float(np.clip(_CONTEXT_S, 2 * place.seconds, 16 * place.seconds))
-        start_s = min(place.start_s, margin_s)
-        sound = place.read(place.start_s - start_s, place.end_s + margin_s)
-        return cls(call, sound, start_s, start_s + place.seconds)
+        return cls(call, float(np.clip(_CONTEXT_S, 2 * call.place.seconds, 16 * call.place.seconds)))
+
+    @property
+    def start_s(self) -> float:
+        """Where the call starts in what is read."""
+        return min(self.call.place.start_s, self.margin_s)
+
+    def read(self) -> Sound:
+        """The samples are not kept, since those of some hundred calls would take gigabytes."""
+        place = self.call.place
+        return place.read(place.start_s - self.start_s, place.end_s + self.margin_s)
 
     def during(self, frames: int, hop_s: float, margin: float = 0) -> NDArray[np.bool_]:
         """Whether each frame lies in the call, lengthened at each end by a share of itself."""
-        distances_s = np.abs((np.arange(frames) + 0.5) * hop_s - (self.start_s + self.end_s) / 2)
-        return np.asarray(distances_s <= max((0.5 + margin) * self.call.place.seconds, hop_s))
+        seconds = self.call.place.seconds
+        distances_s = np.abs((np.arange(frames) + 0.5) * hop_s - (self.start_s + seconds / 2))
+        return np.asarray(distances_s <= max((0.5 + margin) * seconds, hop_s))
 
 
 def shapes_by_class(calls: Sequence[Call], empty: Sequence[Place], most: int) -> dict[str, Shapes | None]:
@@ -137,7 +142,7 @@ def _find_shapes(calls: Sequence[Call], empty: Sequence[Place]) -> Shapes | None
 def _shapes(heard: Sequence[_Heard], empty: Sequence[Place], *, steady: bool) -> Shapes | None:
     if (view := _choose_view(heard, empty, steady)) is None:
         return None
-    rises = [view.rise(one.sound) for one in heard]
+    rises = [view.rise(one.read()) for one in heard]
     tracks = [_inside(one, rise.heights, view.mel) for one, rise in zip(heard, rises, strict=True)]
     if not (seen := [number for number, track in enumerate(tracks) if track.any()]):
         return None
@@ -150,14 +155,14 @@ def _shapes(heard: Sequence[_Heard], empty: Sequence[Place], *, steady: bool) ->
 
 def _choose_view(heard: Sequence[_Heard], empty: Sequence[Place], steady: bool) -> View | None:
     heard = heard[:MOST_COMPARED]
-    usual = sorted((one.sound for one in heard), key=lambda sound: sound.rate)[(len(heard) - 1) // 2]
+    usual = sorted(heard, key=lambda one: one.call.place.rate)[(len(heard) - 1) // 2].read()
     lengths_s = [one.call.place.seconds for one in heard if one.call.timed]
     frame_s = usual.frame / usual.rate
     frame_s = float(np.clip(np.median(lengths_s) / 12 if lengths_s else 1.5 * frame_s, 32 / usual.rate, 1))
     # Deep calls get as many bands as their frames can tell apart, and the rest are spaced by ratio.
     probe = View(Mel(2 / frame_s, usual.rate / 2, 24 / frame_s, _PROBE_BANDS, frame_s, frame_s / 2), steady)
     boxes = [one.call.box for one in heard if one.call.box]
-    tracks = [] if boxes and lengths_s else [probe.rise(one.sound).heights for one in heard]
+    tracks = [] if boxes and lengths_s else [probe.rise(one.read()).heights for one in heard]
     if boxes:
         lows, highs = zip(*boxes, strict=True)
         band = float(np.quantile(lows, 0.2)), float(np.quantile(highs, 0.8))
