@@ -20,6 +20,7 @@ from harken.learn.sampler import Sampler
 from harken.learn.segments import find_segments
 from harken.learn.train import train_network
 from harken.metrics.events import match_events
+from harken.model.background import SurveyScores
 from harken.model.manifest import Geometry
 from harken.model.thresholds import Goal
 from harken.recipes.load import load_recipe
@@ -167,3 +168,22 @@ def test_what_was_set_aside_survives_an_interruption(tmp_path, monkeypatch):
         harken.train(labels, out=tmp_path / "resumed.harken", **options)
     harken.train(labels, out=tmp_path / "resumed.harken", **options)
     assert (tmp_path / "resumed.harken").read_bytes() == (tmp_path / "whole.harken").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("set_aside", "judged", "said"),
+    [
+        (0.3, 0.0, []),
+        (0.8, 0.0, ["80% of the unlabelled audio sounds like the calls"]),
+        (0.8, 0.9, ["whistle: most of the unlabelled audio sounds like the calls"]),
+    ],
+)
+def test_a_survey_full_of_calls_gets_one_warning(tmp_path, monkeypatch, set_aside, judged, said):
+    """Training and the held-out labels each give a share of calls, and the labels may show none."""
+    monkeypatch.setattr(Sampler, "unlabelled_calls", set_aside)
+    monkeypatch.setattr(SurveyScores, "call_shares", lambda *_: np.array([judged]))
+    labels = with_background(recordings(tmp_path, 3, ["whistle"] * 2, 0), tmp_path)
+    write(tmp_path / "audio" / "a.wav", scene(60, seed=9))
+    options = {"recipe": SMALL | {"schedule": {"checks": 1}}, "steps": 2, "unlabelled": tmp_path / "audio"}
+    caveats = harken.train(labels, out=tmp_path / "m.harken", **options).card["caveats"]
+    assert [line.partition(",")[0] for line in caveats if "unlabelled audio" in line] == said

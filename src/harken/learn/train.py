@@ -35,6 +35,7 @@ from harken.learn.segments import find_segments
 from harken.learn.supervised import Supervised
 from harken.metrics.trials import typical_clip_s
 from harken.model.assess import Assessment
+from harken.model.background import COMMON, SurveyScores
 from harken.model.finish import Outside, data_card, finished, loudest_noise
 from harken.model.manifest import Geometry
 from harken.model.model import Model
@@ -53,6 +54,8 @@ class _Trained(NamedTuple):
     network: bytes
     assessment: Assessment | None
     card: dict[str, Any]
+    unlabelled_calls: float
+    """The share of the unlabelled windows that ended up set aside."""
 
 
 def train_network(
@@ -119,9 +122,10 @@ def train_network(
         "unmarked": card_rows(unmarked, corpus.takes, classes),
     }
     groups = clusters(takes, data.labels, data.facts)
-    raw = held_out.uncalibrated(trained.network).changed(card=card)
-    noise, outside = loudest_noise(raw, rng), Outside(score_survey(raw, unlabelled) if unlabelled else None)
-    return finished(raw, trained.assessment, groups, noise, goal, data.facts["digest"], outside)
+    raw = held_out.uncalibrated(trained.network)
+    noise, survey = loudest_noise(raw, rng), score_survey(raw, unlabelled) if unlabelled else None
+    raw = raw.changed(card=card | {"caveats": _crowding_caveats(trained, survey)})
+    return finished(raw, trained.assessment, groups, noise, goal, data.facts["digest"], Outside(survey))
 
 
 def described(takes: Sequence[Take], facts: pd.DataFrame) -> list[object]:
@@ -161,12 +165,23 @@ def _teach(
             exported = to_onnx(network, ranges)
             exported = quantise(exported, ranges) if quantised else exported
     card = {"steps": taken, "history": history, "quantised": quantised, "refitted": bool(everything)}
-    if (share := lesson.sampler.unlabelled_calls) > _MOST_CALLS:
-        card["caveats"] = [
-            f"{share:.0%} of the unlabelled audio sounds like the calls, so it taught little of the "
-            "background. Give audio from quieter hours too, or label some background."
-        ]
-    return _Trained(exported, assessment, card)
+    return _Trained(exported, assessment, card, lesson.sampler.unlabelled_calls)
+
+
+def _crowding_caveats(trained: _Trained, survey: SurveyScores | None) -> list[str]:
+    """Warn of unlabelled audio that is full of calls, unless `finished` will.
+
+    That needs held-out calls and background to tell, while what training set aside is always known.
+    """
+    if survey and trained.assessment:
+        examples = trained.assessment.examples
+        if np.any(survey.call_shares(examples.logits, examples.truth) >= COMMON):
+            return []
+    caveat = (
+        f"{trained.unlabelled_calls:.0%} of the unlabelled audio sounds like the calls, so it taught little "
+        "of the background. Give audio from quieter hours or sites too, or label some background."
+    )
+    return [caveat] if trained.unlabelled_calls > _MOST_CALLS else []
 
 
 def _public(recipe: Recipe) -> dict[str, Any]:
