@@ -96,7 +96,7 @@ def test_every_input_feeds_every_network_and_exports(name):
                 harken.Model(Manifest(geometry=GEOMETRY, classes=[{"name": "a"}]), to_onnx(network, WINDOWS))
             )
             np.testing.assert_allclose(
-                exported.run(["logits"], WINDOWS)[0], network.score(WINDOWS), atol=1e-4
+                exported.run(["logits"], WINDOWS)[0], network.locate(WINDOWS)[0], atol=1e-4
             )
             assert ("view_vertical" in exported.outputs) == (name == "contrast")
             assert ("activity" in exported.outputs) == recipe.network.timed

@@ -144,7 +144,7 @@ def test_training_and_scanning_agree_on_scores(model_path, tmp_path):
         network(torch.tensor(frames).repeat(2, 1, 1))  # Gives batch normalisation real statistics.
     manifest = Manifest(geometry=geometry, classes=[Class(name=name) for name in NAMES])
     scanned = harken.predict(path, model=harken.Model(manifest, to_onnx(network, frames)))
-    np.testing.assert_allclose(scanned[NAMES], probability(network.score(frames)), atol=1e-4)
+    np.testing.assert_allclose(scanned[NAMES], probability(network.locate(frames)[0]), atol=1e-4)
 
 
 def test_a_class_recorded_far_faster_is_not_left_outside_the_band(tmp_path, capsys):

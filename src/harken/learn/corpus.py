@@ -19,6 +19,7 @@ from harken.labels.unlabelled import Stretch, Unlabelled
 from harken.model.finish import NOISE_TAKES, noise_frames
 from harken.model.listen import channel_frames
 from harken.model.manifest import Geometry
+from harken.model.unlabelled import survey_stretches
 
 _EMPTY = Take("", None, [], searched=True)
 _ASSUMED = -1  # Stored in place of `Truth.ABSENT` where the class is only assumed to be absent
@@ -133,9 +134,9 @@ def _only_implied(take: Take, truth: NDArray[np.int8], hop_s: float) -> NDArray[
 
 
 def _stretches(unlabelled: Unlabelled, geometry: Geometry) -> list[Stretch]:
-    front_end, window_s = geometry.front_end, geometry.window_s
-    usable = unlabelled.holding(front_end.fits, front_end.high_hz)
-    return usable.stretches(window_s, window_s / 2, _UNLABELLED_WINDOWS)
+    """Training cuts windows that overlap by half, whatever the step of a scan."""
+    halved = geometry.model_copy(update={"step_frames": max(geometry.window_frames // 2, 1)})
+    return survey_stretches(unlabelled, halved, _UNLABELLED_WINDOWS)
 
 
 def _stretch_frames(stretch: Stretch, geometry: Geometry) -> list[Floats]:

@@ -51,10 +51,6 @@ class Network(nn.Module):
         """The weights that were learned elsewhere, and so have their own learning rate."""
         return []
 
-    def score(self, windows: Floats) -> Floats:
-        """Logits of [window, class]."""
-        return self.locate(windows)[0]
-
     def locate(self, windows: Floats) -> tuple[Floats, Floats]:
         """Logits of [window, class], and activity of [window, slot, class]."""
         self.eval()
