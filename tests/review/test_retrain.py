@@ -106,18 +106,33 @@ def test_every_verdict_is_used_or_has_a_reason(tmp_path):
         assert turn.left_out == once | {dataset.NO_AUDIO: 2}
 
 
-def test_no_compared_model_was_trained_on_the_held_out_labels(reviewed, tmp_path):
+def test_no_compared_model_was_trained_on_the_held_out_labels(reviewed, tmp_path, capsys):
     survey, paths = reviewed
     old = harken.Model.load(survey / "model.harken")
     old.changed(heard=measure([str(paths[1])])["digest"].iloc[0][:12]).save(survey / "model.harken")
     test = pd.DataFrame({"path": [str(paths[0]), str(paths[1])], "label": "owl"})
     with review_round(survey, beside=tmp_path / "new.harken", held_out=test) as turn:
+        new = old.changed(card={"refitted": True, "unlabelled_heard": fingerprint(str(paths[0]))[:12]})
         assert set(turn.data.labels["group"]) == set(map(str, paths[2:]))
         assert turn.left_out == {dataset.HELD_OUT: 6}
         assert turn.held_out["path"].tolist() == [str(paths[0])]
-        card = turn.compared(old.changed(card={"refitted": True}), None, None).card["review"]
+        card = turn.compared(new, None, None).card["review"]
     assert card["before"] == card["after"]
     assert (card["verdicts"], card["compared"], card["after"]["owl"]["examples"]) == (6, 1, 1)
+    show_change({"review": card})
+    assert "learned its background from 1 held-out recording," in capsys.readouterr().out
+
+
+def test_confirmations_alone_train_a_head_and_show_no_precision(unreviewed, model_path, tmp_path, capsys):
+    survey, paths = unreviewed
+    for path in paths[:2]:
+        judge(survey, path.name, 10, "owl", "confirmed")
+    out = tmp_path / "new.harken"
+    result = run(capsys, "train", survey, "--encoder", model_path, "--out", out)
+    assert result.code == 0, result.err
+    after = harken.Model.load(out).card["review"]["after"]["owl"]
+    assert (after["examples"], after["roc_auc"], after["precision"]) == (2, None, None)
+    assert "Too few rejections of owl" in result.out
 
 
 def test_each_new_verdict_is_scored_by_a_head_that_did_not_train_on_it(

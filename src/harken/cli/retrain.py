@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from harken.cli.common import show_table
-from harken.wording import count
+from harken.wording import count, some
 
 WithLabels = Annotated[
     Path | None,
@@ -31,7 +31,9 @@ def show_change(card: dict[str, Any]) -> None:
             "was trained on."
         )
     if not review["after"]:
-        typer.echo("Nothing could show the change. Review more recordings, or give --held-out.")
+        typer.echo(
+            "Nothing could show the change. Confirm and reject in more recordings, or give --held-out."
+        )
         return
 
     def change(name: str, measure: str) -> str:
@@ -45,11 +47,26 @@ def show_change(card: dict[str, Any]) -> None:
     typer.echo()
     if min(calls.values()) < _FEW:
         typer.echo(f"With under {_FEW} calls of a class, much of its change is chance.")
-    if review["held_out"] == "verdicts":
+    if sampled := review.get("sampled"):
         typer.echo(
-            "The old model chose which sounds were reviewed, so this cannot show calls that it missed, and "
-            "the uncertain queue makes it look worse than it is. For a fair test, give --held-out."
+            f"A model learned its background from {count(sampled, 'held-out recording')}, without the "
+            "labels. Other surveys may give more false alarms."
         )
+    if review["held_out"] == "verdicts":
+        _show_bias(review["after"])
+
+
+def _show_bias(after: dict[str, dict[str, float | None]]) -> None:
+    if unopposed := [name for name, own in after.items() if own["examples"] and own["roc_auc"] is None]:
+        typer.echo(
+            f"Too few rejections of {some(unopposed)} were compared to show false alarms. "
+            "Reject some wrong detections too."
+        )
+    typer.echo(
+        "The old model chose which sounds were reviewed. Calls that it missed are not among them, which "
+        "flatters its recall, while the uncertain queue makes it look worse. "
+        "For a fair test, give --held-out."
+    )
 
 
 def _show_account(review: dict[str, Any]) -> None:
@@ -63,7 +80,7 @@ def _show_account(review: dict[str, Any]) -> None:
 
 def _compared_on(review: dict[str, Any]) -> str:
     if review["held_out"] == "labels":
-        return f"{count(review['compared'], 'held-out label')} that neither was trained on"
+        return f"{count(review['compared'], 'held-out label')}, which neither was given"
     verdicts, kept = count(review["compared"], "verdict"), f"with {review['kept_whole']} kept whole"
     if "folds" in review:
         return f"{verdicts}, cross-validated in {review['folds']} folds {kept}"

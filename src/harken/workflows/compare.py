@@ -197,9 +197,9 @@ def _measures(verdicts: pd.DataFrame) -> Measures:
         ]
         weights = [fold["confirmed"].sum() for fold in folds]
         auc, ap = np.average(ranked, axis=0, weights=weights).ravel().tolist() if folds else (None, None)
-        recall, precision = (
-            float(part.mean()) if len(part) else None for part in (found[calls], calls[found])
-        )
+        recall = float(found[calls].mean()) if calls.any() else None
+        # Without a rejection, any model that finds something would have a precision of 1.
+        precision = float(calls[found].mean()) if found.any() and not calls.all() else None
         measures[str(name)] = dict(
             zip(_MEASURES, (int(calls.sum()), auc, ap, recall, precision), strict=True)
         )

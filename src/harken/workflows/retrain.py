@@ -1,6 +1,6 @@
 """Gather what a reviewed survey has to train on, and record in the new model how it compares with the old."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,12 +9,14 @@ from typing import Any
 
 import pandas as pd
 
+from harken.audio.fingerprint import fingerprint
 from harken.errors import HarkenError
 from harken.labels.coverage import without_masks
 from harken.labels.facts import measure
 from harken.labels.labelled import Labelled, load_labelled
 from harken.labels.read import load_labels
 from harken.labels.schema import classes
+from harken.labels.unlabelled import FINGERPRINT_DIGITS
 from harken.model.manifest import HEARD_DIGITS
 from harken.model.model import Model
 from harken.model.names import match_classes
@@ -50,8 +52,8 @@ class Round:
     def compared(self, new: Model, task: Task, encoder: Model | None) -> Model:
         """The new model, with the account of the verdicts and the comparison in its card under `review`.
 
-        It counts the recordings from which its clips were cut as heard. The card lists those that it heard
-        only `in_part`, and the verdicts themselves, so that the next round can tell what is new to it.
+        The recordings from which its clips were cut count as heard. The card also lists those of which it
+        heard only clips, and the hash of each verdict, so that the next round can tell what is new to it.
         """
         heard, sources = set(new.manifest.heard.split()), set(self.verdicts["source"])
         leaked = self._seen_by(encoder if encoder and encoder.network_trained_on(sources) else None)
@@ -80,7 +82,8 @@ class Round:
             if self.held_out.empty:
                 return about
             labelled = load_labelled(self.held_out, audio=None, label_column=None)
-            return about | compare_on_labels(self.old, new, labelled)
+            sampled = _sampled(labelled.facts.index, self.old, new)
+            return about | {"sampled": sampled} | compare_on_labels(self.old, new, labelled)
         seen = self._seen_by(self.old) | leaked
         verdicts = self.verdicts.assign(seen=seen)
         about = {"held_out": "verdicts", "seen": verdicts["id"][seen].nunique()}
@@ -163,6 +166,12 @@ def _joined(clips: pd.DataFrame, first: pd.DataFrame) -> pd.DataFrame:
 def _hashes(paths: pd.Series) -> pd.Series:
     """The short hash of each recording, as a manifest has it."""
     return measure(paths.unique().tolist())["digest"].str[:HEARD_DIGITS]
+
+
+def _sampled(paths: Iterable[str], *models: Model) -> int:
+    """How many of these recordings were in the unlabelled audio of any of the models."""
+    known = {short for model in models for short in model.card.get("unlabelled_heard", "").split()}
+    return sum(fingerprint(path)[:FINGERPRINT_DIGITS] in known for path in paths)
 
 
 def _unheard(test: pd.DataFrame, heard: set[str]) -> pd.DataFrame:
