@@ -8,8 +8,8 @@ from sounds import RATE, run, scene, write
 
 import harken
 from harken.augment.splice import Change, Sound
-from harken.heads import folds
 from harken.heads import train as heads
+from harken.heads.fit import Fitter
 from harken.labels.facts import measure
 from harken.labels.labelled import load_labelled
 from harken.labels.synthetic import is_synthetic
@@ -177,18 +177,19 @@ def encoder(survey, tmp_path_factory):
 def test_heads_and_their_folds_leave_out_clips_of_held_out_audio(mixed, encoder, tmp_path, monkeypatch):
     (out, table), pools, trained = mixed, [], []
     monkeypatch.setenv("HARKEN_HOME", str(tmp_path))
-    gather, fit = heads.gather, folds._refitted
+    gather, fit = heads.gather, Fitter.fit
 
     def gathering(listener, pool, *rest):
         pools.append(pool)
         return gather(listener, pool, *rest)
 
-    def fitting(examples, bags, *rest):
+    def fitting(self, bags, *rest):
         trained.append({pools[-1].takes[bag.take].path for bag in bags if bag.take >= 0})
-        return fit(examples, bags, *rest)
+        return fit(self, bags, *rest)
 
     monkeypatch.setattr(heads, "gather", gathering)
-    monkeypatch.setattr(folds, "_refitted", fitting)
+    monkeypatch.setattr(Fitter, "fit", fitting)
+    monkeypatch.setattr(heads, "find_unmarked", lambda *_: [])  # Its own fit, to every bag, gives no score.
     model = harken.train(out, out=tmp_path / "m.harken", encoder=encoder, cv=True)
     sources = sources_by_clip(table)
     assert trained.pop(model.card["folds"]) == set(table["path"])
