@@ -30,14 +30,14 @@ PICTURE = Geometry(front_end=Mel(50, 8000, 1000, 64, 0.032, 0.02), window_frames
 each_front_end = pytest.mark.parametrize("geometry", [SAMPLES, PICTURE], ids=["samples", "picture"])
 
 
-def audio(seconds, owls=(), others=(), seed=0):
+def audio(seconds, owls=(), others=(), seed=0, level=0.05):
     """An owl's call is two notes at 1 kHz, and lasts 0.7 s. The other sound is louder, at 4 kHz."""
     samples = np.random.default_rng(seed).normal(0, 0.01, round(seconds * RATE))
-    notes = [(at + delay, 0.25, 1000, 0.05) for at in owls for delay in (0, 0.45)]
-    for start_s, length_s, hz, level in notes + [(at, 0.5, 4000, 0.5) for at in others]:
+    notes = [(at + delay, 0.25, 1000, level) for at in owls for delay in (0, 0.45)]
+    for start_s, length_s, hz, peak in notes + [(at, 0.5, 4000, 0.5) for at in others]:
         times = np.arange(round(length_s * RATE)) / RATE
         fade = np.minimum(np.minimum(times, times[::-1]) / 0.02, 1)
-        samples[round(start_s * RATE) :][: len(times)] += level * fade * np.sin(2 * np.pi * hz * times)
+        samples[round(start_s * RATE) :][: len(times)] += peak * fade * np.sin(2 * np.pi * hz * times)
     return samples
 
 
@@ -47,16 +47,19 @@ def hearing(*owls, logits=None):
     return lambda at: max((logit for call, logit in heard if at <= call + 0.35 < at + 3), default=-6.0)
 
 
-def boxes(path, logit_at, shape=OWL, geometry=SAMPLES, block_frames=1 << 20):
+def boxes(path, logit_at, shape=OWL, geometry=SAMPLES, block_frames=1 << 20, placed=()):
+    """With spans in `placed`, the stand-in is a network that says where in a window it heard a call."""
     manifest = Manifest(geometry=geometry, classes=[Class(name="owl", shape=shape)])
-    engine = SimpleNamespace(geometry=geometry, slots=30, places=False, classes=["owl"])
+    engine = SimpleNamespace(geometry=geometry, slots=30, places=bool(placed), classes=["owl"])
     findings, front_end = Findings(engine, "a", 0.01, Boxer(manifest)), geometry.front_end
     with Recording(path) as recording:
         listening = Listening(recording, "best")
         frames = listening.frames(front_end, block_frames=block_frames)
         for starts, windows in cut_windows(frames, 150, 75, front_end.silence):
             logits = np.array([logit_at(start * 0.02) for start in starts], np.float32)[None, :, None]
-            scored = Scored(starts, logits, np.zeros((1, len(starts), 30, 1), np.float32))
+            times = starts[:, None] * 0.02 + np.arange(30) * 0.1 + 0.05
+            activity = sum((20 * ((times > a) & (times < b)) for a, b in placed), np.zeros(times.shape))
+            scored = Scored(starts, logits, activity[None, :, :, None].astype(np.float32))
             findings.keep(findings.select(scored, windows))
     columns = ["channel", "start_s", "end_s", "low_hz", "high_hz", "label", "score"]
     return pd.DataFrame(findings.finish(listening, apart=False)[0], columns=columns)
@@ -103,6 +106,33 @@ def test_a_long_false_alarm_in_plain_noise_stays_one_event(geometry, tmp_path):
         ]
 
 
+def test_a_call_beside_a_much_better_one_keeps_its_box_and_score(tmp_path):
+    owls, logits = [3.4, 6.4], [6.0, -1.0]
+    found = boxes(write(tmp_path / "a.wav", audio(12, owls), RATE), hearing(*owls, logits=logits))
+    assert_round(found, owls)
+    assert found["score"].tolist() == pytest.approx(probability(logits))
+
+
+def test_a_faint_call_among_loud_ones_has_a_box(tmp_path):
+    samples = audio(12, [3.1, 6.5], level=0.5) + audio(12, [4.8], seed=1, level=0.01)
+    assert_round(boxes(write(tmp_path / "a.wav", samples, RATE), hearing(3.1, 6.5)), [3.1, 4.8, 6.5])
+
+
+def test_a_quick_series_is_one_box_unless_the_model_is_sure(tmp_path):
+    owls = [3.1, 4.4, 5.7, 7.0]
+    path = write(tmp_path / "a.wav", audio(12, owls), RATE)
+    assert_round(boxes(path, hearing(*owls)), owls)
+    [series] = boxes(path, hearing(*owls, logits=[0.5] * 4)).itertuples()
+    assert (series.start_s, series.end_s) == pytest.approx((3.1, 7.7), abs=0.1)
+
+
+def test_an_event_that_the_network_placed_is_tightened_but_not_moved(tmp_path):
+    path = write(tmp_path / "a.wav", audio(12, [5.0]), RATE)
+    assert_round(boxes(path, hearing(5.0), placed=[(4.6, 5.9)]), [5.0])
+    [beside] = boxes(path, hearing(4.0), placed=[(3.2, 5.2)]).itertuples()
+    assert 3.1 < beside.start_s < beside.end_s < 5.3
+
+
 def test_a_long_bout_is_the_same_in_any_blocks_and_from_disk(tmp_path, monkeypatch):
     owls = np.arange(1, 115, 2.3).tolist()
     path = write(tmp_path / "a.wav", audio(118, owls), RATE)
@@ -117,20 +147,21 @@ def test_digital_silence_is_no_background_and_holds_no_box(tmp_path):
     assert_round(boxes(write(tmp_path / "a.wav", samples, RATE), hearing(5.0)), [5.0])
 
 
-@pytest.mark.parametrize("known", [4, 2, 0], ids=["boxes", "times", "clips"])
-def test_a_shape_is_learnt_from_any_kind_of_label(known, tmp_path):
+@pytest.mark.parametrize("known", [4, 2], ids=["boxes", "times"])
+def test_a_shape_is_learnt_from_timed_labels(known, tmp_path):
     rows = []
     for seed in range(6):
         owls = [1 + 0.3 * seed] * (seed < 3)
         path = str(write(tmp_path / f"{seed}.wav", audio(6, owls, [4.0] * (seed > 0), seed), RATE))
         sides = [{"start_s": at, "end_s": at + 0.7, "low_hz": 850, "high_hz": 1150} for at in owls] or [{}]
         rows.append({"path": path, "label": "owl" * len(owls), **dict(list(sides[0].items())[:known])})
+    rows[-1]["label"] = "untimed"
     data = load_labelled(pd.DataFrame(rows), audio=None, label_column=None)
-    model = Model(Manifest(geometry=SAMPLES, classes=[Class(name="owl"), Class(name="unheard")]), b"")
+    model = Model(Manifest(geometry=SAMPLES, classes=[Class(name="owl"), Class(name="untimed")]), b"")
     shaped = with_shapes(model, data.labels, data.facts["duration_s"])
-    owl, unheard = (entry.shape for entry in shaped.manifest.classes)
+    owl, untimed = (entry.shape for entry in shaped.manifest.classes)
     assert (owl.low_hz, owl.high_hz, owl.duration_s) == pytest.approx((850, 1150, 0.7), rel=0.15)
-    assert unheard is None
+    assert untimed is None
     assert shaped.digest == model.digest
     shaped.save(tmp_path / "owl.harken")
     assert Model.load(tmp_path / "owl.harken").manifest == shaped.manifest

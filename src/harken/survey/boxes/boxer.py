@@ -1,4 +1,4 @@
-"""Go through the sketches of one recording a stretch at a time, and turn its events into boxes."""
+"""Go through the sketches of one recording a stretch at a time, and turn its leads into boxes."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -52,10 +52,10 @@ class Boxer:
                 _extend(found.setdefault(finder, {}).setdefault(channel, []), sounds)
         return found
 
-    def boxes(self, label: int, events: Sequence[Sequence[Lead]], sounds: Sounds) -> list[Box]:
-        """The calls in one class's events, in order of time."""
+    def boxes(self, label: int, leads: Iterable[Lead], sounds: Sounds, *, placed: bool) -> list[Box]:
+        """The calls in one class's leads, in order of time. They are events if the network `placed` them."""
         finder = self._finders[label]
-        return choose_calls(events, sounds.get(finder, {}), finder)
+        return choose_calls(leads, sounds.get(finder, {}), finder, placed=placed)
 
     def _search(
         self, windows: Mapping[int, set[SoundFinder]], sketch_of: Callable[[int], Sketch], duration_s: float

@@ -1,8 +1,8 @@
-"""Learn what each class's calls look like from the labels, and from their audio where they have no boxes."""
+"""Learn what each class's calls look like from its timed labels, and their audio if they have no band."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from math import ceil, nan
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,10 @@ from harken.model.listen import MIXED
 from harken.model.manifest import FORMAT_VERSION, CallShape
 from harken.model.model import Model
 from harken.survey.boxes.sketch import Sketcher
-from harken.survey.boxes.sounds import SoundFinder, rise_above_background
+from harken.survey.boxes.sounds import rise_above_background
 
 _MOST_EXAMPLES, _FEWEST_EXAMPLES, _ALL_EXAMPLES = 24, 4, 300
-_MOST_WINDOWS = 12  # In a longer recording without times, the clearest sound is seldom the call.
+_MOST_WINDOWS = 12  # Read of any one example
 _LONGEST = 0.9  # The quantile of the durations
 _OF_THE_PEAK = 0.25  # A band is the call's if it rises by this share of the most that any does
 _CLEAR_RISE = 0.3  # and that is at least this, in natural logs of power
@@ -26,7 +26,10 @@ Band = tuple[float, float]
 
 
 def with_shapes(model: Model, labels: pd.DataFrame, durations_s: pd.Series) -> Model:
-    """The model with a `shape` for each class whose calls can be measured. `durations_s` is by path."""
+    """The model with a `shape` for each class that has timed calls. `durations_s` is by path.
+
+    Whole clips give none: a guess at which of their sounds is the call makes worse boxes than no shape.
+    """
     examples = _Examples(Sketcher(model.manifest.geometry), labels, durations_s, len(model.classes))
     classes = [
         entry.model_copy(update={"shape": examples.shape(entry.name)}) for entry in model.manifest.classes
@@ -43,55 +46,29 @@ class _Examples:
         self._sketcher, self._durations_s = sketcher, durations_s
         rows = labels[labels["state"] == PRESENT].sample(frac=1, random_state=0)
         self._rows = rows.assign(channel=rows["channel"].fillna(MIXED))
-        short = self._rows["path"].map(durations_s) <= _MOST_WINDOWS * sketcher.geometry.window_s
-        self._clips = self._rows[short].drop_duplicates(["path", "label"])
         self._most = min(max(_ALL_EXAMPLES // max(classes, 1), _FEWEST_EXAMPLES), _MOST_EXAMPLES)
-        self._others: dict[str, list[Floats]] = {}
 
     def shape(self, name: str) -> CallShape | None:
         timed = self._rows[(self._rows["label"] == name) & (self._rows["end_s"] > self._rows["start_s"])]
         if not len(timed):
-            return self._of_clips(name)
+            return None
         # Some tools write the whole band of the recording where nobody chose one.
         low_hz, high_hz = self._sketcher.edges_hz[[1, -2]]
         chosen = (timed["low_hz"] > low_hz) | (timed["high_hz"] < high_hz)
         if len(boxed := timed[chosen & (timed["high_hz"] > timed["low_hz"])]):
             band = float(boxed["low_hz"].median()), float(boxed["high_hz"].median())
         else:
-            band = self._band(self._rises(timed), 0) or self._sketcher.geometry.call_band()
+            band = self._band(self._rises(timed)) or self._sketcher.geometry.call_band()
         return _shape(band, (timed["end_s"] - timed["start_s"]).tolist())
 
-    def _of_clips(self, name: str) -> CallShape | None:
-        """The band in which this class's clips stand out more than others do, and their sounds in it."""
-        own = self._clips[self._clips["label"] == name]
-        crowd = own["path"].map(self._clips["path"].value_counts()).to_numpy()
-        rises = self._rises(own.iloc[np.argsort(crowd, kind="stable")].assign(start_s=nan))
-        if not rises or not (band := self._band(rises, self._usual_peaks(own["path"]))):
-            return None
-        finder = SoundFinder(self._sketcher, None, band)
-        found = (finder.find(rise, 0) for rise in rises)
-        clearest = [max(sounds, key=lambda sound: sound.strength) for sounds in found if sounds]
-        return _shape(band, [sound.end_s - sound.start_s for sound in clearest]) if clearest else None
-
-    def _usual_peaks(self, apart_from: pd.Series) -> Floats:
-        """How high each band rises in most other clips."""
-        others = self._clips[~self._clips["path"].isin(apart_from)].drop_duplicates("path")[:_MOST_EXAMPLES]
-        for at, path in enumerate(others["path"]):
-            if path not in self._others:
-                self._others[path] = list(map(_peaks, self._rises(others[at : at + 1].assign(start_s=nan))))
-        peaks = [own for path in others["path"] for own in self._others[path]]
-        return np.asarray(np.median(peaks, axis=0) if peaks else 0, np.float32)
-
     def _rises(self, rows: pd.DataFrame) -> list[Floats]:
-        """How far each of the first few calls or clips rises above the audio around it."""
+        """How far each of the first few calls rises above the audio around it."""
         sketcher, rises = self._sketcher, []
         geometry, column_s = sketcher.geometry, sketcher.column_s
         hop_s, size = geometry.front_end.hop_s, geometry.window_frames
         examples = rows[["path", "start_s", "end_s", "channel"]][: self._most]
         for path, start_s, end_s, channel in examples.itertuples(index=False):
             duration_s = float(self._durations_s[path])
-            if not end_s > start_s:
-                start_s, end_s = 0, duration_s
             first = max(int(start_s / hop_s) - size, 0)
             starts = range(first, ceil(min(end_s + geometry.window_s, duration_s) / hop_s), size)
             with suppress(AudioError), Recording(path) as recording:
@@ -103,11 +80,11 @@ class _Examples:
                     rises.append(rise)
         return rises
 
-    def _band(self, rises: Sequence[Floats], usual: Floats | float) -> Band | None:
+    def _band(self, rises: Sequence[Floats]) -> Band | None:
         """The bands that rise well in most examples, and one more on either side."""
         if not rises:
             return None
-        peaks = np.quantile(list(map(_peaks, rises)), 0.5, axis=0, method="lower") - usual
+        peaks = np.quantile(list(map(_peaks, rises)), 0.5, axis=0, method="lower")
         if peaks.max() < _CLEAR_RISE:
             return None
         bands = np.flatnonzero(peaks >= _OF_THE_PEAK * peaks.max())

@@ -15,19 +15,19 @@ _NOISE = 1.35  # How far above that a cell must be to count
 _EMPTY = 6.0  # How far under most bands a band may be and still hold sound
 _SAMPLED_COLUMNS = 64
 
-_CLEAR = 0.28  # The least rise of a sound, summed over its bands and divided by the root of their number
+_LEAST = 0.1  # The least rise of a sound, summed over its bands and divided by the root of their number
 _OF_THE_PEAK = 0.15  # A sound ends where its rise falls to this share of the highest nearby
-_VALLEY = 0.3  # One that is too long is cut where its rise falls to this share
+_VALLEY = 0.5  # One that is too long is cut where its rise falls to this share
 _FLANK = 1.8  # The ratio by which a call may lie outside its class's band
 _AGAINST = 0.3  # How much a rise out there counts against it
 _TAIL = 0.01  # The share of its rise that is left above a box, and below it
 _FAINT = 16.0  # The clarity of a call whose box owes as much to its class's shape as to the audio
 
 # Shares of a class's usual and longest durations
-_SMOOTH, _PAUSE, _LONGEST = 0.2, 0.5, 1.5
+_SMOOTH, _PAUSE, _LONGEST = 0.2, 0.5, 1.25
 _TOLERANCE = 0.7  # A sound is half as likely to be the call if the log of its duration is this far off
 # Shares of a window, for a class without a shape
-_ANY_CALL, _ANY_PAUSE = 0.1, 0.12
+_ANY_CALL, _ANY_PAUSE = 0.1, 0.08
 
 
 class Sound(NamedTuple):
@@ -58,17 +58,16 @@ def rise_above_background(sketch: Sketch) -> Floats:
 
 
 class SoundFinder:
-    """Looks for calls of one `shape`, or without that for any sound in a `band` or in all the model hears."""
+    """Looks for calls of one `shape`, or without that for any sound in all that the model hears."""
 
-    def __init__(
-        self, sketcher: Sketcher, shape: CallShape | None, band: tuple[float, float] | None = None
-    ) -> None:
+    def __init__(self, sketcher: Sketcher, shape: CallShape | None) -> None:
         self._column_s, self._edges_hz, self.shape = sketcher.column_s, sketcher.edges_hz, shape
-        window_s = sketcher.geometry.window_s
-        self.band = (shape.low_hz, shape.high_hz) if shape else band or sketcher.geometry.call_band()
+        self.window_s = window_s = sketcher.geometry.window_s
+        self.band = (shape.low_hz, shape.high_hz) if shape else sketcher.geometry.call_band()
         self.longest_s = _LONGEST * shape.longest_s if shape else window_s
+        self.usual_s = shape.duration_s if shape else _ANY_CALL * window_s
         # These three are in columns.
-        self._usual = (shape.duration_s if shape else _ANY_CALL * window_s) / self._column_s
+        self._usual = self.usual_s / self._column_s
         self._pause = _PAUSE * self._usual if shape else _ANY_PAUSE * sketcher.columns
         self._longest = self.longest_s / self._column_s if shape else np.inf
 
@@ -88,12 +87,12 @@ class SoundFinder:
         if 1 < len(self._taper) <= len(curve):
             curve = np.correlate(curve, self._taper, "same")
         curve -= max(_lower_third(curve), 0)
-        if curve.max() <= _CLEAR:
+        if curve.max() <= _LEAST:
             return []
         loud = np.zeros(len(curve) + 2, bool)
-        loud[1:-1] = curve > np.maximum(_CLEAR, _OF_THE_PEAK * _highest_near(curve, round(self._usual)))
+        loud[1:-1] = curve > np.maximum(_LEAST, _OF_THE_PEAK * _highest_near(curve, round(self._usual)))
         notes = (loud[1:] != loud[:-1]).nonzero()[0].reshape(-1, 2).tolist()
-        spans = self._joined([part for note in notes for part in self._parted(curve, *note)])
+        spans = self._joined(self._parted(curve, notes))
         spectra = np.array([rise[first:stop].sum(axis=0) for first, stop in spans])
         below = (spectra * spectra * self._near).cumsum(axis=1)
         lows, highs = ((below >= share * below[:, -1:]).argmax(axis=1) for share in (_TAIL, 1 - _TAIL))
@@ -103,15 +102,20 @@ class SoundFinder:
             for span, *own in zip(spans, *(measure.tolist() for measure in measures), strict=True)
         ]
 
-    def _parted(self, curve: Floats, first: int, stop: int) -> list[tuple[int, int]]:
-        """Cut a sound that is too long for one call at its deepest valleys."""
-        if stop - first > self._longest:
-            own = curve[first:stop]
-            depth = own / np.minimum(np.maximum.accumulate(own), np.maximum.accumulate(own[::-1])[::-1])
-            if depth.min() < _VALLEY:
-                valley = first + int(depth.argmin())
-                return self._parted(curve, first, valley) + self._parted(curve, valley + 1, stop)
-        return [(first, stop)]
+    def _parted(self, curve: Floats, notes: list[list[int]]) -> list[tuple[int, int]]:
+        """Cut the notes that are too long for one call at their deepest valleys."""
+        parts, waiting = [], notes[::-1]
+        while waiting:
+            first, stop = waiting.pop()
+            if stop - first > self._longest:
+                own = curve[first:stop]
+                depth = own / np.minimum(np.maximum.accumulate(own), np.maximum.accumulate(own[::-1])[::-1])
+                if depth.min() < _VALLEY:
+                    valley = first + int(depth.argmin())
+                    waiting += [valley + 1, stop], [first, valley]
+                    continue
+            parts.append((first, stop))
+        return parts
 
     def _joined(self, notes: list[tuple[int, int]]) -> list[tuple[int, int]]:
         """Close the shortest pauses first, for as long as the notes could be one call."""

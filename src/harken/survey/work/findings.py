@@ -16,7 +16,7 @@ from harken.model.events import Window, find_events
 from harken.model.listen import Listening
 from harken.survey.boxes.boxer import Boxer, Sketches
 from harken.survey.boxes.choose import Box
-from harken.survey.boxes.leads import Lead, event_lead, leads_of, window_leads
+from harken.survey.boxes.leads import Lead, best_channels, event_lead, window_leads
 from harken.survey.boxes.sketch import Sketchbook
 
 SAMPLED = 0.01
@@ -56,7 +56,7 @@ class _Kept(NamedTuple):
 class Findings:
     """Collects a recording's scored windows. Memory grows with what is found, not with the audio.
 
-    With a `boxer`, each event becomes a box round each of its calls.
+    With a `boxer`, the events that it gives are a box round each call.
     """
 
     def __init__(self, engine: Engine, name: str, floor: float, boxer: Boxer | None = None) -> None:
@@ -137,8 +137,7 @@ class Findings:
         tracks: dict[int, list[int]] = {}
         for number, track in enumerate((kept.labels * len(numbers) + kept.channels * apart).tolist()):
             tracks.setdefault(track, []).append(number)
-        events = self._events(kept, tracks, heard)
-        return self._event_rows(self._calls(events, kept, tracks, heard, sketches), heard, dead), scores
+        return self._event_rows(self._calls(kept, tracks, heard, sketches), heard, dead), scores
 
     def _events(self, kept: _Kept, tracks: dict[int, list[int]], heard: Heard) -> dict[int, list[Lead]]:
         """The events on each track, which is a class's windows in one channel or in all."""
@@ -164,28 +163,26 @@ class Findings:
         return events
 
     def _calls(
-        self,
-        events: dict[int, list[Lead]],
-        kept: _Kept,
-        tracks: dict[int, list[int]],
-        heard: Heard,
-        sketches: Sketches | None,
+        self, kept: _Kept, tracks: dict[int, list[int]], heard: Heard, sketches: Sketches | None
     ) -> list[tuple[int, Lead | Box]]:
-        """A box round each call of each track, or without a boxer the events as they are."""
-        if not (events and self._boxer and self._book):
-            return [(track, event) for track, own in events.items() for event in own]
-        rate, places = heard.sample_rate, self._engine.places
+        """A box round each call of each track, or without a boxer its events."""
+        if not (tracks and self._boxer and self._book):
+            return [
+                (track, event) for track, own in self._events(kept, tracks, heard).items() for event in own
+            ]
+        rate, placed = heard.sample_rate, self._engine.places
+        if placed:
+            leads = self._events(kept, tracks, heard)
+        else:
+            windows = window_leads(kept.channels, kept.logits, kept.activity, kept.edges / rate)
+            leads = {track: best_channels(windows[at] for at in tracks[track]) for track in sorted(tracks)}
         sketched = zip(kept.channels.tolist(), kept.starts.tolist(), kept.labels.tolist(), strict=True)
         sounds = self._boxer.sounds(sketched, sketches or self._book, heard.samples / rate)
-        leads = [] if places else window_leads(kept.channels, kept.logits, kept.activity, kept.edges / rate)
-        calls: list[tuple[int, Lead | Box]] = []
-        for track, own in events.items():
-            windows = [] if places else [leads[number] for number in tracks[track]]
-            boxes = self._boxer.boxes(
-                track // len(heard.numbers), [leads_of(event, windows) for event in own], sounds
-            )
-            calls += [(track, box) for box in boxes]
-        return calls
+        return [
+            (track, box)
+            for track, own in leads.items()
+            for box in self._boxer.boxes(track // len(heard.numbers), own, sounds, placed=placed)
+        ]
 
     def _event_rows(
         self, calls: Sequence[tuple[int, Lead | Box]], heard: Heard, dead: list[NDArray[np.int64]]
