@@ -141,6 +141,15 @@ def test_a_long_bout_is_the_same_in_any_blocks_and_from_disk(tmp_path, monkeypat
     pd.testing.assert_frame_equal(boxes(path, hearing(*owls), block_frames=20_011), found, check_exact=True)
 
 
+def test_a_sketch_that_is_read_again_is_the_scans_though_frames_lie_between_samples(tmp_path):
+    front_end = Mel(50, 8000, 1000, 64, 0.032, 1 / 52)
+    sketcher = sketch.Sketcher(Geometry(front_end=front_end, window_frames=104, step_frames=48))
+    with Recording(write(tmp_path / "a.wav", audio(8, [3.0]), RATE)) as recording:
+        frames = front_end(recording.excerpt(0, 8 * RATE, duration_s=8)[0], RATE)
+        for start in 0, 48, 96, 144:
+            assert (sketcher.read(recording, 1, start, 8) == sketcher.draw(frames[start : start + 104])).all()
+
+
 def test_digital_silence_is_no_background_and_holds_no_box(tmp_path):
     samples = audio(12, [5.0])
     samples[: 4 * RATE] = samples[7 * RATE :] = 0

@@ -130,7 +130,7 @@ def _belong_together(one: Box, later: Box, reach_s: float) -> bool:
     gap_s = reach_s * (1 if max(one.strength, later.strength) < _FAINT else _GAP)
     return (
         later.start_s - one.end_s < gap_s
-        and abs(one.logit - later.logit) <= DIP
+        and abs(min(one.logit, _SURE) - min(later.logit, _SURE)) <= DIP
         and all(box.strength < _CLEAR or box.logit < _SURE for box in (one, later))
     )
 

@@ -21,6 +21,7 @@ STEP = 0.2
 
 _COLUMNS, _BANDS = 96, 64
 _MARGIN_FRAMES = 4  # Read on either side of a window, so that its ends come out as in a scan
+_SEARCHED_FRAMES = 32
 _IN_MEMORY_BYTES = 8 << 20
 
 
@@ -56,7 +57,10 @@ class Sketcher:
     def read(self, recording: Recording, channel: int, start: int, duration_s: float) -> Sketch:
         """The sketch of the window whose first frame is `start`, in a recording that lasts `duration_s`."""
         front_end, frames = self.geometry.front_end, self.geometry.window_frames
-        before = min(start, _MARGIN_FRAMES)
+        # Frames fall on the same samples as in a scan only if the first begins on a whole one.
+        margins = np.minimum(_MARGIN_FRAMES + np.arange(_SEARCHED_FRAMES), start)
+        exact = (start - margins) * (front_end.hop_s * recording.sample_rate)
+        before = int(margins[np.abs(exact - np.rint(exact)).round(3).argmin()])
         span = np.array([start - before, start + frames + _MARGIN_FRAMES])
         first, stop = front_end.positions(span, recording.sample_rate).tolist()
         samples = recording.excerpt(first, stop, duration_s=duration_s)
