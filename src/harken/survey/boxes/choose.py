@@ -12,9 +12,10 @@ from harken.survey.boxes.sounds import Sound, SoundFinder
 _HELD = 0.5  # The share of a sound that must be in a lead, for it to be the one that was heard
 _FILLED = 0.2  # or the share of a window that it must fill
 _TOUCHED = 0.2  # The share of a box that is enough to account for a lead
+_EDGE = 0.01  # or of a clear call, if the lead holds nothing else
 _OUTSIDE = 0.5  # What is left of a sound's strength outside the likely part of a lead
 _FURTHER = 1.1  # The strength from which a further sound is a call, for calls as long as a window
-_AS_STRONG = 0.2  # A sound rivals the likeliest if it has this share of its strength
+_AS_STRONG = 0.33  # A sound rivals the likeliest if it has this share of its strength
 _ALIKE = 0.5  # The share of their bands and durations that the calls of a bout have in common
 
 _CLEAR, _SURE = 0.8, 3.0  # A box is doubtful under this strength, or this logit, which is a score of 0.95
@@ -51,12 +52,21 @@ def choose_calls(
     reach_s = 0 if placed else finder.window_s
     # The shorter the calls, the more of them a window is likely to hold.
     further = _FURTHER * finder.usual_s / finder.window_s
-    for lead in sorted(leads, key=_LOGIT, reverse=True):
-        heard = _candidates(sounds.get(lead.channel, ()), lead, finder, placed)
-        touched = _within(boxes, lead, _TOUCHED, _TOUCHED) if boxes else []
+    ranked = sorted(leads, key=_LOGIT, reverse=True)
+    candidates = [_candidates(sounds.get(lead.channel, ()), lead, finder, placed) for lead in ranked]
+    clear = sorted({sound for heard in candidates for sound in heard if sound.strength >= _CLEAR}, key=_START)
+    for lead, heard in zip(ranked, candidates, strict=True):
+        edge = _TOUCHED
+        if not placed and all(sound.strength < max(further, _FAINT) for sound in heard):
+            # With nothing to speak of in it, a window has heard the edge of any clear call that it touches.
+            heard = _within(clear, lead, _EDGE, _EDGE) or heard
+            edge = _EDGE if any(sound.strength >= _CLEAR for sound in heard) else _TOUCHED
+        touched = _within(boxes, lead, edge, edge) if boxes else []
         settled = bool(touched) and (bool(heard) or any(box.strength >= _FAINT for box in touched))
         for sound in heard:
-            if not settled or sound.strength >= further:
+            # A blend of sounds that reaches into a box is that call again, with the noise beside it.
+            boxed = any(box.start_s < sound.end_s and box.end_s > sound.start_s for box in touched)
+            if not settled or (sound.strength >= further and not (boxed and finder.shape is None)):
                 start_s, end_s = sound.start_s, sound.end_s
                 if end_s - start_s > finder.longest_s:  # It may run on far beyond what was heard.
                     start_s, end_s = max(start_s, lead.first_s), min(end_s, lead.last_s)
