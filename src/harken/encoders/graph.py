@@ -14,12 +14,14 @@ _OPSET, _IR_VERSION = 18, 9
 class Graph:
     """Calling it adds an operator and gives the name of its result. Any input but a name is a constant."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str = "") -> None:
+        """Names begin with the `prefix`, so that the operators can join another network."""
+        self._prefix = prefix
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
 
     def __call__(self, kind: str, *inputs: ArrayLike, out: str = "", **attributes: Any) -> str:
-        name = f"{kind}_{len(self.nodes)}"
+        name = f"{self._prefix}{kind}_{len(self.nodes)}"
         sources = [self._name(value) for value in inputs]
         self.nodes.append(helper.make_node(kind, sources, [out or name], name, **attributes))
         return out or name
@@ -37,7 +39,7 @@ class Graph:
 
     def constant(self, array: NDArray[Any]) -> str:
         """Add a constant of the array's own type."""
-        self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
+        self.constants.append(numpy_helper.from_array(array, f"{self._prefix}constant_{len(self.constants)}"))
         return self.constants[-1].name
 
     def _name(self, value: ArrayLike) -> str:
