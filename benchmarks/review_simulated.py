@@ -21,6 +21,7 @@ import pandas as pd
 import soundfile
 import soxr
 from accuracy import read
+from soundscape_tasks import source_of
 
 import harken
 from harken.encoders.shelf import open_model
@@ -78,6 +79,12 @@ class Draw:
     test: list[str]
     seed: int
 
+    @property
+    def doubtful(self) -> set[str]:
+        """Files that may hold faint calls which nobody marked, since their source has marked ones."""
+        sources = self.corpus.files["source"]
+        return set(sources.index[sources.isin(sources[self.calls["path"]])])
+
 
 def open_corpus(name: str, data: Path, work: Path) -> Corpus:
     """The sets at one rate, in files of a minute at most, so that a survey can take some and leave others."""
@@ -94,22 +101,14 @@ def open_corpus(name: str, data: Path, work: Path) -> Corpus:
                 length_s = min(_FILE_S, info.duration - first_s)
                 if not (audio / path).exists():
                     _cut(source, first_s, length_s, rate, audio / path)
-                files.append((path, str(source), length_s))
+                files.append((path, source_of(str(source)), length_s))
                 if events is not None:
                     own = events[events["path"] == str(source)]
                     own = own.assign(path=path, **{end: own[end] - first_s for end in ("start_s", "end_s")})
                     calls.append(own[(own["start_s"] + own["end_s"]).between(0, 2 * length_s, "left")])
     harken.scan(audio, model="birdnet-2.4", out=store, embeddings=True, window_s=WINDOW_S, workers=1)
     table = pd.DataFrame(files, columns=["path", "source", "duration_s"]).set_index("path")
-    return Corpus(audio, store, _encoder(store), table, pd.concat(calls, ignore_index=True))
-
-
-def _encoder(store: Path) -> harken.Model:
-    """BirdNET, held to the stored windows. At its own speed it keeps its classes, unlike the store."""
-    stored = open_model(store)
-    if stored.card["shift"] != 1:
-        return stored
-    return open_model("birdnet-2.4").changed(geometry=stored.manifest.geometry, card=stored.card)
+    return Corpus(audio, store, open_model(store), table, pd.concat(calls, ignore_index=True))
 
 
 def _cut(source: Path, first_s: float, length_s: float, rate: int, target: Path) -> None:
@@ -129,10 +128,10 @@ def windows(files: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["path", "start_s", "end_s"])
 
 
-def overlaps(sounds: pd.DataFrame, calls: pd.DataFrame, margin_s: float = 0) -> np.ndarray:
-    """Whether each [sound, call] are in one file, and no more than `margin_s` apart."""
+def overlaps(sounds: pd.DataFrame, calls: pd.DataFrame) -> np.ndarray:
+    """Whether each [sound, call] are in one file, and overlap."""
     path, start_s, end_s = (sounds[name].to_numpy()[:, None] for name in ("path", "start_s", "end_s"))
-    near = (start_s < calls["end_s"].to_numpy() + margin_s) & (end_s > calls["start_s"].to_numpy() - margin_s)
+    near = (start_s < calls["end_s"].to_numpy()) & (end_s > calls["start_s"].to_numpy())
     return near & (path == calls["path"].to_numpy())
 
 
@@ -167,18 +166,19 @@ def open_desk(survey: Path, listed: pd.DataFrame | None = None) -> Desk:
 def review(task: Draw, survey: Path, queue: str, wanted: int) -> None:
     """Give verdicts until there are as many as `wanted`, or the queue is empty.
 
-    A sound is confirmed if it overlaps a marked call, unsure if it is just beside one, and else rejected.
+    A sound is confirmed if it overlaps a marked call, unsure in a doubtful file, and else rejected.
     """
     listed = None
     if queue == "random":
         shuffled = windows(task.corpus.files.loc[task.survey]).sample(max(ROUNDS) * 2, random_state=task.seed)
         queue, listed = "list", open_list(shuffled.assign(label=task.example["label"].iloc[0]))
-    desk = open_desk(survey, listed)
+    desk, doubtful = open_desk(survey, listed), task.doubtful
     hidden = np.flatnonzero(~desk.items.table["path"].isin(task.survey)).tolist()
     while (left := wanted - len(verdicts_table(desk.items.survey))) > 0:
         if not (page := desk.page(Choice(queue=queue), hidden)["items"][:left]):
             return
-        on, beside = (overlaps(pd.DataFrame(page), task.calls, gap).any(axis=1) for gap in (0, STEP_S))
+        on = overlaps(pd.DataFrame(page), task.calls).any(axis=1)
+        beside = np.array([item["path"] in doubtful for item in page])
         for item, verdict in zip(
             page, np.select([on, beside], ["confirmed", "unsure"], "rejected"), strict=True
         ):
@@ -186,14 +186,14 @@ def review(task: Draw, survey: Path, queue: str, wanted: int) -> None:
 
 
 def score(task: Draw, survey: Path) -> dict[str, float]:
-    """A call is found by a detection that overlaps it. False alarms are counted in files without calls.
+    """A call is found by a detection that overlaps it. Doubtful files give no false alarms.
 
     A long detection would find calls by chance, so it is one false alarm for each window that it lasts.
     """
     events = open_desk(survey).items.table.astype({"path": str})
     calls = task.calls[task.calls["path"].isin(task.test)]
     best = np.max(overlaps(events, calls) * events["score"].to_numpy()[:, None], axis=0, initial=0)
-    quiet = sorted(set(task.test) - set(calls["path"]))
+    quiet = sorted(set(task.test) - task.doubtful)
     hours = task.corpus.files["duration_s"][quiet].sum() / 3600
     false = events[events["path"].isin(quiet)]
     lengths = ((false["end_s"] - false["start_s"]) // WINDOW_S).clip(1).astype(int)

@@ -12,14 +12,11 @@ import soundfile
 import soxr
 
 TUNING = [
-    *("boobook", "mallard", "great-tit", "little-owl", "sparrow", "robin", "nightingale", "serin"),
-    *("cricket", "cow", "sheep", "whale"),
+    *("boobook", "pitta", "mallard", "great-tit", "little-owl", "sparrow", "robin", "nightingale", "serin"),
+    *("cricket", "cow", "dog", "sheep", "whale"),
 ]
 """The method's settings were chosen on these tasks alone."""
-HELD_OUT = [
-    *("pitta", "stone-curlew", "blackbird", "firecrest", "coal-tit", "oriole"),
-    *("bush-cricket", "dog", "pig", "elephant"),
-]
+HELD_OUT = ["stone-curlew", "blackbird", "firecrest", "coal-tit", "oriole", "bush-cricket", "pig", "elephant"]
 
 _NIGHT_BIRDS = {
     "mallard": "Anas platyrhynchos",
@@ -92,12 +89,12 @@ def load_task(name: str, data: Path, work: Path) -> Task:
     else:
         calls, own = _mixed(sets.parent / "esc", name, _recordings(sets / "boobook"), work / name)
         elsewhere, exact = field(*set(_EVERYWHERE) - {"boobook"}), True
-    sources = set() if exact else set(map(_source, calls["path"]))
-    unsure = {path for path in own if _source(path) in sources}
+    sources = set() if exact else set(map(source_of, calls["path"]))
+    unsure = {path for path in own if source_of(path) in sources}
     return Task(name, calls, sorted(set(own) - set(calls["path"])), sorted(elsewhere), unsure)
 
 
-def _source(path: str) -> str:
+def source_of(path: str) -> str:
     """The long recording that an owl's or a whale's file was cut from."""
     return re.sub(r"(_\d{6}_30_0\.ogg|-\d\d\.wav)$", "", path)
 

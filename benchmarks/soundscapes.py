@@ -7,10 +7,11 @@ BirdNET must be among `harken models list`, as birdnet-2.4. Features are cached,
 
 import argparse
 import contextlib
+import copy
 import io
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 
@@ -44,13 +45,33 @@ class Draw:
         self.task, self.work = task, work
         self.labels, self.paths = task.draw(number)
         self.audio = work / "audio"
+        self._link_all(self.paths)
+
+    def _link_all(self, paths: Iterable[str]) -> None:
         shutil.rmtree(self.audio, ignore_errors=True)
-        for path in self.paths:
+        for path in paths:
             self.link(path).parent.mkdir(parents=True, exist_ok=True)
             self.link(path).symlink_to(path)
 
     def link(self, path: str) -> Path:
         return self.audio / "-".join(Path(path).parts[-3:-1]) / Path(path).name
+
+    def crowd(self) -> None:
+        """Keep only the species' own set as unlabelled audio, and so little that a third holds a call."""
+        called = [path for path in self.paths if path in set(self.task.calls["path"])]
+        rows = birdnet_windows(self.task)[0].reset_index(names="window").merge(self.task.calls, on="path")
+        held = rows.query("start_s_x < end_s_y and end_s_x > start_s_y and path in @called")[
+            "window"
+        ].nunique()
+        sizes = birdnet_windows(self.task)[0]["path"].value_counts()
+        order = [*called, *(path for path in self.task.quiet if path in self.paths)]
+        kept = [
+            path
+            for path, before in zip(order, sizes[order].cumsum().shift(fill_value=0), strict=True)
+            if before < 3 * held
+        ]
+        self.audio = self.work / "crowded"
+        self._link_all({*called, *kept})
 
     def train(self, *, hidden: bool = False, unlabelled: bool = True, **options: object) -> Model:
         labels = options.pop("labels", self.labels)
@@ -75,18 +96,21 @@ class Draw:
         sure = false[~false["path"].isin(self.task.unsure)]["score"].sort_values(ascending=False).to_numpy()
         seconds = facts(tuple(self.task.paths))["duration_s"][self.paths]
         hours = seconds.drop(list(self.task.unsure), errors="ignore").sum() / 3600
+        own = sorted({*self.task.quiet, *calls["path"]} & set(self.paths) - self.task.unsure)
+        own_h = seconds[own].sum() / 3600
         return {
             "recall": np.mean(best >= threshold),
             "false_alarms": np.sum(sure >= threshold) / hours,
             "recall_at_10": np.mean(best > np.append(sure, -np.inf)[min(int(LIMIT * hours), len(sure))]),
+            "own_set": np.sum(false["score"][false["path"].isin(own)] >= threshold) / (own_h or np.nan),
             "all_unmarked": np.sum(false["score"] >= threshold) / seconds.sum() * 3600,
         }
 
     def judge_head(self, model: Model) -> dict[str, float]:
         """By the cached features of every window. A run of windows is one detection for each peak."""
         entry = model.manifest.classes[0]
-        published = get(model.card["encoder"])
-        rows, features = windows(published, model.manifest.geometry, self.task.paths, model.card["shift"])
+        encoder = birdnet() if model.card["encoder"] == BIRDNET else model
+        rows, features = windows(encoder, model.manifest.geometry, self.task.paths, model.card["shift"])
         scores = model.head(features)[:, 0] * entry.slope + entry.offset
         return self.judge_windows(rows, scores, logit(entry.threshold)) | {
             "shift": model.card["shift"],
@@ -118,7 +142,7 @@ _last: dict[object, tuple[pd.DataFrame, np.ndarray]] = {}
 
 def windows(encoder: Model, geometry: Geometry, paths: list[str], shift: float) -> tuple:
     """The place and the features of each live window. The last two sets stay in memory."""
-    key = encoder.name, geometry.model_dump_json(exclude=geometry.without_effect()), *paths
+    key = hash(encoder.network), geometry.model_dump_json(exclude=geometry.without_effect()), *paths
     if key not in _last:
         encoder = encoder.changed(geometry=geometry, card=encoder.card | {"shift": shift})
         listener, places, features = Listener(encoder, facts(tuple(paths))), [], []
@@ -175,6 +199,12 @@ def own_class(draw: Draw) -> dict[str, float]:
     )
 
 
+def crowded(draw: Draw, *, hidden: bool) -> dict[str, float]:
+    """A head whose unlabelled audio is a third calls, judged on the whole survey."""
+    (own := copy.copy(draw)).crowd()
+    return draw.judge_head(own.train(hidden=hidden))
+
+
 def synthetic(draw: Draw, make: Callable[..., pd.DataFrame]) -> dict[str, float]:
     """A head, with the name hidden, on the table that `synth` or `vae` writes."""
     shutil.rmtree(made := draw.work / "made", ignore_errors=True)
@@ -193,6 +223,8 @@ ARMS: dict[str, Callable[[Draw], dict[str, float]]] = {
     "labels-only": lambda draw: draw.judge_head(draw.train(unlabelled=False)),
     "logistic": logistic,
     "own-class": own_class,
+    "crowded": lambda draw: crowded(draw, hidden=False),
+    "crowded-hidden": lambda draw: crowded(draw, hidden=True),
     "resnet18": lambda draw: draw.judge_head(draw.train(encoder="resnet18")),
     "scan": lambda draw: draw.judge_scan(draw.train()),
     "compact": lambda draw: draw.judge_scan(draw.train(recipe="compact")),
@@ -203,9 +235,10 @@ USUAL_ARMS = list(ARMS)[:5]
 
 
 def show(results: pd.DataFrame) -> None:
+    print(f"Draws without a result:\n{results['recall'].isna().groupby(results['arm']).sum().to_string()}")
     results = results.dropna(subset="recall")
     results = results.assign(failed=(results["recall"] < 0.4) | (results["false_alarms"] > 25))
-    measures = ["recall", "false_alarms", "recall_at_10", "failed", "all_unmarked"]
+    measures = ["recall", "false_alarms", "recall_at_10", "failed", "own_set", "all_unmarked"]
     by_task = results.groupby(["arm", "task"], sort=False)[measures].mean()
     for measure_name in measures[:3]:
         print(f"\n{measure_name}\n{by_task[measure_name].unstack('arm', sort=False).round(2).to_string()}")
