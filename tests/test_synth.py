@@ -120,6 +120,16 @@ def test_backgrounds_that_hold_calls_are_left_out_and_counted(tmp_path, capsys):
         harken.synth(labels, out=tmp_path / "none", backgrounds=tmp_path / "chorus", length_s=2)
 
 
+def test_an_unreadable_background_is_named_and_sets_the_exit_code(calls, survey, tmp_path, capsys):
+    shutil.copytree(survey, tmp_path / "audio")
+    (tmp_path / "audio/broken.wav").write_bytes(b"not audio" * 20)
+    calls[:2].to_csv(tmp_path / "calls.csv", index=False)
+    options = "--backgrounds", tmp_path / "audio", "--copies", 1, "--out", tmp_path / "out"
+    done = run(capsys, "synth", tmp_path / "calls.csv", *options)
+    assert (done.code, "broken.wav" in done.err) == (3, True)
+    assert len(list(tmp_path.glob("out/synthetic/*"))) == 4
+
+
 def test_pitch_and_tempo_change_apart():
     tone = Sound(np.sin(2 * np.pi * 1000 * np.arange(RATE) / RATE).astype(np.float32), RATE)
     for pitch, tempo in (1.2, 1), (1, 1.25):

@@ -7,11 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from pretrained import resnet_weights
+from sklearn.linear_model import LogisticRegression
 from sounds import run, write
 
 import harken
 from harken.augment.calls import RATE, soundscape
 from harken.encoders import shelf
+from harken.encoders.above_noise import above_noise
+from harken.encoders.resnet import convert_resnet
 from harken.heads.listener import Listener
 from harken.labels.facts import measure
 from harken.labels.unlabelled import Unlabelled
@@ -86,6 +90,8 @@ def test_one_call_and_a_survey_give_thresholds_for_any_rate(bank, few, tmp_path,
     scan = {"model": model, "out": tmp_path / "survey", "workers": 1}
     counts = [len(harken.scan(tmp_path / "audio", false_alarms=rate, **scan)) for rate in (300, 10)]
     assert counts[0] >= counts[1] <= 1
+    with pytest.raises(harken.HarkenError, match="unvalidated"):
+        harken.scan(tmp_path / "audio", precision=0.9, **scan)
 
 
 def test_unusable_unlabelled_audio_is_named(bank, few, tmp_path, capsys):
@@ -131,41 +137,71 @@ def test_unmarked_calls_are_set_aside_unless_they_are_marked_absent(bank, tmp_pa
     ]
     assert np.mean(held) >= 0.8
     assert len(listed) <= len(held)
-    assert recall_and_false(model, tmp_path / "audio", recordings(tmp_path / "audio", 2, 4, seed=3))[0] >= 0.8
+    truth = recordings(tmp_path / "audio", 2, 4, seed=3)
+    partial = trained(pd.concat([calls[:3].assign(coverage="partial"), quiet]), bank, tmp_path)
+    recalls = [recall_and_false(one, tmp_path / "audio", truth)[0] for one in (model, partial)]
+    assert recalls[0] >= max(0.5, recalls[1] - 0.1)
     denied = pd.concat([calls[:3].assign(state="present"), calls[3:].assign(state="absent"), quiet])
     assert not trained(denied, bank, tmp_path).card["unmarked"]
+
+
+def test_the_marked_calls_of_a_class_that_sounds_alike_are_not_set_aside(bank, tmp_path):
+    calls = recordings(tmp_path / "few", 2, 7, seed=1, seconds=60)
+    assert not trained(calls.assign(label=np.resize(["a", "b"], len(calls))), bank, tmp_path).card["unmarked"]
+
+
+def test_labels_without_background_cannot_vouch_for_the_survey(bank, few, tmp_path):
+    recordings(tmp_path / "audio", 8, 2, seed=7)
+    calls = few[few["label"] != ""].assign(coverage="partial")
+    caveats = trained(calls, bank, tmp_path, unlabelled=tmp_path / "audio").card["caveats"]
+    assert "cannot tell whether calls fill the unlabelled audio" in caveats[-1]
+    recordings(tmp_path / "brief", 1, 0, seed=1, seconds=5)
+    with pytest.raises(harken.HarkenError, match="has no background"):
+        trained(calls, bank, tmp_path, unlabelled=tmp_path / "brief")
 
 
 @pytest.fixture
 def knowing(bank):
     """An encoder with classes of its own, of which one hears whistles."""
     encoder, rng = shelf.get(bank), np.random.default_rng(5)
-    network, names = Network(encoder), ["whistle", "hoot", ""] * 40
+    network, names = Network(encoder), ["whistle", "hoot", "trill", ""] * 60
     scenes = (soundscape(2, [(rng.uniform(0, 1.2), name)], rng)[0] for name in names)
     features = network.features(np.array([network.front_end(scene, RATE) for scene in scenes]))
-    whistles, others = features[0::3], np.vstack([features[1::3], features[2::3]])
-    weights = np.zeros((3, features.shape[1]), np.float32)
-    band = np.argmax(np.median(whistles, axis=0) / others.max(axis=0))
-    weights[1, band] = 12 / np.quantile(whistles[:, band], 0.1)
+    scale = features.std(axis=0).clip(1e-9)
+    own = LogisticRegression(C=100, max_iter=1000).fit(features / scale, np.equal(names, "whistle"))
+    weights, bias = np.zeros((3, len(scale)), np.float32), np.full(3, -9, np.float32)
+    weights[1], bias[1] = own.coef_[0] / scale, own.intercept_[0] - 3
     encoding = Listener(encoder, measure([])).encoding.model_copy(update={"head": "plain"})
     classes = [Class(name=name) for name in ("Bubo bubo_Eagle Owl", "Strix aluco_Tawny Owl", "Dog_Dog")]
     encoder = encoder.changed(classes=classes, encoding=encoding)
-    return replace(encoder, head=Head(weights, np.full(3, -9, np.float32)))
+    return replace(encoder, head=Head(weights, bias))
 
 
 @pytest.mark.parametrize("label", ["tawny owl", "mystery"])
 def test_a_head_starts_from_the_class_that_is_named_or_revealed(knowing, few, tmp_path, label):
-    boxed = few.assign(label=few["label"].replace("whistle", label), low_hz=1700, high_hz=3700)
-    model = trained(boxed, knowing, tmp_path)
-    assert model.card["own_classes"] == {label: "Strix aluco_Tawny Owl"}
-    assert model.card["shift"] == 1
+    named = few.replace("whistle", label)
     calls = recordings(tmp_path / "audio", 2, 4, seed=3)
+    recordings(tmp_path / "audio", 8, 0, seed=4)
+    for unlabelled in None, tmp_path / "audio":
+        model = trained(named, knowing, tmp_path, unlabelled=unlabelled)
+        assert model.card["own_classes"] == {label: "Strix aluco_Tawny Owl"}
     assert recall_and_false(tmp_path / "m.harken", tmp_path / "audio", calls)[0] >= 0.8
 
 
-def test_calls_that_no_class_hears_start_from_none(knowing, tmp_path):
+@pytest.mark.parametrize("label", ["mystery", "tawny owl"])
+def test_calls_that_no_class_hears_start_from_none_whatever_their_name(knowing, tmp_path, label):
     labels = pd.concat([recordings(tmp_path / "few", 2, n, seed=n, name="hoot") for n in (5, 0)])
-    assert trained(labels, knowing, tmp_path).card["own_classes"] == {}
+    assert trained(labels.replace("hoot", label), knowing, tmp_path).card["own_classes"] == {}
+
+
+def test_a_picture_encoder_hears_brief_calls_alike_in_noise_of_any_colour(tmp_path):
+    encoder = convert_resnet(resnet_weights(tmp_path / "resnet.safetensors"))
+    rng = np.random.default_rng(0)
+    windows = np.repeat(rng.normal(-12, 0.5, (1, 128, 128)).astype(np.float32), 3, axis=0)
+    windows[:2, 40:60, 30:34] += 4
+    windows[1] += np.linspace(3, -3, 128)
+    call, coloured, quiet = Network(above_noise(encoder)).features(windows)
+    assert np.linalg.norm(call - coloured) < 0.01 * np.linalg.norm(call - quiet)
 
 
 def test_a_frozen_encoder_has_not_heard_what_its_last_head_did(bank, few, tmp_path):

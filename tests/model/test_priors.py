@@ -115,7 +115,7 @@ def study(size=120):
     )
     truth = np.eye(2, dtype=np.int8)[[take.marks[0].label for take in takes]]
     scores, nothing = expit(truth - 0.5 + rng.normal(size=truth.shape)), np.zeros(2)
-    evidence = Evidence(scores, truth, scores, nothing, nothing, nothing, np.arange(size))
+    evidence = Evidence(scores, truth, scores, nothing, nothing, np.arange(size))
     geometry = Geometry(front_end=Mel(0, 100, 10, 4, 0.1, 0.1), window_frames=4, step_frames=4)
     manifest = Manifest(geometry=geometry, classes=[Class(name=name) for name in CLASSES])
     return table, data, takes, Model(manifest, b"", evidence)

@@ -11,6 +11,8 @@ from harken.model.calibration import fit_calibration, logit, probability
 from harken.model.evidence import Evidence
 from harken.model.thresholds import Goal, choose_thresholds
 
+UNKNOWN = np.full(1, np.nan)
+
 
 def evidence(count, rng, *, noise=0.001):
     """As many calls as not, with logits of N(2, 2) and N(-2, 2), in clips of 3.6 s."""
@@ -56,15 +58,21 @@ def survey(share, rng, *, calls=9.0):
 @pytest.mark.parametrize("share", [0, 0.01, 0.1, 0.33])
 def test_a_survey_gives_its_false_alarms_however_many_calls_it_holds(share):
     scores, called = survey(share, np.random.default_rng(0))
-    thresholds = scores.thresholds(np.ones(1), None, np.zeros(1))[:, 0]
+    thresholds = scores.thresholds(np.ones(1), UNKNOWN, UNKNOWN, np.zeros(1))[:, 0]
     for rate in 10, 100:
         alarms = np.sum(scores.logits[~called, 0] >= thresholds[np.isclose(RATES, rate)])
         assert alarms / (10 * (1 - share)) == pytest.approx(rate, rel=0.3)
 
 
+def test_a_threshold_clears_labelled_sounds_that_are_rare_in_the_survey():
+    scores, _ = survey(0.01, np.random.default_rng(0))
+    thresholds = scores.thresholds(np.ones(1), np.array([13.0]), np.array([3.0]), np.zeros(1))
+    assert thresholds[np.isclose(RATES, 10)].item() == pytest.approx(6.5)
+
+
 def test_a_threshold_is_never_higher_than_the_whole_sample_needs():
     scores, _ = survey(0, np.random.default_rng(0))
-    thresholds = scores.thresholds(np.zeros(1), None, np.zeros(1))  # As for a far heavier tail
+    thresholds = scores.thresholds(np.zeros(1), UNKNOWN, UNKNOWN, np.zeros(1))  # As for a far heavier tail
     assert scores.detections_per_hour(thresholds[np.isclose(RATES, 10)][0]) == pytest.approx(10, abs=0.2)
 
 
@@ -79,6 +87,18 @@ def test_false_alarms_in_a_long_recording_overrule_the_survey():
     for known in held_out, sampled:
         [choice] = choose_thresholds(known, Goal())
         assert 19 <= np.sum(probability(logits) >= choice.threshold) <= 20
+
+
+@pytest.mark.parametrize("count", [50, 200, 600])
+@pytest.mark.parametrize("sampled", [0, 1])
+def test_a_stricter_limit_never_lowers_the_threshold(count, sampled):
+    expected = probability(-np.log10(RATES))[:, None]
+    known = evidence(count, np.random.default_rng(0))
+    known = replace(
+        known, expected=expected, sampled_s=np.ones(sampled), is_picked=np.zeros((count, 1), bool)
+    )
+    thresholds = [choose_thresholds(known, Goal(rate))[0].threshold for rate in (0, 1, 8, 10, 30, 100)]
+    assert thresholds == sorted(thresholds, reverse=True)
 
 
 def test_the_default_stays_above_plain_noise():

@@ -80,7 +80,7 @@ def command(
             ["class", "threshold", "detections"],
             ([name, f"{thresholds[name]:.3f}", f"{count:,}"] for name, count in rows),
         )
-    for line in [*screening_lines(tally), *threshold_lines(tally, audio, model)]:
+    for line in [*screening_lines(tally), *threshold_lines(tally, audio)]:
         typer.echo(line)
     if unfinished := tally.survey.unfinished:
         remedy = " Scan the rest into it, or join the shards' surveys with `harken merge`." * bool(shard)

@@ -129,8 +129,9 @@ def _show_unmarked(sounds: list[dict[str, Any]]) -> None:
         ["recording", "class", "from, s", "to, s"],
         ([s["path"], s["label"], f"{s['start_s']:.1f}", f"{s['end_s']:.1f}"] for s in sounds[:_LISTED]),
     )
-    more = f"The model's card lists {len(sounds)}. " * (len(sounds) > _LISTED)
-    typer.echo(f"{more}Mark those that are calls, and mark the others as absent.\n")
+    more = f"The model's card lists the clearest {len(sounds)}. " * (len(sounds) > _LISTED)
+    typer.echo(f"{more}Mark those that are calls, and mark the others as absent.")
+    typer.echo("The scores below leave such sounds out, and are too high if those are not calls.\n")
 
 
 def _show_candidates(rows: list[dict[str, Any]]) -> None:

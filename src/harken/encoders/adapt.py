@@ -18,8 +18,9 @@ _BARELY_HEARD = 0.75  # Of an encoder's top
 _OVERLAP = 1.6  # Frames this many times their hop miss no click.
 _LEAST_RISE = 4
 _ROOM_ABOVE = 3  # Deep calls are moved to this far below the encoder's top, where its own animals call.
-_PITCH_BELOW = 11  # The same for the middle of the calls, where boxes give it
-_LEAST_HEARD_HZ = 400
+_PITCH_BELOW = 14  # The same for the middle of the calls, where boxes give it
+_WORTH_AN_OCTAVE = 0.7  # Calls a little above that pitch still gain from one
+_BRIEF = 0.6  # Of a window
 _OVER_THE_TOP = 1.7  # A recorder at 48 kHz reaches a little past most encoders, and needs no shift.
 
 
@@ -31,7 +32,8 @@ def choose_shift(encoder: Model, high_hz: float, pitch_hz: float = 0) -> float:
     if ratio < 1 / _OVER_THE_TOP:
         return float(2.0 ** round(log2(ratio) - 0.25))
     if pitch_hz:
-        octaves = round(log2(_top_hz(encoder) / _PITCH_BELOW / pitch_hz))
+        rise = _top_hz(encoder) / _PITCH_BELOW / pitch_hz
+        octaves = max(round(log2(rise)), int(rise > _WORTH_AN_OCTAVE))
         return float(2.0 ** max(0, min(octaves, int(log2(ratio)))))
     rise = float(2.0 ** round(log2(ratio / _ROOM_ABOVE)))
     return rise if rise >= _LEAST_RISE else 1.0
@@ -66,14 +68,14 @@ class Calls(NamedTuple):
     """What the labels call for.
 
     `floor_hz` is the bottom of the highest class's boxes, and `pitch_hz` their middle. Without boxes both
-    are 0. `timed` says whether the calls have times.
+    are 0. `duration_s` is that of a usual call, or 0 if none has times.
     """
 
     geometry: Geometry
     floor_hz: float
     pitch_hz: float
     sample_rate: int
-    timed: bool
+    duration_s: float
 
 
 def as_published(encoder: Model, calls: Calls) -> Model | None:
@@ -81,7 +83,7 @@ def as_published(encoder: Model, calls: Calls) -> Model | None:
     own, band = encoder.manifest.geometry, calls.geometry.front_end
     if not (has_own_classes(encoder) and isinstance(own.front_end, Waveform)):
         return None
-    if not _LEAST_HEARD_HZ <= band.high_hz <= _OVER_THE_TOP * _top_hz(encoder):
+    if band.high_hz > _OVER_THE_TOP * _top_hz(encoder):
         return None
     high_hz = min(band.high_hz, own.front_end.high_hz)
     front_end = replace(own.front_end, low_hz=min(band.low_hz, high_hz / 2), high_hz=high_hz)
@@ -111,6 +113,11 @@ def adapted(encoder: Model, calls: Calls, *, shift: float | None, window_s: floa
         hop_s = (window_s or min(suited.window_s, frames * band.hop_s)) / frames
         frame_s = max(band.frame_s, hop_s * _OVERLAP)
         front_end, length = replace(band, bands=front_end.bands, frame_s=frame_s, hop_s=hop_s), frames
+        # A call that fills most of a window would be taken for its noise.
+        if 0 < calls.duration_s < _BRIEF * frames * hop_s and not encoder.card.get("above_noise"):
+            from harken.encoders.above_noise import above_noise
+
+            encoder = above_noise(encoder)
     else:
         if shift is None:
             shift = choose_shift(encoder, band.high_hz, calls.pitch_hz)
@@ -128,7 +135,7 @@ def adapted(encoder: Model, calls: Calls, *, shift: float | None, window_s: floa
             )
         # Sped up, the encoder's window would span many calls, so a shorter one is repeated to fill it.
         # Timed calls get no less than its usual length, since a shorter window makes the scan slower.
-        sped_s = max(suited.window_s, own.window_s * calls.timed)
+        sped_s = max(suited.window_s, own.window_s * bool(calls.duration_s))
         wanted_s = window_s or (sped_s if shift > 1 else own.window_frames * front_end.hop_s)
         length = min(frames, 2 * ceil(wanted_s / front_end.hop_s / 2 - 1e-6))
     # A network of Harken's own was taught that silence follows a short clip.

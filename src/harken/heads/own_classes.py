@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from harken.audio.span import around, read_span
 from harken.encoders.adapt import has_own_classes
 from harken.features.band import Floats
+from harken.heads.balance import thinned
 from harken.heads.examples import Bag, Examples
 from harken.heads.listener import Listener
-from harken.labels.truth import Take
+from harken.labels.truth import Mark, Take
 from harken.metrics.trials import NO, YES
 from harken.model.background import Background
 from harken.model.calibration import probability
@@ -23,18 +24,22 @@ from harken.model.names import match_classes
 
 USUAL_LOGIT, LOGIT_SPREAD = -9.3, 2.4
 """The centre and spread of BirdNET's logits for a species, in field audio without it."""
-HEARD_LOGIT = -3.5
-"""A class whose logit for the labelled calls passes this, on average, is taken to hear them."""
 
-_SURELY_HEARD = -3.0
+# A class hears the labelled calls if its mean logit for them passes these. A name is evidence in itself.
+_NAMED_HEARD, _REVEALED_HEARD = -6.5, -3.8
+_NAMED_WELL, _REVEALED_WELL = -4.5, -2.5  # Well enough to forgo a shift that would suit the calls
+_BY_CHANCE, _UNDER_HALFWAY = 2.8, 2.0
 _NAMED_TRUST, _REVEALED_TRUST = 5.0, 3.0
 _FEW_RECORDINGS = 3  # With more than these, a head's own fit counts for more.
+_AMONG_CLASSES = 3
 _CANDIDATES, _LIKELY_WINDOWS, _LIKELY_WEIGHT = 8, 20, 1.5
 _STANDING = 2.0  # What one spread above a class's own background is worth, in logits
 _SOFTNESS = 0.3
-_CONTRAST = 0.5
+_CONTRAST = 0.5  # The least by which calls must outscore other recordings
+_BESIDE_CONTRAST, _BESIDE_WINDOWS = 1.5, 6  # And the rest of their own, if it has so many windows
 _PROBED_CLASSES, _PROBED_CALLS, _PROBED_WINDOWS = 16, 8, 8
 _MOST_BAGS, _MOST_WINDOWS = 2000, 400
+
 _Cell = TypeVar("_Cell", bound=np.generic)
 
 
@@ -46,6 +51,8 @@ class Knowledge(NamedTuple):
 
     head: Head
     trust: NDArray[np.float64]
+    neutral: NDArray[np.float64]
+    """The logit that speaks neither for nor against each class."""
     names: list[str]
     """Of the encoder's class that counts most for each."""
 
@@ -67,18 +74,16 @@ class OwnClasses:
         """None for an encoder that has no classes of its own."""
         if encoder.head is None or not has_own_classes(encoder):
             return None
-        first, matched = sum(examples.encoding.blocks), match_classes(classes, encoder.classes)
-        bags = [bag for bag in examples.bags if bag.real]
-        chosen = np.random.default_rng(0).permutation(len(bags))[:_MOST_BAGS]
-        sampled = [bags[number].rows for number in np.sort(chosen).tolist()]
+        first = sum(examples.encoding.blocks)
+        bags = thinned([bag for bag in examples.bags if bag.real], _MOST_BAGS, np.random.default_rng(0))
+        sampled = [bag.rows for bag in bags]
         logits = dict[bytes, Floats]()
         for some in (sampled[at : at + 64] for at in range(0, len(sampled), 64)):
             spaced = list(map(_spaced, some))
             heard = encoder.head(examples.features[np.concatenate(spaced)][:, first:])
             highest = np.maximum.reduceat(heard, np.cumsum([0, *map(len, spaced[:-1])]))
             logits |= dict(zip((rows.tobytes() for rows in some), highest, strict=True))
-        named = [encoder.classes.index(matched[name]) if name in matched else None for name in classes]
-        return cls(encoder.head, encoder.classes, first, named, logits)
+        return cls(encoder.head, encoder.classes, first, _named(classes, encoder), logits)
 
     def __call__(self, features: Floats) -> Floats:
         return self.classifier(features[:, self.first :])
@@ -91,46 +96,79 @@ class OwnClasses:
         takes = np.array([bag.take for bag in bags])
         usual = None if survey is None else Background.of(self(_spaced(survey)))
         mixing, trust = np.zeros((len(self.named), len(self.names)), np.float32), np.zeros(len(self.named))
+        neutral, known = np.full(len(self.named), USUAL_LOGIT), np.zeros(len(self.named))
         for label, named in enumerate(self.named):
             called, absent = targets[:, label] == YES, targets[:, label] == NO
-            if named is not None:
-                mixing[label, named], trust[label] = 1, _NAMED_TRUST
-            elif called.any():
-                calls = likely = called.astype(np.float32) @ logits / called.sum()
-                # The rest of a recording with calls may hold more, so other recordings are compared.
-                absent &= ~np.isin(takes, takes[called])
-                others = absent.astype(np.float32) @ logits / absent.sum() if absent.any() else USUAL_LOGIT
+            if not called.any():
+                continue
+            calls, together = _mean(logits, called), np.isin(takes, takes[called])
+            others = _mean(logits, absent & ~together)
+            if named is not None and calls[named] > _NAMED_HEARD:
+                mixing[label, named] = 1
+                trust[label] = _NAMED_TRUST * probability(1 + 1.5 * (calls[named] - _NAMED_HEARD))
+            else:
+                likely = calls
                 if survey is not None and ranked is not None:
                     likely = self(survey[np.argsort(-ranked[:, label])[:_LIKELY_WINDOWS]]).mean(axis=0)
                 both = (calls + _LIKELY_WEIGHT * likely) / (1 + _LIKELY_WEIGHT)
                 standing = usual.deviations(both) if usual else (both - others) / LOGIT_SPREAD
-                mixing[label] = _shares(both + _STANDING * standing)
-                heard, contrast = mixing[label] @ calls, mixing[label] @ (calls - others)
-                margin = min(heard - HEARD_LOGIT, contrast - _CONTRAST)
-                trust[label] = _REVEALED_TRUST * probability(2 * margin)
-            trust[label] *= min(1, _FEW_RECORDINGS / max(len(set(takes[called])), 1)) ** 0.5
+                # Among thousands of classes, some hear a single example by chance.
+                heard = _REVEALED_HEARD + _BY_CHANCE / np.sqrt(called.sum())
+                margins = np.minimum(calls - heard, calls - others - _CONTRAST)
+                merits = both + _STANDING * standing
+                if np.sum(absent & together) >= _BESIDE_WINDOWS:
+                    # A class that is as high between the calls hears the site's insects or wind.
+                    beside = calls - _mean(logits, absent & together) - _BESIDE_CONTRAST
+                    margins, merits = np.minimum(margins, beside), merits + _STANDING * beside.clip(max=0)
+                mixing[label] = _shares(merits)
+                trust[label] = _REVEALED_TRUST * probability(2 * mixing[label] @ margins)
+            neutral[label] = mixing[label] @ (calls + others) / 2 - _UNDER_HALFWAY
+            known[label] = trust[label] / _REVEALED_TRUST
+            trust[label] *= min(1, _FEW_RECORDINGS / len(set(takes[called]))) ** 0.5
+        if survey is None and len(trust) > 1:
+            # Classes are then told from each other, which suffers if only some rest on the encoder.
+            trust *= np.mean(known.clip(max=1)) ** _AMONG_CLASSES
         weights = np.pad(mixing @ self.classifier.weights, ((0, 0), (self.first, 0)))
         head = Head(weights, mixing @ self.classifier.bias)
-        return Knowledge(head, trust, [self.names[best] for best in mixing.argmax(axis=1)])
+        return Knowledge(head, trust, neutral, [self.names[best] for best in mixing.argmax(axis=1)])
 
 
-def knows_calls(encoder: Model, takes: Sequence[Take], classes: Sequence[str], facts: pd.DataFrame) -> bool:
-    """Whether the labels name one of the encoder's own classes, or those hear most of the labelled ones."""
-    if encoder.head is None or match_classes(classes, encoder.classes):
-        return encoder.head is not None
+def hears_calls(
+    encoder: Model, takes: Sequence[Take], classes: Sequence[str], facts: pd.DataFrame, *, unnamed: bool
+) -> bool:
+    """Whether the encoder's own classes hear most of the labelled ones: by name, or also `unnamed`."""
+    named, classifier = _named(classes, encoder), encoder.head
+    if classifier is None or not (unnamed or any(own is not None for own in named)):
+        return False
     listener, rng, heard = Listener(encoder, facts), np.random.default_rng(0), []
     first, window_s = sum(listener.encoding.blocks), listener.geometry.window_s
+
+    def logits(take: Take, call: Mark) -> Floats:
+        duration_s = facts["duration_s"][take.path]
+        start_s, end_s = (call.start_s, call.end_s) if call.timed else (0, duration_s)
+        start_s, end_s = around(start_s, end_s, window_s, duration_s)
+        end_s = min(end_s, start_s + _PROBED_WINDOWS * window_s)
+        samples, rate, _ = read_span(take.path, start_s, end_s, take.channel, duration_s)
+        return np.asarray(classifier(listener.samples(samples[None], rate)[0, :, first:]).max(axis=0))
+
     for label in rng.permutation(len(classes))[:_PROBED_CLASSES]:
-        calls, logits = [(take, call) for take in takes for call in take.calls() if call.label == label], []
-        for take, call in (calls[number] for number in rng.permutation(len(calls))[:_PROBED_CALLS]):
-            duration_s = facts["duration_s"][take.path]
-            start_s, end_s = (call.start_s, call.end_s) if call.timed else (0, duration_s)
-            start_s, end_s = around(start_s, end_s, window_s, duration_s)
-            end_s = min(end_s, start_s + _PROBED_WINDOWS * window_s)
-            samples, rate, _ = read_span(take.path, start_s, end_s, take.channel, duration_s)
-            logits.append(encoder.head(listener.samples(samples[None], rate)[0, :, first:]).max(axis=0))
-        heard += [np.mean(logits, axis=0).max() > _SURELY_HEARD] if logits else []
+        if calls := [(take, call) for take in takes for call in take.calls() if call.label == label]:
+            means = np.mean([logits(*calls[n]) for n in rng.permutation(len(calls))[:_PROBED_CALLS]], axis=0)
+            by_name = (own := named[label]) is not None and means[own] > _NAMED_WELL
+            heard.append(by_name or (unnamed and means.max() > _REVEALED_WELL))
     return 2 * sum(heard) >= len(heard)
+
+
+def _named(classes: Sequence[str], encoder: Model) -> list[int | None]:
+    matched = match_classes(classes, encoder.classes)
+    return [encoder.classes.index(matched[name]) if name in matched else None for name in classes]
+
+
+def _mean(logits: Floats, chosen: NDArray[np.bool_]) -> Floats:
+    """Over the chosen bags, or else what is usual."""
+    if not chosen.any():
+        return np.full(logits.shape[1], USUAL_LOGIT, np.float32)
+    return np.asarray(chosen.astype(np.float32) @ logits / np.float32(chosen.sum()))
 
 
 def _spaced(rows: NDArray[_Cell]) -> NDArray[_Cell]:

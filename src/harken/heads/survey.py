@@ -14,7 +14,9 @@ from harken.model.background import SurveyScores
 from harken.model.head import Head
 from harken.model.unlabelled import is_enough, survey_stretches
 
-_WINDOWS, _WIDE = 3000, 8000
+_WINDOWS, _WIDE_WINDOWS = 3000, 2000
+_WIDE = 8000  # Features
+_WIDE_WEIGHT = 10
 _FITTED_EVERY = 3
 _WEIGHT, _MOST_WEIGHT = 30.0, 0.05  # Of all the fitted windows together, and of one
 
@@ -46,7 +48,7 @@ class SurveySample:
                 channels.append(live.sum(axis=1)[live.any(axis=1)])
                 counts.append(windows)
                 seconds += stretch.seconds * windows / len(live)
-        if not is_enough(unlabelled, sum(counts)):
+        if not is_enough(unlabelled, listener.geometry, sum(counts)):
             return None
         firsts = np.append(0, np.concatenate(channels).cumsum()[:-1])
         numbers = np.arange(len(counts)).repeat(counts)
@@ -56,6 +58,11 @@ class SurveySample:
     def fitted(self) -> NDArray[np.bool_]:
         """Of each window."""
         return np.asarray(self.stretch % _FITTED_EVERY == 1)
+
+    @property
+    def later_weight(self) -> float:
+        """How much more the windows count once likely calls are left out. Many features need more."""
+        return 1 if self.features.shape[1] < _WIDE else _WIDE_WEIGHT
 
     def fitted_rows(self) -> tuple[Floats, Floats]:
         """The features of one channel of each fitted window, and their weights."""
@@ -71,4 +78,4 @@ class SurveySample:
 
 def sample_windows(listener: Listener) -> int:
     """How many to sample. The encoders with the most features are the slowest."""
-    return _WINDOWS if listener.width < _WIDE else _WINDOWS // 2
+    return _WINDOWS if listener.width < _WIDE else _WIDE_WINDOWS

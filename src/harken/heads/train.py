@@ -1,8 +1,9 @@
 """Train a head on a frozen encoder, from the folds to the finished model."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,24 +12,24 @@ from numpy.typing import NDArray
 from harken.errors import HarkenError
 from harken.features.disk import DiskRows
 from harken.heads.balance import balanced, most_examples, thinned
-from harken.heads.examples import TRIED_NOISES, Bag, gather
+from harken.heads.call_shares import mistaken, shares_by_labels, shares_by_scores
+from harken.heads.examples import TRIED_NOISES, Bag, Examples, gather
 from harken.heads.fit import Fitter
 from harken.heads.folds import Fits, fit_folds, fitting_time_s, out_of_fold
 from harken.heads.listener import COPIES, Listener
 from harken.heads.own_classes import OwnClasses
-from harken.heads.ridge import pooled
 from harken.heads.survey import SurveySample, sample_windows
 from harken.heads.unmarked import find_unmarked, without_unmarked
 from harken.labels.folds import FOLDS, cross_folds
 from harken.labels.labelled import Labelled
 from harken.labels.splits import called_groups, clusters
 from harken.labels.synthetic import Pool
-from harken.labels.truth import Take
+from harken.labels.truth import Take, unopposed
 from harken.labels.unlabelled import Unlabelled
 from harken.labels.unmarked import card_rows, doubted
 from harken.metrics.trials import NO, YES, Trials, typical_clip_s
 from harken.model.assess import Assessment
-from harken.model.background import COMMON, PERVASIVE, RATES, tail_deviations
+from harken.model.background import COMMON, tail_normality
 from harken.model.engine import NOTHING
 from harken.model.finish import NOISE_TAKES, Outside, data_card, finished
 from harken.model.manifest import Class
@@ -42,9 +43,6 @@ _SURELY_VALIDATED = 10  # Takes of each class
 # Outputs become logits by putting the typical call and the typical other sound this far either side of zero.
 _APART = 4.0
 _UNTRIED = 0.0, 0.55  # What those two give for a head fitted to one example a class
-_RELIED_ON = 2.0  # With this much trust, the encoder's own class settles a threshold.
-_UNSEEN_MARGIN = 0.3  # In spreads, since some classes run higher than others
-_CALLS_MARGIN = 1.5
 
 
 def train_head(
@@ -61,10 +59,13 @@ def train_head(
     """Every take is scored by a head that did not train on it. The model's own head then trains on all."""
     pool = Pool.of(takes, data.facts, data.synthetic, classes)
     listener, rng = Listener(encoder, pool.facts), np.random.default_rng(seed)
+    geometry = listener.geometry
     # Each fold needs calls, or the heads that score background would have met more of them than the others.
     count = int(np.clip(called_groups(takes, data.labels, data.facts, len(classes)), 2, FOLDS))
     folds = cross_folds(takes, data, classes=len(classes), rng=rng, count=count, by_column=False)
     survey = SurveySample.of(listener, unlabelled) if unlabelled else None
+    if unlabelled and not survey and unopposed(takes, classes):
+        raise HarkenError(f"{data.name} has no background, and {unlabelled.name} is too short to give one.")
     with DiskRows(scratch, (listener.width,), np.float32) as features:
         examples = gather(listener, pool, len(classes), features, f"Listening with {encoder.name}")
         if not any(np.any(bag.target == YES) for bag in examples.bags):
@@ -73,25 +74,17 @@ def train_head(
         caveats = _thinning_caveats(examples.bags, kept)
         examples = replace(examples, bags=balanced(kept))
         fitter = Fitter(examples, OwnClasses.of(encoder, classes, examples), survey)
-        unmarked = find_unmarked(fitter, takes, listener.geometry)
-        fitter = without_unmarked(fitter, unmarked, listener.geometry)
+        unmarked = find_unmarked(fitter, takes, geometry)
+        fitter = without_unmarked(fitter, unmarked, geometry)
         judged = _to_judge(takes, len(classes), rng) if folds.kept_whole else {}
         for number in judged.keys() & {sound.take for sound in unmarked}:
             judged[number] = doubted(takes[number], (sound for sound in unmarked if sound.take == number))
         owners, clip_s = [bag.take for bag in kept], typical_clip_s(takes, data.facts)
         numbers = range(len(folds.names) if judged else 0)
         training = [np.append(pool.training(folds.fold == n), True)[owners] for n in numbers]
-
-        def validated(fitter: Fitter) -> tuple[Fits, Assessment | None]:
-            fits = fit_folds(fitter, training)
-            given = fitter.examples, fits, judged, folds.fold, listener.geometry, clip_s
-            return fits, out_of_fold(*given) if judged else None
-
-        fits, assessment = validated(fitter)
-        shares = _call_shares(fitter, fits, assessment)
-        if np.any(shares >= COMMON):
-            calling = np.where(shares >= PERVASIVE, 1, (shares >= COMMON) * _CALLS_MARGIN * shares)
-            fits, assessment = validated(replace(fitter, calling=calling))
+        validate = partial(out_of_fold, takes=judged, fold=folds.fold, geometry=geometry, clip_s=clip_s)
+        fits, assessment, shares = _validated(fitter, training, validate)
+        expected = None if survey else fitter.unseen_thresholds(fits.final, geometry.step_s)
 
     low, high = _typical(assessment.examples) if assessment else _UNTRIED
     scale = 2 * _APART / max(high - low, 0.01)
@@ -99,15 +92,13 @@ def train_head(
     head, knowledge = fits.final.head.scaled(scale, offset), fits.final.knowledge
     if assessment:
         assessment = assessment.calibrated(scale, np.full(len(classes), offset))
-    trust = knowledge.trust if knowledge else np.zeros(len(classes))
-    if survey:
-        outside = Outside(survey.scores(head), trust**2 / (1 + trust**2), shares)
-    elif np.any(trust >= _RELIED_ON):
-        deviations = tail_deviations(RATES, listener.geometry.step_s, np.ones(len(classes)))
-        expected = (deviations + _UNSEEN_MARGIN) * fitter.unseen_spread * np.hypot(trust, 1)
-        outside = Outside(expected=np.where(trust >= _RELIED_ON, scale * expected + offset, np.nan))
-    else:
-        outside = Outside()
+    trust = fits.final.trust
+    outside = Outside(
+        survey=survey.scores(head) if survey else None,
+        normality=tail_normality(trust),
+        shares=shares,
+        expected=None if expected is None else scale * expected + offset,
+    )
     noise = np.max([head(listener.noise(number)).max(axis=0) for number in TRIED_NOISES], axis=0)
     listener.cache.trim()
 
@@ -118,6 +109,7 @@ def train_head(
         **encoder.terms,
         "shift": encoder.card["shift"],
         "own_classes": {name: own for name, own, weight in known if weight >= 1},
+        "trust": dict(zip(classes, trust.round(3).tolist(), strict=True)),
         "penalty": fits.penalty,
         "seed": seed,
         "folds": len(fits.folds),
@@ -153,19 +145,26 @@ def head_time_s(
     return listening_s + fitting_time_s(examples, listener.width)
 
 
-def _call_shares(fitter: Fitter, fits: Fits, assessment: Assessment | None) -> NDArray[np.float64]:
-    """About what share of the survey holds each class.
+def _validated(
+    fitter: Fitter, training: Sequence[NDArray[np.bool_]], validate: Callable[[Examples, Fits], Assessment]
+) -> tuple[Fits, Assessment | None, NDArray[np.float64] | None]:
+    """The heads, their held-out scores, and the share of any survey that holds each class."""
 
-    Where nothing was held out, the training examples stand in. They score too well, so the share is low.
-    """
-    head, bags = fits.final.head, [bag for bag in fitter.examples.bags if bag.real]
-    if fitter.survey is None:
-        return np.zeros(len(head.bias))
-    scores = fitter.survey.scores(head)
-    if assessment:
-        return scores.call_shares(assessment.examples.logits, assessment.examples.truth)
-    logits = head(pooled(fitter.examples.features, bags, head))
-    return scores.call_shares(logits, np.array([bag.target for bag in bags]))
+    def fitted(shares: NDArray[np.float64] | float) -> tuple[Fits, Assessment | None]:
+        fits = fit_folds(replace(fitter, shares=shares), training)
+        return fits, validate(fitter.examples, fits) if training else None
+
+    if (survey := fitter.survey) is None:
+        return *fitted(0), None
+    shares = shares_by_labels(fitter, survey)
+    fits, assessment = fitted(shares)
+    first, unknown = shares, np.isnan(shares)
+    shares = np.where(mistaken(shares, survey, fits.final, assessment), 0, shares)
+    if unknown.any():
+        shares = np.where(unknown, shares_by_scores(fitter, survey, fits.final.head, assessment), shares)
+    if np.any((shares >= COMMON) != (first >= COMMON)):
+        fits, assessment = fitted(shares)
+    return fits, assessment, shares
 
 
 def _thinning_caveats(bags: Sequence[Bag], kept: Sequence[Bag]) -> list[str]:

@@ -83,12 +83,14 @@ def _lightened(bags: Sequence[Bag], takes: set[int]) -> list[Bag]:
 def _windows(
     take: Take, label: int, heard: Heard, geometry: Geometry
 ) -> tuple[list[NDArray[np.bool_]], NDArray[np.bool_]]:
-    """The windows of each marked call, and those that no mark of the class touches."""
+    """The windows of each marked call, and those that are only assumed to lack its class."""
     calls, assumed = [], np.asarray(heard.sounding.any(axis=0))
     for mark in take.marks:
-        if mark.label in (label, ALL) and (mark.timed or mark.truth == Truth.UNKNOWN):
+        # Another class's call is known not to be this one's, however alike they sound.
+        stated = mark.label in (label, ALL) and (mark.timed or mark.truth == Truth.UNKNOWN)
+        if stated or (mark.label != label and mark.truth > Truth.UNKNOWN):
             first, stop, _ = mark.frames(geometry.front_end.hop_s).indices(len(heard.live))
             near = (heard.starts < stop) & (heard.starts + geometry.window_frames > first)
             assumed = assumed & ~near
-            calls += [near] * bool(mark.truth == Truth.PRESENT and near.any())
+            calls += [near] * bool((mark.label, mark.truth) == (label, Truth.PRESENT) and near.any())
     return calls, assumed

@@ -88,6 +88,11 @@ class Take:
         return truth
 
 
+def unopposed(takes: Sequence[Take], classes: Sequence[str]) -> list[str]:
+    """The classes that no audio is known to lack."""
+    return [name for label, name in enumerate(classes) if not any(t.has_background(label) for t in takes)]
+
+
 def make_takes(labels: pd.DataFrame, classes: Sequence[str]) -> list[Take]:
     """Sort the labels table by recording and channel. Labels outside `classes` are other sounds."""
     index = {"": ALL} | {name: number for number, name in enumerate(classes)}

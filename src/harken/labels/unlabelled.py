@@ -65,6 +65,8 @@ class Unlabelled:
     name: str
     files: list[SampledFile]
     seed: int
+    unreadable: int = 0
+    """How many of the files that were tried could not be opened."""
 
     @classmethod
     def sample(cls, audio: StrPath, labelled: pd.DataFrame, seed: int) -> Self | None:
@@ -88,7 +90,7 @@ class Unlabelled:
         for line in cause_lines(failed, failed.values()):
             notice(f"Warning: in {audio}, {line}")
         if files:
-            return cls(str(audio), sorted(files, key=_stratum), seed)
+            return cls(str(audio), sorted(files, key=_stratum), seed, len(failed))
         if not known:
             raise HarkenError(f"{audio}: none of its audio can be read. Check it with `harken inspect`.")
         notice(f"Every recording in {audio} is labelled, so there is no unlabelled audio to learn from.")

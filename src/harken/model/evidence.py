@@ -29,7 +29,7 @@ class Evidence:
     expected: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
     """The score at which to expect each of `background.RATES`, from other evidence than the labels.
 
-    That is a sample of the survey or else the encoder's own class. It is NaN for a class with neither.
+    That is a sample of the survey or, for a head without one, how such heads score field audio as a rule.
     """
     sampled_s: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
     """How much of the survey was sampled. It is empty if none was."""

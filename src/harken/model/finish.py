@@ -14,15 +14,15 @@ from harken.labels.labelled import Labelled
 from harken.labels.splits import PREDICTIVE_GROUPS, example_counts
 from harken.labels.truth import Take
 from harken.metrics.summary import overall_scores
-from harken.metrics.trials import YES, Trials
+from harken.metrics.trials import NO, YES, Trials
 from harken.model.assess import Assessment
-from harken.model.background import COMMON, GAP_SHARE, PERVASIVE, RATES, SurveyScores, typical
+from harken.model.background import COMMON, DEFAULT_RATE, GAP_SHARE, PERVASIVE, SurveyScores, typical
 from harken.model.calibration import fit_calibration, logit, probability
 from harken.model.engine import Engine
 from harken.model.evidence import Evidence
 from harken.model.manifest import HEARD_DIGITS, Class, Geometry
 from harken.model.model import Model
-from harken.model.thresholds import FALSE_ALARMS_PER_HOUR, Choice, Goal, caveat_lines, choose_thresholds
+from harken.model.thresholds import Choice, Goal, caveat_lines, choose_thresholds
 from harken.version import __version__
 
 NOISE_TAKES = 384
@@ -92,8 +92,13 @@ def finished(
         shares = survey.call_shares(labelled.logits, labelled.truth) if labelled else shares
         shares = shares if outside.shares is None else outside.shares
         normality = np.zeros(len(names)) if outside.normality is None else outside.normality
-        expected = survey.thresholds(normality, labelled, shares)
-        slopes, offsets = _anchored(survey, expected[np.isclose(RATES, FALSE_ALARMS_PER_HOUR)][0], labelled)
+        calls = others = np.full(len(names), np.nan)
+        if labelled:
+            # People mark clear calls, and confirm those that score best, so the fainter ones are the guide.
+            calls = typical(labelled.logits, labelled.truth == YES, 0.25)
+            others = typical(labelled.logits, labelled.truth == NO)
+        expected = survey.thresholds(normality, calls, others, shares)
+        slopes, offsets = _anchored(survey, expected[DEFAULT_RATE], calls)
     elif labelled:
         slopes[:], offsets = fit_calibration(labelled.logits, labelled.truth)
     noise = probability(noise_logits * slopes + offsets)
@@ -117,7 +122,7 @@ def finished(
         rates = survey.scaled(slopes, offsets).detections_per_hour(logit(thresholds))
         card = card | {"survey": {"seconds": survey.seconds, "detections_per_hour": rates.tolist()}}
         caveats += caveat_lines(names, [Choice(0, _common_calls(share)) for share in shares])
-    if assessment or survey:
+    if goal.has_support(evidence):
         card = card | {"goal": goal.describe(evidence)}
     card = card | {"false_alarms": None if goal.precision or goal.recall else goal.per_hour}
     card = card | {"validated": bool(assessment), "caveats": [*caveats, *card.get("caveats", [])]}
@@ -131,13 +136,11 @@ def finished(
 
 
 def _anchored(
-    survey: SurveyScores, thresholds: NDArray[np.float64], labelled: Trials | None
+    survey: SurveyScores, thresholds: NDArray[np.float64], calls: NDArray[np.float64]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Slopes and offsets that give the default threshold a score of 0.5, and the background one near 0."""
     centre, spread = survey.background()
-    gaps = np.maximum(thresholds - centre, 2 * spread)
-    if labelled:
-        gaps = np.fmax(gaps, GAP_SHARE * (typical(labelled.logits, labelled.truth == YES) - centre))
+    gaps = np.fmax(np.maximum(thresholds - centre, 2 * spread), GAP_SHARE * (calls - centre))
     return _BACKGROUND_LOGIT / gaps, -_BACKGROUND_LOGIT * thresholds / gaps
 
 

@@ -10,12 +10,11 @@ import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from harken.errors import UsageError
-from harken.model.background import GAP_SHARE, RATES
+from harken.model.background import FALSE_ALARMS_PER_HOUR, GAP_SHARE, RATES
 from harken.model.calibration import logit, probability
 from harken.model.evidence import Evidence
 from harken.progress import span
 
-FALSE_ALARMS_PER_HOUR = 10.0
 FIXED = 0.5
 """The threshold where there is no evidence."""
 NOISE_MARGIN = 1.0
@@ -24,7 +23,8 @@ NOISE_MARGIN = 1.0
 _RISK = 0.05
 _MARGIN = 0.01
 _NAMED = 8
-_ENOUGH_ALARMS = 5  # Background that is long enough to be allowed so many settles a threshold.
+_SOME_RECORDINGS = 8
+_SOME_HOURS, _ENOUGH_HOURS = 0.1, 0.5  # Of held-out background, to have a say in a threshold and to settle it
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,10 @@ class Goal:
         if self.false_alarms is not None and not 0 <= self.false_alarms < np.inf:
             raise UsageError(f"--false-alarms cannot be {self.false_alarms:g}. Give a number an hour.")
 
+    def has_support(self, evidence: Evidence) -> bool:
+        """Precision and recall need held-out labels, and false alarms need those or a survey's audio."""
+        return bool(len(evidence.truth) or (evidence.sampled_s.size and not (self.precision or self.recall)))
+
     def describe(self, evidence: Evidence) -> str:
         if self.precision:
             shares = np.sum(evidence.truth == 1, axis=0) / np.sum(evidence.truth >= 0, axis=0).clip(1)
@@ -55,7 +59,7 @@ class Goal:
             return f"a recall of {self.recall:g} with 95% confidence"
         if evidence.sampled_s.size:
             sample = f"{span(evidence.sampled_s.max())} of unlabelled audio"
-            return f"at most {self.per_hour:g} false alarms an hour, as estimated from {sample}"
+            return f"about {max(self.per_hour, RATES[0]):g} false alarms an hour, as estimated from {sample}"
         return f"at most {self.per_hour:g} false alarms an hour on held-out background"
 
     @property
@@ -81,6 +85,7 @@ def choose_thresholds(evidence: Evidence, goal: Goal) -> list[Choice]:
             least = min(least, _above(positives.min(), -NOISE_MARGIN) if len(positives) else FIXED)
         expected = _expected(evidence, label, goal.per_hour)
         if len(positives) < 2 or not len(negatives):
+            least = least if evidence.sampled_s.size else max(least, FIXED)
             unvalidated = Choice(max(expected, least), "too few examples to validate, so recall is unknown")
             usable = expected and not (goal.precision or goal.recall)
             choices.append(unvalidated if usable else fixed_threshold(evidence.noise[label]))
@@ -128,30 +133,38 @@ def lower_bound(successes: ArrayLike, trials: ArrayLike) -> NDArray[np.float64]:
 
 
 def _expected(evidence: Evidence, label: int, per_hour: float) -> float:
-    """The threshold that the survey or the encoder's own class calls for, or 0."""
-    if not evidence.expected.size or np.isnan(scores := evidence.expected[:, label]).any():
+    """The threshold that other evidence than the labels calls for, or 0 if there is none."""
+    if not evidence.expected.size:
         return 0.0
-    return float(probability(np.interp(log(max(per_hour, RATES[0])), np.log(RATES), logit(scores))))
+    logits = logit(evidence.expected[:, label])
+    return float(probability(np.interp(log(max(per_hour, RATES[0])), np.log(RATES), logits)))
 
 
 def _for_false_alarms(evidence: Evidence, label: int, per_hour: float, expected: float) -> Choice:
-    allowed, background = int(per_hour * evidence.background_s[label] / 3600), evidence.background[:, label]
-    if evidence.sampled_s.size and expected:
+    hours, background = evidence.background_s[label] / 3600, evidence.background[:, label]
+    allowed = int(per_hour * hours)
+    if evidence.sampled_s.size:
         # Short clips are often picked for sounding like a call, and then say nothing of a survey's rate.
         unpicked = background[~evidence.is_picked[:, label]]
-        counted = allowed >= _ENOUGH_ALARMS and len(unpicked) > allowed
+        counted = hours >= _ENOUGH_HOURS and len(unpicked) > allowed
         return Choice(max(expected, _above(unpicked[allowed], _MARGIN) if counted else 0))
+    absent = evidence.truth[: len(evidence.take), label] == 0
     others, calls = (np.median(logit(evidence.scores[evidence.truth[:, label] == n, label])) for n in (0, 1))
-    measured = _above(background[min(allowed, len(background) - 1)], _MARGIN)
-    if allowed >= _ENOUGH_ALARMS:
-        return Choice(max(measured, float(probability(others + GAP_SHARE * (calls - others)))))
-    threshold = max(measured, float(probability((others + calls) / 2)))
-    if allowed or not per_hour:
+    between = others + (GAP_SHARE if hours >= _ENOUGH_HOURS else 0.5) * (calls - others)
+    threshold = max(
+        _above(background[min(allowed, len(background) - 1)], _MARGIN), float(probability(between))
+    )
+    if expected and hours < _SOME_HOURS and len(set(evidence.take[absent])) < _SOME_RECORDINGS:
+        # The loudest moment of so few recordings says little, and may be a call that nobody marked.
+        quiet = np.quantile(logit(evidence.scores[evidence.truth[:, label] == 0, label]), 0.25)
+        threshold = max(expected, float(probability(quiet + GAP_SHARE * (calls - quiet))))
+    elif allowed or not per_hour:
         return Choice(threshold)
+    needed_min = ceil(60 * max(_SOME_HOURS, 1 / (per_hour or np.inf)))
     return Choice(
-        expected or threshold,
-        f"the evidence is too thin to show {per_hour:g} false alarms an hour, which needs "
-        f"{ceil(60 / per_hour)} min of held-out background. Give the survey's audio as --unlabelled",
+        threshold,
+        f"the evidence is too thin to show {per_hour:g} false alarms an hour, which needs {needed_min} min "
+        "of held-out background. Give the survey's audio as --unlabelled",
     )
 
 

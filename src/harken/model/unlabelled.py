@@ -30,7 +30,7 @@ def score_survey(model: Model, unlabelled: Unlabelled) -> SurveyScores | None:
     others = replace(unlabelled, seed=unlabelled.seed + 1)
     stretches = survey_stretches(others, geometry, _SURVEY_WINDOWS)
     scores = SurveyScores.join(in_threads("Scoring unlabelled audio", score, stretches), geometry.step_s)
-    return scores if is_enough(unlabelled, len(scores.logits)) else None
+    return scores if is_enough(unlabelled, geometry, len(scores.logits)) else None
 
 
 def _best(scored: Scored) -> Floats:
@@ -43,8 +43,14 @@ def survey_stretches(unlabelled: Unlabelled, geometry: Geometry, windows: int) -
     return unlabelled.holding(band.fits, band.high_hz).stretches(geometry.window_s, geometry.step_s, windows)
 
 
-def is_enough(unlabelled: Unlabelled, live_windows: int) -> bool:
-    """Whether a sample shows the survey's background. Silence is an error, and too little is said to be."""
+def is_enough(unlabelled: Unlabelled, geometry: Geometry, live_windows: int) -> bool:
+    """Whether a sample shows the survey's background. Silence is an error, and other faults are named."""
+    if narrow := sum(not geometry.front_end.fits(file.sample_rate) for file in unlabelled.files):
+        notice(
+            f"Warning: {narrow:,} of the {len(unlabelled.files):,} recordings sampled from {unlabelled.name} "
+            f"cannot hold the band, up to {geometry.front_end.high_hz:g} Hz. They teach nothing, and in a "
+            "scan they give no effort. Give --sample-rate to listen to less."
+        )
     if not live_windows:
         raise unlabelled.silent()
     if live_windows < LEAST_WINDOWS:

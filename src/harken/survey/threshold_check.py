@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harken.model.background import Background, tail_deviations
+from harken.model.background import FALSE_ALARMS_PER_HOUR, Array, Background, tail_deviations, tail_normality
 from harken.model.calibration import logit, probability
 from harken.model.model import Model
-from harken.model.thresholds import FALSE_ALARMS_PER_HOUR
 from harken.survey.work.job import Result
 
 _MOST_CLASSES = 100
@@ -35,7 +34,7 @@ class ScoreCounts:
     """Histograms of each class's window scores and events, in memory that does not grow with the scan."""
 
     step_s: float
-    normality: dict[str, float]
+    normality: dict[str, Array]
     """Of the tail of each class that is watched."""
     hours: float = 0.0
     rows: Counter[str] = field(default_factory=Counter)
@@ -47,9 +46,11 @@ class ScoreCounts:
         """Watch a trained model's classes, except those whose threshold the user has chosen."""
         trained = "validated" in model.card and len(model.classes) <= _MOST_CLASSES
         aimed = model.card.get("false_alarms", FALSE_ALARMS_PER_HOUR) == FALSE_ALARMS_PER_HOUR
-        own = model.card.get("own_classes", {})
+        trust = model.card.get("trust", {})
         watched = [name for name, usual in model.thresholds.items() if thresholds[name] == usual]
-        normality = {name: 0.9 * (name in own) for name in watched} if trained and aimed else {}
+        normality = {
+            name: tail_normality(np.array([trust.get(name, 0)])) for name in watched if trained and aimed
+        }
         return cls(model.manifest.geometry.step_s, normality)
 
     def add(self, result: Result) -> None:
@@ -70,9 +71,7 @@ class ScoreCounts:
             bins, counts = np.array(sorted(self.windows[label].items())).T
             places = (np.arange(_QUANTILES) + 0.5) / _QUANTILES * counts.sum()
             (centre,), (spread,) = Background.of(bins[counts.cumsum().searchsorted(places), None] / _BINS)
-            wanted = (
-                spread * tail_deviations(FALSE_ALARMS_PER_HOUR, self.step_s, np.array([normality])).item()
-            )
+            wanted = spread * tail_deviations(FALSE_ALARMS_PER_HOUR, self.step_s, normality).item()
             ratio = (float(logit(thresholds[label])) - centre) / wanted
             better = float(f"{probability(centre + wanted):.4g}")
             now, then = (self._detections(label, score) for score in (thresholds[label], better))

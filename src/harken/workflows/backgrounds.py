@@ -57,7 +57,10 @@ def with_backgrounds(
     if "fold" in data.labels:
         rows["fold"] = np.resize(data.labels["fold"].unique(), len(rows))[pd.factorize(rows["group"])[0]]
     return replace(
-        data, labels=combine([data.labels, rows]), facts=pd.concat([data.facts, measure(list(sources))])
+        data,
+        labels=combine([data.labels, rows]),
+        facts=pd.concat([data.facts, measure(list(sources))]),
+        unreadable=data.unreadable + unlabelled.unreadable,
     )
 
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
 
 from harken.encoders.adapt import Calls, adapted, as_published
 from harken.encoders.shelf import with_own_classes
 from harken.errors import HarkenError, UsageError
-from harken.heads.own_classes import knows_calls
+from harken.heads.own_classes import hears_calls
 from harken.heads.train import head_time_s, train_head
 from harken.labels.labelled import Labelled
-from harken.labels.truth import Take
+from harken.labels.truth import Take, unopposed
 from harken.labels.unlabelled import Unlabelled
 from harken.model.model import Model
 from harken.model.thresholds import Goal
@@ -23,6 +24,7 @@ from harken.wording import some
 
 MAX_CLASSES = 1000
 
+_MOST_IN_REACH = 4  # A shift
 _TOO_LONG = 4  # Times the window that suits the calls
 
 
@@ -57,11 +59,13 @@ class Task:
         asked = settings.sample_rate, settings.high_hz, settings.window_s, encoder.card.get("keep_windows")
         published = None if any(asked) or self.shift not in (None, 1) else as_published(encoder, self._calls)
         moved = adapted(encoder, self._calls, shift=self.shift, window_s=settings.window_s)
-        if published and (
-            moved.card["shift"] == 1 or knows_calls(published, self.takes, self.classes, self.data.facts)
-        ):
+        if published is None:
+            return moved
+        if (shift := moved.card["shift"]) == 1:
             return published
-        return moved
+        # In far deeper sound than it was made for, a classifier answers to the recorder.
+        given = published, self.takes, self.classes, self.data.facts
+        return published if hears_calls(*given, unnamed=shift <= _MOST_IN_REACH) else moved
 
     def time_needed_s(self, encoder: Model) -> float:
         """About how long a head on this encoder will take."""
@@ -88,7 +92,7 @@ class Task:
                 f"{encoder.name} hears the audio {shift:g} times as fast, to bring the calls into its band."
             )
         window_s, suited_s = encoder.manifest.geometry.window_s, self._calls.geometry.window_s
-        if encoder.card.get("keep_windows") and self._calls.timed and window_s > _TOO_LONG * suited_s:
+        if encoder.card.get("keep_windows") and self._calls.duration_s and window_s > _TOO_LONG * suited_s:
             notice(
                 f"Warning: {encoder.name} has windows of {window_s:.3g} s, in which such short calls are "
                 f"easily lost. Scan into a new survey with --embeddings --window {suited_s:.2g}."
@@ -111,7 +115,8 @@ class Task:
         labels, facts = self.data.labels, self.data.facts
         suited = choose_geometry(self.recipe.front_end, self.takes, len(self.classes), labels, facts)
         rate = int(facts["sample_rate"].quantile(0.5, "higher"))
-        if timed := any(take.timed_classes() for take in self.takes):
+        calls = (call for take in self.takes for call in take.calls())
+        if durations := [call.end_s - call.start_s for call in calls if call.timed]:
             suited = rounded_geometry(self.recipe.front_end, suited, rate)
         boxes = labels[labels["label"].isin(self.classes)].groupby("label")[["low_hz", "high_hz"]].median()
         floors = boxes["low_hz"].dropna()
@@ -122,7 +127,7 @@ class Task:
             floor_hz=max(floors, default=0.0),
             pitch_hz=max(pitches) if pitches.notna().all() else 0.0,
             sample_rate=rate,
-            timed=timed,
+            duration_s=median(durations) if durations else 0.0,
         )
 
 
@@ -163,10 +168,8 @@ def check_learnable(data: Labelled, names: list[str], takes: list[Take], *, unla
             "Give the survey's audio as --unlabelled, or add recordings without it: rows with an empty "
             "label, or a folder named background."
         )
-    if unopposed := [
-        name for label, name in enumerate(names) if not any(t.has_background(label) for t in takes)
-    ]:
+    if lacking := unopposed(takes, names):
         raise HarkenError(
-            f"{data.name} has no audio that is known to lack {some(unopposed)}. "
+            f"{data.name} has no audio that is known to lack {some(lacking)}. "
             "Add background recordings, or recordings that were searched in full."
         )

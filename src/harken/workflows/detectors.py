@@ -63,7 +63,7 @@ def cautions(model: Model) -> Iterator[str]:
         yield f"{model.name} is unvalidated. Check its detections before you rely on them."
 
 
-def threshold_lines(tally: Tally, audio: StrPath, model: StrPath | Model) -> Iterator[str]:
+def threshold_lines(tally: Tally, audio: StrPath) -> Iterator[str]:
     """Which thresholds the survey's own scores show to be far off, and the commands that mend them."""
     survey = tally.survey
     misplaced = list(tally.counts.misplaced(survey.settings.thresholds)) if tally.counts else []
@@ -74,14 +74,16 @@ def threshold_lines(tally: Tally, audio: StrPath, model: StrPath | Model) -> Ite
             if better < threshold
             else "within this survey's background, so unless calls are very common most detections are false"
         )
-        yield f"Warning: the threshold of {label}, {threshold:.3g}, lies {fault}."
+        yield f"Warning: the threshold of {label}, {threshold:.6g}, lies {fault}."
         yield f"  The scores suggest {better:g}, which gives {found}."
     if not misplaced:
         return
     if all(one.better >= survey.settings.floor for one in misplaced):
-        name = survey.model_path if isinstance(model, Model) else model
-        flags = [part for one in misplaced for part in ("--threshold", f"{one.label}={one.better:g}")]
-        again = command("scan", audio, "--model", name, "--out", survey.folder, *flags)
+        usual = Model.load(survey.model_path).thresholds
+        chosen = survey.settings.thresholds | {one.label: one.better for one in misplaced}
+        given = (f"{name}={value}" for name, value in chosen.items() if value != usual[name])
+        flags = [part for text in given for part in ("--threshold", text)]
+        again = command("scan", audio, "--model", survey.model_path, "--out", survey.folder, *flags)
         yield f"  To use that without reading the audio again: {again}"
     retrain = command("train", "LABELS", "--unlabelled", audio, "--out", "new.harken")
     yield f"  For a model that knows this survey, train with your labels, and scan with that: {retrain}"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from math import ceil
+from pathlib import Path
 from statistics import median_low
 
 from harken.audio.find import Found
@@ -13,6 +14,7 @@ from harken.errors import UsageError
 from harken.model.manifest import Geometry
 from harken.model.model import Model
 from harken.progress import notice
+from harken.survey.store import Survey
 
 _PROBED_FILES = 32
 _MOST_REPEATS = 8
@@ -74,3 +76,13 @@ def embedding_model(
     encoding = moved.manifest.encoding and moved.manifest.encoding.model_copy(update={"head": None})
     moved = moved.changed(geometry=geometry, classes=[], encoding=encoding, priors=None)
     return replace(moved, head=None, evidence=None)
+
+
+def as_begun(model: Model, survey: Path, window_s: float | None) -> Model:
+    """The model of a survey that only embeds with this encoder, so that it keeps its windows."""
+    if not Survey.exists(survey) or (stored := Model.load(Survey(survey).model_path)).classes:
+        return model
+    own, begun = model.manifest.geometry, stored.manifest.geometry
+    same = (stored.network_identity, begun.front_end) == (model.network_identity, own.front_end)
+    usual = window_s is None and not model.classes
+    return stored if same and (usual or begun == own) else model

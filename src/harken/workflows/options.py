@@ -19,8 +19,8 @@ def chosen_thresholds(model: Model, threshold: Thresholds, goal: Goal) -> dict[s
     if goal != Goal():
         if threshold is not None:
             raise UsageError("Give --threshold, or a goal such as --precision, but not both.")
-        if model.evidence is None:
-            raise HarkenError(f"{model.name} is unvalidated, so no goal can be met. Give --threshold.")
+        if model.evidence is None or not goal.has_support(model.evidence):
+            raise HarkenError(f"{model.name} is unvalidated, so it cannot aim for that. Give --threshold.")
         choices = choose_thresholds(model.evidence, goal)
         notice(f"Thresholds aim for {goal.describe(model.evidence)}.")
         if model.card.get("refitted"):

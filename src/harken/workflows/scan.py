@@ -31,7 +31,7 @@ from harken.workflows.detectors import (
     threshold_lines,
     without_unheard,
 )
-from harken.workflows.embed_model import embedding_model
+from harken.workflows.embed_model import as_begun, embedding_model
 from harken.workflows.options import Thresholds, chosen_thresholds, merged_rules
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def scan(
         notice(f"Warning: {line}")
     for line in screening_lines(tally):
         notice(line)
-    for line in threshold_lines(tally, audio, model):
+    for line in threshold_lines(tally, audio):
         notice(line)
 
     from harken.workflows.export import export
@@ -170,6 +170,7 @@ class Scan:
             if source.url and self.shift is None and not {"validated", "teacher"} & set(model.card):
                 notice("Warning: audio at a URL is heard at its own speed. For other bands, give --shift.")
             model = embedding_model(model, [] if source.url else first, self.shift, self.window_s)
+            model = as_begun(model, out, self.window_s)
         if self.confirm is not None:
             screen, model = model, narrowed_teacher(open_detector(self.confirm), model)
         thresholds, has_priors = self._thresholds(model), model.manifest.priors is not None

@@ -14,7 +14,7 @@ from harken.labels.folds import MAX_FOLDS
 from harken.labels.kinds import Kinds
 from harken.labels.labelled import load_labelled
 from harken.labels.lists import Names
-from harken.labels.truth import make_takes
+from harken.labels.truth import make_takes, unopposed
 from harken.labels.unlabelled import Unlabelled
 from harken.model.model import Model
 from harken.model.names import listed_classes
@@ -24,6 +24,7 @@ from harken.output import StrPath, check_output
 from harken.recipes.load import RecipeSource, load_recipe
 from harken.survey.boxes.shapes import with_shapes
 from harken.survey.store import Survey
+from harken.wording import some
 from harken.workflows.candidates import Task, check_learnable, check_seed, checkpoint_of, require_training
 from harken.workflows.choose import BUDGET_MINUTES, choose_model
 from harken.workflows.cross_validate import cross_validate, plan_folds
@@ -120,7 +121,7 @@ def train(
         task = Task(data, takes, names, settings, goal, seed, checkpoint, shift, sample)
         model, frozen = _make(task, encoder, from_nothing, budget_minutes, cv)
         if sample:
-            model = model.changed(card=model.card | {"unlabelled_heard": sample.fingerprints()})
+            model = _noting(model, sample, unopposed(takes, names))
         model = with_shapes(model, data.labels, data.facts["duration_s"])
         model = replace(plan.added_to(model, takes), name=str(target))
         model.save(target)
@@ -145,6 +146,16 @@ def _make(
     if folds is not None:
         model = model.changed(card=model.card | {"cross_validation": cross_validate(task, encoder, folds)})
     return model, encoder
+
+
+def _noting(model: Model, sample: Unlabelled, without_background: list[str]) -> Model:
+    """The model with what its card should say of the unlabelled audio."""
+    caveat = (
+        f"{some(without_background)}: no labelled audio lacks the call, so Harken cannot tell whether "
+        "calls fill the unlabelled audio. If they do, most are missed. Label a recording without the call."
+    )
+    caveats = model.card["caveats"] + [caveat] * bool(without_background)
+    return model.changed(card=model.card | {"unlabelled_heard": sample.fingerprints(), "caveats": caveats})
 
 
 def _remove_checkpoints(checkpoint: Path) -> None:
