@@ -177,6 +177,18 @@ def test_a_resumed_scan_keeps_only_the_latest_windows(encoder, head, tmp_path):
     assert open_embeddings(copy).files["path"].tolist() == ["0.wav", "moved.wav", "new.wav"]
 
 
+def test_deep_sound_is_stored_in_short_windows_and_a_survey_keeps_those_it_began_with(encoder, tmp_path):
+    write(tmp_path / "audio/0.wav", scene(4), 1000)
+
+    def window_s(survey, **options):
+        harken.scan(tmp_path / "audio", model=encoder, out=tmp_path / survey, embeddings=True, **options)
+        return harken.Model.load(tmp_path / survey / "model.harken").manifest.geometry.window_s
+
+    usual_s = encoder.manifest.geometry.window_s
+    assert window_s("new", shift=8) == pytest.approx(usual_s, rel=0.1)
+    assert window_s("begun", shift=8, window_s=8 * usual_s) == window_s("begun", shift=8) == pytest.approx(8 * usual_s)
+
+
 def test_search_finds_calls_for_review_and_training(audio, survey, examples, tmp_path, capsys):
     folder, calls = audio
     table = tmp_path / "hits.csv"

@@ -52,7 +52,7 @@ def test_stored_verdicts_priors_and_embeddings_still_serve(tmp_path):
     assert found["high_hz"].notna().all()
 
 
-@each_sample
+@pytest.mark.parametrize("sample", [STORED / name for name in DIGESTS], ids=list(DIGESTS))
 def test_a_stored_model_is_copied_as_it_was(sample, tmp_path):
     model = harken.Model.load(original := sample / "survey" / "model.harken")
     model.save(tmp_path / "copy.harken")

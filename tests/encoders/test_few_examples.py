@@ -136,6 +136,7 @@ def test_unmarked_calls_are_set_aside_unless_they_are_marked_absent(bank, tmp_pa
         for call in calls[3:].itertuples()
     ]
     assert np.mean(held) >= 0.8
+    assert "unmarked" not in harken.Model.load(model.name).card
     assert len(listed) <= len(held)
     truth = recordings(tmp_path / "audio", 2, 4, seed=3)
     partial = trained(pd.concat([calls[:3].assign(coverage="partial"), quiet]), bank, tmp_path)

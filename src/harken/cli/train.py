@@ -96,7 +96,8 @@ def show_validation(model: "Model") -> None:
     _show_unmarked(card.get("unmarked", []))
     if card["validated"]:
         used, every = card["held_out"], card["recordings"]
-        which = f"all {every:,} recordings" if used == every else f"{used:,} of {every:,} recordings"
+        unit = "clips and recordings" if "review" in card else "recordings"
+        which = f"all {every:,} {unit}" if used == every else f"{used:,} of {every:,} {unit}"
         how = f"Validated on {which}, held out"
         if "folds" in card:
             how = f"Cross-validated on {which}, in {card['folds']} folds"
@@ -127,10 +128,9 @@ def _show_unmarked(sounds: list[dict[str, Any]]) -> None:
     )
     common.show_table(
         ["recording", "class", "from, s", "to, s"],
-        ([s["path"], s["label"], f"{s['start_s']:.1f}", f"{s['end_s']:.1f}"] for s in sounds[:_LISTED]),
+        ([s["path"], s["label"], f"{s['start_s']:.1f}", f"{s['end_s']:.1f}"] for s in sounds),
     )
-    more = f"The model's card lists the clearest {len(sounds)}. " * (len(sounds) > _LISTED)
-    typer.echo(f"{more}Mark those that are calls, and mark the others as absent.")
+    typer.echo("Mark those that are calls, and mark the others as absent.")
     typer.echo("The scores below leave such sounds out, and are too high if those are not calls.\n")
 
 

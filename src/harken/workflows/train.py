@@ -70,7 +70,8 @@ def train(
 
     With neither a `recipe` nor an `encoder`, candidates are compared for up to `budget_minutes`.
     Thresholds limit `false_alarms` an hour, unless a `precision` or a `recall` is asked for. The
-    held-out scores are in the result's `card`. After an interruption, the same call resumes.
+    held-out scores are in the result's `card`, and so are any `unmarked` sounds that were set aside. After
+    an interruption, the same call resumes.
     """
     began, target = time.monotonic(), check_output(out, overwrite=overwrite)
     goal = Goal(false_alarms, precision, recall)
@@ -124,13 +125,16 @@ def train(
             model = _noting(model, sample, unopposed(takes, names))
         model = with_shapes(model, data.labels, data.facts["duration_s"])
         model = replace(plan.added_to(model, takes), name=str(target))
+        # Names of recordings can hold coordinates, and a model file is for sharing.
+        card = dict(model.card)
+        unmarked, model = card.pop("unmarked"), model.changed(card=card)
         model.save(target)
         _remove_checkpoints(checkpoint)
         if review:
             (model := review.compared(model, task, frozen)).save(target)
     if results is not None:
         append_result(results, model, time.monotonic() - began)
-    return model
+    return model.changed(card=model.card | {"unmarked": unmarked})
 
 
 def _make(
