@@ -186,7 +186,11 @@ def test_deep_sound_is_stored_in_short_windows_and_a_survey_keeps_those_it_began
 
     usual_s = encoder.manifest.geometry.window_s
     assert window_s("new", shift=8) == pytest.approx(usual_s, rel=0.1)
-    assert window_s("begun", shift=8, window_s=8 * usual_s) == window_s("begun", shift=8) == pytest.approx(8 * usual_s)
+    assert (
+        window_s("begun", shift=8, window_s=8 * usual_s)
+        == window_s("begun", shift=8)
+        == pytest.approx(8 * usual_s)
+    )
 
 
 def test_search_finds_calls_for_review_and_training(audio, survey, examples, tmp_path, capsys):

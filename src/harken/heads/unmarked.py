@@ -49,7 +49,10 @@ def find_unmarked(fitter: Fitter, takes: Sequence[Take], geometry: Geometry) -> 
 
 
 def without_unmarked(fitter: Fitter, sounds: Sequence[Sound], geometry: Geometry) -> Fitter:
-    """No window that touches one of the sounds is then an example of its class's absence."""
+    """No window that touches one of the sounds is then an example of its class's absence.
+
+    The rest of their recordings count for little, since those may hold fainter calls too.
+    """
     examples, doubted = fitter.examples, dict[int, list[tuple[int, set[int]]]]()
     for sound in sounds:
         heard = examples.heard[sound.take]
@@ -64,7 +67,9 @@ def without_unmarked(fitter: Fitter, sounds: Sequence[Sound], geometry: Geometry
                 target[label] = NEITHER
         return bag._replace(target=target)
 
-    return replace(fitter, examples=replace(examples, bags=list(map(doubting, examples.bags))))
+    return replace(
+        fitter, examples=replace(examples, bags=_lightened(list(map(doubting, examples.bags)), set(doubted)))
+    )
 
 
 def _lightened(bags: Sequence[Bag], takes: set[int]) -> list[Bag]:
