@@ -26,8 +26,9 @@ USUAL_LOGIT, LOGIT_SPREAD = -9.3, 2.4
 """The centre and spread of BirdNET's logits for a species, in field audio without it."""
 
 # A class hears the labelled calls if its mean logit for them passes these. A name is evidence in itself.
-_NAMED_HEARD, _REVEALED_HEARD = -6.5, -3.8
+_NAMED_HEARD, _REVEALED_HEARD = -7.0, -3.8
 _NAMED_WELL, _REVEALED_WELL = -4.5, -2.5  # Well enough to forgo a shift that would suit the calls
+_NAMED_SLOPE = 2.0
 _BY_CHANCE, _UNDER_HALFWAY = 2.8, 2.0
 _NAMED_TRUST, _REVEALED_TRUST = 5.0, 3.0
 _FEW_RECORDINGS = 3  # With more than these, a head's own fit counts for more.
@@ -103,25 +104,21 @@ class OwnClasses:
                 continue
             calls, together = _mean(logits, called), np.isin(takes, takes[called])
             others = _mean(logits, absent & ~together)
-            if named is not None and calls[named] > _NAMED_HEARD:
-                mixing[label, named] = 1
-                trust[label] = _NAMED_TRUST * probability(1 + 1.5 * (calls[named] - _NAMED_HEARD))
-            else:
-                likely = calls
-                if survey is not None and ranked is not None:
-                    likely = self(survey[np.argsort(-ranked[:, label])[:_LIKELY_WINDOWS]]).mean(axis=0)
-                both = (calls + _LIKELY_WEIGHT * likely) / (1 + _LIKELY_WEIGHT)
-                standing = usual.deviations(both) if usual else (both - others) / LOGIT_SPREAD
-                # Among thousands of classes, some hear a single example by chance.
-                heard = _REVEALED_HEARD + _BY_CHANCE / np.sqrt(called.sum())
-                margins = np.minimum(calls - heard, calls - others - _CONTRAST)
-                merits = both + _STANDING * standing
-                if np.sum(absent & together) >= _BESIDE_WINDOWS:
-                    # A class that is as high between the calls hears the site's insects or wind.
-                    beside = calls - _mean(logits, absent & together) - _BESIDE_CONTRAST
-                    margins, merits = np.minimum(margins, beside), merits + _STANDING * beside.clip(max=0)
-                mixing[label] = _shares(merits)
-                trust[label] = _REVEALED_TRUST * probability(2 * mixing[label] @ margins)
+            likely = calls
+            if survey is not None and ranked is not None:
+                likely = self(survey[np.argsort(-ranked[:, label])[:_LIKELY_WINDOWS]]).mean(axis=0)
+            beside = (
+                _mean(logits, absent & together) if np.sum(absent & together) >= _BESIDE_WINDOWS else None
+            )
+            mixing[label], trust[label] = _revealed(calls, int(called.sum()), likely, others, beside, usual)
+            if named is not None:
+                # The less the named class hears these calls, the more is left to any that they reveal.
+                least = min(usual.centre[named] + usual.spread[named], _NAMED_WELL) if usual else _NAMED_HEARD
+                share = probability(_NAMED_SLOPE * (calls[named] - least))
+                mixing[label] *= (1 - share) * trust[label]
+                mixing[label, named] += share * _NAMED_TRUST
+                trust[label] = mixing[label].sum()
+                mixing[label] /= max(trust[label], 1e-9)
             neutral[label] = mixing[label] @ (calls + others) / 2 - _UNDER_HALFWAY
             known[label] = trust[label] / _REVEALED_TRUST
             trust[label] *= min(1, _FEW_RECORDINGS / len(set(takes[called]))) ** 0.5
@@ -131,6 +128,26 @@ class OwnClasses:
         weights = np.pad(mixing @ self.classifier.weights, ((0, 0), (self.first, 0)))
         head = Head(weights, mixing @ self.classifier.bias)
         return Knowledge(head, trust, neutral, [self.names[best] for best in mixing.argmax(axis=1)])
+
+
+def _revealed(
+    calls: Floats, count: int, likely: Floats, others: Floats, beside: Floats | None, usual: Background | None
+) -> tuple[NDArray[np.floating], float]:
+    """Shares for the encoder's classes that hear some calls, and the trust that they earn.
+
+    Each array has the classes' mean logits: in the `count` examples, in the survey's windows most `likely`
+    to be calls, in other recordings, and `beside` the calls in their own.
+    """
+    both = (calls + _LIKELY_WEIGHT * likely) / (1 + _LIKELY_WEIGHT)
+    merits = both + _STANDING * (usual.deviations(both) if usual else (both - others) / LOGIT_SPREAD)
+    # Among thousands of classes, some hear a single example by chance.
+    margins = np.minimum(calls - _REVEALED_HEARD - _BY_CHANCE / np.sqrt(count), calls - others - _CONTRAST)
+    if beside is not None:
+        # A class that is as high between the calls hears the site's insects or wind.
+        contrast = calls - beside - _BESIDE_CONTRAST
+        margins, merits = np.minimum(margins, contrast), merits + _STANDING * contrast.clip(max=0)
+    shares = _shares(merits)
+    return shares, float(_REVEALED_TRUST * probability(2 * shares @ margins))
 
 
 def hears_calls(
