@@ -74,6 +74,9 @@ def open_session(network: bytes, shape: tuple[int, ...]) -> tuple[Any, bool]:
 
 
 def gpu_session(network: bytes) -> Any:
+    import onnxruntime
+
+    onnxruntime.preload_dlls()  # Otherwise it does not find the CUDA libraries that pip installed.
     return _session(network, [(_CUDA, _CUDA_OPTIONS), _CPU])
 
 
