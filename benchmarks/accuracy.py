@@ -17,7 +17,7 @@ from scipy.signal import lfilter
 from sklearn.metrics import roc_auc_score
 
 import harken
-from harken.metrics.events import match_events
+from harken.evaluation.metrics.events import match_events
 
 
 def read(folder: Path, table: str = "labels.csv") -> pd.DataFrame:

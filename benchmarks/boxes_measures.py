@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from harken.metrics.events import TOLERANCE_S, match_events
+from harken.evaluation.metrics.events import TOLERANCE_S, match_events
 
 
 def measures(found: pd.DataFrame, calls: pd.DataFrame, hours: float) -> dict[str, float]:

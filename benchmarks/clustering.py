@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harken.features.band import Floats
-from harken.survey.explore.clustering import Space, fit_centres, isolation, nearest_centres, reference_points
+from harken.survey.explore.clusters import Space, fit_centres, isolation, nearest_centres, reference_points
 
 
 def cluster_rows(vectors: Floats, count: int | None = None, *, seed: int = 0) -> NDArray[np.intp]:

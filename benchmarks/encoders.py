@@ -21,10 +21,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
 import harken
-from harken.encoders.shelf import get
-from harken.heads.listener import Listener
+from harken.labels.annotations import Take
 from harken.labels.facts import measure
-from harken.labels.truth import Take
+from harken.model.pretrained.registry import get
+from harken.training.heads.extractor import Listener
 
 BIRDNET = "birdnet-2.4"
 

@@ -18,7 +18,7 @@ import soundfile
 import soxr
 
 import harken
-from harken.encoders.adapt import shifted
+from harken.model.pretrained.adapt import shifted
 
 ENCODER, THOUSANDS = "resnet18", "birdnet-2.4"
 EMBEDDED_PARTS = 400

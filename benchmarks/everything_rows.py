@@ -257,7 +257,7 @@ def shelves(inputs: Inputs) -> Iterator[Row]:
         return Job([model], {"name": "mine"}, ("bytes", model), env={"HARKEN_HOME": OUT})
 
     def recipe(source: object) -> Job:
-        python = "from harken.recipes.load import load_recipe; load_recipe(*arguments)"
+        python = "from harken.training.recipes.load import load_recipe; load_recipe(*arguments)"
         return Job([source], {}, ("bytes", inputs.recipe()), python=python)
 
     yield Row("models list", "the shelf", lambda: Job([], {}, ("bytes",)))

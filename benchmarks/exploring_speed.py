@@ -17,16 +17,16 @@ from timing import measure
 
 import harken
 from harken.audio.find import Found
-from harken.audio.sites import SiteRules
+from harken.inference.codes import Layout, encode
+from harken.inference.workers.job import unread
+from harken.inference.workers.spool import coded_row, spool_path
 from harken.model.head import level
-from harken.survey.codes import Layout, encode
+from harken.sites.rules import SiteRules
 from harken.survey.embeddings_write import spool_folder
 from harken.survey.explore.embeddings import open_embeddings
 from harken.survey.explore.search import nearest
 from harken.survey.rounds import WHOLE
 from harken.survey.store import Settings, Survey
-from harken.survey.work.job import unread
-from harken.survey.work.spool import coded_row, spool_path
 
 PARTS, FILES, WINDOWS = 2000, 25, 20  # A scan writes a part every three seconds.
 QUERIES, TOP = 30, 10

@@ -21,9 +21,9 @@ import pandas as pd
 import psutil
 
 import harken
+from harken.inference.workers.journal import FOLDER
 from harken.survey.scan import SAVE_EVERY_S
 from harken.survey.store import Survey
-from harken.survey.work.journal import FOLDER
 
 TABLES = "files", "detections", "scores"
 START = "import harken.survey.scan as s, harken.cli.app as a; s.SAVE_EVERY_S = {}; a.main()"

@@ -16,9 +16,9 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, roc_auc_score
 
 import harken
-from harken.model.engine import Engine
+from harken.inference.channels import channel_frames
+from harken.inference.engine import Engine
 from harken.model.head import level
-from harken.model.listen import channel_frames
 from harken.model.network import Network
 
 SHOTS, DRAWS = 5, 50

@@ -15,16 +15,17 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
 import harken
+from harken.evaluation.calibration import cross_entropy
+from harken.evaluation.metrics.measures import rank_scores, summed
+from harken.evaluation.metrics.summary import overall_scores, summarise
+from harken.evaluation.metrics.trials import Trials
+from harken.evaluation.priors.choice import plan_priors
+from harken.evaluation.priors.density import total_offsets
+from harken.evaluation.priors.records import count_records, metadata_records, open_metadata, recording_records
+from harken.labels.annotations import make_takes
 from harken.labels.labelled import load_labelled
-from harken.labels.truth import make_takes
-from harken.metrics.measures import rank_scores, summed
-from harken.metrics.summary import overall_scores, summarise
-from harken.metrics.trials import Trials
-from harken.model.calibration import cross_entropy, logit
-from harken.model.priors.choice import plan_priors
-from harken.model.priors.density import total_offsets
-from harken.model.priors.records import count_records, metadata_records, open_metadata, recording_records
-from harken.model.priors.stored import KINDS
+from harken.model.logits import logit
+from harken.model.manifest import KINDS
 
 CHOICES = [kind for kind in KINDS if kind != "habitat"] + ["all", "auto"]
 

@@ -15,8 +15,8 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import harken
-from harken.model.engine import Engine
-from harken.model.listen import channel_frames
+from harken.inference.channels import channel_frames
+from harken.inference.engine import Engine
 
 CALLS, BACKGROUNDS = 19, 500
 # Every arm has the same band, network and steps, and trains on all 19 calls.

@@ -16,7 +16,7 @@ from sklearn import metrics
 from sklearn.model_selection import StratifiedGroupKFold
 
 import harken
-from harken.recipes.load import load_recipe
+from harken.training.recipes.load import load_recipe
 
 
 def whale(data: Path) -> pd.DataFrame:

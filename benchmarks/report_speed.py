@@ -21,12 +21,13 @@ from timing import measure
 import harken
 from harken.audio.find import Found
 from harken.audio.fingerprint import fingerprint
-from harken.audio.sites import Site, SiteRules
 from harken.augment.calls import RATE, soundscape
+from harken.inference.workers.job import unread
 from harken.model.manifest import Class
+from harken.sites.rules import SiteRules
+from harken.sites.site import Site
 from harken.survey.review.verdicts import Verdict, Verdicts
 from harken.survey.store import Settings, Survey
-from harken.survey.work.job import unread
 
 SITES, DAYS, HOURS, CLASSES, HEARD = 200, 90, range(0, 24, 3), 6522, 300
 MODEL = Path(__file__).parents[1] / "tests/stored/1-network/survey/model.harken"

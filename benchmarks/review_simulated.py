@@ -24,14 +24,14 @@ from accuracy import read
 from soundscape_tasks import source_of
 
 import harken
-from harken.encoders.shelf import open_model
+from harken.model.pretrained.registry import open_model
+from harken.survey.retraining import review_round
 from harken.survey.review.items import Items
 from harken.survey.review.listed import open_list
 from harken.survey.review.names import copy_verdicts, verdicts_table
 from harken.survey.review.queues import Choice
 from harken.survey.store import Survey
-from harken.views.review.desk import Desk
-from harken.workflows.retrain import review_round
+from harken.views.review.session import Desk
 
 TASKS = {
     "boobook": ("field", "Southern Boobook"),

@@ -51,7 +51,7 @@ def resnets(data: Path, folder: Path) -> dict[str, Path]:
         (recipe := full.with_suffix(".toml")).write_text(RESNET)
         harken.train(rows, audio=data / "esc", recipe=recipe, out=full)
     if not small.exists():
-        from harken.learn.export import quantise
+        from harken.training.networks.export import quantise
 
         model = harken.Model.load(full)
         samples, rate = soundfile.read(min(folder.rglob("*.flac")), dtype="float32")

@@ -21,14 +21,14 @@ from sklearn.linear_model import LogisticRegression
 from soundscape_tasks import HELD_OUT, TUNING, Task, load_task
 
 import harken
-from harken.encoders.shelf import get
-from harken.heads.listener import Listener
+from harken.labels.annotations import Take
 from harken.labels.facts import measure
-from harken.labels.truth import Take
-from harken.model.calibration import logit
+from harken.labels.species import match_classes
+from harken.model.logits import logit
 from harken.model.manifest import Geometry
 from harken.model.model import Model
-from harken.model.names import match_classes
+from harken.model.pretrained.registry import get
+from harken.training.heads.extractor import Listener
 
 BIRDNET = "birdnet-2.4"
 LIMIT = 10

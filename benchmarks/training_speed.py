@@ -48,7 +48,7 @@ if __name__ == "__main__":
     rows = pd.read_csv(options.data / "esc" / "labels.csv").query("animal == 1 and fold < 3")[:160]
     rows["path"] = [str(options.data.resolve() / "esc" / path) for path in rows["path"]]
     if not options.peer:
-        import harken.learn  # noqa: F401  Before torch, as the command does
+        import harken.training.networks  # noqa: F401  Before torch, as the command does
     from torch.optim.optimizer import register_optimizer_step_post_hook
 
     clocks = []

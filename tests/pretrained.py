@@ -10,7 +10,7 @@ import onnx
 import safetensors.numpy
 from onnx import helper
 
-from harken.encoders.graph import Graph, tensor
+from harken.model.pretrained.graph import Graph, tensor
 
 WIDTH = 48
 REVISION = "a" * 40

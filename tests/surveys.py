@@ -7,11 +7,11 @@ import numpy as np
 
 from harken import Model
 from harken.audio.find import Found
-from harken.audio.sites import SiteRules
+from harken.inference.workers.job import unread
 from harken.model.manifest import Class
+from harken.sites.rules import SiteRules
 from harken.survey.review.verdicts import Verdict, Verdicts
 from harken.survey.store import Settings, Survey
-from harken.survey.work.job import unread
 
 STORED = Path(__file__).parent / "stored" / "1-network"
 

@@ -12,10 +12,9 @@ from scipy.special import logit
 from sounds import NAMES, RATE, class_folders, run, scene, survey_audio, write
 
 import harken
-from harken.metrics.events import match_events
-from harken.model.graph import layers
-from harken.model.manifest import Class
-from harken.model.priors.stored import Priors
+from harken.evaluation.layers import layers
+from harken.evaluation.metrics.events import match_events
+from harken.model.manifest import Class, Priors
 
 HEIGHTS = {"hoot": {"2000": 30}, "trill": {"100": 30}}
 

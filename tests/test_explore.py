@@ -12,17 +12,18 @@ from surveys import make_survey, recording
 
 import harken
 from harken import HarkenError, Model, UsageError
+from harken.inference import codes
 from harken.labels.kinds import kinds_of
-from harken.labels.rivals import absences
+from harken.labels.negatives import absences
 from harken.model.head import level
-from harken.survey import codes, embeddings_write
+from harken.survey import embeddings_write
 from harken.survey.explore import rescore
-from harken.survey.explore.clustering import Space, fit_centres, isolation, nearest_centres
+from harken.survey.explore.clusters import Space, fit_centres, isolation, nearest_centres
 from harken.survey.explore.embeddings import open_embeddings
 from harken.survey.query import scores_table
-from harken.survey.repair import repair
 from harken.survey.review.items import Items
 from harken.survey.review.listed import open_list
+from harken.survey.scan import repair
 from harken.survey.store import Survey
 
 

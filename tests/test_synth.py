@@ -8,12 +8,12 @@ from sounds import RATE, run, scene, write
 
 import harken
 from harken.augment.splice import Change, Sound
-from harken.heads import train as heads
-from harken.heads.fit import Fitter
 from harken.labels.facts import measure
 from harken.labels.labelled import load_labelled
 from harken.labels.synthetic import is_synthetic
-from harken.learn import train as networks
+from harken.training.heads import train as heads
+from harken.training.heads.fit import Fitter
+from harken.training.networks import train as networks
 
 SMALL = {"network": {"width": 4, "quantise": False}, "schedule": {"checks": 1}}
 

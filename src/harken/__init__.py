@@ -14,28 +14,28 @@ from harken.version import __version__ as __version__
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
+    from harken.api.cluster import cluster
+    from harken.api.demo import demo
+    from harken.api.distil import distil
+    from harken.api.embed import embed
+    from harken.api.evaluate import evaluate
+    from harken.api.export import export
+    from harken.api.inspect import inspect
+    from harken.api.labels import read_labels
+    from harken.api.merge import merge
+    from harken.api.models import add_model, get_model, list_models
+    from harken.api.predict import predict
+    from harken.api.pretrain import pretrain
+    from harken.api.report import report
+    from harken.api.review import review
+    from harken.api.scan import scan
+    from harken.api.search import search
+    from harken.api.segment import segment
+    from harken.api.synth import synth
+    from harken.api.train import train
+    from harken.api.tune import tune
+    from harken.api.vae import vae
     from harken.model.model import Model
-    from harken.workflows.cluster import cluster
-    from harken.workflows.demo import demo
-    from harken.workflows.distil import distil
-    from harken.workflows.embed import embed
-    from harken.workflows.evaluate import evaluate
-    from harken.workflows.export import export
-    from harken.workflows.inspect import inspect
-    from harken.workflows.labels import read_labels
-    from harken.workflows.merge import merge
-    from harken.workflows.models import add_model, get_model, list_models
-    from harken.workflows.predict import predict
-    from harken.workflows.pretrain import pretrain
-    from harken.workflows.report import report
-    from harken.workflows.review import review
-    from harken.workflows.scan import scan
-    from harken.workflows.search import search
-    from harken.workflows.segment import segment
-    from harken.workflows.synth import synth
-    from harken.workflows.train import train
-    from harken.workflows.tune import tune
-    from harken.workflows.vae import vae
 
 __all__ = [
     "HarkenError",
@@ -66,15 +66,15 @@ __all__ = [
     "vae",
 ]
 
-_HOMES = {"Model": "model.model", "read_labels": "workflows.labels"} | dict.fromkeys(
-    ["add_model", "get_model", "list_models"], "workflows.models"
+_HOMES = {"Model": "model.model", "read_labels": "api.labels"} | dict.fromkeys(
+    ["add_model", "get_model", "list_models"], "api.models"
 )
 
 
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'harken' has no attribute {name!r}")
-    return getattr(import_module("harken." + _HOMES.get(name, f"workflows.{name}")), name)
+    return getattr(import_module("harken." + _HOMES.get(name, f"api.{name}")), name)
 
 
 def __dir__() -> list[str]:

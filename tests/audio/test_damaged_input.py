@@ -14,7 +14,7 @@ from recorders import audiomoth_info, guano, noise, put, triggered, wamd, wav
 
 from harken.audio.files import file_row
 from harken.audio.find import find_audio
-from harken.audio.names import read_name
+from harken.audio.metadata.file_names import read_name
 from harken.audio.recording import AudioError, Recording
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)

@@ -146,7 +146,7 @@ def test_many_channels_come_in_bounded_blocks(tmp_path):
 
 def test_the_modules_of_a_scan_worker_stay_light():
     code = """if True:
-        import sys, harken.audio.find, harken.audio.sites
+        import sys, harken.audio.find, harken.sites.rules
         assert "numpy" not in sys.modules
         import harken.audio.files, harken.audio.live
         assert not {"pandas", "scipy", "pydantic", "rich"} & set(sys.modules)"""

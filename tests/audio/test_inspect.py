@@ -7,8 +7,8 @@ from recorders import audiomoth_info, noise, put, triggered, wav
 
 import harken
 from harken.audio.files import FILE_COLUMNS, cause_lines
-from harken.audio.summary import site_summary
 from harken.cli.app import main
+from harken.sites.summary import site_summary
 
 
 @pytest.fixture

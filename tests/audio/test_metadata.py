@@ -2,7 +2,7 @@ import pytest
 import soundfile
 from recorders import DEVICE, audiomoth_info, guano, header, noise, put, wamd, wav, with_flac_comments
 
-from harken.audio.names import read_name
+from harken.audio.metadata.file_names import read_name
 
 
 def read(tmp_path, chunks=b"", name="a.wav"):

@@ -3,10 +3,11 @@ import json
 import pandas as pd
 import pytest
 
-from harken.audio.place import apply_rules, event_times
-from harken.audio.sites import Site, SiteRules
-from harken.audio.times import local_times
 from harken.errors import HarkenError, UsageError
+from harken.sites.placing import apply_rules, event_times
+from harken.sites.rules import SiteRules
+from harken.sites.site import Site
+from harken.sites.times import local_times
 
 
 def place(rules=None, **columns):

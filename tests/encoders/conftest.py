@@ -5,8 +5,8 @@ import pytest
 from pretrained import plain_onnx, serving
 
 import harken
-from harken.encoders import shelf
-from harken.encoders.download import WebFile
+from harken.model.pretrained import registry as shelf
+from harken.model.pretrained.download import WebFile
 
 
 @pytest.fixture(autouse=True)

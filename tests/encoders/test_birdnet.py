@@ -10,8 +10,8 @@ from pretrained import serving, sha256
 from sounds import run, scene, write
 
 import harken
-from harken.encoders import shelf
-from harken.encoders.download import WebFile
+from harken.model.pretrained import registry as shelf
+from harken.model.pretrained.download import WebFile
 
 OWL = "Strix aluco_Tawny Owl"
 

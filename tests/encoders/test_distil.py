@@ -6,10 +6,10 @@ from pretrained import plain_onnx
 from sounds import NAMES, class_folders, run, scene, survey_audio, write
 
 import harken
+from harken.evaluation.metrics.events import match_events
 from harken.features.mel import Mel
-from harken.metrics.events import match_events
+from harken.inference.workers.screen import logits_over
 from harken.model.manifest import Geometry
-from harken.model.screening import logits_over
 
 
 @pytest.fixture(scope="module")

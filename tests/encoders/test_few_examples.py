@@ -13,16 +13,16 @@ from sounds import run, write
 
 import harken
 from harken.augment.calls import RATE, soundscape
-from harken.encoders import shelf
-from harken.encoders.above_noise import above_noise
-from harken.encoders.resnet import convert_resnet
-from harken.heads.listener import Listener
+from harken.evaluation.metrics.events import match_events
 from harken.labels.facts import measure
 from harken.labels.unlabelled import Unlabelled
-from harken.metrics.events import match_events
 from harken.model.head import Head
 from harken.model.manifest import Class
 from harken.model.network import Network
+from harken.model.pretrained import registry as shelf
+from harken.model.pretrained.above_noise import above_noise
+from harken.model.pretrained.resnet import convert_resnet
+from harken.training.heads.extractor import Listener
 
 COLUMNS = ["path", "start_s", "end_s", "label"]
 

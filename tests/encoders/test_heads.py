@@ -14,12 +14,12 @@ from sounds import NAMES, class_folders, run, scene, survey_audio, write
 
 import harken
 from harken.augment.noise import plain_noise
-from harken.heads.ridge import Ridge
-from harken.metrics.events import match_events
+from harken.evaluation.metrics.events import match_events
 from harken.model.manifest import Encoding
 from harken.model.network import Network
-from harken.recipes.load import load_recipe
-from harken.workflows import choose
+from harken.training import choose
+from harken.training.heads.ridge import Ridge
+from harken.training.recipes.load import load_recipe
 
 
 def found_and_false(model, folder, pace=1):
@@ -160,7 +160,7 @@ def test_no_flags_compares_what_is_here_and_names_the_rest(bank, tmp_path, capsy
 def test_with_no_network_it_still_trains_and_says_what_it_lacks(tmp_path, monkeypatch):
     clips = class_folders(tmp_path / "clips", each=3)
     short = {"schedule": {"min_steps": 5, "max_steps": 5, "checks": 1}}
-    monkeypatch.setattr("harken.workflows.train.load_recipe", lambda name, _: load_recipe(name, short))
+    monkeypatch.setattr("harken.api.train.load_recipe", lambda name, _: load_recipe(name, short))
     model = harken.train(clips, out=tmp_path / "a.harken")
     assert [row["name"] for row in model.card["candidates"] if row["chosen"]] == ["compact"]
     monkeypatch.setattr(choose, "can_train_networks", lambda: False)

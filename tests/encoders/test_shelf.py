@@ -5,9 +5,9 @@ from pretrained import REVISION, perch_like, plain_onnx, serving, sha256
 from sounds import run, scene, write
 
 import harken
-from harken.encoders import shelf
-from harken.encoders.download import HubFile, WebFile
-from harken.labels.lists import read_names
+from harken.labels.species import read_names
+from harken.model.pretrained import registry as shelf
+from harken.model.pretrained.download import HubFile, WebFile
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harken.labels.annotations import Truth, make_takes
 from harken.labels.splits import split_takes
-from harken.labels.truth import Truth, make_takes
 
 
 def table(**columns):

@@ -10,10 +10,10 @@ from sounds import RATE, scene
 from harken.augment.noise import coloured_noise
 from harken.features import derived
 from harken.features.activity import Detector, median_clipping, runs
-from harken.features.contrast import contrast_views
+from harken.features.derived import contrast_views
 from harken.features.mel import LINEAR, SILENCE, Mel
-from harken.recipes.inputs import images
-from harken.recipes.schema import FrontEnd, Input
+from harken.training.recipes.inputs import images
+from harken.training.recipes.schema import FrontEnd, Input
 
 SIZE, HOP = 512, 128
 SOUND = scene(3, [(0.4, "trill"), (1.8, "whistle")])

@@ -6,15 +6,15 @@ from PIL import Image
 from sounds import RATE, class_folders, run, scene, write
 
 import harken
+from harken.augment.drawn import to_sound
 from harken.augment.pairs import Changes, study_view
-from harken.features.invert import to_sound
 from harken.features.mel import Mel
 from harken.features.pictures import RANGE, read_pictures
-from harken.learn import simclr
-from harken.learn.networks.classifier import Sight
-from harken.learn.networks.enhanced import Encoder
-from harken.learn.networks.resnet import Body, ResNet
-from harken.recipes.networks import ResNetNetwork
+from harken.training.networks import simclr
+from harken.training.networks.architectures.classifier import Sight
+from harken.training.networks.architectures.enhanced import Encoder
+from harken.training.networks.architectures.resnet import Body, ResNet
+from harken.training.recipes.networks import ResNetNetwork
 
 QUICK = {"batch": 8, "window_s": 1}
 

@@ -11,18 +11,18 @@ from sounds import class_folders, run, write
 
 import harken
 from harken.features.mel import Mel
-from harken.learn import kmeans
-from harken.learn.export import to_onnx
-from harken.learn.networks.build import build_network
-from harken.learn.networks.resnet import Body
-from harken.learn.optimisers import make_optimisers, rate_factor
 from harken.model.manifest import Geometry, Manifest
 from harken.model.network import Network
-from harken.recipes.load import built_in_names, load_recipe
-from harken.recipes.preview import augmented
-from harken.recipes.schema import Input, Optimiser
-from harken.recipes.write import recipe_text
-from harken.workflows.runs import append_result
+from harken.training.networks.architectures import unsupervised as kmeans
+from harken.training.networks.architectures.build import build_network
+from harken.training.networks.architectures.resnet import Body
+from harken.training.networks.export import to_onnx
+from harken.training.networks.optimisers import make_optimisers, rate_factor
+from harken.training.recipes.load import built_in_names, load_recipe
+from harken.training.recipes.preview import augmented
+from harken.training.recipes.schema import Input, Optimiser
+from harken.training.recipes.write import recipe_text
+from harken.training.runs import append_result
 
 GEOMETRY = Geometry(front_end=Mel(100, 4000, 700, 21, 0.03, 0.02), window_frames=24, step_frames=8)
 WINDOWS = np.random.default_rng(0).normal(-15, 2, (5, 24, 21)).astype(np.float32)

@@ -4,13 +4,13 @@ from sounds import RATE, write
 
 from harken.features.disk import DiskRows
 from harken.features.mel import Mel
+from harken.labels.annotations import Mark, Take, Truth
 from harken.labels.facts import measure
-from harken.labels.truth import Mark, Take, Truth
-from harken.learn.corpus import Corpus
-from harken.learn.sampler import Sampler
-from harken.learn.segments import find_segments
 from harken.model.manifest import Geometry
-from harken.recipes.load import load_recipe
+from harken.training.networks.corpus import Corpus
+from harken.training.networks.sampler import Sampler
+from harken.training.networks.segments import find_segments
+from harken.training.recipes.load import load_recipe
 
 GEOMETRY = Geometry(front_end=Mel(100, 6000, 700, 16, 0.032, 0.025), window_frames=40, step_frames=20)
 LOUD = -14  # Above the noise of all but the last recording, and under the calls

@@ -19,20 +19,20 @@ import harken
 from harken.features import disk
 from harken.features.disk import DiskRows
 from harken.features.mel import Mel
-from harken.heads import balance, cache
-from harken.heads.examples import NOISE, Bag, gather
-from harken.heads.listener import Listener
-from harken.heads.ridge import pooled
+from harken.labels.annotations import Mark, Take, Truth
 from harken.labels.facts import measure
 from harken.labels.synthetic import Pool
-from harken.labels.truth import Mark, Take, Truth
-from harken.learn import corpus, supervised
-from harken.learn.sampler import Sampler
-from harken.learn.segments import find_segments
 from harken.model.head import Head
 from harken.model.manifest import Geometry
 from harken.model.network import Network
-from harken.recipes.schema import Recipe
+from harken.training.heads import balance, cache
+from harken.training.heads.examples import NOISE, Bag, gather
+from harken.training.heads.extractor import Listener
+from harken.training.heads.ridge import pooled
+from harken.training.networks import corpus, supervised
+from harken.training.networks.sampler import Sampler
+from harken.training.networks.segments import find_segments
+from harken.training.recipes.schema import Recipe
 
 SOMEWHERE = [Mark(np.nan, np.nan, 0, Truth.SOMEWHERE)]
 
@@ -112,7 +112,7 @@ def test_a_head_never_holds_the_features_of_a_long_recording(encoder, tmp_path, 
     width = 50_000
     monkeypatch.setattr(disk, "_PIECE_BYTES", 1 << 20)
     monkeypatch.setattr("harken.features.windows._MOST_WINDOWS", 4)
-    monkeypatch.setattr("harken.model.listen._MOST_CELLS", 1 << 17)
+    monkeypatch.setattr("harken.inference.channels._MOST_CELLS", 1 << 17)
     monkeypatch.setattr(Network, "features", lambda _, windows: np.ones((len(windows), width), np.float32))
     monkeypatch.setattr(Listener, "noise", lambda *_: np.ones((1, width), np.float32))
     encoder = encoder.changed(encoding=encoder.manifest.encoding.model_copy(update={"blocks": [width]}))
@@ -177,9 +177,9 @@ def test_thinning_keeps_rare_classes_and_noise_whole():
 
 
 def test_a_head_says_when_it_leaves_examples_out(encoder, tmp_path, monkeypatch, opened):
-    monkeypatch.setattr("harken.heads.train.most_examples", lambda *_: 384 + 12)
-    monkeypatch.setattr("harken.heads.train.MAX_SCORES", 1)
-    monkeypatch.setattr("harken.heads.train._SURELY_VALIDATED", 4)
+    monkeypatch.setattr("harken.training.heads.train.most_examples", lambda *_: 384 + 12)
+    monkeypatch.setattr("harken.training.heads.train.MAX_SCORES", 1)
+    monkeypatch.setattr("harken.training.heads.train._SURELY_VALIDATED", 4)
     clips = class_folders(tmp_path / "clips", ["hoot", "trill"], each=8)
     card = harken.train(clips, encoder=encoder, out=tmp_path / "m.harken").card
     assert "fitted to 12 of 16 examples" in card["caveats"][-1]

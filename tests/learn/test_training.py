@@ -6,15 +6,15 @@ from sounds import NAMES, RATE, class_folders, scene, survey_audio, write
 
 import harken
 from harken.augment.calls import soundscape
-from harken.labels.truth import Take
-from harken.learn import supervised
-from harken.learn.corpus import take_frames
-from harken.learn.export import to_onnx
-from harken.learn.loop import EarlyStopping
-from harken.learn.networks.compact import Compact
-from harken.metrics.events import match_events
-from harken.model.calibration import probability
+from harken.evaluation.metrics.events import match_events
+from harken.labels.annotations import Take
+from harken.model.logits import probability
 from harken.model.manifest import Class, Manifest
+from harken.training.networks import supervised
+from harken.training.networks.architectures.compact import Compact
+from harken.training.networks.corpus import take_frames
+from harken.training.networks.export import to_onnx
+from harken.training.networks.loop import EarlyStopping
 
 QUICK = {"network": {"width": 8, "members": 1}, "schedule": {"checks": 3}}
 

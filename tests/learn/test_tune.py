@@ -2,9 +2,9 @@ import pytest
 from sounds import class_folders, run
 
 import harken
-from harken.learn.loop import Diverged
-from harken.learn.search import Search
-from harken.recipes.load import load_recipe
+from harken.training.networks.loop import Diverged
+from harken.training.networks.search import Search
+from harken.training.recipes.load import load_recipe
 
 SMALL = """
 base = "mfcc-1"

@@ -9,21 +9,21 @@ from sounds import RATE, scene, write
 import harken
 from harken.augment.calls import soundscape
 from harken.errors import HarkenError
+from harken.evaluation.background import SurveyScores
+from harken.evaluation.metrics.events import match_events
+from harken.evaluation.thresholds import Goal
 from harken.features.disk import DiskRows
 from harken.features.mel import Mel
+from harken.labels.annotations import ALL, Mark, Take, Truth, make_takes
 from harken.labels.facts import measure
 from harken.labels.labelled import load_labelled
-from harken.labels.truth import ALL, Mark, Take, Truth, make_takes
 from harken.labels.unlabelled import Unlabelled
-from harken.learn import corpus, supervised
-from harken.learn.sampler import Sampler
-from harken.learn.segments import find_segments
-from harken.learn.train import train_network
-from harken.metrics.events import match_events
-from harken.model.background import SurveyScores
 from harken.model.manifest import Geometry
-from harken.model.thresholds import Goal
-from harken.recipes.load import load_recipe
+from harken.training.networks import corpus, supervised
+from harken.training.networks.sampler import Sampler
+from harken.training.networks.segments import find_segments
+from harken.training.networks.train import train_network
+from harken.training.recipes.load import load_recipe
 
 SMALL = {
     "front_end": {"low_hz": 1000, "high_hz": 4500, "window_s": 1.6, "hop_s": 0.05, "bands": 32},
@@ -36,7 +36,7 @@ GEOMETRY = Geometry(front_end=Mel(100, 6000, 700, 16, 0.032, 0.025), window_fram
 @pytest.fixture(autouse=True)
 def little_noise(monkeypatch):
     monkeypatch.setattr(corpus, "NOISE_TAKES", 16)
-    monkeypatch.setattr("harken.model.finish.NOISE_TAKES", 16)
+    monkeypatch.setattr("harken.training.finish.NOISE_TAKES", 16)
 
 
 def recordings(folder, count, names, seed):
@@ -150,7 +150,7 @@ def test_the_sample_is_bounded_and_must_hold_sound(tmp_path, monkeypatch):
 
 def test_what_was_set_aside_survives_an_interruption(tmp_path, monkeypatch):
     # Much is then set aside from the first check on, so forgetting it would change the weights.
-    monkeypatch.setattr("harken.learn.sampler.CALL_LOGIT", -2.0)
+    monkeypatch.setattr("harken.training.networks.sampler.CALL_LOGIT", -2.0)
     labels = with_background(recordings(tmp_path, 3, ["whistle"] * 2, 0), tmp_path)
     recordings(tmp_path / "audio", 2, ["whistle", "trill"], 1)
     options = {"recipe": SMALL | {"schedule": {"checks": 3}}, "steps": 12, "unlabelled": tmp_path / "audio"}

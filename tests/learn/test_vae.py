@@ -9,10 +9,10 @@ from sounds import RATE, class_folders, run, scene, write
 import harken
 from harken.augment.shapes import SIDE, shapes_by_class
 from harken.augment.sources import find_calls, find_empty
+from harken.labels.annotations import make_takes
 from harken.labels.labelled import load_labelled
 from harken.labels.synthetic import Pool, is_synthetic
-from harken.labels.truth import make_takes
-from harken.learn.vae import Vae
+from harken.training.networks.vae import Vae
 
 TIME_S = np.arange(3 * RATE) / RATE
 

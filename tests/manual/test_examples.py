@@ -23,9 +23,9 @@ from manual.pages import PAGES, blocks, name
 from sounds import run
 
 import harken
-from harken.encoders.download import HubFile, Unreachable, WebFile, home
+from harken.api import demo
+from harken.model.pretrained.download import HubFile, Unreachable, WebFile, home
 from harken.views.review.server import Server
-from harken.workflows import demo
 
 STEPS = 3
 SHORTER = {

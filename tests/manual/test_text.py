@@ -13,7 +13,7 @@ from manual.pages import BENCHMARKS, PAGES, ROOT, blocks, name, prose
 
 import harken
 from harken.cli.app import build
-from harken.recipes.load import load_recipe
+from harken.training.recipes.load import load_recipe
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=name)
 

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harken.metrics.trials import NO, YES, Trials
-from harken.model.assess import Assessment
-from harken.model.evaluation import Evaluation, Events
-from harken.model.names import match_classes
+from harken.evaluation.assess import Assessment
+from harken.evaluation.metrics.trials import NO, YES, Trials
+from harken.evaluation.results import Evaluation, Events
+from harken.labels.species import match_classes
 
 
 class OneClass:

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harken.model.events import Window, find_events
+from harken.inference.events import Window, find_events
 
 
 def events(*windows, floor=-4.0):

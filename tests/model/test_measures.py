@@ -9,14 +9,14 @@ from scipy.special import expit, logit
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from harken.labels.truth import Mark, Take, Truth
-from harken.metrics.errors import confusion, overlaps
-from harken.metrics.events import event_scores, match_events
-from harken.metrics.measures import calibration_scores, rank_scores, threshold_scores
-from harken.metrics.ranking import sweep
-from harken.metrics.summary import overall_scores
-from harken.metrics.trials import ScoredTake, Trials
-from harken.model.assess import Assessment
+from harken.evaluation.assess import Assessment
+from harken.evaluation.metrics.errors import confusion, overlaps
+from harken.evaluation.metrics.events import event_scores, match_events
+from harken.evaluation.metrics.measures import calibration_scores, rank_scores, threshold_scores
+from harken.evaluation.metrics.ranking import sweep
+from harken.evaluation.metrics.summary import overall_scores
+from harken.evaluation.metrics.trials import ScoredTake, Trials
+from harken.labels.annotations import Mark, Take, Truth
 
 ROWS, CLASSES = 60, 7
 GROUPS = np.arange(ROWS) // 3

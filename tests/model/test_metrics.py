@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from harken.metrics.events import match_events
-from harken.metrics.ranking import auc_and_ap
-from harken.metrics.summary import overall_scores
-from harken.metrics.trials import Trials
+from harken.evaluation.metrics.events import match_events
+from harken.evaluation.metrics.ranking import auc_and_ap
+from harken.evaluation.metrics.summary import overall_scores
+from harken.evaluation.metrics.trials import Trials
 
 
 @settings(max_examples=30)

@@ -6,7 +6,7 @@ import pytest
 from sounds import RATE, scene
 
 from harken import HarkenError, Model
-from harken.model.engine import Engine
+from harken.inference.engine import Engine
 
 
 def rewritten(source, target, name, change):

@@ -5,19 +5,18 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from harken.audio.elevation import elevation_m
+from harken.audio.metadata.claims import elevation_m
 from harken.errors import HarkenError, UsageError
+from harken.evaluation.priors.cells import table_cells
+from harken.evaluation.priors.choice import plan_priors
+from harken.evaluation.priors.density import offsets, total_offsets
 from harken.features.mel import Mel
+from harken.labels.annotations import make_takes
 from harken.labels.labelled import Labelled
 from harken.labels.read import load_labels
-from harken.labels.truth import make_takes
-from harken.model.evidence import Evidence
-from harken.model.manifest import Class, Geometry, Manifest
+from harken.model.manifest import BOUND, KINDS, Class, Geometry, Manifest
 from harken.model.model import Model
-from harken.model.priors.cells import table_cells
-from harken.model.priors.choice import plan_priors
-from harken.model.priors.density import offsets, total_offsets
-from harken.model.priors.stored import BOUND, KINDS
+from harken.model.validation import Evidence
 from harken.tables.read import from_frame
 
 CLASSES = ["high", "low"]

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from harken import UsageError
-from harken.metrics.trials import Trials
-from harken.model.assess import Assessment
-from harken.model.background import RATES, SurveyScores
-from harken.model.calibration import fit_calibration, logit, probability
-from harken.model.evidence import Evidence
-from harken.model.thresholds import Goal, choose_thresholds
+from harken.evaluation.assess import Assessment
+from harken.evaluation.background import RATES, SurveyScores
+from harken.evaluation.calibration import fit_calibration
+from harken.evaluation.metrics.trials import Trials
+from harken.evaluation.thresholds import Goal, choose_thresholds
+from harken.model.logits import logit, probability
+from harken.model.validation import Evidence
 
 UNKNOWN = np.full(1, np.nan)
 

@@ -15,7 +15,7 @@ from harken.survey.review.precision import checked_precision
 from harken.survey.review.queues import Choice
 from harken.survey.review.sample import MAYBE, NO, YES, Strata, threshold_for
 from harken.survey.store import Survey
-from harken.views.review.desk import Desk
+from harken.views.review.session import Desk
 
 
 def open_desk(folder, listed=None, label=""):

@@ -12,11 +12,11 @@ import harken
 from harken.audio.fingerprint import fingerprint
 from harken.cli.retrain import show_change
 from harken.errors import HarkenError
+from harken.labels.annotations import Truth, make_takes
 from harken.labels.facts import measure
-from harken.labels.truth import Truth, make_takes
+from harken.survey.retraining import review_round
 from harken.survey.review import dataset
-from harken.workflows import compare
-from harken.workflows.retrain import review_round
+from harken.training import compare
 
 EVENTS = [(10, "owl"), (11, "frog"), (20, "owl"), (21, "owl"), (30, "frog")]
 

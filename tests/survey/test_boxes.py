@@ -11,16 +11,16 @@ from harken.audio.recording import Recording
 from harken.features.mel import Mel
 from harken.features.waveform import Waveform
 from harken.features.windows import cut_windows
+from harken.inference.boxes import sketch
+from harken.inference.boxes.boxer import Boxer
+from harken.inference.channels import Listening
+from harken.inference.engine import Scored
+from harken.inference.findings import Findings
 from harken.labels.labelled import load_labelled
-from harken.model.calibration import probability
-from harken.model.engine import Scored
-from harken.model.listen import Listening
+from harken.model.logits import probability
 from harken.model.manifest import CallShape, Class, Geometry, Manifest
 from harken.model.model import Model
-from harken.survey.boxes import sketch
-from harken.survey.boxes.boxer import Boxer
-from harken.survey.boxes.shapes import with_shapes
-from harken.survey.work.findings import Findings
+from harken.training.call_shapes import with_shapes
 
 RATE = 16_000
 OWL = CallShape(low_hz=850, high_hz=1150, duration_s=0.7, longest_s=0.8)

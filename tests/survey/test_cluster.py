@@ -12,9 +12,10 @@ from scans import assert_same, assert_same_embeddings, scan
 
 import harken
 from harken.audio import source
+from harken.inference.workers import dask_executor as dask_team
+from harken.inference.workers import dask_task
+from harken.inference.workers.job import Job
 from harken.survey.scan import Tally
-from harken.survey.work import dask_task, dask_team
-from harken.survey.work.job import Job
 
 distributed = pytest.importorskip("distributed")
 

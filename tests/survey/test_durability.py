@@ -12,11 +12,11 @@ from scans import MODEL, assert_same, command, scan
 
 import harken
 from harken.audio import find
+from harken.inference.workers import launch, worker
+from harken.inference.workers.file_scorer import Analyst
+from harken.inference.workers.job import Job, unread
 from harken.survey import scan as scanning
 from harken.survey.store import Survey
-from harken.survey.work import launch, worker
-from harken.survey.work.analyse import Analyst
-from harken.survey.work.job import Job, unread
 
 KILLED = """
 import os, psutil
@@ -69,7 +69,7 @@ def test_a_full_disk_stops_the_scan_and_it_resumes(scanned, tmp_path, monkeypatc
 
 UNPLUGGED = """
 import os
-from harken.survey.work import worker
+from harken.inference.workers import worker
 analyse = worker.Analyst.analyse
 def unplugging(self, found, **options):
     if found.name.endswith("000600.wav"):
@@ -174,7 +174,7 @@ def test_results_come_before_the_listing_ends_and_without_pandas(scanned, tmp_pa
 import atexit, pathlib, sys, time
 from harken.audio import source
 from harken.survey import scan
-from harken.survey.work import backlog
+from harken.inference.workers import backlog
 scan.SAVE_EVERY_S, backlog._PACKED_FILES, find = 0, 2, source.find_audio
 def slowly(*arguments):
     files = find(*arguments)

@@ -13,13 +13,13 @@ from surveys import STORED
 from harken.audio.find import find_audio
 from harken.audio.recording import Recording
 from harken.features.waveform import Waveform
-from harken.model.engine import Engine
-from harken.model.listen import Listening
+from harken.inference.channels import Listening
+from harken.inference.engine import Engine
+from harken.inference.workers import journal, worker
+from harken.inference.workers.file_scorer import Analyst
+from harken.inference.workers.job import Job
+from harken.inference.workers.spool import coded_row, spool_path, unspool
 from harken.model.model import Model
-from harken.survey.work import journal, worker
-from harken.survey.work.analyse import Analyst
-from harken.survey.work.job import Job
-from harken.survey.work.spool import coded_row, spool_path, unspool
 
 HEAD = STORED.with_name("1-head") / "survey" / "model.harken"
 

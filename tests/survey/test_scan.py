@@ -14,9 +14,9 @@ from sounds import NAMES, RATE, scene, survey_audio, write
 
 import harken
 from harken.audio.find import find_audio
-from harken.survey.work import launch, process, worker
-from harken.survey.work.analyse import Analyst
-from harken.survey.work.job import Job
+from harken.inference.workers import launch, process, worker
+from harken.inference.workers.file_scorer import Analyst
+from harken.inference.workers.job import Job
 
 
 @pytest.fixture
@@ -145,7 +145,7 @@ def test_every_file_gets_a_status_and_bad_ones_stop_nothing(scan, files, tmp_pat
 
 FAULTY_WORKER = """
 import os, time
-from harken.survey.work import worker
+from harken.inference.workers import worker
 analyse = worker.Analyst.analyse
 def faulty(self, found, *arguments, **options):
     if found.name == "1.wav":

@@ -11,7 +11,7 @@ from harken import Model
 from harken.errors import HarkenError
 from harken.tables.read import numbers, read_table
 from harken.tables.write import write_table
-from harken.workflows.runs import append_result
+from harken.training.runs import append_result
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):

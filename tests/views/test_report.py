@@ -11,8 +11,8 @@ from sounds import survey_audio
 from surveys import STORED, failed, judge, make_survey, recording
 
 import harken
-from harken.model.evidence import Evidence
-from harken.model.priors.stored import Priors
+from harken.model.manifest import Priors
+from harken.model.validation import Evidence
 from harken.survey.results.activity import Activity
 
 

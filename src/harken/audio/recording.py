@@ -13,10 +13,17 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.audio.container import open_stream
-from harken.audio.metadata import read_metadata
-from harken.audio.stream import CUT_SHORT, MAX_BLOCK_SAMPLES, AudioError, Chunk, Unreadable, check_layout
-from harken.audio.triggered import MARKER_FRAMES, find_gaps, stored_stretches, with_gaps
+from harken.audio.formats.container import open_stream
+from harken.audio.formats.stream import (
+    CUT_SHORT,
+    MAX_BLOCK_SAMPLES,
+    AudioError,
+    Chunk,
+    Unreadable,
+    check_layout,
+)
+from harken.audio.formats.triggered import MARKER_FRAMES, find_gaps, stored_stretches, with_gaps
+from harken.audio.metadata.combine import read_metadata
 from harken.output import StrPath
 
 __all__ = ["AudioError", "Recording", "broke_off"]

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 from harken.audio.find import Found, among_names, is_audio, some_audio, why_skipped
 from harken.audio.fingerprint import fingerprint_of
-from harken.audio.names import read_name
+from harken.audio.metadata.file_names import read_name
 from harken.audio.url import public
 from harken.errors import HarkenError, UsageError
 

@@ -14,8 +14,8 @@ from harken.augment.splice import Band, Sound, locate
 from harken.errors import HarkenError
 from harken.features.activity import runs
 from harken.features.band import Floats
+from harken.labels.annotations import Take, Truth, make_takes
 from harken.labels.labelled import Labelled
-from harken.labels.truth import Take, Truth, make_takes
 from harken.progress import notice
 from harken.wording import count
 

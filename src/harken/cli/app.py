@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from harken.errors import HarkenError, UsageError
-from harken.survey.work.launch import head_start
+from harken.inference.workers.launch import head_start
 from harken.version import __version__
 
 COMMANDS = (

@@ -29,9 +29,9 @@ def command(
     """Group a survey's sounds, find the most unusual, and turn the groups that you name into labels."""
     if names is not None and out is None:
         raise UsageError("--names makes a labels table. Give it a name, such as --out labels.csv.")
+    from harken.api.cluster import cluster
     from harken.labels.schema import PRESENT
     from harken.wording import count
-    from harken.workflows.cluster import cluster
 
     table = cluster(
         survey,

@@ -18,9 +18,9 @@ def command(
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives another survey.")] = 0,
 ) -> None:
     """Make a small synthetic survey, train on it, scan it, compare with the truth, and write its report."""
+    from harken.api.demo import FEW, MODEL, SURVEY, demo
+    from harken.api.report import REPORT
     from harken.model.model import Model
-    from harken.workflows.demo import FEW, MODEL, SURVEY, demo
-    from harken.workflows.report import REPORT
 
     result = demo(folder, data_only=data_only, seed=seed)
     if data_only:

@@ -32,8 +32,8 @@ def command(
 ) -> None:
     """Train a fast student to follow a model on your own unlabelled audio."""
     began = time.monotonic()
+    from harken.api.distil import distil
     from harken.progress import span
-    from harken.workflows.distil import distil
 
     given = {"steps": steps, "mixtures": mixtures, "width": width}
     effort = {name: value for name, value in given.items() if value is not None}

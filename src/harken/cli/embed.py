@@ -18,7 +18,7 @@ def command(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Write a model's features for every window."""
-    from harken.workflows.embed import write_embeddings
+    from harken.api.embed import write_embeddings
 
     written = write_embeddings(audio, model, out, shift, channel, workers, overwrite=overwrite)
     failed = f", without {len(written.failed):,} files that failed" if written.failed else ""

@@ -25,7 +25,7 @@ def command(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Score a model on labelled audio that it was not trained on."""
-    from harken.workflows.evaluate import REPORT, as_json, evaluate
+    from harken.api.evaluate import REPORT, as_json, evaluate
 
     result = evaluate(
         labels,
@@ -58,7 +58,7 @@ def command(
 
 
 def _show_overall(summary: dict[str, Any]) -> None:
-    from harken.metrics.measures import score_rows
+    from harken.evaluation.metrics.measures import score_rows
 
     beside = {f"{name} view": scores for name, scores in summary.get("views", {}).items()}
     if "scores_without_priors" in summary:

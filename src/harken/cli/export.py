@@ -41,8 +41,8 @@ def command(
     """Write a survey's detections, files or detection history as a table, or cut its clips."""
     options = dict(locals())
     options["threshold"] = common.parse_thresholds(threshold)
+    from harken.api.export import export
     from harken.wording import count
-    from harken.workflows.export import export
 
     what = what.lower()
     table = export(min_effort_s=options.pop("min_effort"), **options)

@@ -35,7 +35,7 @@ def command(
     overwrite: Overwrite = False,
 ) -> None:
     """List recordings with their length, time, site and faults. No model is needed."""
-    from harken.workflows.inspect import inspect
+    from harken.api.inspect import inspect
 
     files = inspect(
         audio,
@@ -63,7 +63,7 @@ def command(
 
 
 def _show_sites(files: "pd.DataFrame", *, decode: bool) -> None:
-    from harken.audio.summary import site_summary
+    from harken.sites.summary import site_summary
 
     summary = site_summary(files)
     rows = [_site_cells(site, decode=decode) for site in summary.head(_MOST_SITES).itertuples()]
@@ -106,7 +106,7 @@ def _show_causes(files: "pd.DataFrame") -> None:
 
 
 def _show_unknowns(files: "pd.DataFrame", *, decode: bool) -> None:
-    from harken.audio.times import split_times
+    from harken.sites.times import split_times
 
     wall, offset = split_times(files.loc[files["status"].isin(["done", "partial"]), "start_time"])
     if untimed := wall.isna().sum():

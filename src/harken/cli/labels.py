@@ -42,10 +42,10 @@ def command(
     overwrite: Overwrite = False,
 ) -> None:
     """Read annotations in any format into one labels table, and audit them."""
+    from harken.api.labels import read_labels
     from harken.labels.audit import audit
     from harken.labels.facts import measure
     from harken.labels.schema import classes
-    from harken.workflows.labels import read_labels
 
     table = read_labels(
         labels,

@@ -16,9 +16,9 @@ def command(
     ] = None,
 ) -> None:
     """Join the surveys that shards made into one."""
+    from harken.api.merge import run_merge
     from harken.survey.store import Survey
     from harken.wording import count
-    from harken.workflows.merge import run_merge
 
     merged = run_merge(surveys, out, audio)
     typer.echo(f"Merged {count(merged.files, 'file')} into {out}.")

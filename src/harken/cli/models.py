@@ -16,8 +16,8 @@ command = typer.Typer(no_args_is_help=True, help="List, fetch and add pretrained
 @command.command("list")
 def list_() -> None:
     """Show the models that are here, and those that can be fetched."""
-    from harken.encoders.download import home
-    from harken.workflows.models import list_models
+    from harken.api.models import list_models
+    from harken.model.pretrained.download import home
 
     table = list_models()
     table["classes"] = table["classes"].astype("string").fillna("-")
@@ -30,7 +30,7 @@ def list_() -> None:
 @command.command()
 def get(name: Annotated[str, typer.Argument(help="perch-2.0, birdnet-2.4 or resnet18.")]) -> None:
     """Fetch a model, so that it can be used offline."""
-    from harken.workflows.models import get_model
+    from harken.api.models import get_model
 
     _show(get_model(name))
 
@@ -58,7 +58,7 @@ def add(
 ) -> None:
     """Convert a model file that you have, and keep it under a name."""
     options = dict(locals())
-    from harken.workflows.models import add_model
+    from harken.api.models import add_model
 
     _show(add_model(**options))
 

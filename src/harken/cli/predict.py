@@ -27,7 +27,7 @@ def command(
 ) -> None:
     """Give each recording one score for each class."""
     options = dict(locals())
-    from harken.workflows.predict import predict
+    from harken.api.predict import predict
 
     options["channel"] = channel or "best"
     result = predict(**options)

@@ -41,8 +41,8 @@ def command(
     """Learn an encoder from recordings without labels, by SimCLR."""
     options = dict(locals())
     began = time.monotonic()
+    from harken.api.pretrain import pretrain
     from harken.progress import span
-    from harken.workflows.pretrain import pretrain
 
     card = pretrain(window_s=options.pop("window"), **options).card
     losses = [check["training_loss"] for check in card["history"]]

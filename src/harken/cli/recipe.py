@@ -16,8 +16,8 @@ def command(
     """List the built-in recipes, or print one with every setting, ready to edit."""
     from harken.errors import UsageError
     from harken.output import check_output
-    from harken.recipes.load import built_in_names, load_recipe
-    from harken.recipes.write import recipe_text, write_recipe
+    from harken.training.recipes.load import built_in_names, load_recipe
+    from harken.training.recipes.write import recipe_text, write_recipe
 
     if name is None:
         if out:

@@ -31,8 +31,8 @@ def command(
     """Write one HTML file with a survey's effort, detections, activity, precision, examples and methods."""
     options = dict(locals())
     options["threshold"] = common.parse_thresholds(threshold)
+    from harken.api.report import REPORT, report
     from harken.wording import count
-    from harken.workflows.report import REPORT, report
 
     classes = report(**options)
     for caution in classes.attrs["cautions"]:

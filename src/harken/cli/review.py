@@ -32,8 +32,8 @@ def command(
 ) -> None:
     """Check detections by eye and ear, in a web page that only this computer can reach."""
     options = dict(locals())
+    from harken.api.review import review
     from harken.survey.review.verdicts import CONFIRMED, REJECTED, UNSURE, current
-    from harken.workflows.review import review
 
     server = review(**options)
     with server, suppress(KeyboardInterrupt):

@@ -52,9 +52,9 @@ def command(
 ) -> None:
     """Find calls in recordings of any length and number."""
     options, began = dict(locals()), time.monotonic()
+    from harken.api.scan import Scan
     from harken.progress import span
-    from harken.workflows.detectors import screening_lines, threshold_lines
-    from harken.workflows.scan import Scan
+    from harken.survey.detectors import screening_lines, threshold_lines
 
     options["threshold"] = common.parse_thresholds(threshold)
     tally = Scan(**options).run()

@@ -29,7 +29,7 @@ def command(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Find the windows of a survey that sound most like some examples."""
-    from harken.workflows.search import search
+    from harken.api.search import search
 
     found = search(
         survey, like=like, top=top, label=label, background=background, out=out, overwrite=overwrite

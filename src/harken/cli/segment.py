@@ -29,8 +29,8 @@ def command(
     """Find the sounds in recordings without a model, and write them as events or clips."""
     if out is None and clips is None:
         raise UsageError("There is nowhere to put the result. Give --out for a table, --clips, or both.")
+    from harken.api.segment import segment
     from harken.progress import span
-    from harken.workflows.segment import segment
 
     events = segment(
         audio,

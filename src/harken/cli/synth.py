@@ -42,9 +42,9 @@ def command(
 ) -> None:
     """Make many training clips from a few calls, each with a twin that lacks the call."""
     options = dict(locals())
+    from harken.api.synth import synth
     from harken.labels.synthetic import is_synthetic
-    from harken.workflows.made_clips import TABLE
-    from harken.workflows.synth import synth
+    from harken.training.synthesis.made_clips import TABLE
 
     table = synth(
         length_s=options.pop("length"), snr_db=options.pop("snr"), offsets_s=options.pop("offset"), **options

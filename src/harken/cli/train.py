@@ -71,8 +71,8 @@ def command(
     """Train a detector. The kind of model, its band and its window suit the data unless you give them."""
     options = dict(locals())
     began = time.monotonic()
+    from harken.api.train import train
     from harken.progress import span
-    from harken.workflows.train import train
 
     model = train(budget_minutes=options.pop("budget"), window_s=options.pop("window"), **options)
     _show_candidates(model.card.get("candidates", []))

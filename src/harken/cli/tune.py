@@ -24,7 +24,7 @@ def command(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Search for the best batch size, rate, epochs, optimiser and front end. Run it again to go on."""
-    from harken.workflows.tune import tune
+    from harken.api.tune import tune
 
     table = tune(
         labels,

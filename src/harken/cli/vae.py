@@ -28,9 +28,9 @@ def command(
 ) -> None:
     """Train a variational autoencoder on a few examples, and draw new ones."""
     options = dict(locals())
+    from harken.api.vae import PAGE, vae
+    from harken.training.synthesis.made_clips import TABLE
     from harken.wording import count
-    from harken.workflows.made_clips import TABLE
-    from harken.workflows.vae import PAGE, vae
 
     table = vae(**options)
     typer.echo(f"Wrote {out}, with {count(table.attrs['samples'], 'sample')}. Look at them in {out / PAGE}.")

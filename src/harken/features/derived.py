@@ -13,6 +13,59 @@ from array_api_compat import array_namespace
 from harken.features.arrays import Array, like
 from harken.features.band import Floats
 
+_RUMBLE = 7 / 50  # The lowest bands, whose flow noise would set the clipping level
+_DEVIATIONS = 1.5
+_BANDS_AROUND, _FRAMES_AROUND = 64, 32
+
+
+def contrast_views(frames: Array) -> tuple[Array, Array]:
+    """From [..., frame, band] of log power, how far each cell's power stands above its neighbours'.
+
+    The vertical view compares along frequency, which hides clicks. The horizontal one compares along
+    time, which hides hum.
+    """
+    xp, (count, bands) = array_namespace(frames), map(int, frames.shape[-2:])
+    power = xp.exp(level(frames))
+    clear = power[..., round(_RUMBLE * bands) :]
+    power = (power - clear.mean(axis=(-2, -1), keepdims=True)) / centre(clear)[1]
+    power = power.clip(-_DEVIATIONS, _DEVIATIONS)
+    vertical = power @ like(frames, _less_neighbours(bands, _BANDS_AROUND).T)
+    horizontal = like(frames, _less_neighbours(count, _FRAMES_AROUND)) @ power
+    return vertical.clip(0), horizontal.clip(0)
+
+
+@lru_cache(maxsize=8)
+def _less_neighbours(size: int, around: int) -> Floats:
+    apart = np.abs(np.arange(size)[:, None] - np.arange(size))
+    neighbours = (apart > 1) & (apart <= around // 2)
+    return np.asarray(np.eye(size) - neighbours / neighbours.sum(axis=1, keepdims=True), np.float32)
+
+
+_RANGE = 18.4  # 80 dB, in the front end's natural logs
+
+
+def steady_views(frames: Array) -> Array:
+    """Three views that ignore gain: less the window's mean, less each band's, and less each frame's too.
+
+    The second makes all steady noise look alike, and the third hides clicks and gusts. Silent frames
+    are left out of the means, so that padding and gaps do not change how the rest looks.
+    [window, frame, band] becomes [window, frame, view, band].
+    """
+    xp = array_namespace(frames)
+    loudest = xp.max(frames, axis=2, keepdims=True)
+    floor = xp.max(loudest, axis=1, keepdims=True) - _RANGE
+    level = (frames - floor).clip(0)
+    live = xp.astype(loudest > floor, xp.float32)
+    weights = xp.permute_dims(live / live.sum(axis=1, keepdims=True), (0, 2, 1))
+    means = weights @ level
+    # A loud call would raise its bands' means, and so show in every slot. Clipping takes most of that out.
+    for _ in range(2):
+        means = weights @ xp.minimum(level, means + 0.5)
+    change = (level - means) * (0.5 * live)
+    contrast = (change - change.mean(axis=2, keepdims=True)).clip(-0.25)
+    return xp.stack([(level - means.mean(axis=2, keepdims=True)) * 0.25, change, contrast], axis=2)
+
+
 RANGE = float(np.log(1e8))
 """80 dB, in natural logs of power."""
 

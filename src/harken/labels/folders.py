@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from harken.errors import HarkenError
-from harken.labels.annotation import SUFFIXES, Annotation, read_annotation
+from harken.labels.formats.detect import SUFFIXES, Annotation, read_annotation
 from harken.labels.pair import Library, Mention
 from harken.labels.schema import ABSENT, PRESENT, whole_recordings
 from harken.labels.words import BACKGROUND, spelling

@@ -6,10 +6,17 @@ from pathlib import Path
 import pandas as pd
 
 from harken.errors import HarkenError
-from harken.labels.annotation import AS_PLAYED, PLAIN, WITHOUT_GAPS, Annotation, from_table, read_annotation
 from harken.labels.coverage import prefer_people, with_masks
 from harken.labels.folders import background_recordings, read_annotations, read_class_folders
 from harken.labels.formats.dcase import name_queries
+from harken.labels.formats.detect import (
+    AS_PLAYED,
+    PLAIN,
+    WITHOUT_GAPS,
+    Annotation,
+    from_table,
+    read_annotation,
+)
 from harken.labels.pair import Library, Mention, pair
 from harken.labels.schema import AUTOMATIC, COLUMNS, OTHER_NAMES, SOURCE, combine
 from harken.labels.timeline import to_true_times

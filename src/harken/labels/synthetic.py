@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harken.labels.truth import Take, make_takes
+from harken.labels.annotations import Take, make_takes
 
 MADE_FROM = "made_from"
 FOLDER = "synthetic"

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harken.audio.container import open_stream
+from harken.audio.formats.container import open_stream
+from harken.audio.formats.stream import Unreadable
+from harken.audio.formats.triggered import MARKER_FRAMES, find_gaps, with_gaps
 from harken.audio.recording import AudioError, Recording
-from harken.audio.stream import Unreadable
-from harken.audio.triggered import MARKER_FRAMES, find_gaps, with_gaps
 from harken.labels.schema import BOX
 from harken.wording import count, some
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harken.labels.truth import Mark, Take, Truth
+from harken.labels.annotations import Mark, Take, Truth
 
 _MOST_REPORTED = 100
 

@@ -1,6 +1,7 @@
 """What a model file says about itself."""
 
-from typing import Annotated, Any, Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -13,7 +14,27 @@ from pydantic import (
 
 from harken.features.front_end import FrontEnd
 from harken.features.waveform import Waveform
-from harken.model.priors.stored import Priors
+
+Kind = Literal["elevation", "location", "season", "hour", "habitat"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+BOUND = 2.0
+"""The most that all priors together move a logit, so that no class is ever ruled out."""
+
+OTHER = ""
+"""The label of records of background, and of classes that the model does not have."""
+
+Counts = dict[str, dict[str, Annotated[float, Field(gt=0)]]]
+"""Records by label, and then by cell: `1200` m, `52.8 20.2` degrees, day `153`, hour `5.5`, or `marsh`."""
+
+
+@dataclass(frozen=True)
+class Priors:
+    """The records behind each prior in use. `seen` has a hash for each record of a metadata table."""
+
+    counts: dict[Kind, Counts]
+    seen: str = ""
+
 
 FORMAT_VERSION = 2
 HEARD_DIGITS = 12

@@ -14,9 +14,9 @@ import safetensors.numpy
 from pydantic import ValidationError
 
 from harken.errors import HarkenError
-from harken.model.evidence import Evidence
 from harken.model.head import Head
 from harken.model.manifest import FORMAT_VERSION, HEARD_DIGITS, Manifest
+from harken.model.validation import Evidence
 from harken.output import StrPath, atomic
 
 MAX_BYTES = 2**31

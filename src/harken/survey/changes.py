@@ -13,10 +13,10 @@ from harken.audio.find import Found, is_audio
 from harken.audio.source import Source
 from harken.audio.url import is_url
 from harken.errors import HarkenError
+from harken.inference.workers.job import Result
 from harken.survey.ledger import Ledger, Rows
 from harken.survey.rounds import WHOLE, Shard
 from harken.survey.store import Survey
-from harken.survey.work.job import Result
 
 _SAMPLED = 64
 _FEWEST_REPLACED = 3

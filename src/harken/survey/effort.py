@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from harken.audio.clock import Stamp, choose_start
-from harken.audio.names import read_name
-from harken.audio.place import apply_rules
-from harken.audio.sites import SiteRules
-from harken.audio.times import offset_text, split_times
-from harken.audio.zones import parse_zone
+from harken.audio.metadata.clock import Stamp, choose_start
+from harken.audio.metadata.file_names import read_name
 from harken.errors import UsageError
+from harken.sites.placing import apply_rules
+from harken.sites.rules import SiteRules
+from harken.sites.times import offset_text, split_times
+from harken.sites.zones import parse_zone
 from harken.survey.query import dead_before
 from harken.survey.store import Survey
 

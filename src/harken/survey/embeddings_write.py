@@ -17,10 +17,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from harken.audio.find import Found
+from harken.inference.codes import Layout
+from harken.inference.workers.job import Result
+from harken.inference.workers.spool import coded_row, unspool
 from harken.output import atomic
-from harken.survey.codes import Layout
-from harken.survey.work.job import Result
-from harken.survey.work.spool import coded_row, unspool
 
 _BATCH_BYTES = 8 << 20
 _SPOOL, _STALE_S = ".spool-", 7 * 86_400

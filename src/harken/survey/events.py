@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from harken.audio.place import event_times
-from harken.audio.sites import Site
+from harken.evaluation.priors.apply import PLACE, adjusted, file_cells, own_offsets, say_what_is_used
+from harken.model.manifest import Priors
 from harken.model.model import Model
-from harken.model.priors.apply import PLACE, adjusted, file_cells, own_offsets, say_what_is_used
-from harken.model.priors.stored import Priors
+from harken.sites.placing import event_times
+from harken.sites.site import Site
 from harken.survey.query import events_above
 from harken.survey.store import Survey
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from pyarrow.dataset import dataset
 
 from harken.audio.files import FILE_COLUMNS
-from harken.audio.place import apply_rules
-from harken.audio.sites import SiteRules
 from harken.errors import HarkenError
+from harken.sites.placing import apply_rules
+from harken.sites.rules import SiteRules
 from harken.survey.store import MOVED, SCHEMAS, Survey
 
 LATEST = "(SELECT path, max(part) AS part FROM files GROUP BY path)"

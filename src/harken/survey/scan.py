@@ -1,33 +1,60 @@
 """Scan a folder into a survey, or take up a scan where it stopped."""
 
+import os
 import time
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harken.audio.files import Causes
 from harken.audio.find import Found
-from harken.audio.sites import SiteRules
 from harken.audio.source import Source
 from harken.errors import HarkenError
-from harken.model.listen import Channel
+from harken.inference.channels import Channel
+from harken.inference.findings import FLOOR
+from harken.inference.workers.backlog import Backlog
+from harken.inference.workers.executor import Results, Team, run_backlog
+from harken.inference.workers.job import Job, Result
+from harken.inference.workers.journal import forget
 from harken.model.model import Model
 from harken.progress import LOG_EVERY_S, notice
+from harken.sites.rules import SiteRules
 from harken.survey.changes import Changes
 from harken.survey.embeddings_write import spool_folder
-from harken.survey.repair import repair
-from harken.survey.rounds import Shard
-from harken.survey.store import Settings, Survey, withdrawal
+from harken.survey.rounds import WHOLE, Shard
+from harken.survey.store import SCHEMAS, Settings, Survey, withdrawal
 from harken.survey.threshold_check import ScoreCounts
-from harken.survey.work.backlog import Backlog
-from harken.survey.work.job import Job, Result
-from harken.survey.work.journal import forget
-from harken.survey.work.pool import Results, Team, run_backlog
 
-FLOOR = 0.01
-"""The lowest score that a survey keeps in full, unless its first scan has a lower threshold."""
+_ENDS = {".parquet": b"PAR1", ".arrow": b"ARROW1"}
+_ABANDONED_S = 3600
+
+
+def repair(survey: Survey) -> None:
+    """Set aside each part that is not whole, so that its files are scanned again."""
+    for path in survey.parts("files"):
+        paths = [survey.folder / table / path.name for table in SCHEMAS]
+        if not all(map(_is_whole, paths + [survey.embeddings_path(path.stem)] * survey.settings.embeddings)):
+            survey.rounds.begin(WHOLE)  # Its files may be another shard's.
+            with suppress(FileNotFoundError):  # Another scan saw to it.
+                path.replace(path.with_suffix(".damaged"))
+                notice(f"Warning: part {path.stem} of {survey.folder} is damaged. Its files are due again.")
+    for path in (*survey.folder.glob(".*.tmp"), *survey.folder.glob("[!.]*/.*.tmp")):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > _ABANDONED_S:
+                path.unlink()
+
+
+def _is_whole(path: Path) -> bool:
+    end = _ENDS[path.suffix]
+    try:
+        with path.open("rb", buffering=0) as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - len(end), 0))
+            return file.read() == end
+    except FileNotFoundError:
+        return False
+
 
 SAVE_EVERY_S = 3.0
 

@@ -21,12 +21,12 @@ from pydantic import Field
 from harken.audio.files import FILE_COLUMNS
 from harken.audio.find import Found
 from harken.errors import HarkenError
-from harken.model.listen import Channel
+from harken.inference.channels import Channel
+from harken.inference.workers.job import Result, unread
 from harken.model.manifest import Strict
 from harken.model.model import Model
 from harken.output import StrPath, atomic
 from harken.survey.rounds import WHOLE, Rounds
-from harken.survey.work.job import Result, unread
 
 FORMAT_VERSION = 1
 MOVED = "moved"

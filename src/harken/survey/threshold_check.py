@@ -8,10 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harken.model.background import FALSE_ALARMS_PER_HOUR, Array, Background, tail_deviations, tail_normality
-from harken.model.calibration import logit, probability
+from harken.evaluation.background import (
+    FALSE_ALARMS_PER_HOUR,
+    Array,
+    Background,
+    tail_deviations,
+    tail_normality,
+)
+from harken.inference.workers.job import Result
+from harken.model.logits import logit, probability
 from harken.model.model import Model
-from harken.survey.work.job import Result
 
 _MOST_CLASSES = 100
 _BINS = 50  # In a logit

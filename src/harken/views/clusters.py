@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from harken.audio.recording import AudioError
 from harken.cores import in_threads
 from harken.survey.audio import call_band, unchanged
-from harken.survey.explore.clustered import Clustered
+from harken.survey.explore.clusters import Clustered
 from harken.views.clip import cut_clip
 from harken.views.figures import INK, chart, shorten
 from harken.views.page import (

@@ -17,14 +17,14 @@ from numpy.typing import NDArray
 from harken.cores import in_threads
 from harken.errors import HarkenError
 from harken.features.band import Floats
+from harken.inference.codes import Layout, encoder_digest, levelled, products
+from harken.inference.workers.spool import PLACE
 from harken.model.model import Model
 from harken.model.network import Network
 from harken.output import StrPath
 from harken.progress import notice
-from harken.survey.codes import Layout, encoder_digest, levelled, products
 from harken.survey.query import LATEST, query
 from harken.survey.store import Survey
-from harken.survey.work.spool import PLACE
 
 Batch = dict[str, NDArray[Any]]
 """Columns of some windows. `file` is a position in `Embeddings.files`."""

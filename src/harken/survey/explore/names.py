@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from harken.errors import HarkenError
-from harken.labels.rivals import absences
+from harken.labels.negatives import absences
 from harken.labels.schema import AUTOMATIC, PRESENT
 from harken.survey.audio import locate
 from harken.tables.read import column, fail, numbers, read_table, require

@@ -7,20 +7,50 @@ from pathlib import Path
 import numpy as np
 
 from harken.audio.find import Found
+from harken.audio.recording import AudioError, Recording
 from harken.errors import HarkenError
-from harken.model.engine import NOTHING, Engine, Scored
+from harken.inference.boxes.boxer import Boxer
+from harken.inference.boxes.sketch import Sketch, Sketcher
+from harken.inference.codes import decode, encoder_digest
+from harken.inference.engine import NOTHING, Engine, Scored
+from harken.inference.findings import Findings, Heard
+from harken.inference.workers.file_scorer import judged_for
+from harken.inference.workers.job import Result
 from harken.model.model import Model
 from harken.progress import notice, progress
-from harken.survey.boxes.boxer import Boxer
-from harken.survey.codes import decode, encoder_digest
+from harken.survey.audio import unchanged
 from harken.survey.explore.embeddings import Batch, Embeddings
-from harken.survey.explore.reread import Rereader
 from harken.survey.query import LATEST, query
 from harken.survey.store import MOVED, SCHEMAS, Scanned
-from harken.survey.work.analyse import judged_for
-from harken.survey.work.findings import Findings, Heard
-from harken.survey.work.job import Result
 from harken.wording import count
+
+
+class Rereader:
+    """Gives a window's sketch, which is blank once the recording has `failed`: it is away or has changed."""
+
+    def __init__(self, sketcher: Sketcher, root: Path | None, name: str, was: Scanned, heard: Heard) -> None:
+        self._sketcher, self._root, self._name, self._was, self._heard = sketcher, root, name, was, heard
+        self._recording: Recording | None = None
+        self.failed = False
+
+    def __call__(self, channel: int, start: int) -> Sketch:
+        sketcher, heard = self._sketcher, self._heard
+        if self._root and not self.failed:
+            try:
+                if not self._recording:
+                    self._recording = Recording(unchanged(self._root, self._name, {self._name: self._was}))
+                return sketcher.read(
+                    self._recording, heard.numbers[channel], start, heard.samples / heard.sample_rate
+                )
+            except AudioError:
+                pass
+        self.failed = True
+        return np.zeros((sketcher.columns, sketcher.bands), np.uint8)
+
+    def close(self) -> None:
+        if self._recording:
+            self._recording.close()
+
 
 _MOST_SHORT = 0.05
 _BLOCK_WINDOWS = 256

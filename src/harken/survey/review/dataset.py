@@ -12,14 +12,14 @@ import soundfile
 from numpy.typing import NDArray
 
 from harken.audio.recording import AudioError
-from harken.audio.sites import SiteRules
 from harken.audio.span import Span, around, read_span, view_length_s
 from harken.errors import HarkenError
 from harken.labels.schema import ABSENT, BOX, COLUMNS, PRESENT, UNCERTAIN
+from harken.labels.species import match_classes
 from harken.labels.words import interpret
 from harken.model.model import Model
-from harken.model.names import match_classes
 from harken.progress import notice, progress
+from harken.sites.rules import SiteRules
 from harken.survey.audio import locate, unchanged
 from harken.survey.events import events_table
 from harken.survey.query import files_table

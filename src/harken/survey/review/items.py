@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from harken.audio.sites import SiteRules
-from harken.model.names import match_classes
+from harken.labels.species import match_classes
+from harken.sites.rules import SiteRules
 from harken.survey.effort import UNDATED, Calendar, Occasion, Rows
 from harken.survey.events import events_table
 from harken.survey.query import files_table

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from harken.audio.sites import Site
+from harken.sites.site import Site
 from harken.survey.events import events_table
 from harken.survey.review.match import claims, match
 from harken.survey.review.sample import EDGES, Estimate, Strata, shuffle, states_of

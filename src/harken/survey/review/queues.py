@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harken.errors import UsageError
-from harken.model.calibration import logit
+from harken.model.logits import logit
 from harken.model.manifest import Strict
 from harken.survey.effort import Rows
 from harken.survey.review.items import Items

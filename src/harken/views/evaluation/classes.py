@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from harken.metrics.errors import BACKGROUND, confusion_table, extremes, overlaps, ranked_classes
-from harken.model.evaluation import Evaluation, Study
+from harken.evaluation.metrics.errors import BACKGROUND, confusion_table, extremes, overlaps, ranked_classes
+from harken.evaluation.results import Evaluation, Study
 from harken.views.evaluation.curves import rival_curves
 from harken.views.figures import BLUE, BLUES, COLOURS, FAINT, INK, MUTED, ORANGE, RULE, chart, shorten
 from harken.views.page import Block, Table, interval

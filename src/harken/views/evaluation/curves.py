@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from harken.metrics.events import TOLERANCE_S
-from harken.metrics.ranking import sweep
-from harken.metrics.trials import NEITHER, NO, YES, Trials
-from harken.model.calibration import probability
-from harken.model.evaluation import Evaluation, Study
+from harken.evaluation.metrics.events import TOLERANCE_S
+from harken.evaluation.metrics.ranking import sweep
+from harken.evaluation.metrics.trials import NEITHER, NO, YES, Trials
+from harken.evaluation.results import Evaluation, Study
+from harken.model.logits import probability
 from harken.views.figures import BLUE, COLOURS, INK, MUTED, ORANGE, RULE, chart, shorten
 from harken.views.page import Block
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from harken.features.activity import SMOOTH_S, Detector, find_peaks, median_clipping, runs
 from harken.features.band import Floats
 from harken.features.mel import QUIETEST, Mel
-from harken.recipes.preview import augmented
+from harken.training.recipes.preview import augmented
 from harken.views.clip import Clip
 from harken.views.figures import BLUE, INK, ORANGE, RULE, chart
 from harken.views.page import Block

@@ -9,12 +9,12 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from harken.evaluation.layers import Layer, layers
+from harken.evaluation.metrics.trials import YES
+from harken.evaluation.results import Study
 from harken.features.band import Floats
 from harken.features.mel import Mel
 from harken.features.windows import cut_windows
-from harken.metrics.trials import YES
-from harken.model.evaluation import Study
-from harken.model.graph import Layer, layers
 from harken.views.clip import Clip
 from harken.views.evaluation.inputs import augmentation_blocks, detector_blocks, level_range
 from harken.views.evaluation.mistakes import excerpt

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from harken.audio.span import around
-from harken.model.evaluation import Study
+from harken.evaluation.results import Study
 from harken.survey.audio import call_band
 from harken.views.clip import Clip, cut_clip
 from harken.views.figures import shorten

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from harken.metrics.measures import MEANINGS, score_rows
-from harken.metrics.summary import as_dicts
-from harken.model.evaluation import Study
+from harken.evaluation.metrics.measures import MEANINGS, score_rows
+from harken.evaluation.metrics.summary import as_dicts
+from harken.evaluation.results import Study
 from harken.progress import span
 from harken.views.evaluation.classes import class_blocks, comparison_blocks, confusion_blocks
 from harken.views.evaluation.curves import calibration_blocks, curve_blocks, event_blocks

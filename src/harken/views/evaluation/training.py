@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from harken.metrics.trials import YES
-from harken.model.evaluation import Evaluation, Study
+from harken.evaluation.metrics.trials import YES
+from harken.evaluation.priors.records import count_records, labelled_records
+from harken.evaluation.results import Evaluation, Study
+from harken.evaluation.thresholds import lower_bound
+from harken.model.manifest import BOUND, OTHER
 from harken.model.model import Model
-from harken.model.priors.records import count_records, labelled_records
-from harken.model.priors.stored import BOUND, OTHER
-from harken.model.thresholds import lower_bound
 from harken.views.figures import BLUE, INK, MUTED, ORANGE, RULE, chart, shorten
 from harken.views.page import Block, Table
 

@@ -10,7 +10,7 @@ import uvicorn
 
 from harken.errors import HarkenError
 from harken.views.review.api import make_app
-from harken.views.review.desk import Desk
+from harken.views.review.session import Desk
 
 LOOPBACK = "127.0.0.1"
 

@@ -1,0 +1,104 @@
+"""Cluster a survey's sounds, and turn named clusters into labels."""
+
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+
+from harken.errors import HarkenError, UsageError, check_ranges
+from harken.output import StrPath, check_output
+from harken.progress import notice
+from harken.sites.rules import SiteRules
+from harken.survey.audio import audio_folder
+from harken.survey.explore.embeddings import open_embeddings
+from harken.survey.explore.names import WINDOWS, blank_names, named_labels
+from harken.survey.query import files_table, positions
+from harken.survey.store import Survey
+from harken.tables.write import write_table
+
+MAX_CLUSTERS = 200
+PAGE = "clusters.html"
+
+_REVIEWED_EACH, _REVIEWED_UNUSUAL = 20, 100
+
+
+def cluster(
+    survey: StrPath,
+    *,
+    out: StrPath | None = None,
+    clusters: int | None = None,
+    names: StrPath | None = None,
+    most: int = 200,
+    audio: StrPath | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """Write a page, by default the survey's clusters.html, and return every window with its cluster.
+
+    Beside the page go that table, a list to review, and a table in which to name the clusters. Give the
+    last as `names` to get labels instead: up to `most` windows a cluster, written to `out` if given.
+    """
+    check_ranges(("--seed", seed, 0, 2**32 - 1), ("--clusters", clusters, 2, MAX_CLUSTERS))
+    if names is None:
+        return _write_page(survey, out, clusters, audio, seed, overwrite=overwrite)
+    if clusters is not None:
+        raise UsageError("--names labels the clusters that were made before. Leave out --clusters.")
+    if most < 1:
+        raise UsageError(f"--most cannot be {most}. Give the number of labels for each cluster.")
+    store, target = Survey(survey), None if out is None else check_output(out, overwrite=overwrite)
+    folders = [Path(names).parent, store.folder]
+    labels = named_labels(Path(names), folders, audio_folder(store, audio), most, seed)
+    if target:
+        write_table(labels, target)
+    return labels
+
+
+def _write_page(
+    survey: StrPath,
+    out: StrPath | None,
+    count: int | None,
+    audio: StrPath | None,
+    seed: int,
+    *,
+    overwrite: bool,
+) -> pd.DataFrame:
+    from harken.survey.explore.clusters import FEWEST_WINDOWS, cluster_survey
+    from harken.views.clusters import ClusterPage
+    from harken.views.page import write_page
+
+    store = open_embeddings(survey)
+    page = Path(survey, PAGE) if out is None else Path(out)
+    if page.suffix.lower() not in (".html", ".htm"):
+        if page.suffix and not page.is_dir():
+            raise UsageError(f"Clusters are shown in a page, so {out} must end in .html, or be a folder.")
+        page /= PAGE
+    beside = (page.with_name(page.stem + end) for end in (WINDOWS, "-review.csv", "-names.csv"))
+    page, table, review, names = (check_output(path, overwrite=overwrite) for path in (page, *beside))
+    store.require(max(FEWEST_WINDOWS, count or 0), "this clustering")
+    root = _audio(store.survey, audio)
+
+    clustered = cluster_survey(store, count, seed)
+    files = files_table(store.survey, SiteRules.from_json(store.survey.settings.rules))
+    view = ClusterPage(clustered, files["site"].take(positions(files["path"], store.files["path"])), root)
+    sections = view.sections(names.name, review.name)
+    listed = [clustered.typical(number, _REVIEWED_EACH) for number in clustered.members]
+    listed.append(clustered.unusual(_REVIEWED_UNUSUAL).assign(cluster="unusual"))
+    windows = store.named(clustered.windows)
+    write_table(windows, table)
+    write_table(store.named(pd.concat(listed)).iloc[:, :5].astype({"cluster": str}), review)
+    write_table(blank_names(windows), names)
+    subtitle = f"{store.survey.folder.resolve().name} · written on {date.today()}"
+    write_page(page, "Clusters of sound", subtitle, sections)
+    windows.attrs |= {"page": page, "names": names}
+    return windows
+
+
+def _audio(survey: Survey, audio: StrPath | None) -> Path | None:
+    """Only the examples need the audio, so clusters can be made while its drive is away."""
+    try:
+        return audio_folder(survey, audio)
+    except HarkenError as error:
+        if audio is not None:
+            raise
+        notice(f"Warning: the page has no examples. {error}")
+        return None

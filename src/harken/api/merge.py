@@ -1,0 +1,77 @@
+"""Join the surveys of shards into one."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from harken.api.export import export
+from harken.audio.source import open_source
+from harken.errors import HarkenError, UsageError
+from harken.output import StrPath, atomic, check_output
+from harken.progress import notice
+from harken.survey.audio import audio_folder
+from harken.survey.merge import Merged, check_alike, merge_into
+from harken.survey.review.names import copy_verdicts
+from harken.survey.review.verdicts import Verdicts
+from harken.survey.store import Survey
+
+
+def merge(
+    surveys: StrPath | Iterable[StrPath], *, out: StrPath, audio: StrPath | None = None
+) -> pd.DataFrame:
+    """Join surveys of one folder of audio, made with one model, into the new survey `out`.
+
+    `surveys` may name a folder that holds them. They are left as they are. `audio` is where the recordings
+    are now, if the surveys saw them in different places. Returns the files table.
+    """
+    run_merge([surveys] if isinstance(surveys, str | os.PathLike) else surveys, out, audio)
+
+    return export(out, what="files")
+
+
+def run_merge(given: Iterable[StrPath], out: StrPath, audio: StrPath | None) -> Merged:
+    folders = {folder.resolve(): folder for path in given for folder in _surveys_in(Path(path))}
+    if not folders:
+        raise UsageError("There is nothing to merge. Give the surveys' folders.")
+    if Path(out).exists():
+        raise HarkenError(f"{out} already exists. Give the merged survey a new folder.")
+    target = check_output(out, overwrite=False)
+    first, *others = surveys = list(map(Survey, folders.values()))
+    model = check_alike(surveys, same_folder=audio is None)
+    root = first.settings.audio
+    if audio is not None:
+        for survey in surveys:
+            audio_folder(survey, audio)
+        root = open_source(audio).root
+    for name, words in ("thresholds", "thresholds"), ("rules", "sites or zones"):
+        if any(getattr(other.settings, name) != getattr(first.settings, name) for other in others):
+            notice(f"Warning: the surveys differ in their {words}. Those of {first.folder} are used.")
+    with atomic(target) as folder:
+        counts = merge_into(folder, surveys, model, root)
+        _copy_reviews(surveys, Survey(folder))
+    if counts.renamed:
+        notice(
+            f"Warning: {counts.renamed:,} files have the same audio as one in another survey. Both count. "
+            "If files were renamed between the scans, scan the folder into a new survey."
+        )
+    return counts
+
+
+def _surveys_in(folder: Path) -> list[Path]:
+    """Windows does not expand `shards/*`, so a folder stands for the surveys in it."""
+    if Survey.exists(folder) or not folder.is_dir():
+        return [folder]
+    inner = [path for path in sorted(folder.iterdir()) if path.is_dir() and path.name[0] != "."]
+    return inner if any(map(Survey.exists, inner)) else [folder]
+
+
+def _copy_reviews(surveys: list[Survey], merged: Survey) -> None:
+    chosen: dict[str, float] = {}
+    for survey in surveys:
+        if (verdicts := Verdicts(survey)).path.exists():
+            copy_verdicts(survey, merged)
+            chosen = verdicts.thresholds() | chosen
+    for label, threshold in chosen.items():
+        Verdicts(merged).choose_threshold(label, threshold, "merge")

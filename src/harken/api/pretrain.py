@@ -1,0 +1,112 @@
+"""Learn an encoder from audio that has no labels."""
+
+from dataclasses import replace
+from math import ceil
+from pathlib import Path
+
+import numpy as np
+
+from harken.errors import HarkenError, UsageError, check_ranges
+from harken.features.pictures import Crop, holds_only_pictures
+from harken.model.model import Model
+from harken.model.network import Network
+from harken.output import StrPath, check_output
+from harken.progress import notice
+from harken.training.candidates import check_seed, checkpoint_of, require_training
+from harken.training.recipes.load import load_recipe
+from harken.training.spectrogram_sample import PICTURE, from_audio, from_pictures
+
+MIN_EXAMPLES = 8
+
+_NETWORKS = {"compact": {"kind": "compact", "members": 1}, "resnet18": {"kind": "resnet"}}
+_SCHEDULE = {"learning_rate": 0.005, "pretrained_rate": 0.001, "weight_decay": 0.1}
+_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 60, 200, 1000
+_DRAWN_PAIRS, _DRAWN_POINTS = 8, 1000
+
+
+def pretrain(
+    audio: StrPath,
+    *,
+    out: StrPath,
+    network: str = "compact",
+    weights: str | None = None,
+    multi_scale: bool = True,
+    attention: bool = True,
+    views: str = "default",
+    steps: int | None = None,
+    batch: int = 64,
+    temperature: float = 0.2,
+    sample_rate: int | None = None,
+    low_hz: float | None = None,
+    high_hz: float | None = None,
+    window_s: float | None = None,
+    crop: Crop | None = None,
+    report: StrPath | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Model:
+    """Train an encoder by SimCLR on recordings, or on pictures of spectrograms within a `crop`.
+
+    `network` is "compact" or "resnet18", which may start from `weights`: "imagenet" or a file. `views` is
+    "default" or "study". `report` is a page to write. After an interruption, the same call resumes.
+    """
+    if network not in _NETWORKS or views not in ("default", "study"):
+        raise UsageError("--network must be compact or resnet18, and --views default or study. Correct them.")
+    if weights is not None and network != "resnet18":
+        raise UsageError("Only a ResNet can start from --weights. Add --network resnet18.")
+    check_ranges(
+        ("--steps", steps, 0, 10**7),
+        ("--batch", batch, 4, 4096),
+        ("--temperature", temperature, 0.01, 10),
+    )
+    check_seed(seed)
+    front_end = {"sample_rate": sample_rate, "low_hz": low_hz, "high_hz": high_hz, "window_s": window_s}
+    changes = {"front_end": front_end, "network": {"weights": weights}}
+    recipe = load_recipe({"network": _NETWORKS[network], "schedule": _SCHEDULE}, changes)  # type: ignore[arg-type]
+    target = check_output(out, overwrite=overwrite)
+    page = None if report is None else check_output(report, overwrite=overwrite)
+    require_training()
+
+    rng, pictured = np.random.default_rng(seed), holds_only_pictures(audio)
+    if any(value is not None for value in front_end.values()) if pictured else crop:
+        raise UsageError(
+            "--crop is for pictures, and the band and window are for audio. Drop the other kind."
+        )
+    data = from_pictures(audio, crop, PICTURE, rng) if pictured else from_audio(audio, recipe.front_end, rng)
+    count, geometry = len(data.stretches), data.geometry
+    if count < MIN_EXAMPLES:
+        raise HarkenError(
+            f"{audio} gives too few examples to contrast: {count}, and {MIN_EXAMPLES} are needed. "
+            "Give more, best of all hundreds."
+        )
+    if not pictured:
+        notice(
+            f"Learning from {count:,} stretches, from {geometry.front_end.low_hz:.0f} to "
+            f"{geometry.front_end.high_hz:.0f} Hz, in windows of {geometry.window_s:.3g} s."
+        )
+    from harken.training.networks.simclr import Contrast, train_encoder
+
+    lesson = Contrast(
+        data.stretches, geometry.window_frames, min(batch, count), temperature, views == "study"
+    )
+    if steps is None:
+        steps = min(max(ceil(_EPOCHS * count / lesson.batch), _FEWEST_STEPS), _MOST_STEPS)
+    blocks = ["multi-scale"] * multi_scale + ["attention"] * attention
+    checkpoint = checkpoint_of(target)
+    model = train_encoder(lesson, geometry, recipe, blocks, steps=steps, seed=seed, checkpoint=checkpoint)
+    model = replace(model, name=str(target)).changed(card=model.card | {"unreadable": len(data.failed)})
+    if pictured and (encoding := model.manifest.encoding):
+        # Like ImageNet's ResNet, it takes a picture of any band.
+        encoding = encoding.model_copy(update={"top_hz": None})
+        model = model.changed(encoding=encoding, card=model.card | {"pictures": {"crop": crop}})
+    model.save(target)
+    checkpoint.unlink(missing_ok=True)
+    if page:
+        from harken.views.learning import write_pretraining
+
+        shown = rng.permutation(count)[:_DRAWN_POINTS]
+        plain = data.stretches.cut(shown, geometry.window_frames)
+        pairs = lesson.views(shown[:_DRAWN_PAIRS], rng).numpy()
+        names = [data.names[number] for number in shown]
+        write_pretraining(Path(page), model, names, plain, pairs, Network(model).features(plain))
+    return model

@@ -1,0 +1,102 @@
+"""Write a survey's report."""
+
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+
+from harken.errors import HarkenError
+from harken.evaluation.thresholds import Goal
+from harken.labels.kinds import Kinds, kinds_of
+from harken.output import StrPath, check_output
+from harken.progress import progress
+from harken.sites.rules import SiteRules
+from harken.survey.audio import audio_folder
+from harken.survey.effort import Occasion
+from harken.survey.options import Thresholds
+from harken.survey.results.results import Caution, Labels, open_results
+from harken.survey.review.precision import checked_precision
+from harken.survey.store import Survey
+from harken.views.page import Note, Section, write_page
+from harken.views.report.activity import Day, activity_section
+from harken.views.report.checks import checks_section
+from harken.views.report.effort import effort_section
+from harken.views.report.examples import examples_section
+from harken.views.report.kinds import kinds_section
+from harken.views.report.methods import methods_section
+from harken.views.report.opening import opening_section, report_cautions
+from harken.views.report.overlap import overlap_section
+from harken.views.report.rates import rates_section
+from harken.views.report.tally import Tally
+
+REPORT = "report.html"
+
+
+def report(
+    survey: StrPath,
+    *,
+    out: StrPath | None = None,
+    title: str | None = None,
+    label: Labels = None,
+    kinds: Kinds | None = None,
+    verified: bool = False,
+    occasion: str | None = None,
+    threshold: Thresholds = None,
+    false_alarms: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    clock_zone: str | None = None,
+    timezone: str | None = None,
+    sites: StrPath | None = None,
+    audio: StrPath | None = None,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """Write one self-contained HTML file, by default the survey's report.html, and return its class table.
+
+    `label` chooses classes, `occasion` is that of the history whose false alarms are estimated, and
+    `audio` is where the recordings are if they have moved. The other options are those of `export`.
+    The cautions at the top of the report are also in the table's `attrs`.
+    """
+    period = Occasion.parse(occasion or "1d")
+    store = Survey(survey)
+    target = check_output(store.folder / REPORT if out is None else out, overwrite=overwrite)
+    rules = SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites)
+    moved_to = None if audio is None else audio_folder(store, audio)
+    goal = Goal(false_alarms, precision, recall)
+    with progress("Writing the report", 5) as advance:
+        results = open_results(survey, threshold, goal, rules, label, verified=verified)
+        kind_of = None if kinds is None else kinds_of(results.classes[results.sought], kinds)
+        thresholds = {name: value for name, value in results.thresholds.items() if name in results.classes}
+        checked = checked_precision(store, results.files, results.rules.sites, results.verdicts, thresholds)
+        advance(1)
+        tally = Tally(results)
+        summary, cautions = tally.summary(), report_cautions(tally)
+        summary.attrs["cautions"] = cautions
+        advance(1)
+        sections = [opening_section(tally, summary, cautions), effort_section(tally), rates_section(tally)]
+        if kind_of:
+            sections.append(kinds_section(tally, kind_of))
+        advance(2)
+        day = Day(tally) if tally.has_times else None
+        if day:
+            sections.append(activity_section(tally, day))
+        sections += [overlap_section(tally, day), checks_section(tally, checked, period)]
+        advance(1)
+    sections += [_examples(tally, moved_to), methods_section(tally, checked)]  # With a bar of their own.
+    name = store.folder.resolve().name
+    write_page(target, title or "Acoustic survey report", f"{name} · written on {date.today()}", sections)
+    return summary
+
+
+def _examples(tally: Tally, root: Path | None) -> Section:
+    """Only the examples need the audio, so a report can be made while its drive is away."""
+    if not tally.detected and not tally.named:
+        return Section("Examples")
+    try:
+        root = root or audio_folder(tally.results.survey)
+    except HarkenError as error:
+        Caution(f"The report has no examples. {error}").show()
+        return Section(
+            "Examples", [Note("The recordings have moved or changed. Give `--audio` to hear examples.")]
+        )
+    return examples_section(tally, root)

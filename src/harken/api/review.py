@@ -1,0 +1,80 @@
+"""Check a survey's detections by eye and ear."""
+
+import getpass
+import webbrowser
+from importlib.util import find_spec
+from threading import Thread
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from harken.errors import HarkenError, UsageError
+from harken.output import StrPath
+from harken.progress import notice
+from harken.sites.rules import SiteRules
+from harken.survey.audio import audio_folder
+from harken.survey.options import merged_rules
+from harken.survey.review.items import Items
+from harken.survey.review.listed import open_list
+from harken.survey.review.names import copy_verdicts
+from harken.survey.store import Survey
+from harken.wording import count
+
+if TYPE_CHECKING:
+    from harken.views.review.server import Server
+
+
+def review(
+    survey: StrPath,
+    *,
+    audio: StrPath | None = None,
+    reviewer: str | None = None,
+    listed: StrPath | pd.DataFrame | None = None,
+    label: str | None = None,
+    verdicts_from: StrPath | None = None,
+    clock_zone: str | None = None,
+    timezone: str | None = None,
+    sites: StrPath | None = None,
+    port: int = 0,
+    browser: bool = True,
+) -> "Server":
+    """Start the review app, and return at once. It serves at the result's `url` until its `close`.
+
+    `listed` is a table of sounds to review, and `label` what to ask of those that have none.
+    `verdicts_from` is another survey of the same audio, whose verdicts are copied first.
+    Zones and sites are the scan's unless others are given, as in `export`.
+    """
+    for package in ("fastapi", "uvicorn"):
+        if find_spec(package) is None:
+            raise HarkenError(f'Review needs {package}. In Harken\'s folder, run: pip install ".[review]"')
+    if label is not None and listed is None:
+        raise UsageError("--label goes with --list. To review one class, choose it in the page.")
+    if not 0 <= port < 2**16:
+        raise UsageError(f"--port cannot be {port}. Give a number up to 65535.")
+    store = Survey(survey)
+    rules = merged_rules(store, SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites))
+    root = audio_folder(store, audio)
+    if store.unfinished:
+        notice(
+            f"Warning: the scan into {survey} has not finished. Files scanned from now on will not be shown."
+        )
+    if verdicts_from is not None:
+        notice(
+            f"Copied {count(copy_verdicts(Survey(verdicts_from), store), 'verdict')} from {verdicts_from}."
+        )
+    items = Items(store, root, None if listed is None else open_list(listed), (label or "").strip(), rules)
+
+    from harken.views.review.server import Server
+    from harken.views.review.session import Desk
+
+    server = Server(Desk(items, root, (reviewer or "").strip() or _user()), port)
+    if browser:
+        Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+    return server
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError, ImportError):
+        raise UsageError("This computer gives no user name. Say who is reviewing with --reviewer.") from None

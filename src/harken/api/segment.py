@@ -1,0 +1,141 @@
+"""Find the sounds in recordings without a model, and write them as events or clips."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from math import inf
+from pathlib import Path
+from typing import cast, get_args
+
+import numpy as np
+import pandas as pd
+import soundfile
+
+from harken.audio.files import NOTE_SEPARATOR, cause_lines
+from harken.audio.find import Found, find_audio
+from harken.audio.recording import AudioError, Recording
+from harken.cores import in_threads
+from harken.errors import HarkenError, UsageError, check_ranges
+from harken.features.activity import FACTOR, HIGH_HZ, SHARE, SMOOTH_S, Detector, Flags, Method, runs
+from harken.inference.channels import BLOCK_FRAMES, Listening
+from harken.output import StrPath, atomic, check_output
+from harken.progress import notice
+from harken.tables.write import write_table
+
+_COLUMNS = {"path": str, "start_s": float, "end_s": float, "kind": str, "clip": str}
+_ULTRASONIC_RATE = 100_000
+
+_Row = tuple[str, float, float, str, str]
+
+
+def segment(
+    audio: StrPath,
+    *,
+    out: StrPath | None = None,
+    clips: StrPath | None = None,
+    method: str = "median",
+    low_hz: float = 0,
+    high_hz: float | None = None,
+    factor: float = FACTOR,
+    share: float = SHARE,
+    smooth_s: float = SMOOTH_S,
+    gap_s: float = 0.1,
+    clip_s: float = 1.0,
+    noise: bool = False,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """One row for each stretch of signal, and with `noise` for each stretch of noise too.
+
+    `method` is "median", for median clipping, or "peaks". Sounds less than `gap_s` apart are one event.
+    The new folder `clips` gets each event as a WAV file, with signal widened to at least `clip_s`.
+    `attrs["failed"]` gives the reason for each file that could not be read.
+    """
+    if method not in get_args(Method):
+        raise UsageError(f"--method cannot be {method!r}. Give median or peaks.")
+    check_ranges(
+        ("--high-hz", HIGH_HZ if high_hz is None else high_hz, 20, 384_000),
+        ("--low-hz", low_hz, 0, 0.9 * (high_hz or inf)),
+        ("--factor", factor, 1.25, 1000),
+        ("--share", share, 0, 1000),
+        *((flag, s, 0, 600) for flag, s in (("--smooth", smooth_s), ("--gap", gap_s), ("--length", clip_s))),
+    )
+    target = None if out is None else check_output(out, overwrite=overwrite)
+    if clips is not None:
+        if Path(clips).exists():
+            raise HarkenError(f"{clips} already exists. Give --clips the name of a new folder.")
+        check_output(clips, overwrite=False)
+    files = list(find_audio(audio))
+    detector = Detector(cast("Method", method), low_hz, high_hz or HIGH_HZ, share, smooth_s, factor)
+    with nullcontext() if clips is None else atomic(Path(clips)) as folder:
+        if folder:
+            folder.mkdir()
+        job = _Job(detector, high_hz is None, gap_s, clip_s, noise, folder)
+        outcomes = list(in_threads("Segmenting", job.run, files))
+    for line in cause_lines((found.name for found in files), (note for _, note in outcomes)):
+        notice(f"Warning: {line}")
+    rows = [row for own, _ in outcomes for row in own or []]
+    events = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+    events = events if clips is not None else events.drop(columns="clip")
+    events.attrs["failed"] = {
+        found.name: note for found, (own, note) in zip(files, outcomes, strict=True) if own is None
+    }
+    if target:
+        write_table(events, target)
+    return events
+
+
+@dataclass(frozen=True)
+class _Job:
+    detector: Detector
+    open_band: bool
+    gap_s: float
+    clip_s: float
+    noise: bool
+    folder: Path | None
+
+    def run(self, found: Found) -> tuple[list[_Row] | None, str]:
+        """A file's rows, or None if it failed, and anything that the user should know of it."""
+        if found.skip:
+            return [], found.skip
+        try:
+            with Recording(found.path) as recording:
+                rows = [
+                    (found.name, *span, kind, self._cut(recording, found.name, kind, *span))
+                    for kind, spans in self._find(recording).items()
+                    for span in spans
+                ]
+                notes = [note for note in recording.notes if note not in recording.metadata.notes]
+                return sorted(rows), NOTE_SEPARATOR.join(notes)
+        except AudioError as error:
+            return None, error.reason
+
+    def _find(self, recording: Recording) -> dict[str, list[tuple[float, float]]]:
+        rate, detector = recording.sample_rate, self.detector
+        if rate / 2 < detector.high_hz or (self.open_band and rate > _ULTRASONIC_RATE):
+            detector = replace(detector, high_hz=rate / 2)
+        if detector.low_hz > 0.9 * detector.high_hz:
+            reason = f"nothing above --low-hz: its band ends at {detector.high_hz:g} Hz"
+            raise AudioError(recording.path, reason, "Change --low-hz or --high-hz.")
+        signal, noise = detector(Listening(recording, "each").frames(detector.front_end))
+        hop_s = detector.front_end.hop_s
+        for first, stop in runs(~signal).tolist():
+            if first and stop < len(signal) and (stop - first) * hop_s < self.gap_s:
+                signal[first:stop] = True
+
+        def spans(flags: Flags) -> list[tuple[float, float]]:
+            return (runs(flags) * hop_s).clip(max=recording.duration_s).round(4).tolist()  # type: ignore[no-any-return]
+
+        return {"signal": spans(signal), "noise": spans(noise & ~signal) if self.noise else []}
+
+    def _cut(self, recording: Recording, name: str, kind: str, start_s: float, end_s: float) -> str:
+        """Write an event's clip, if clips are wanted, and give its name."""
+        if self.folder is None:
+            return ""
+        rate, whole_s = recording.sample_rate, recording.duration_s
+        length_s = min(max(end_s - start_s, self.clip_s * (kind == "signal")), whole_s)
+        first = round(rate * float(np.clip((start_s + end_s - length_s) / 2, 0, whole_s - length_s)))
+        stop, clip = first + round(length_s * rate), f"{kind}/{name}_{start_s:010.4f}.wav"
+        (path := self.folder / clip).parent.mkdir(parents=True, exist_ok=True)
+        with soundfile.SoundFile(path, "w", rate, recording.channels, "PCM_24") as file:
+            for at in range(first, stop, BLOCK_FRAMES):
+                file.write(recording.excerpt(at, min(at + BLOCK_FRAMES, stop), duration_s=whole_s).T)
+        return clip

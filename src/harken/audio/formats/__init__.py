@@ -1,0 +1,1 @@
+"""Audio containers, and the repair of their faults."""

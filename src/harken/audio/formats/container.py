@@ -1,0 +1,45 @@
+"""Choose a reader by a file's first bytes, whatever its name."""
+
+from functools import partial
+from io import BufferedReader
+
+from harken.audio.formats.decoder import open_decoder, open_with_libsndfile
+from harken.audio.formats.flac import open_flac
+from harken.audio.formats.mp3 import id3_bytes, open_mp3
+from harken.audio.formats.ogg import open_ogg
+from harken.audio.formats.stream import CONVERT, Stream, Unreadable
+from harken.audio.formats.wav import open_wav
+
+_WRITERS_SLACK_BYTES = 8  # Some count the first eight bytes, or a pad byte that they leave out.
+
+
+def open_stream(path: str, file: BufferedReader, size: int) -> Stream:
+    """Read the header. Samples without one are refused, since their rate and depth would be guesses."""
+    head = file.read(512)
+    if not head:
+        raise Unreadable("the file is empty")
+    if head.startswith((b"RIFF", b"RF64", b"BW64")):
+        return open_wav(path, file, size)
+    if head.startswith(b"OggS"):
+        return open_ogg(path, file, size)
+    if head.startswith((b"FORM", b"RIFX")):
+        return _open_plain(path, 8 + int.from_bytes(head[4:8]), size)
+    if head.startswith(b"riff"):
+        return _open_plain(path, int.from_bytes(head[16:24], "little"), size)
+    start = id3_bytes(head[:10])
+    file.seek(start)
+    if file.read(4) == b"fLaC":
+        return open_flac(path, file, start, size)
+    if stream := open_mp3(path, file, start, size, search=bool(start) or path.lower().endswith(".mp3")):
+        return stream
+    if not any(head):
+        raise Unreadable("the file has zeros in place of a header")
+    raise Unreadable("the file has no WAV, FLAC, AIFF, MP3 or Ogg header", CONVERT)
+
+
+def _open_plain(path: str, declared_bytes: int, size: int) -> Stream:
+    """Open AIFF, big-endian WAV or Wave64, which libsndfile shortens to fit the file without saying so."""
+    stream = open_with_libsndfile(partial(open_decoder, path))
+    if size < declared_bytes - _WRITERS_SLACK_BYTES:
+        stream.cut_short(size, declared_bytes)
+    return stream

@@ -1,0 +1,133 @@
+"""FLAC headers: the comments that libsndfile leaves out, and the true length from the last frame."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from io import BufferedReader
+
+import numpy as np
+
+from harken.audio.formats.decoder import decoded_chunks, decoded_from, open_decoder
+from harken.audio.formats.stream import MAX_BLOCK_SAMPLES, Chunk, Stream, Unreadable, check_header
+
+_STREAM_INFO, _COMMENTS, _LAST = 0, 4, 0x80
+_SYNC, _VARIABLE_SYNC = b"\xff\xf8", b"\xff\xf9"
+
+
+def open_flac(path: str, file: BufferedReader, start: int, size: int) -> Stream:
+    """Read the metadata blocks that follow the marker at `start`."""
+    blocks: dict[int, bytes] = {}
+    at, kind, count = start + 4, 0, 0
+    while not kind & _LAST and at + 4 <= size:
+        file.seek(at)
+        kind, length = divmod(int.from_bytes(file.read(4)), 1 << 24)
+        at, count = at + 4 + length, count + 1
+        check_header(count, 0)
+        if kind & ~_LAST in (_STREAM_INFO, _COMMENTS) and kind & ~_LAST not in blocks:
+            blocks[kind & ~_LAST] = file.read(length)
+    info = blocks.get(_STREAM_INFO, b"")
+    if len(info) < 34 or at > size:
+        raise Unreadable("the FLAC header is incomplete or damaged")
+    packed = int.from_bytes(info[10:18])
+    channels, bits, declared = (packed >> 41 & 7) + 1, (packed >> 36 & 31) + 1, packed & (1 << 36) - 1
+    reopen = partial(open_decoder, path)
+    chunks, chunks_from = partial(decoded_chunks, reopen), partial(decoded_from, reopen)
+    stream = Stream(packed >> 44, channels, declared, chunks, chunks_from, is_16_bit=bits == 16)
+    stream.tags = _comments(blocks.get(_COMMENTS, b""))
+
+    file.seek(at)
+    if not file.read(2).startswith((_SYNC, _VARIABLE_SYNC)):
+        stream.frames = 0
+        return stream
+    block_frames = int.from_bytes(info[2:4])
+    file.seek(max(at, size - block_frames * channels * bits // 8 - 256))
+    held = _last_frame_end(file.read(), block_frames, declared)
+    if held and declared in (0, 2 * held):
+        stream.frames = held
+        stream.notes.append(f"length recovered from the audio: the header declares {declared:,} samples")
+    elif 0 < held < declared:
+        stream.frames = held
+        stream.cut_short(held, declared)
+    elif held > declared:
+        stream.incomplete("the header declares too few samples: the rest cannot be decoded")
+    elif held and bits == 16 and held * channels <= MAX_BLOCK_SAMPLES:
+        stream.chunks = partial(_short_file_chunks, path, (held, channels), chunks)
+    return stream
+
+
+def _short_file_chunks(
+    path: str,
+    shape: tuple[int, int],
+    carefully: Callable[[Iterable[int]], Iterator[Chunk]],
+    sizes: Iterable[int],
+) -> Iterator[Chunk]:
+    """Decode all at once with dr_flac, which is nearly twice as quick as libsndfile.
+
+    It passes over a damaged frame without a word, so a file that comes up short is read `carefully`.
+    """
+    import miniaudio
+
+    try:
+        with closing(miniaudio.flac_stream_file(path, shape[0])) as decoder:
+            samples = np.frombuffer(next(decoder, b""), np.int16).reshape(shape)
+    except (miniaudio.DecodeError, ValueError):
+        yield from carefully(sizes)
+        return
+    for size in sizes:
+        if not len(samples):
+            return
+        yield samples[:size]
+        samples = samples[size:]
+
+
+def _comments(block: bytes) -> dict[str, bytes]:
+    tags = {}
+    at, count = 8 + int.from_bytes(block[:4], "little"), 0
+    while at + 4 < len(block):
+        end = at + 4 + int.from_bytes(block[at : at + 4], "little")
+        key, _, value = block[at + 4 : end].partition(b"=")
+        tags[key.decode(errors="replace").lower()] = value
+        at, count = end, count + 1
+        check_header(count, 0)
+    return tags
+
+
+def _last_frame_end(tail: bytes, block_frames: int, declared: int) -> int:
+    """The sample at which the last frame ends, or 0 where no frame header is seen."""
+    ends = []
+    at = len(tail)
+    for _ in range(64):
+        if (at := tail.rfind(_SYNC, 0, at)) < 0:
+            break
+        end = _frame_end(tail[at : at + 16].ljust(16, b"\0"), block_frames)
+        if end and end == declared:
+            return end
+        ends.append(end)
+    return max((end for end in ends if 0 < end < declared), default=max(ends, default=0))
+
+
+def _frame_end(head: bytes, block_frames: int) -> int:
+    """Read a frame's number and length. Return 0 if these bytes are not the header of a frame."""
+    size_code, rate_code = divmod(head[2], 16)
+    ones = 8 - (head[4] ^ 0xFF).bit_length()
+    if not size_code or ones in (1, 7, 8) or head[3] & 1 or head[3] >> 4 > 10:
+        return 0
+    at, number = 4 + max(ones, 1), head[4] & 0x7F >> ones
+    for byte in head[5:at]:
+        number = number << 6 | byte & 0x3F
+    if size_code in (6, 7):
+        frames = int.from_bytes(head[at : at + size_code - 5]) + 1
+        at += size_code - 5
+    else:
+        frames = 192 if size_code == 1 else (144 if size_code < 6 else 1) << size_code
+    at += {12: 1, 13: 2, 14: 2}.get(rate_code, 0)
+    return number * block_frames + frames if frames <= block_frames and _crc8(head[:at]) == head[at] else 0
+
+
+def _crc8(data: bytes) -> int:
+    crc = 0
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc << 1 ^ 0x107 if crc & 0x80 else crc << 1
+    return crc

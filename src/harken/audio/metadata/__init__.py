@@ -1,0 +1,1 @@
+"""What a recording says of its recorder, clock time and place."""

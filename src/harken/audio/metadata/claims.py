@@ -1,0 +1,84 @@
+"""What one source, such as a GUANO chunk or a file's name, claims about a recording."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from math import nan
+from typing import NamedTuple
+
+LOWEST_M, HIGHEST_M = -11_000, 9_000
+_FOOT_M = 0.3048
+_NUMBER = r"[0-9]{1,2}(?:[ ,'][0-9]{3})(?:\.[0-9]+)?|[0-9]+(?:[.,][0-9]+)?"
+_METRES = r"(?:m|meters?|metres?|mts?)\.?(?: ?(?:a\.?m?\.?s\.?l|s\.?n\.?m)\.?)?"
+_FEET = r"ft\.?|feet"
+_ELEVATION = re.compile(
+    rf"(?:(?:[~<>≈+]|c|ca|approx|about|around)\.? ?)?(?P<low>-?(?:{_NUMBER}))"
+    rf"(?: ?(?:m|ft)? ?(?:-|to) ?(?P<high>-?(?:{_NUMBER})))? ?(?:{_METRES}|(?P<feet>{_FEET}))? ?\??"
+)
+
+
+def elevation_m(text: str) -> float:
+    """Read `1,200 m`, `ca. 300`, `4000 ft`, or the middle of `100-200`. NaN for anything else."""
+    text = " ".join(text.casefold().replace("−", "-").replace("–", "-").split())
+    if text == "sea level":
+        return 0.0
+    if not (match := _ELEVATION.fullmatch(text)):
+        return nan
+    ends = [_number(end) for end in (match["low"], match["high"]) if end]
+    metres = sum(ends) / len(ends) * (_FOOT_M if match["feet"] else 1)
+    return metres if LOWEST_M <= metres <= HIGHEST_M else nan
+
+
+def _number(text: str) -> float:
+    if re.fullmatch(r"-?[1-9]\.[0-9]{3}", text):
+        # A mountain in Europe's spelling, or a beach by GPS. Only the first is written with a closing zero.
+        return float(text.replace(".", "")) if text.endswith("0") else nan
+    return float(re.sub(r"(?<![0-9]{3})[ ,'](?=[0-9]{3}(\.|$))", "", text).replace(",", "."))
+
+
+_ISO_TIME = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d")
+_SHORT_OFFSET = re.compile(r"(?<=\d\d[+-])(?=\d(?::\d\d)?$)")
+
+
+class Position(NamedTuple):
+    latitude: float
+    longitude: float
+
+
+@dataclass(slots=True)
+class Claims:
+    source: str
+    start: datetime | None = None
+    device: str = ""
+    position: Position | None = None
+    elevation_m: float | None = None
+    time_expansion: float | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def set_start(self, text: str) -> None:
+        """Read an ISO 8601 time as recorders write it, with a space for the T or `-5:00` for an offset."""
+        text = text.strip()
+        try:
+            self.start = (
+                datetime.fromisoformat(_SHORT_OFFSET.sub("0", text)) if _ISO_TIME.match(text) else None
+            )
+        except ValueError:
+            self.start = None
+        if text and not self.start:
+            self.notes.append(f"time not understood: {self.source} says {text[:40]!r}")
+
+
+def number(text: str) -> float | None:
+    """A finite number, or nothing."""
+    try:
+        value = float(text)
+    except ValueError:
+        return None
+    return value if abs(value) < 1e9 else None
+
+
+def position(latitude: float | None, longitude: float | None) -> Position | None:
+    """A place on Earth. Recorders with no fix write 0, 0."""
+    if latitude is None or longitude is None or abs(latitude) > 90 or abs(longitude) > 180:
+        return None
+    return Position(latitude, longitude) if latitude or longitude else None

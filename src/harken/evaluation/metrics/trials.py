@@ -1,0 +1,149 @@
+"""Compare window scores with the labels: what counts as one positive or negative example.
+
+A recording labelled as a whole is one trial, scored by its best window or, if the model says so, by
+the mean of its windows. So is a timed call, by its best. Audio known to be empty is cut into trials as
+long as the positive ones.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+import scipy
+from numpy.typing import ArrayLike, NDArray
+
+from harken.features.band import Floats
+from harken.labels.annotations import ALL, Take, Truth
+
+YES, NO, NEITHER = 1, 0, -1
+_AS_TRIAL = np.array([NO, NEITHER, YES, YES], np.int8)  # By `Truth`
+_TINY = 1e-300
+
+
+@dataclass(frozen=True)
+class Trials:
+    """`logits` and `truth` are [trial, class]. `take` says where each trial came from."""
+
+    logits: Floats
+    truth: NDArray[np.int8]
+    take: NDArray[np.int64]
+    start_s: NDArray[np.float64]
+    end_s: NDArray[np.float64]
+    live_s: NDArray[np.float64]
+
+    @classmethod
+    def join(cls, parts: Iterable[Self]) -> Self:
+        listed = list(parts)
+        return cls(*(np.concatenate([getattr(part, field.name) for part in listed]) for field in fields(cls)))
+
+    def where(self, chosen: NDArray[np.bool_]) -> Self:
+        return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+
+@dataclass(frozen=True)
+class ScoredTake:
+    """A take's windows, each `window` frames from its start, beside the truth of each [frame, class]."""
+
+    number: int
+    take: Take
+    truth: NDArray[np.int8]
+    live: NDArray[np.bool_]
+    """Whether each frame holds any sound. Digital silence is no evidence of anything."""
+    starts: NDArray[np.int64]
+    logits: Floats
+    window: int
+    hop_s: float
+    pooling: Literal["max", "mean"] = "max"
+
+    def examples(self, clip_s: float) -> Trials:
+        """The trials behind scores and calibration. `clip_s` is the length of a typical labelled clip."""
+        if np.any(self.truth == Truth.SOMEWHERE):
+            truth = _AS_TRIAL[self.truth.max(axis=0)]
+            return self._trials(self.whole()[None], truth[None], [0], [len(self.truth)])
+        return Trials.join([self.background(clip_s), self._marks()])
+
+    def whole(self) -> NDArray[np.floating]:
+        """The logit of each class for the take as one recording."""
+        return np.asarray(self._pooled(np.zeros(1, np.intp))[0])
+
+    def calls(self) -> Trials:
+        """The examples that hold a call, with the truth of every class, so that classes can be ranked."""
+        if np.any(self.truth == Truth.SOMEWHERE):
+            return self.examples(0)
+        marks = self._marks()
+        marks = marks.where(np.any(marks.truth == YES, axis=1))
+        spans = np.rint([marks.start_s / self.hop_s, marks.end_s / self.hop_s]).astype(int)
+        for truth, (begin, end) in zip(marks.truth, spans.T, strict=True):
+            # Another class that calls within earshot of the windows is neither right nor wrong.
+            truth[self.truth[max(begin - self.window, 0) : end + self.window].max(axis=0) == Truth.ABSENT] = (
+                NO
+            )
+        return marks
+
+    def background(self, length_s: float = 0) -> Trials:
+        """The whole take in pieces of a window or more. A piece counts for the classes that are absent."""
+        frames = len(self.truth)
+        count = max(1, round(frames / max(self.window, length_s / self.hop_s)))
+        centres = np.minimum(self.starts + self.window // 2, frames - 1)
+        firsts = np.unique(centres * count // frames, return_index=True)[1]
+        lasts = np.append(firsts[1:], len(self.starts)) - 1
+        heard = zip(self.starts[firsts], self.starts[lasts] + self.window, strict=True)
+        absent = np.array([self.truth[begin:end].max(axis=0) == Truth.ABSENT for begin, end in heard])
+        edges = np.linspace(0, frames, len(firsts) + 1).astype(int)
+        absent &= np.logical_or.reduceat(self.live, edges[:-1])[:, None]
+        logits = self._pooled(firsts) if length_s else np.maximum.reduceat(self.logits, firsts)
+        return self._trials(logits, np.where(absent, NO, NEITHER), edges[:-1], edges[1:])
+
+    def _pooled(self, firsts: NDArray[np.intp]) -> NDArray[np.floating]:
+        """The logits of the runs of windows that begin at `firsts`, each taken as one recording."""
+        best = np.maximum.reduceat(self.logits, firsts)
+        if self.pooling == "max":
+            return best
+        so_far = np.append(0, self.live.cumsum())
+        heard = (so_far[np.minimum(self.starts + self.window, len(self.live))] > so_far[self.starts])[:, None]
+        # The odds of a mean score are the sum of the scores over the sum of their complements.
+        yes, no = (
+            np.add.reduceat(scipy.special.expit(sign * self.logits.astype(np.float64)) * heard, firsts)
+            for sign in (1, -1)
+        )
+        return np.where(yes * no > 0, np.log(yes + _TINY) - np.log(no + _TINY), best)
+
+    def _marks(self) -> Trials:
+        """A trial for each timed call, and for each timed absence in audio that is otherwise unknown."""
+        logits, truths, begins, ends = [], [], [], []
+        for mark in self.take.marks:
+            span = mark.frames(self.hop_s)
+            if not mark.timed or mark.truth == Truth.UNKNOWN or span.start >= len(self.truth):
+                continue
+            label = slice(None) if mark.label == ALL else mark.label
+            around = self.truth[max(span.start - self.window, 0) : span.stop + self.window, label]
+            if mark.truth == Truth.ABSENT and around.max() != Truth.UNKNOWN:
+                continue
+            near = slice(*self.starts.searchsorted([span.start - self.window + 1, span.stop]))
+            shared = np.minimum(self.starts[near] + self.window, span.stop) - self.starts[near].clip(
+                span.start
+            )
+            logits.append(self.logits[near][shared >= 0.75 * shared.max()].max(axis=0))
+            truths.append(np.full(self.truth.shape[1], NEITHER))
+            truths[-1][label] = YES if mark.truth == Truth.PRESENT else NO
+            begins.append(span.start)
+            ends.append(span.stop)
+        shape = -1, self.truth.shape[1]
+        return self._trials(np.reshape(logits, shape), np.reshape(truths, shape), begins, ends)
+
+    def _trials(self, logits: ArrayLike, truth: ArrayLike, begins: ArrayLike, ends: ArrayLike) -> Trials:
+        spans = np.array([begins, ends], np.int64).clip(max=len(self.live))
+        live_s = np.diff(np.append(0, self.live.cumsum())[spans], axis=0)[0] * self.hop_s
+        take = np.full(len(live_s), self.number)
+        start_s, end_s = spans * self.hop_s
+        return Trials(
+            np.asarray(logits, np.float32), np.asarray(truth, np.int8), take, start_s, end_s, live_s
+        )
+
+
+def typical_clip_s(takes: Iterable[Take], facts: pd.DataFrame) -> float:
+    """The median length of the recordings that are labelled as a whole, or 0 if there are none."""
+    whole = [take.path for take in takes if any(not call.timed for call in take.calls())]
+    return float(facts["duration_s"][whole].median()) if whole else 0.0

@@ -1,0 +1,198 @@
+"""What a model made of labelled audio, and every measure of that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harken.evaluation.assess import Assessment
+from harken.evaluation.metrics.errors import confusion
+from harken.evaluation.metrics.events import TOLERANCE_S, event_scores, match_events
+from harken.evaluation.metrics.measures import calibration_scores, rank_scores, threshold_scores
+from harken.evaluation.metrics.summary import Score, overall_scores
+from harken.evaluation.metrics.trials import NO, YES, Trials
+from harken.evaluation.priors.apply import adjusted
+from harken.labels.annotations import Take
+from harken.labels.labelled import Labelled
+from harken.model.logits import probability
+from harken.model.model import Model
+
+
+@dataclass(frozen=True)
+class Events:
+    """Detections down to a low score, and the timed calls. In both, `take` and `label` are numbers."""
+
+    found: pd.DataFrame
+    """`take, block, start_s, end_s, label, score`, and whether the truth is `known` there."""
+    calls: pd.DataFrame
+    blocks: pd.DataFrame
+    """For each minute: `take, block, calls, searched_s`."""
+
+    @cached_property
+    def judged(self) -> pd.DataFrame:
+        """The detections that are right or wrong, with `hit`. A higher threshold changes no match."""
+        found, calls = (table.rename(columns={"take": "path"}) for table in (self.found, self.calls))
+        hit = match_events(found, calls, tolerance_s=TOLERANCE_S)
+        return self.found.assign(hit=hit).query("hit or known")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`groups` numbers each take."""
+
+    model: Model
+    takes: Sequence[Take]
+    groups: NDArray[np.intp]
+    assessment: Assessment
+    peak_s: NDArray[np.float32]
+    """The middle of the best window of each [example, class]."""
+    calls: Trials
+    level_db: NDArray[np.float64]
+    """The mean power of each of `calls`, below full scale."""
+    events: Events | None
+    capped: "Evaluation | None" = None
+    """With priors, the same with only those that lower a score. In a survey none makes a detection."""
+
+    @property
+    def classes(self) -> list[str]:
+        return self.model.classes
+
+    @cached_property
+    def thresholds(self) -> NDArray[np.float64]:
+        return np.array(list(self.model.thresholds.values()))
+
+    def shifted(self, offsets: NDArray[np.float64]) -> Self:
+        """The same with priors, from their offsets of [take, class]."""
+        return replace(self._moved(offsets), capped=self._moved(np.minimum(offsets, 0)))
+
+    @property
+    def surveyed(self) -> "Evaluation":
+        """The scores that a survey holds against the thresholds."""
+        return self.capped or self
+
+    def _moved(self, offsets: NDArray[np.float64]) -> Self:
+        examples, background, calls = (
+            replace(trials, logits=(trials.logits + offsets[trials.take]).astype(np.float32))
+            for trials in (self.assessment.examples, self.assessment.background, self.calls)
+        )
+        if events := self.events:
+            scores = adjusted(events.found["score"], offsets[events.found["take"], events.found["label"]])
+            events = replace(events, found=events.found.assign(score=scores))
+        return replace(self, assessment=Assessment(examples, background), calls=calls, events=events)
+
+    @cached_property
+    def scores(self) -> dict[str, Score]:
+        """The overall measures that these labels allow."""
+        scores = overall_scores(self.assessment.examples, self.groups) | self._at_thresholds[0]
+        scores |= rank_scores(self.calls, self.groups) | self.calibration[0]
+        if events := self.surveyed.events:
+            scores |= event_scores(self._detections(events), events.blocks, self.groups)
+        return scores
+
+    @cached_property
+    def calibration(self) -> tuple[dict[str, Score], pd.DataFrame]:
+        return calibration_scores(self.assessment.examples, self.groups)
+
+    @cached_property
+    def confusion(self) -> NDArray[np.int64]:
+        """Counts of [true class, answer]. With background about, an answer must reach its threshold."""
+        examples = self.assessment.examples
+        empty = np.all(examples.truth == NO, axis=1)
+        trials = Trials.join([self.calls, examples.where(empty)])
+        detecting = empty.any() or len(self.classes) == 1
+        held = Trials.join([self.surveyed.calls, self.surveyed.assessment.examples.where(empty)])
+        return confusion(trials, probability(held.logits) >= (self.thresholds if detecting else 0))
+
+    @cached_property
+    def top_confusion(self) -> NDArray[np.int64]:
+        """The same for the calls alone, and whatever the thresholds, unless there is only one class."""
+        return confusion(self.calls, np.ones_like(self.right)) if len(self.classes) > 1 else self.confusion
+
+    @cached_property
+    def right(self) -> NDArray[np.bool_]:
+        """Whether each [call, class] outscores every wrong class or, with none, reaches its threshold."""
+        wrong = self.calls.truth == NO
+        rival = np.where(wrong, self.calls.logits, -np.inf).max(axis=1, keepdims=True)
+        reached = probability(self.surveyed.calls.logits) >= self.thresholds
+        return np.where(wrong.any(axis=1, keepdims=True), self.calls.logits > rival, reached)
+
+    @cached_property
+    def by_class(self) -> pd.DataFrame:
+        """One row for each class. A measure that cannot be worked out is NaN."""
+        table = pd.DataFrame(self.assessment.by_class(self.classes, self.thresholds.tolist()))
+        if self.capped:
+            counted = ["recall", "precision", "false_alarms_per_hour"]
+            table[counted] = self.capped.by_class[counted]
+        table = table.astype(dict.fromkeys(table.columns[2:], float)).join(self._at_thresholds[1])
+        positive = self.calls.truth == YES
+
+        def mean(values: NDArray[Any]) -> NDArray[np.float64]:
+            calls = positive.sum(axis=0)
+            return np.asarray(np.sum(values * positive, axis=0) / np.where(calls, calls, np.nan))
+
+        table = table.assign(
+            accuracy=mean(self.right),
+            mean_score=mean(probability(self.calls.logits)),
+            predictions=self.top_confusion[:, :-1].sum(axis=0),
+            training_examples=table["label"].map(self.model.card.get("examples", {})).astype(float),
+            level_db=mean(self.level_db[:, None]),
+        )
+        if not (events := self.surveyed.events):
+            return table
+        hits = self._detections(events).groupby("label")["hit"]
+        return table.assign(
+            event_precision=hits.mean(),
+            event_recall=hits.sum().reindex(table.index, fill_value=0) / events.calls["label"].value_counts(),
+        )
+
+    @cached_property
+    def mistakes(self) -> pd.DataFrame:
+        """Missed calls and false alarms, the most confident first."""
+        trials = self.surveyed.assessment.examples
+        scores = probability(trials.logits)
+        found = scores >= self.thresholds
+        trial, label = np.nonzero(trials.truth == np.where(found, NO, YES))
+        names, takes = np.array(self.classes), [self.takes[number] for number in trials.take[trial]]
+        mistakes = pd.DataFrame(
+            {
+                "path": [take.path for take in takes],
+                "channel": pd.array([take.channel for take in takes], "Int64"),
+                "start_s": trials.start_s[trial].round(3),
+                "end_s": trials.end_s[trial].round(3),
+                "label": names[label],
+                "mistake": np.where(found[trial, label], "false alarm", "missed"),
+                "score": scores[trial, label],
+                "peak_s": self.peak_s[trial, label].astype(float).round(3),
+                "labelled": [";".join(names[row == YES]) for row in trials.truth[trial]],
+                "top_class": names[trials.logits.argmax(axis=1)[trial]],
+            }
+        )
+        return mistakes.iloc[np.argsort(-np.abs(scores - trials.truth)[trial, label], kind="stable")]
+
+    @cached_property
+    def _at_thresholds(self) -> tuple[dict[str, Score], pd.DataFrame]:
+        return threshold_scores(self.surveyed.assessment.examples, self.groups, self.thresholds.tolist())
+
+    def _detections(self, events: Events) -> pd.DataFrame:
+        return events.judged[events.judged["score"] >= self.thresholds[events.judged["label"]]]
+
+
+@dataclass(frozen=True)
+class Study:
+    """One model's evaluation, with all that it is set beside."""
+
+    name: str
+    data: Labelled
+    """With the labels in the model's spelling."""
+    records: pd.DataFrame
+    """Where and when each recording was made, by path."""
+    own: Evaluation
+    raw: Evaluation | None
+    """The same without priors, if those changed anything."""
+    views: dict[str, Evaluation]
+    others: dict[str, Evaluation]
+    warnings: list[str]

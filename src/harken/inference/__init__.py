@@ -1,0 +1,1 @@
+"""From audio to scores and detections: all that predicting, embedding, evaluating and scanning share."""

@@ -1,0 +1,127 @@
+"""The one engine from audio to windows to scores. Scans, predictions and validation all use it."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from math import ceil, gcd
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harken.errors import HarkenError
+from harken.features.band import Floats, Spread
+from harken.model.head import head_inputs
+from harken.model.model import Model
+from harken.model.network import Network
+
+NOTHING = -30.0
+"""The logit of a window that is digital silence, or was passed over."""
+
+_MOST_SLOTS = 32
+
+
+class Scored(NamedTuple):
+    """Calibrated logits for consecutive windows."""
+
+    starts: NDArray[np.int64]
+    """Each window's first frame."""
+    logits: Floats
+    """[channel, window, class]"""
+    activity: Floats
+    """[channel, window, slot, class]: where in the window each class was heard, in equal slots."""
+
+
+def require_classes(model: Model) -> None:
+    if not model.manifest.classes:
+        raise HarkenError(
+            f"{model.name} is an encoder, and knows no classes. Teach it some with `harken train --encoder`, "
+            "or name its own with `harken models add --labels`."
+        )
+
+
+class Engine:
+    """A model ready to run. It uses one core a call, and may be called from several threads.
+
+    `places` says whether the network tells where in a window it heard a class. If not, activity is flat.
+    """
+
+    def __init__(self, model: Model, *, batch: int | None = None) -> None:
+        manifest, entries = model.manifest, model.manifest.classes
+        require_classes(model)
+        self.geometry = geometry = manifest.geometry
+        self.classes, self.pooling = model.classes, manifest.pooling
+        self.network = Network(model, batch=batch)
+        # With thousands of classes, the product is a third quicker when each feature's weights lie together.
+        self._head = model.head and replace(model.head, weights=np.asfortranarray(model.head.weights))
+        self._encoding = manifest.encoding
+        self._slopes = np.array([entry.slope for entry in entries], np.float32)
+        self._offsets = np.array([entry.offset for entry in entries], np.float32)
+        columns = [entry.output for entry in entries if entry.output is not None]
+        self._columns = np.array(columns) if columns else slice(None)
+        self.places = self._head is None and "activity" in self.network.outputs
+        self._outputs = ["features"] if self._head else ["logits", "activity"][: 1 + self.places]
+        shapes = [output.shape for output in self.network.trial(self._outputs)]
+        whole, common = geometry.window_frames, gcd(geometry.window_frames, geometry.step_frames)
+        sizes = (size for size in range(ceil(whole / _MOST_SLOTS), common) if not common % size)
+        self.slots: int = shapes[1][1] if self.places else whole // next(sizes, common)
+        self.silence = np.full(len(entries), NOTHING, np.float32)
+        if manifest.scores_silence:
+            quiet = np.full((1, whole, geometry.front_end.bands), geometry.front_end.silence, np.float32)
+            self.silence = self._run(quiet, map)[0][0]
+
+    def score(self, frames: Iterable[Floats]) -> Iterator[Scored]:
+        """Score one recording's blocks of [channel, frame, band]."""
+        for starts, windows in self.network.windows(frames):
+            yield Scored(starts, *self.score_windows(windows))
+
+    def score_windows(
+        self, windows: Floats, spread: Spread = map, chosen: NDArray[np.bool_] | np.bool_ = np.True_
+    ) -> tuple[Floats, Floats]:
+        """The logits and activity of [..., frame, band]."""
+        live = self.network.live(windows)
+        heard = live & chosen
+        logits = np.where(live[..., None], np.float32(NOTHING), self.silence)
+        shape = *live.shape, self.slots, len(self.classes)
+        activity = np.zeros(shape, np.float32) if self.places else np.broadcast_to(np.float32(0), shape)
+        if heard.any():
+            flat = windows.reshape(-1, *windows.shape[-2:]) if heard.all() else windows[heard]
+            logits[heard], placed = self._run(flat, spread)
+            if placed is not None:
+                activity[heard] = placed
+        return logits, activity
+
+    def logits_of(self, features: Floats) -> Floats:
+        """What the model's head makes of [window, feature]."""
+        if self._head is None or self._encoding is None:
+            raise TypeError("This model has no head.")
+        if self._encoding.head == "levelled":
+            features = head_inputs(features, self._encoding.blocks, self._head.weights.shape[1])
+        return self._head(features) * self._slopes + self._offsets
+
+    def _run(self, windows: Floats, spread: Spread) -> tuple[Floats, Floats | None]:
+        if self._head:
+            return self.logits_of(self.network.features(windows, spread)), None
+        logits, *activity = (
+            output[..., self._columns] * self._slopes
+            for output in self.network.run(self._outputs, windows, spread)
+        )
+        return logits + self._offsets, activity[0] if activity else None
+
+
+_WINDOWS, _TRIES = 12, 3
+_ENOUGH_S = 1.0
+
+
+def scan_speed(model: Model) -> float:
+    """How many times real time one core gets through audio that is already decoded."""
+    engine, geometry = Engine(model), model.manifest.geometry
+    heard_s = _WINDOWS * geometry.step_frames * geometry.front_end.hop_s
+    rate = round(2 * geometry.front_end.high_hz)
+    noise = np.random.default_rng(0).random((1, round((heard_s + geometry.window_s) * rate)), np.float32)
+    times: list[float] = []
+    while len(times) < _TRIES and sum(times) < _ENOUGH_S:
+        began = time.perf_counter()
+        windows = sum(len(scored.starts) for scored in engine.score(geometry.front_end.stream([noise], rate)))
+        times.append(time.perf_counter() - began)
+    return heard_s * windows / _WINDOWS / min(times)

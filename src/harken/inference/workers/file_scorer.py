@@ -1,0 +1,159 @@
+"""What a worker does with one recording."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harken.audio.files import NOTE_SEPARATOR, file_row
+from harken.audio.find import Found
+from harken.audio.fingerprint import fingerprint
+from harken.audio.recording import AudioError, Recording
+from harken.features.band import Floats
+from harken.features.front_end import FrontEnd
+from harken.inference.boxes.boxer import Boxer
+from harken.inference.channels import Listening
+from harken.inference.engine import NOTHING, Engine, Scored
+from harken.inference.findings import Findings, Heard
+from harken.inference.workers.job import TOO_NARROW, Job, Result, unread
+from harken.inference.workers.journal import Record, forget
+from harken.inference.workers.reader import Reader
+from harken.inference.workers.screen import Screen
+from harken.inference.workers.spool import Embedder, spool_path
+from harken.model.logits import probability
+from harken.model.model import Model
+from harken.version import __version__
+
+_RECORDS = 2  # Raised when a journal's records change, so that older ones are not taken up
+
+
+class Analyst:
+    """A job's models, loaded once for any number of recordings."""
+
+    def __init__(self, job: Job) -> None:
+        model = Model.load(job.model)
+        self._job, self._scores_silence = job, model.manifest.scores_silence
+        surveying = job.floor is not None
+        scoring = not job.spool or (surveying and model.classes)
+        self._engine = engine = Engine(model, batch=job.batch) if scoring else None
+        self._embedder = Embedder(model, coded=surveying, engine=engine) if job.spool else None
+        self._boxer = Boxer(model.manifest) if surveying and engine else None
+        student = Model.load(job.screen) if job.screen else None
+        self._screen = Screen(student) if student else None
+        digests = [one.digest for one in (model, student) if one and job.survey]
+        self._scoring = repr((__version__, digests, job.channel, job.floor, bool(job.spool), _RECORDS))
+        self._bands = [model.manifest.geometry.front_end, *([self._screen.front_end] if self._screen else [])]
+
+    def analyse(
+        self,
+        found: Found,
+        *,
+        threads: int = 1,
+        report: Callable[[float], None] = lambda _: None,
+        seek: bool = True,
+    ) -> Result:
+        """Score one recording. `report` is told what share of it has been done.
+
+        Without `seek`, which damage can mislead, what an earlier scan scored is decoded again.
+        """
+        result = Result(file={}, highest=[], events=[], scores=[])
+        try:
+            with Recording(found.path) as recording, ExitStack() as stack:
+                pool = stack.enter_context(ThreadPoolExecutor(threads)) if threads > 1 else None
+                reader = Reader(found, recording, self._job, report, pool, seek=seek, scoring=self._scoring)
+                if self._embedder:
+                    self._embed(self._embedder, reader, result)
+                elif self._engine and self._job.floor is None:
+                    result["highest"] = self._whole(self._engine, reader)
+                elif self._engine:
+                    self._search(self._engine, reader, result)
+        except AudioError as error:
+            return unread(found, error.reason)
+        if reader.listening.live.frames > recording.frames:  # Its journal has more than can now be read.
+            forget(Path(self._job.survey), [found.name])
+            return self.analyse(found, threads=threads, report=report, seek=seek)
+        result["file"] |= self._row(found, reader.listening)
+        return result
+
+    def _whole(self, engine: Engine, reader: Reader) -> list[float]:
+        """The recording's score for each class, from its best channel in each window."""
+        highest, total, heard = np.zeros(len(engine.classes)), np.zeros(len(engine.classes)), 0
+        for logits, _ in reader.through(
+            engine.network, lambda _, windows: engine.score_windows(windows, reader.spread)
+        ):
+            logits = logits.max(axis=0)
+            highest = np.maximum(highest, probability(logits.max(axis=0)))
+            if engine.pooling == "mean":
+                live = np.any(logits != NOTHING, axis=1)
+                total, heard = total + probability(logits[live]).sum(axis=0), heard + int(live.sum())
+        scores = total / heard if heard else highest
+        return list((scores * bool(self._scores_silence or reader.listening.live.effort_s())).tolist())
+
+    def _search(self, engine: Engine, reader: Reader, result: Result) -> None:
+        findings = Findings(engine, reader.name, self._job.floor or 0, self._boxer)
+        choice = self._screen and self._screen.choose(reader, engine.geometry)
+
+        def work(starts: NDArray[np.int64], windows: Floats) -> Record:
+            passed, sampled = choice(starts) if choice else (np.True_, np.False_)
+            scored = Scored(starts, *engine.score_windows(windows, reader.spread, passed | sampled))
+            return starts, *findings.select(scored, windows, passed)
+
+        if choice and choice.takes_nothing(starts := choice.expected(reader.listening.recording.duration_s)):
+            result["file"]["screened"] = choice.counts(starts)
+            return
+        cut = []
+        for starts, *kept in reader.through(engine.network, work):
+            findings.keep(kept)
+            cut += [starts] if choice else []
+        if choice:
+            result["file"]["screened"] = choice.counts(np.concatenate(cut))
+        self._finish(findings, reader, result)
+
+    def _embed(self, embedder: Embedder, reader: Reader, result: Result) -> None:
+        engine = self._engine
+        findings = engine and Findings(engine, reader.name, self._job.floor or 0, self._boxer)
+
+        def work(starts: NDArray[np.int64], windows: Floats) -> Record:
+            rows, scored = embedder.rows(starts, windows, reader.listening, reader.spread)
+            return rows, *(findings.select(scored, windows) if findings and scored else ())
+
+        with spool_path(self._job.spool, reader.name).open("wb") as spool:
+            for rows, *kept in reader.through(embedder.network, work):
+                spool.write(rows.tobytes())
+                if findings:
+                    findings.keep(kept)
+        if findings:
+            self._finish(findings, reader, result)
+
+    def _finish(self, findings: Findings, reader: Reader, result: Result) -> None:
+        apart = self._job.channel == "each"
+        result["events"], result["scores"] = findings.finish(reader.listening, apart=apart)
+
+    def _row(self, found: Found, listening: Listening) -> dict[str, Any]:
+        recording = listening.recording
+        row: dict[str, Any] = file_row(found, recording, effort_s=listening.live.effort_s())
+        row["reason"] = NOTE_SEPARATOR.join(filter(None, [row["reason"], *listening.live.notes()]))
+        if self._embedder:
+            # Another head may listen to another band, so this is the row before any band is judged.
+            plain = {name: row[name] for name in ("status", "effort_s", "reason")}
+            row |= {"heard": [Heard.of(listening), plain], "layout": self._embedder.layout}
+        return judged_for(max(self._bands, key=lambda band: band.high_hz), row) | {
+            "fingerprint": fingerprint(found.path),
+            "dead_s": (listening.live.all_dead().ravel() / recording.sample_rate).tolist(),
+        }
+
+
+def judged_for(band: FrontEnd, row: dict[str, Any]) -> dict[str, Any]:
+    """A row of the files table, which is no effort if the recording cannot hold this band."""
+    if band.fits(row["sample_rate"]):
+        return row
+    note = (
+        f"{TOO_NARROW}: it holds sound up to {row['sample_rate'] / 2:g} Hz and the model listens "
+        f"up to {band.high_hz:g} Hz, so it is not effort"
+    )
+    reason = NOTE_SEPARATOR.join(filter(None, [row["reason"], note]))
+    return row | {"status": "partial", "effort_s": 0.0, "reason": reason}

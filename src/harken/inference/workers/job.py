@@ -1,0 +1,47 @@
+"""What goes to a worker, and what comes back."""
+
+from dataclasses import dataclass, field
+from typing import Any, NotRequired, TypedDict
+
+from harken.audio.files import file_row
+from harken.audio.find import Found
+from harken.inference.channels import BLOCK_FRAMES, Channel
+
+TOO_NARROW = "bandwidth too narrow for the model"
+
+
+@dataclass(frozen=True)
+class Job:
+    """What is the same for every file. Without a `floor`, only each file's own scores are wanted."""
+
+    model: str
+    channel: Channel = "best"
+    floor: float | None = None
+    block_frames: int = BLOCK_FRAMES
+    batch: int | None = None
+    screen: str = ""
+    """A quicker model, which chooses the windows that `model` scores."""
+    spool: str = ""
+    """A folder in which to leave each file's embeddings. Without a `floor`, it is not scored."""
+    device: str = "cpu"
+    url: str = field(default="", repr=False)
+    """Where the files are, if they must be fetched. It may hold secrets."""
+    survey: str = ""
+    """A folder in which to keep a journal of each long recording."""
+    save_every_s: float = 0.0
+
+
+class Result(TypedDict):
+    """A file's row of the files table, its score for each class, and its other rows."""
+
+    file: dict[str, Any]
+    highest: list[float]
+    events: list[tuple[Any, ...]]
+    scores: list[tuple[Any, ...]]
+    ran_on: NotRequired[str]
+    """The device that ran the network."""
+
+
+def unread(found: Found, error: str = "") -> Result:
+    """The result for a file that was skipped, or that failed."""
+    return Result(file=file_row(found, None, error=error), highest=[], events=[], scores=[])

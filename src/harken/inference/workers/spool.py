@@ -1,0 +1,98 @@
+"""Hand embeddings from a worker to the process that stores them, by way of a file, in bounded memory."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harken.features.band import Floats, Spread
+from harken.inference.channels import Listening
+from harken.inference.codes import Layout, encode
+from harken.inference.engine import Engine, Scored
+from harken.inference.workers.journal import digest
+from harken.model.model import Model
+from harken.model.network import Network
+
+RowType = np.dtype[np.void]
+
+PLACE = [("channel", "<i8"), ("start_s", "<f8"), ("end_s", "<f8")]
+
+
+def exact_row(width: int) -> RowType:
+    return np.dtype([*PLACE, ("embedding", "<f4", (width,))])
+
+
+def coded_row(layout: Layout) -> RowType:
+    return np.dtype([*PLACE, ("frame", "<i8"), *layout.fields()])
+
+
+def spool_path(folder: str, name: str) -> Path:
+    return Path(folder, digest(name))
+
+
+def unspool(folder: str, name: str, row: RowType, most: int) -> Iterator[NDArray[np.void]]:
+    """A recording's rows, at `most` so many at a time. Its file is then deleted."""
+    with (path := spool_path(folder, name)).open("rb") as file:
+        while len(rows := np.fromfile(file, row, most)):
+            yield rows
+    path.unlink()
+
+
+class _Remembering(Network):
+    """Keeps the features of the last windows that it ran on, so that scoring them gives both."""
+
+    windows_run: Floats | None = None
+
+    def run(self, names: Sequence[str], windows: Floats, spread: Spread = map) -> list[Floats]:
+        if windows is not self.windows_run:
+            wanted = list(dict.fromkeys([*names, "features"]))
+            self._last = dict(zip(wanted, super().run(wanted, windows, spread), strict=True))
+            self.windows_run = windows
+        return [self._last[name] for name in names]
+
+
+class Embedder:
+    """Makes a row for each window of each channel, unless it is digital silence.
+
+    With `coded`, rows hold all the features in a byte each. Otherwise they hold the exact embedding.
+    """
+
+    def __init__(self, model: Model, *, coded: bool, engine: Engine | None = None) -> None:
+        self.network, self._engine = _Remembering(model), engine
+        self.layout, self._coded = Layout.of(self.network), coded
+        self._row = coded_row(self.layout) if coded else exact_row(sum(self.layout.embedding))
+        if engine:
+            engine.network = self.network
+
+    def rows(
+        self, starts: NDArray[np.int64], windows: Floats, listening: Listening, spread: Spread
+    ) -> tuple[NDArray[np.void], Scored | None]:
+        """The rows of [channel, window, frame, band], and their scores if there is an engine."""
+        network = self.network
+        scored = Scored(starts, *self._engine.score_windows(windows, spread)) if self._engine else None
+        channel, window = np.nonzero(network.live(windows))
+        if not len(window):
+            return np.zeros(0, self._row), scored
+        heard = network.windows_run if self._engine else None
+        features = network.features(windows[channel, window] if heard is None else heard, spread)
+        rows = self._rows(features, starts[window], channel, listening)
+        return rows[np.argsort(window, kind="stable")], scored
+
+    def _rows(
+        self, features: Floats, starts: NDArray[np.int64], channel: NDArray[np.intp], listening: Listening
+    ) -> NDArray[np.void]:
+        geometry, rate = self.network.geometry, listening.recording.sample_rate
+        edges = geometry.front_end.positions(starts[:, None] + [0, geometry.window_frames], rate)
+        rows, width = np.zeros(len(starts), self._row), sum(self.layout.embedding)
+        rows["channel"] = np.array(listening.numbers)[channel]
+        rows["start_s"], rows["end_s"] = np.minimum(edges, listening.live.frames).T / rate
+        values: NDArray[Any] = features
+        if self._coded:
+            rows["frame"] = starts
+            values, rows["scales"] = encode(features, self.layout.blocks)
+            if self.layout.others:
+                rows["others"] = values[:, width:]
+        rows["embedding"] = values[:, :width]
+        return rows

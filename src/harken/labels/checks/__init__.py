@@ -1,1 +1,0 @@
-"""The checks of the audit. Each takes the labels joined with the facts of their audio."""

@@ -1,0 +1,111 @@
+"""Tell an annotation file's format from what it holds, and read it."""
+
+from pathlib import Path
+from types import ModuleType
+from typing import NamedTuple
+
+import pandas as pd
+
+from harken.labels.formats import (
+    arbimon,
+    audacity,
+    birdnet,
+    dcase,
+    kaleidoscope,
+    plain,
+    raven,
+    sonic_visualiser,
+    verdicts,
+    xeno_canto,
+)
+from harken.labels.schema import ABSENT, AUTOMATIC, PARTIAL, PRESENT, UNCERTAIN
+from harken.tables.read import column_name, fail, is_text, key, parse_table, read_table
+from harken.tables.text import NotATable, read_text
+
+_PRESENCE = ("present", "presence", "is present", "presence/absence", "occurrence status", "detected")
+_CHECKED = ("correct", "is correct", "valid", "true positive")
+_STATES = {
+    **dict.fromkeys(["1", "yes", "y", "true", "t", "tp", "p", PRESENT], PRESENT),
+    **dict.fromkeys(["0", "no", "n", "false", "f", "fp", "a", ABSENT, "notpresent"], ABSENT),
+    **dict.fromkeys(["", "na", "u", "maybe", "unknown", "unsure", UNCERTAIN], UNCERTAIN),
+}
+
+
+def with_presence(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that were read from `table`, in the states that such a column gives them."""
+    name = column_name(table, *_PRESENCE, *_CHECKED)
+    if name not in rows.columns or column_name(table, "state") or (rows[name] == "").all():
+        return rows
+    words = rows[name]
+    said = words.map({word: _STATES.get(key(word.removesuffix(".0"))) for word in words.unique()})
+    fail(
+        table,
+        said.isna() | words.str.match(r"-\d"),
+        words,
+        "is not yes or no. Correct it, or rename the column.",
+    )
+    claimed = (rows["state"] == PRESENT) & (rows["label"] != "")
+    stated = rows.assign(state=rows["state"].mask(claimed, said))
+    if key(name) in map(key, _CHECKED):  # Detections were checked, and the rest was not searched.
+        stated["coverage"] = rows["coverage"].replace(AUTOMATIC, PARTIAL) if "coverage" in rows else PARTIAL
+    note = f"Column {name!r} was taken to say whether each row's class is present. A blank is uncertain."
+    stated.attrs["notes"] = [*rows.attrs.get("notes", []), note]
+    return stated
+
+
+SUFFIXES = frozenset({".txt", ".csv", ".tsv", ".svl", ".xml", ".json"})
+PLAIN = "labels"
+
+# Annotation tools show a file as it is stored: without a triggered file's gaps, and slowed down if it is
+# time-expanded. Kaleidoscope alone undoes the expansion.
+AS_PLAYED = frozenset({"Raven", "Audacity", "Sonic Visualiser", "BirdNET", "Arbimon"})
+WITHOUT_GAPS = AS_PLAYED | {"Kaleidoscope"}
+
+_TABLES: dict[str, ModuleType] = {
+    "Kaleidoscope": kaleidoscope,
+    "Arbimon": arbimon,
+    "DCASE": dcase,
+    "Raven": raven,
+    "BirdNET": birdnet,
+    "Xeno-canto": xeno_canto,
+    "verdicts": verdicts,
+}
+_EXPECT = [name for module in (plain, *_TABLES.values()) for name in module.EXPECT]
+
+
+class Annotation(NamedTuple):
+    """The rows of one file. Their paths are as written, and blank where the file's own name must say."""
+
+    source: Path
+    format: str
+    rows: pd.DataFrame
+
+
+def read_annotation(path: Path, label_column: str | None, *, chanced_on: bool = False) -> Annotation:
+    """Read a file. One that was only `chanced_on` in a folder raises `NotATable` unless it holds labels."""
+    if not is_text(path):
+        table = read_table(path, expect=_EXPECT)
+    elif audacity.recognises(text := read_text(path)) or (path.suffix.lower() == ".txt" and not text.strip()):
+        return Annotation(path, "Audacity" if text.strip() else "empty", audacity.read(text, path))
+    elif sonic_visualiser.recognises(text):
+        return Annotation(path, "Sonic Visualiser", sonic_visualiser.read(text, path))
+    elif xeno_canto.recognises_page(text):
+        return Annotation(
+            path, "Xeno-canto", xeno_canto.read(xeno_canto.page_table(text, path), label_column)
+        )
+    else:
+        table = parse_table(text, path, expect=_EXPECT, least=2 if chanced_on and not label_column else 1)
+    return from_table(table, path, label_column, chanced_on=chanced_on)
+
+
+def from_table(
+    table: pd.DataFrame, source: Path, label_column: str | None, *, chanced_on: bool = False
+) -> Annotation:
+    """Read a table in whichever format its columns show."""
+    if not all(column_name(table, name) for name in ("path", "label", "state")):
+        for name, module in _TABLES.items():
+            if module.recognises(table):
+                return Annotation(source, name, with_presence(module.read(table, label_column), table))
+    if chanced_on and not (plain.recognises(table) or (label_column and column_name(table, label_column))):
+        raise NotATable(f"{source} holds no labels.")
+    return Annotation(source, PLAIN, with_presence(plain.read(table, label_column), table))

@@ -1,0 +1,247 @@
+"""Convert BirdNET 2.4 from TensorFlow Lite to ONNX.
+
+Its front end keeps only the real part of each transform, so taper, transform and mel bands are one
+linear map, and become one convolution.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from math import ceil
+from typing import Any
+
+import numpy as np
+import tflite
+from numpy.typing import NDArray
+from onnx import TensorProto
+
+from harken.features.waveform import Waveform
+from harken.model.head import Head
+from harken.model.manifest import Class, Encoding, Geometry, Manifest
+from harken.model.model import Model
+from harken.model.pretrained.graph import Graph
+
+_OPTIONS = {
+    "ADD": tflite.AddOptions,
+    "AVERAGE_POOL_2D": tflite.Pool2DOptions,
+    "CONV_2D": tflite.Conv2DOptions,
+    "DEPTHWISE_CONV_2D": tflite.DepthwiseConv2DOptions,
+    "FULLY_CONNECTED": tflite.FullyConnectedOptions,
+    "MAX_POOL_2D": tflite.Pool2DOptions,
+    "MUL": tflite.MulOptions,
+}
+_TYPES = {tflite.TensorType.FLOAT32: "<f4", tflite.TensorType.INT32: "<i4"}
+
+
+@dataclass(frozen=True)
+class Operator:
+    """An input is a constant, or the number of an earlier `output`."""
+
+    kind: str
+    inputs: list[Any]
+    output: int
+    options: Any
+
+    @property
+    def rectified(self) -> bool:
+        """Whether a ReLU follows."""
+        activation = self.options.FusedActivationFunction() if self.options else 0
+        if activation > tflite.ActivationFunctionType.RELU:
+            raise ValueError("it uses another activation function")
+        return bool(activation)
+
+
+def read_operators(content: bytes) -> list[Operator]:
+    """The main graph, in order."""
+    if not tflite.Model.ModelBufferHasIdentifier(content, 0):
+        raise ValueError("it is not a TensorFlow Lite file")
+    model = tflite.Model.GetRootAs(content)
+    graph = model.Subgraphs(0)
+
+    def source(number: int) -> int | NDArray[Any]:
+        if (
+            number < 0
+            or not (buffer := model.Buffers((tensor := graph.Tensors(number)).Buffer())).DataLength()
+        ):
+            return number
+        if tensor.Type() not in _TYPES:
+            raise ValueError("its weights are not 32-bit floats")
+        shape = tensor.ShapeAsNumpy() if tensor.ShapeLength() else ()
+        return np.asarray(buffer.DataAsNumpy().view(_TYPES[tensor.Type()]).reshape(shape))
+
+    operators = []
+    for operator in map(graph.Operators, range(graph.OperatorsLength())):
+        kind = tflite.opcode2name(model.OperatorCodes(operator.OpcodeIndex()).BuiltinCode())
+        if options := _OPTIONS.get(kind, lambda: None)():
+            options.Init(operator.BuiltinOptions().Bytes, operator.BuiltinOptions().Pos)
+        inputs = [source(number) for number in operator.InputsAsNumpy().tolist()]
+        operators.append(Operator(kind, inputs, operator.Outputs(0), options))
+    return operators
+
+
+CARD = {
+    "licence": "CC BY-NC-SA 4.0, as BirdNET 2.4: for non-commercial use only, and shared alike",
+    "citation": "Kahl, Wood, Eibl and Klinck (2021). BirdNET: A deep learning solution for avian diversity "
+    "monitoring. Ecological Informatics 61, 101236.",
+}
+
+_RATE, _SAMPLES, _FRAMES = 48_000, 144_000, 150
+_HOPS = {2048: 278, 1024: 280}  # By frame length
+_TOP_HZ = 15_000
+_NEEDED_HZ = 8_000  # Most birds sing below this, and common recorders run at 16 to 24 kHz.
+_DETAIL = 0.5
+_ROUNDING = 3e-7  # A weaker shape is only the rounding of the published weights.
+_VECTOR = 8  # Convolutions are quickest on a multiple of this many channels.
+_SAME = 0
+_RESHAPING = {"SHAPE", "STRIDED_SLICE", "PACK"}
+
+
+def convert_birdnet(content: bytes, labels: Sequence[str] | None) -> Model:
+    """Without `labels` it is only an encoder. Raises ValueError for any other network."""
+    operators = read_operators(content)
+    *body, mean, dense = operators
+    first = next(place for place, operator in enumerate(body) if operator.kind == "CONV_2D") - 2
+    if (mean.kind, dense.kind) != ("MEAN", "FULLY_CONNECTED") or dense.rectified:
+        raise ValueError("it does not end in a mean and one dense layer")
+    graph = Graph()
+    last, details = _body(graph, body[first:], _spectrograms(graph, body[:first]))
+    pooled = [graph("GlobalAveragePool", last), *(graph("GlobalMaxPool", name) for name in details)]
+    features = graph("Concat", *(graph("Flatten", name) for name in pooled), axis=1)
+    weights, bias = dense.inputs[1:]
+    if labels is not None and len(labels) != len(weights):
+        raise ValueError(f"it has {len(weights):,} classes, but the labels file has {len(labels):,}")
+    manifest = Manifest(
+        geometry=Geometry(
+            front_end=Waveform(0, _NEEDED_HZ, _RATE, _SAMPLES // _FRAMES),
+            window_frames=_FRAMES,
+            step_frames=_FRAMES,
+        ),
+        classes=[Class(name=name) for name in labels or []],
+        encoding=Encoding(
+            blocks=[weights.shape[1], *details.values()],
+            emphasis=[1, *[_DETAIL] * len(details)],
+            top_hz=_TOP_HZ,
+            head="plain" if labels else None,
+            origin=sha256(content).hexdigest(),
+        ),
+        scores_silence=True,
+        card=CARD,
+    )
+    network = graph.finish([_FRAMES, _SAMPLES // _FRAMES], {"features": features})
+    return Model(manifest, network, head=Head(weights, bias) if labels else None)
+
+
+def _spectrograms(graph: Graph, operators: Sequence[Operator]) -> str:
+    """[window, 2, band, frame]"""
+    kinds = [operator.kind for operator in operators]
+    tapers = [operators[place - 2].inputs[1] for place, kind in enumerate(kinds) if kind == "RFFT2D"]
+    mels, powers, divisors = (
+        [operator.inputs[1] for operator in operators if operator.kind == kind]
+        for kind in ("FULLY_CONNECTED", "POW", "FLOOR_DIV")
+    )
+    if [np.size(taper) for taper in tapers] != list(_HOPS) or not set(_HOPS.values()) <= set(
+        map(int, divisors)
+    ):
+        raise ValueError("its front end is not that of BirdNET 2.4")
+    samples = graph("Reshape", "frames", [-1, 1, 1, _SAMPLES])
+    lowest = graph("ReduceMin", samples, [3])
+    span = graph("Add", graph("Sub", graph("ReduceMax", samples, [3]), lowest), 1e-6)
+    # Each window is scaled to the range -1 to 1, which moves silence off zero. What is left of that offset
+    # is rounding, which the root below makes large, so it takes the same steps here as in the original.
+    offset = graph("Mul", graph("Sub", graph("Div", graph("Neg", lowest), span), 0.5), 2.0)
+    scaled = graph("Mul", samples, graph("Div", 2.0, span))
+    spectrograms = []
+    for taper, mel, power in zip(tapers, mels, powers, strict=True):
+        size = len(taper)
+        waves = mel[::-1] @ np.cos(2 * np.pi * np.outer(np.arange(mel.shape[1]), np.arange(size)) / size)
+        bands = _filtered(graph, scaled, waves * taper, _HOPS[size])
+        rounded = graph("Cast", graph("Mul", offset, taper), to=TensorProto.DOUBLE)
+        exact = graph(
+            "Mul", graph("Cast", offset, to=TensorProto.DOUBLE), graph.constant(taper.astype(float))
+        )
+        rounding = graph("Cast", graph("Sub", rounded, exact), to=TensorProto.FLOAT)
+        steady = graph("Add", graph("Mul", offset, waves @ taper), graph("MatMul", rounding, waves.T))
+        bands = graph("Add", bands, graph("Reshape", steady, [-1, len(mel), 1, 1]))
+        bands = graph("Transpose", bands, perm=[0, 2, 1, 3])
+        spectrograms.append(graph("Exp", graph("Mul", graph("Log", graph("Abs", bands)), 2 * float(power))))
+    return graph("Concat", *spectrograms, axis=1)
+
+
+def _filtered(graph: Graph, samples: str, kernels: NDArray[np.float64], hop: int) -> str:
+    """Apply [band, sample] kernels every `hop` samples, in two steps if that takes fewer products.
+
+    Cut into pieces of one hop, kernels that hear only low sounds are all made of a few shapes. Each hop
+    of audio is matched with those once, and the kernels combine the matches.
+    """
+    bands, size = kernels.shape
+    pieces = np.pad(kernels, ((0, 0), (0, -size % hop))).reshape(bands, -1, hop)
+    alike = pieces / np.linalg.norm(kernels, axis=1)[:, None, None]
+    _, strengths, shapes = np.linalg.svd(alike.reshape(-1, hop), full_matrices=False)
+    shapes = shapes[: _VECTOR * ceil(np.sum(strengths > _ROUNDING) / _VECTOR)]
+    if len(shapes) * (hop + pieces[..., 0].size) > kernels.size:
+        return graph("Conv", samples, kernels[:, None, None], strides=[1, hop])
+    hops = (_SAMPLES - size) // hop + pieces.shape[1]
+    padded = graph("Pad", samples, [0] * 7 + [hops * hop - _SAMPLES])
+    matches = graph("MatMul", graph("Reshape", padded, [-1, 1, hops, hop]), shapes.T)
+    matches = graph("Transpose", matches, perm=[0, 3, 1, 2])
+    return graph("Conv", matches, (pieces @ shapes.T).transpose(0, 2, 1)[:, :, None])
+
+
+def _body(graph: Graph, operators: Sequence[Operator], spectrograms: str) -> tuple[str, dict[str, int]]:
+    """The last feature map, and the widths of the two from which it is last made smaller.
+
+    Those two hold detail that the embedding has dropped, and that helps with other sounds than birds.
+    """
+    names = {operators[0].inputs[0]: spectrograms}
+    padded: dict[int, list[int]] = {}
+    narrowed: dict[str, int] = {}
+    for operator in operators:
+        if operator.kind in _RESHAPING:
+            continue
+        source, *rest = operator.inputs
+        result = names[source]
+        if operator.kind == "PAD":
+            padded[operator.output] = rest[0][1:3].T.ravel().tolist()
+        elif operator.kind.endswith("CONV_2D"):
+            if source in padded:
+                narrowed[result] = len(rest[1])
+            result = _convolution(graph, operator, result, padded.get(source, [0] * 4))
+        elif operator.kind != "RESHAPE":
+            others = [value if isinstance(value, np.ndarray) else names[value] for value in rest]
+            result = _other(graph, operator, result, others)
+        names[operator.output] = graph("Relu", result) if operator.rectified else result
+    return names[operators[-1].output], dict(list(narrowed.items())[-2:])
+
+
+def _convolution(graph: Graph, operator: Operator, source: str, pads: list[int]) -> str:
+    weights: NDArray[np.float32] = operator.inputs[1]
+    options = operator.options
+    settings: dict[str, Any] = {"auto_pad": "SAME_UPPER"} if options.Padding() == _SAME else {"pads": pads}
+    if operator.kind == "DEPTHWISE_CONV_2D":
+        weights, settings["group"] = weights.swapaxes(0, 3), weights.shape[3]
+    strides = [options.StrideH(), options.StrideW()]
+    return graph(
+        "Conv", source, weights.transpose(0, 3, 1, 2), operator.inputs[2], strides=strides, **settings
+    )
+
+
+def _other(graph: Graph, operator: Operator, source: str, others: list[Any]) -> str:
+    options = operator.options
+    match operator.kind:
+        case "ADD" | "MUL":
+            other = others[0] if isinstance(others[0], str) else others[0].reshape(-1, 1, 1)
+            return graph(operator.kind.title(), source, other)
+        case "AVERAGE_POOL_2D" | "MAX_POOL_2D":
+            return graph(
+                "MaxPool" if operator.kind == "MAX_POOL_2D" else "AveragePool",
+                source,
+                kernel_shape=[options.FilterHeight(), options.FilterWidth()],
+                strides=[options.StrideH(), options.StrideW()],
+            )
+        case "CONCATENATION":
+            return graph("Concat", source, *others, axis=1)
+        case "LOGISTIC":
+            return graph("Sigmoid", source)
+        case "MEAN":
+            return graph("GlobalAveragePool", source)
+    raise ValueError(f"it uses the operator {operator.kind}")

@@ -1,0 +1,160 @@
+"""Make an encoder of any ONNX network that takes samples, from a short description of its input."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from harken.errors import UsageError, check_ranges
+from harken.features.waveform import Waveform
+from harken.model.manifest import Class, Encoding, Geometry, Manifest
+from harken.model.model import Model
+from harken.model.pretrained.graph import Graph, tensor
+
+PERCH_CARD = {
+    "licence": "Apache-2.0, as Perch 2.0",
+    "citation": "van Merriënboer and others (2025). Perch 2.0: The bittern lesson for bioacoustics.",
+}
+MAX_SAMPLES = 1 << 22
+
+_MOST_FRAMES = 160
+_OWN = "encoder/"
+
+
+@dataclass(frozen=True)
+class Description:
+    """`features` and `logits` name outputs. With a `peak`, each window is centred and scaled to it."""
+
+    sample_rate: int | None = None
+    window_s: float | None = None
+    features: str | None = None
+    logits: str | None = None
+    peak: float | None = None
+
+    def __post_init__(self) -> None:
+        check_ranges(
+            ("--sample-rate", self.sample_rate, 200, 768_000),
+            ("--window", self.window_s, 0.01, 600),
+            ("--peak", self.peak, 1e-6, 1e6),
+        )
+
+
+PERCH = Description(32_000, 5.0, "embedding", "label", 0.25)
+
+
+def convert_onnx(path: Path, described: Description, labels: Sequence[str] | None) -> Model:
+    """Perch 2.0 is known by its signature. Without `labels`, the network's own classifier is left out."""
+    network = onnx.load(path, "protobuf")
+    constants = {constant.name for constant in network.graph.initializer}
+    inputs = [value for value in network.graph.input if value.name not in constants]
+    if len(inputs) != 1:
+        raise ValueError(f"it has {len(inputs)} inputs, not one of samples")
+    source = inputs[0].name
+    dimensions = [dimension.dim_value for dimension in inputs[0].type.tensor_type.shape.dim]
+    outputs = [output.name for output in network.graph.output]
+    card = {}
+    if (source, dimensions[1:]) == ("inputs", [160_000]) and {"embedding", "spatial_embedding"} <= set(
+        outputs
+    ):
+        described, card = PERCH, PERCH_CARD
+    if described.sample_rate is None:
+        raise UsageError(f"{path} does not say what audio it takes. Give --sample-rate.")
+    samples = _samples(path, dimensions, described.sample_rate, described.window_s)
+    wanted = {"features": _output(path, outputs, described.features, "features")}
+    if labels:
+        wanted["logits"] = _output(path, outputs, described.logits, "logits")
+    shape = [*[-1, 1][: len(dimensions) - 1], samples]
+    found = _shapes(network, source, [abs(size) for size in shape], list(wanted.values()))
+    if labels and prod(found[1]) != len(labels):
+        raise ValueError(f"it has {prod(found[1]):,} classes, but the labels file has {len(labels):,}")
+
+    width, slots = found[0][-1], prod(found[0][:-1])
+    frames = next(count for count in range(_MOST_FRAMES, 0, -1) if not samples % count)
+    graph = Graph()
+    graph("Reshape", _scaled(graph, samples, described.peak), shape, out=_OWN + source)
+    before = len(graph.nodes)
+    graph(
+        "Reshape", _OWN + wanted["features"], [-1, slots, width] if slots > 1 else [-1, width], out="features"
+    )
+    if labels:
+        graph("Reshape", _OWN + wanted["logits"], [-1, len(labels)], out="logits")
+    top_hz = described.sample_rate / 2
+    manifest = Manifest(
+        geometry=Geometry(
+            front_end=Waveform(0, top_hz / 2, described.sample_rate, samples // frames),
+            window_frames=frames,
+            step_frames=frames,
+        ),
+        classes=[Class(name=name) for name in labels or []],
+        encoding=Encoding(
+            blocks=[width] * min(slots, 2), top_hz=top_hz, singly=len(dimensions) == 1 or dimensions[0] == 1
+        ),
+        card=card,
+    )
+    return Model(manifest, _joined(network, graph, before, [frames, samples // frames], list(wanted)))
+
+
+def _samples(path: Path, dimensions: list[int], sample_rate: int, window_s: float | None) -> int:
+    if not 1 <= len(dimensions) <= 3 or max(dimensions[:-1], default=0) > 1:
+        raise ValueError(f"its input has the shape {dimensions}, which is not a batch of samples")
+    samples = dimensions[-1] if window_s is None else round(window_s * sample_rate)
+    if not samples:
+        raise UsageError(f"{path} takes audio of any length. Give --window.")
+    if dimensions[-1] not in (0, samples):
+        raise UsageError(f"{path} takes {dimensions[-1]:,} samples, not {samples:,}. Check --window.")
+    if samples > MAX_SAMPLES:
+        raise UsageError(f"{path}: a window of {samples:,} samples is over the limit of {MAX_SAMPLES:,}.")
+    return samples
+
+
+def _output(path: Path, outputs: list[str], given: str | None, option: str) -> str:
+    """The output that was named, or the only one, or the only one with a usual name."""
+    usual = {"features": ("embed", "feature"), "logits": ("logit",)}[option]
+    fitting = [name for name in outputs if len(outputs) == 1 or name.lower().startswith(usual)]
+    if given in outputs or (given is None and len(fitting) == 1):
+        return given or fitting[0]
+    raise UsageError(f"{path} has the outputs {', '.join(outputs)}. Name one with --{option}.")
+
+
+def _shapes(network: onnx.ModelProto, source: str, shape: list[int], outputs: list[str]) -> list[list[int]]:
+    """The shapes of the outputs for one window, which files often leave unstated."""
+    noise = np.random.default_rng(0).uniform(-0.1, 0.1, shape).astype(np.float32)
+    session = onnxruntime.InferenceSession(network.SerializeToString(), providers=["CPUExecutionProvider"])
+    return [list(result.shape) for result in session.run(outputs, {source: noise})]
+
+
+def _scaled(graph: Graph, samples: int, peak: float | None) -> str:
+    """These operators mean the same in every version of ONNX."""
+    window = graph("Reshape", "frames", [-1, 1, samples])
+    if peak is None:
+        return window
+    centred = graph("Sub", window, graph("GlobalAveragePool", window))
+    highest = graph("Max", graph("GlobalMaxPool", graph("Abs", centred)), 1e-12)
+    return graph("Mul", centred, graph("Div", peak, highest))
+
+
+def _joined(
+    network: onnx.ModelProto, ours: Graph, before: int, frames: list[int], outputs: list[str]
+) -> bytes:
+    """The network between our first operators and our last, without whatever those do not need."""
+    theirs = onnx.compose.add_prefix(network, _OWN, inplace=True).graph
+    nodes = [*ours.nodes[:before], *theirs.node, *ours.nodes[before:]]
+    constants = [*ours.constants, *theirs.initializer]
+    # A branch or a loop may use any value without listing it as an input.
+    if not any(attribute.HasField("g") for node in nodes for attribute in node.attribute):
+        needed = set(outputs)
+        for node in reversed(nodes):
+            if needed.intersection(node.output):
+                needed.update(filter(None, node.input))
+        nodes = [node for node in nodes if needed.intersection(node.output)]
+        constants = [constant for constant in constants if constant.name in needed]
+    ends = [tensor(name, None) for name in outputs]
+    theirs.CopyFrom(
+        onnx.helper.make_graph(nodes, "encoder", [tensor("frames", ["window", *frames])], ends, constants)
+    )
+    network.ir_version = max(network.ir_version, 4)  # Before that, constants had to be inputs too.
+    return bytes(network.SerializeToString())

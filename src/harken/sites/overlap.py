@@ -1,0 +1,50 @@
+"""Time that one recorder holds in more than one file."""
+
+import numpy as np
+import pandas as pd
+
+from harken.sites.times import split_times
+
+_DATE_AND_TIME = r"(\d{4}[-_]?\d\d[-_]?[\d ]\d[T_$ -]?\d\d[-_:.]?\d\d[-_:.]?\d\d|\d{12})(\.\d+|_\d{3})?T?"
+_UNIX_SECONDS = r"[0-9A-F]{8}\.WAV$"
+_SUFFIX = r"\.[^./]*$"
+
+
+def overlaps(files: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """The seconds at the start of each file that earlier files of its recorder cover, and which are in doubt.
+
+    A recorder is a device at a site. Files that name no device are one recorder's only if their paths
+    differ in nothing but the time and the format. Files with one start and one name are copies. With
+    one start and other names they may be different pieces that kept the original's header: those are
+    in doubt, and do not cover each other.
+    """
+    wall, offset = split_times(files["start_time"])
+    counted = wall.notna() & files["status"].isin(["done", "partial"]) & (files["effort_s"] != 0)
+    rows = files.loc[counted, ["path", "site", "device", "duration_s"]]
+    paths = rows["path"].astype("string[pyarrow]")
+    series = paths[rows["device"] == ""].str.replace(
+        f"{_DATE_AND_TIME}|{_UNIX_SECONDS}|{_SUFFIX}", "", regex=True
+    )
+    keys = [rows["site"], rows["device"], offset[counted].isna(), series.reindex(rows.index, fill_value="")]
+    start_us = (wall - offset.fillna(pd.Timedelta(0)))[counted].astype("M8[us]").astype(np.int64)
+    spans = pd.DataFrame(
+        {
+            "recorder": rows.groupby(keys, sort=False).ngroup(),
+            "start_us": start_us,
+            "end_us": start_us + (rows["duration_s"] * 1e6).round().astype(np.int64),
+        }
+    ).sort_values("start_us", kind="stable")
+    reached_us = (
+        spans.groupby("recorder")["end_us"].cummax().groupby(spans["recorder"]).shift().fillna(-np.inf)
+    )
+
+    tied = spans[spans.duplicated(["recorder", "start_us"], keep=False)]
+    tied = tied.assign(stem=paths[tied.index].str.replace(f"^.*/|{_SUFFIX}", "", regex=True))
+    doubtful = tied.duplicated(["recorder", "start_us"]) & ~tied.duplicated(["recorder", "start_us", "stem"])
+    before_us = reached_us[tied.index].groupby([tied["recorder"], tied["start_us"]]).transform("first")
+    reached_us.update(before_us[doubtful])
+
+    covered_us = (reached_us.clip(upper=spans["end_us"]) - spans["start_us"]).clip(lower=0)
+    return (covered_us / 1e6).reindex(files.index, fill_value=0.0), doubtful.reindex(
+        files.index, fill_value=False
+    )

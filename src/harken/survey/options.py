@@ -1,0 +1,55 @@
+"""Options that `scan` and `export` share."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import product
+
+from harken.errors import HarkenError, UsageError
+from harken.evaluation.thresholds import Goal, caveat_lines, choose_thresholds
+from harken.model.model import Model
+from harken.progress import notice
+from harken.sites.rules import SiteRules
+from harken.survey.store import Survey
+
+Thresholds = float | Mapping[str, float] | None
+
+
+def chosen_thresholds(model: Model, threshold: Thresholds, goal: Goal) -> dict[str, float]:
+    """The thresholds that the user has asked to change, by class."""
+    if goal != Goal():
+        if threshold is not None:
+            raise UsageError("Give --threshold, or a goal such as --precision, but not both.")
+        if model.evidence is None or not goal.has_support(model.evidence):
+            raise HarkenError(f"{model.name} is unvalidated, so it cannot aim for that. Give --threshold.")
+        choices = choose_thresholds(model.evidence, goal)
+        notice(f"Thresholds aim for {goal.describe(model.evidence)}.")
+        if model.card.get("refitted"):
+            notice("This is approximate, because the model trained on after its scores were measured.")
+        for line in caveat_lines(model.classes, choices):
+            notice(line)
+        return {name: choice.threshold for name, choice in zip(model.classes, choices, strict=True)}
+    if threshold is None:
+        return {}
+    try:
+        given = threshold.items() if hasattr(threshold, "items") else product(model.classes, [threshold])
+        chosen = {name: float(value) for name, value in given}
+    except (TypeError, ValueError):
+        raise UsageError("threshold must be a number, or a dict from classes to numbers.") from None
+    known = set(model.classes)
+    if not known.issuperset(chosen):
+        from harken.labels.species import match_classes
+
+        spelt = match_classes(chosen, model.classes)
+        chosen = {spelt.get(name, name): value for name, value in chosen.items()}
+    for name, value in chosen.items():
+        if name not in known:
+            raise UsageError(f"{model.name} has no class {name!r}. It has: {', '.join(model.classes[:20])}.")
+        if not 0 <= value <= 1:
+            raise UsageError(f"--threshold cannot be {value:g}. Give a score from 0 to 1.")
+    return chosen
+
+
+def merged_rules(survey: Survey, given: SiteRules) -> SiteRules:
+    """The survey's sites and zones, with any that are newly given in their place."""
+    changes = {name: value for name, value in vars(given).items() if value}
+    return replace(SiteRules.from_json(survey.settings.rules), **changes)

@@ -1,0 +1,1 @@
+"""Make models from labels: heads, networks, recipes, and the choice among them."""

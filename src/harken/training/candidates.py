@@ -1,0 +1,175 @@
+"""The ways in which a model can be made from labels: a recipe, or a head on an encoder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import median
+
+from harken.errors import HarkenError, UsageError
+from harken.evaluation.thresholds import Goal
+from harken.labels.annotations import Take, unopposed
+from harken.labels.labelled import Labelled
+from harken.labels.unlabelled import Unlabelled
+from harken.model.model import Model
+from harken.model.pretrained.adapt import Calls, adapted, as_published
+from harken.model.pretrained.registry import with_own_classes
+from harken.progress import notice
+from harken.training.heads.own_classes import hears_calls
+from harken.training.heads.train import head_time_s, train_head
+from harken.training.recipes.geometry import choose_geometry, rounded_geometry
+from harken.training.recipes.schema import Recipe
+from harken.wording import some
+
+MAX_CLASSES = 1000
+
+_MOST_IN_REACH = 4  # A shift
+_TOO_LONG = 4  # Times the window that suits the calls
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is the same for every candidate. Encoders take only the band and window of the `recipe`."""
+
+    data: Labelled
+    takes: Sequence[Take]
+    classes: Sequence[str]
+    recipe: Recipe
+    goal: Goal
+    seed: int
+    checkpoint: Path
+    shift: float | None = None
+    unlabelled: Unlabelled | None = None
+    whole: "Task | None" = None
+    """The task of which this is a fold."""
+
+    def only(self, takes: Sequence[Take], checkpoint: Path) -> "Task":
+        """The same task on some of the takes, heard in the same band."""
+        paths = list(dict.fromkeys(take.path for take in takes))
+        labels = self.data.labels[self.data.labels["path"].isin(paths)].reset_index(drop=True)
+        data = replace(self.data, labels=labels, facts=self.data.facts.loc[paths])
+        return replace(self, data=data, takes=takes, checkpoint=checkpoint, whole=self.whole or self)
+
+    def adapt(self, encoder: Model) -> Model:
+        """The encoder, set to hear this task's calls. It stays as published if its own classes may help."""
+        if self.whole:
+            return self.whole.adapt(encoder)
+        settings, encoder = self.recipe.front_end, with_own_classes(encoder)
+        asked = settings.sample_rate, settings.high_hz, settings.window_s, encoder.card.get("keep_windows")
+        published = None if any(asked) or self.shift not in (None, 1) else as_published(encoder, self._calls)
+        moved = adapted(encoder, self._calls, shift=self.shift, window_s=settings.window_s)
+        if published is None:
+            return moved
+        if (shift := moved.card["shift"]) == 1:
+            return published
+        # In far deeper sound than it was made for, a classifier answers to the recorder.
+        given = published, self.takes, self.classes, self.data.facts
+        return published if hears_calls(*given, unnamed=shift <= _MOST_IN_REACH) else moved
+
+    def time_needed_s(self, encoder: Model) -> float:
+        """About how long a head on this encoder will take."""
+        given = self.data, self.takes, self.classes, self.adapt(encoder)
+        return head_time_s(*given, unlabelled=self.unlabelled is not None)
+
+    def train(self, encoder: Model | None) -> Model:
+        """Fit a head on an encoder, or without one follow the recipe."""
+        given = self.data, self.takes, self.classes
+        if encoder is None:
+            from harken.training.networks.train import train_network
+
+            return train_network(
+                *given,
+                self.recipe,
+                self.goal,
+                seed=self.seed,
+                checkpoint=self.checkpoint,
+                unlabelled=self.unlabelled,
+            )
+        encoder = self.adapt(encoder)
+        if (shift := encoder.card["shift"]) != 1:
+            notice(
+                f"{encoder.name} hears the audio {shift:g} times as fast, to bring the calls into its band."
+            )
+        window_s, suited_s = encoder.manifest.geometry.window_s, self._calls.geometry.window_s
+        if encoder.card.get("keep_windows") and self._calls.duration_s and window_s > _TOO_LONG * suited_s:
+            notice(
+                f"Warning: {encoder.name} has windows of {window_s:.3g} s, in which such short calls are "
+                f"easily lost. Scan into a new survey with --embeddings --window {suited_s:.2g}."
+            )
+        top_hz = encoder.manifest.geometry.call_band()[1]
+        if not self.whole and self._calls.geometry.front_end.high_hz > 1.1 * top_hz:
+            notice(f"{encoder.name} hears up to {top_hz:g} Hz. For higher calls, give --shift {shift / 2:g}.")
+        model = train_head(
+            *given, encoder, self.goal, self.unlabelled, seed=self.seed, scratch=self.checkpoint.parent
+        )
+        if seen := encoder.network_trained_on(self.data.facts["digest"]):
+            caveat = f"Its encoder trained on {seen:,} of the same recordings, so its scores are too high."
+            return model.changed(
+                card=model.card | {"caveats": [*model.card["caveats"], caveat], "leaked": seen}
+            )
+        return model
+
+    @cached_property
+    def _calls(self) -> Calls:
+        labels, facts = self.data.labels, self.data.facts
+        suited = choose_geometry(self.recipe.front_end, self.takes, len(self.classes), labels, facts)
+        rate = int(facts["sample_rate"].quantile(0.5, "higher"))
+        calls = (call for take in self.takes for call in take.calls())
+        if durations := [call.end_s - call.start_s for call in calls if call.timed]:
+            suited = rounded_geometry(self.recipe.front_end, suited, rate)
+        boxes = labels[labels["label"].isin(self.classes)].groupby("label")[["low_hz", "high_hz"]].median()
+        floors = boxes["low_hz"].dropna()
+        # A box that reaches down to nothing says little of the pitch.
+        pitches = (boxes["low_hz"].clip(boxes["high_hz"] / 16) * boxes["high_hz"]) ** 0.5
+        return Calls(
+            suited,
+            floor_hz=max(floors, default=0.0),
+            pitch_hz=max(pitches) if pitches.notna().all() else 0.0,
+            sample_rate=rate,
+            duration_s=median(durations) if durations else 0.0,
+        )
+
+
+def checkpoint_of(target: Path) -> Path:
+    return target.with_name(target.name + ".checkpoint")
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise UsageError(f"--seed cannot be {seed}. Give a whole number from 0 to {2**32 - 1}.")
+
+
+def can_train_networks() -> bool:
+    return find_spec("torch") is not None
+
+
+def require_training() -> None:
+    """Say how to install what training a network needs, before any long work."""
+    if not can_train_networks():
+        raise HarkenError('Training a network needs torch. In Harken\'s folder, run: pip install ".[train]"')
+
+
+def check_learnable(data: Labelled, names: list[str], takes: list[Take], *, unlabelled: bool = False) -> None:
+    """With `unlabelled` audio, the labels need no background of their own."""
+    if not names:
+        raise HarkenError(f"{data.name} marks no call as present. Label some calls, or check --label-column.")
+    if len(names) > MAX_CLASSES:
+        raise HarkenError(
+            f"{data.name} has {len(names):,} classes, and the limit is {MAX_CLASSES:,}. Check --label-column."
+        )
+    if "path" in names:
+        raise HarkenError(f"{data.name} has a class named path, as a column of the results is. Rename it.")
+    if unlabelled:
+        return
+    if len(names) == 1 and not any(take.has_background(0) for take in takes):
+        raise HarkenError(
+            f"{data.name} has one class ({names[0]}) and no background to tell it from. "
+            "Give the survey's audio as --unlabelled, or add recordings without it: rows with an empty "
+            "label, or a folder named background."
+        )
+    if lacking := unopposed(takes, names):
+        raise HarkenError(
+            f"{data.name} has no audio that is known to lack {some(lacking)}. "
+            "Add background recordings, or recordings that were searched in full."
+        )

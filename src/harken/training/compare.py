@@ -1,0 +1,205 @@
+"""Compare a survey's model with the one that its verdicts trained, on sounds that neither learnt from."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harken.errors import HarkenError
+from harken.evaluation.dataset import hear
+from harken.evaluation.metrics.ranking import auc_and_ap
+from harken.evaluation.metrics.trials import NO, YES, typical_clip_s
+from harken.labels.annotations import make_takes
+from harken.labels.labelled import Labelled
+from harken.labels.schema import classes
+from harken.labels.species import match_classes
+from harken.labels.splits import Folds, clusters, cross_folds
+from harken.model.logits import probability
+from harken.model.model import Model
+from harken.progress import notice
+from harken.training.candidates import Task
+from harken.training.cross_validate import assess_takes, train_fold
+
+FOLDS = 3
+"""Each costs about as much as training the new head again."""
+PART_S = 600
+"""Where too few recordings were reviewed to make folds, parts of this length stand in for them."""
+
+_MEASURES = ("examples", "roc_auc", "average_precision", "recall", "precision")
+
+Measures = dict[str, dict[str, float | None]]
+"""Each of `_MEASURES` for each class."""
+
+
+def compare_on_labels(old: Model, new: Model, data: Labelled) -> dict[str, Any]:
+    """The measures `before` and `after`, of each labelled class that a model knows."""
+
+    def measures(model: Model, age: str) -> Measures:
+        model, labels, spelt = _in_own_words(model, data.labels, classes(data.labels))
+        if not spelt:
+            return {}
+        assessment = hear(model, replace(data, labels=labels), f"Scoring the {age} model").assessment
+        rows = assessment.by_class(model.classes, list(model.thresholds.values()))
+        return {
+            name: {key: rows[model.classes.index(own)][key] for key in _MEASURES}
+            for name, own in spelt.items()
+        }
+
+    return {"before": measures(old, "old"), "after": measures(new, "new")}
+
+
+def compare_on_verdicts(
+    old: Model, new: Model, task: Task, encoder: Model | None, verdicts: pd.DataFrame
+) -> dict[str, Any]:
+    """The measures `before` and `after` on the same verdicts, how many were `compared`, and how.
+
+    `verdicts` are those of `Clips`, with `seen` true for any that the old model or the encoder trained on.
+    Those are not scored. A head is trained again for each fold. A network would take too long, so the
+    scores of its own validation are used.
+    """
+    fresh = verdicts[~verdicts["seen"] & verdicts["label"].isin(task.classes)]
+    if encoder is None:
+        after, about = _validated(new, task, fresh), {"kept_whole": new.card.get("kept_whole", "")}
+    else:
+        paths = pd.Index([take.path for take in task.takes])
+        after, about = _cross_validated(task, encoder, fresh, paths.isin(verdicts["path"][verdicts["seen"]]))
+    before = _scored(old, task, after)
+    return about | {
+        "compared": after["id"].nunique(),
+        "before": _measures(before),
+        "after": _measures(after),
+    }
+
+
+def _validated(network: Model, task: Task, verdicts: pd.DataFrame) -> pd.DataFrame:
+    """The verdicts that a network held out, with the scores that it gave before any training on them."""
+    if (evidence := network.evidence) is None:
+        return _unscored(verdicts)
+    paths = np.array([take.path for take in task.takes])[evidence.take]
+    return _best_in_clip(verdicts.assign(fold=0), network, paths, evidence.scores, evidence.truth)
+
+
+def _cross_validated(
+    task: Task, encoder: Model, verdicts: pd.DataFrame, seen: NDArray[np.bool_]
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The verdicts with the scores of heads that trained on none of their fold.
+
+    The takes that the old model has `seen` are in every fold's training, so it has no unfair start.
+    """
+    if verdicts.empty:
+        return _unscored(verdicts), {}
+    folds, paths = _folds(task, verdicts, seen), pd.Index([take.path for take in task.takes])
+    parts = []
+    for number in range(len(folds.names)):
+        held_out = folds.fold == number
+        others = (take for take, held in zip(task.takes, held_out, strict=True) if not held)
+        taught = {task.classes[call.label] for take in others for call in take.calls()}
+        own = verdicts[verdicts["path"].isin(paths[held_out]) & verdicts["label"].isin(taught)]
+        if own.empty:
+            continue
+        notice(f"Comparing with the old model: fold {number + 1} of {len(folds.names)}.")
+        try:
+            parts.append(
+                _scored(train_fold(task, encoder, held_out, "review"), task, own.assign(fold=number))
+            )
+        except HarkenError as error:  # What is left may be too little to train on.
+            notice(f"Warning: left this fold out of the comparison. {error}")
+    scored = pd.concat(parts) if parts else _unscored(verdicts)
+    return scored, {"folds": len(folds.names), "kept_whole": folds.kept_whole}
+
+
+def _folds(task: Task, verdicts: pd.DataFrame, seen: NDArray[np.bool_]) -> Folds:
+    """Share out the verdicts' recordings. Takes that are always trained on are in fold -1."""
+    labels, kept_whole = task.data.labels.drop(columns="site", errors="ignore"), "recordings"
+    asked = pd.Index([take.path for take in task.takes]).isin(verdicts["path"])
+    if verdicts["recording"].nunique() < FOLDS and (verdicts["start_s"] >= PART_S).any():
+        first = verdicts.drop_duplicates("path").set_index("path")
+        parts = first["recording"] + " " + (first["start_s"] // PART_S).astype(str)
+        labels = labels.assign(group=labels["path"].map(parts).fillna(labels["group"]))
+        kept_whole = f"{PART_S // 60}-minute parts of recordings"
+    dealt = cross_folds(
+        [take for take, own in zip(task.takes, asked, strict=True) if own],
+        replace(task.data, labels=labels),
+        classes=len(task.classes),
+        rng=np.random.default_rng(task.seed),
+        count=FOLDS,
+        by_column=False,
+    )
+    cluster = clusters(task.takes, labels, task.data.facts)
+    fold_of_cluster = np.full(cluster.max() + 1, -1)
+    fold_of_cluster[cluster[asked]] = dealt.fold
+    return Folds(np.where(seen, -1, fold_of_cluster[cluster]), dealt.names, kept_whole)
+
+
+def _scored(model: Model, task: Task, verdicts: pd.DataFrame) -> pd.DataFrame:
+    """The verdicts on classes that a model knows, with its scores."""
+    labels = task.data.labels[task.data.labels["path"].isin(verdicts["path"])]
+    model, labels, spelt = _in_own_words(model, labels, sorted(set(verdicts["label"])))
+    if not spelt:
+        return _unscored(verdicts)
+    takes, clip_s = make_takes(labels, model.classes), typical_clip_s(task.takes, task.data.facts)
+    trials = assess_takes(model, takes, np.ones(len(takes), bool), clip_s).examples
+    paths = np.array([take.path for take in takes])[trials.take]
+    return _best_in_clip(verdicts, model, paths, probability(trials.logits), trials.truth)
+
+
+def _in_own_words(
+    model: Model, labels: pd.DataFrame, names: list[str]
+) -> tuple[Model, pd.DataFrame, dict[str, str]]:
+    """The model with only the classes named, the labels in its spelling, and its spelling of each name."""
+    spelt = match_classes(names, model.classes)
+    return (
+        model.narrowed(sorted(set(spelt.values()))),
+        labels.assign(label=labels["label"].replace(spelt)),
+        spelt,
+    )
+
+
+def _best_in_clip(
+    verdicts: pd.DataFrame,
+    model: Model,
+    paths: NDArray[np.str_],
+    scores: NDArray[np.float64],
+    truth: NDArray[np.int8],
+) -> pd.DataFrame:
+    """Add each verdict's best `score` among the trials of its clip, and whether the model `found` it."""
+    spelt = match_classes(set(verdicts["label"]), model.classes)
+    trials = pd.Series(paths).groupby(paths).indices
+    verdicts = verdicts[verdicts["label"].isin(spelt) & verdicts["path"].isin(trials)]
+
+    def best() -> Iterator[float]:
+        for path, name, confirmed in verdicts[["path", "label", "confirmed"]].itertuples(index=False):
+            cells = trials[path], model.classes.index(spelt[name])
+            yield max(scores[cells][truth[cells] == (YES if confirmed else NO)], default=np.nan)
+
+    verdicts = verdicts.assign(score=np.fromiter(best(), float)).dropna(subset="score")
+    thresholds = [model.thresholds[spelt[name]] for name in verdicts["label"]]
+    return verdicts.assign(found=verdicts["score"] >= thresholds)
+
+
+def _unscored(verdicts: pd.DataFrame) -> pd.DataFrame:
+    return verdicts[:0].assign(fold=0, score=0.0, found=False)
+
+
+def _measures(verdicts: pd.DataFrame) -> Measures:
+    """Ranking is measured within each fold and averaged, since the scores of two heads have no one scale."""
+    measures = {}
+    for name, own in verdicts.groupby("label"):
+        calls, found = own["confirmed"], own["found"]
+        folds = [fold for _, fold in own.groupby("fold") if fold["confirmed"].nunique() == 2]
+        ranked = [
+            auc_and_ap(fold["score"].to_numpy(), fold["confirmed"].to_numpy(bool), np.ones((1, len(fold))))
+            for fold in folds
+        ]
+        weights = [fold["confirmed"].sum() for fold in folds]
+        auc, ap = np.average(ranked, axis=0, weights=weights).ravel().tolist() if folds else (None, None)
+        recall = float(found[calls].mean()) if calls.any() else None
+        # Without a rejection, any model that finds something would have a precision of 1.
+        precision = float(calls[found].mean()) if found.any() and not calls.all() else None
+        measures[str(name)] = dict(
+            zip(_MEASURES, (int(calls.sum()), auc, ap, recall, precision), strict=True)
+        )
+    return measures

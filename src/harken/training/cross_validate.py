@@ -1,0 +1,76 @@
+"""Train once for each fold, and score each model on the fold that it did not see."""
+
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harken.cores import in_threads
+from harken.errors import HarkenError
+from harken.evaluation.assess import Assessment, score_take
+from harken.evaluation.metrics.summary import overall_scores
+from harken.evaluation.metrics.trials import ScoredTake, Trials, typical_clip_s
+from harken.inference.channels import channel_frames
+from harken.inference.engine import Engine
+from harken.labels.annotations import Take
+from harken.labels.splits import Folds, clusters, cross_folds, example_counts
+from harken.model.model import Model
+from harken.progress import notice
+from harken.training.candidates import Task
+
+
+def plan_folds(task: Task) -> Folds:
+    """The labels' own folds or five grouped ones, checked before any long work."""
+    folds = cross_folds(
+        task.takes, task.data, classes=len(task.classes), rng=np.random.default_rng(task.seed)
+    )
+    counts = example_counts(task.takes, len(task.classes))[:, :-1]
+    if not folds.kept_whole or not all(counts[folds.fold != n].any() for n in range(len(folds.names))):
+        raise HarkenError(
+            f"{task.data.name} has too few groups of examples to cross-validate. Add more, or leave out --cv."
+        )
+    return folds
+
+
+def train_fold(task: Task, encoder: Model | None, held_out: NDArray[np.bool_], name: str) -> Model:
+    """Train on the takes that are not `held_out`, with a validation of their own."""
+    checkpoint = task.checkpoint.with_name(f"{task.checkpoint.name}-{name}")
+    return task.only(list(compress(task.takes, ~held_out)), checkpoint).train(encoder)
+
+
+def assess_takes(model: Model, takes: Sequence[Take], chosen: NDArray[np.bool_], clip_s: float) -> Assessment:
+    """Score the `chosen` takes. Trials are numbered by their take's place among them all."""
+    engine = Engine(model)
+
+    def score(number: int) -> ScoredTake:
+        take = takes[number]
+        return score_take(
+            engine, number, take, channel_frames(take.path, take.channel, engine.geometry.front_end)
+        )
+
+    return Assessment.of(in_threads("Scoring", score, np.flatnonzero(chosen).tolist()), clip_s)
+
+
+def assess_fold(task: Task, encoder: Model | None, held_out: NDArray[np.bool_], name: str) -> Assessment:
+    """Train on the other takes, and score these."""
+    model = train_fold(task, encoder, held_out, name)
+    return assess_takes(model, task.takes, held_out, typical_clip_s(task.takes, task.data.facts))
+
+
+def cross_validate(task: Task, encoder: Model | None, folds: Folds) -> dict[str, Any]:
+    """What goes in a card: the `scores` of all folds' predictions together, and of each of the `folds`."""
+    groups, parts = clusters(task.takes, task.data.labels, task.data.facts), []
+    for number, name in enumerate(folds.names):
+        notice(f"Fold {name}, {number + 1} of {len(folds.names)}.")
+        parts.append(assess_fold(task, encoder, folds.fold == number, str(number + 1)).examples)
+    together = overall_scores(Trials.join(parts), groups)
+    return {
+        "kept_whole": folds.kept_whole,
+        "scores": {measure: score._asdict() for measure, score in together.items()},
+        "folds": {
+            name: {measure: score.value for measure, score in overall_scores(part, groups).items()}
+            for name, part in zip(folds.names, parts, strict=True)
+        },
+    }

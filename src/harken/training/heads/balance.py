@@ -1,0 +1,52 @@
+"""Choose as many of a head's examples as fit in memory, and weigh those of common classes less."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harken.evaluation.metrics.trials import YES
+from harken.training.heads.examples import NOISE, Bag
+
+MAX_EXAMPLES = 10_000
+"""For the widest encoders. A narrow one is fitted to as many more as take the same memory."""
+
+_WIDE = 12_000
+_BACKGROUND_SHARE = 0.25  # As many places as this share of the classes have together
+
+
+def most_examples(width: int, classes: int) -> int:
+    """The fit holds a row of features for each example, and about four rows of classes."""
+    return max(MAX_EXAMPLES, MAX_EXAMPLES * _WIDE // (width + 4 * classes))
+
+
+def thinned(bags: Sequence[Bag], most: int, rng: np.random.Generator) -> list[Bag]:
+    """Classes take turns to keep an example, real ones first, so only the commonest lose any."""
+    present = _present(bags)
+    by_rarity = np.argsort(present.sum(axis=0), kind="stable")
+    rarest = by_rarity[present[:, by_rarity].argmax(axis=1)]
+    classes, noise = present.shape[1] - 1, np.array([bag.take == NOISE for bag in bags])
+    draws = pd.Series(rng.random(len(bags)) + np.array([not bag.real for bag in bags]))
+    turns = draws.groupby(rarest).rank().to_numpy()
+    turns = np.where(rarest == classes, turns / max(1, _BACKGROUND_SHARE * classes), turns) * ~noise
+    return [bags[number] for number in np.sort(np.argsort(turns, kind="stable")[:most]).tolist()]
+
+
+def balanced(bags: Sequence[Bag]) -> list[Bag]:
+    """A class with more than the usual weight of examples counts by the square root of its excess."""
+    present = _present(bags)
+    weights = np.array([bag.weight * bag.real for bag in bags])
+    counts = np.array([weights[own].sum() for own in present.T])
+    usual = np.median(counts[:-1][counts[:-1] > 0]) if counts[:-1].any() else 1
+    factors = np.sqrt(usual / counts.clip(usual))
+    return [
+        bag if bag.take == NOISE else bag._replace(weight=bag.weight * factors[own].max())
+        for bag, own in zip(bags, present, strict=True)
+    ]
+
+
+def _present(bags: Sequence[Bag]) -> NDArray[np.bool_]:
+    """[bag, class], with one more column for background."""
+    present = np.array([bag.target for bag in bags]) == YES
+    return np.column_stack([present, ~present.any(axis=1)])

@@ -1,0 +1,58 @@
+"""Estimate what share of a survey's windows hold each class, which its own scores cannot show.
+
+Where calls are common they pass for the background, so the labels have to tell.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harken.evaluation.assess import Assessment
+from harken.evaluation.background import COMMON, DEFAULT_RATE, Array
+from harken.evaluation.metrics.trials import NO, YES
+from harken.model.head import Head
+from harken.training.heads.fit import USUAL_PENALTY, Fit, Fitter
+from harken.training.heads.survey import SurveySample
+
+_TRUSTED = 2.0
+_BESIDE_WINDOWS = 10
+
+
+def shares_by_labels(fitter: Fitter, survey: SurveySample) -> Array:
+    """The share that passes a head which has not heard the survey, or NaN where that head cannot be believed.
+
+    It must rest on the encoder's own class, or have met the background between the calls. Otherwise it may
+    take a whole site for the call.
+    """
+    alone = replace(fitter, survey=None)
+    fit, bags = alone.fit(fitter.examples.bags, USUAL_PENALTY), fitter.examples.bags
+    real = [bag for bag in bags if bag.real]
+    targets, takes = np.array([bag.target for bag in real]), np.array([bag.take for bag in real])
+    beside = [np.sum((own == NO) & np.isin(takes, takes[own == YES])) for own in targets.T]
+    usual = alone.unseen_thresholds(fit, survey.step_s)[DEFAULT_RATE]
+    least = np.where(fit.trust >= _TRUSTED, usual, np.fmax(usual, alone.training_calls(fit.head) / 2))
+    shares = np.mean(survey.scores(fit.head).logits >= least, axis=0)
+    return np.where((fit.trust >= _TRUSTED) | (np.array(beside) >= _BESIDE_WINDOWS), shares, np.nan)
+
+
+def mistaken(shares: Array, survey: SurveySample, fit: Fit, held_out: Assessment | None) -> NDArray[np.bool_]:
+    """The classes whose share is false, since held-out background passes about as often as the survey."""
+    if held_out is None:
+        return np.zeros(len(shares), bool)
+    lowest = survey.scores(fit.head).passing(np.nan_to_num(shares))
+    logits, absent = held_out.examples.logits, held_out.examples.truth == NO
+    passed = np.sum(absent & (logits >= lowest), axis=0) / absent.sum(axis=0).clip(1)
+    return np.asarray((shares >= COMMON) & (fit.trust < _TRUSTED) & (passed > shares / 2))
+
+
+def shares_by_scores(fitter: Fitter, survey: SurveySample, head: Head, held_out: Assessment | None) -> Array:
+    """From how many windows score as high as the labelled calls, for a `head` that has heard the survey.
+
+    Training calls score too well, so by them the share is too low, but they need no labelled background.
+    """
+    scores = survey.scores(head)
+    shares = 2 * np.mean(scores.logits >= fitter.training_calls(head), axis=0)
+    if held_out:
+        shares = np.maximum(shares, scores.call_shares(held_out.examples.logits, held_out.examples.truth))
+    return np.asarray(shares.clip(max=1))

@@ -1,0 +1,150 @@
+"""An encoder that gives levelled features of takes, of altered copies of their calls, and of plain noise."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from hashlib import blake2b
+from math import ceil
+from timeit import repeat
+
+import numpy as np
+import pandas as pd
+
+from harken.audio.span import read_span
+from harken.augment.noise import coloured_noise
+from harken.cores import usable_cores
+from harken.features.band import Floats
+from harken.inference.channels import channel_frames
+from harken.labels.annotations import Take
+from harken.labels.unlabelled import Stretch
+from harken.model.head import head_inputs
+from harken.model.manifest import Encoding
+from harken.model.model import Model
+from harken.model.network import Network
+from harken.model.pretrained.adapt import has_own_classes
+from harken.training.finish import NOISE_TAKES, noise_frames
+from harken.training.heads.cache import Arrays, FeatureCache
+
+COPIES, COPIES_EACH = 600, 8
+NOISE_SETS = range(6)
+
+_SNR_DB = 3, 30
+_PACE = 0.04
+_FADE = 0.02  # Of the call
+
+
+class Listener:
+    """It may be called from several threads."""
+
+    def __init__(self, encoder: Model, facts: pd.DataFrame) -> None:
+        self.geometry, self._network = encoder.manifest.geometry, Network(encoder)
+        own = Encoding(blocks=self._network.blocks(), top_hz=self.geometry.front_end.high_hz)
+        self.encoding = encoder.manifest.encoding or own
+        plain = encoder.head.weights.shape[1] if encoder.head and has_own_classes(encoder) else 0
+        self.width = sum(self.encoding.blocks) + plain
+        """That of `head_inputs`, with room for the encoder's own classes if it has any."""
+        self.cache = FeatureCache(encoder, self.width)
+        self._contents = dict(
+            zip(facts.index, zip(facts["digest"], facts["sample_rate"].tolist(), strict=True), strict=True)
+        )
+        self._seconds, self._channels = facts["duration_s"].to_dict(), facts["channels"].to_dict()
+
+    def windows(self, takes: Iterable[Take]) -> int:
+        """About how many the takes hold, in all their channels."""
+        window_s, step_s = self.geometry.window_s, self.geometry.step_s
+        return sum(
+            (1 + ceil(max(0, self._seconds[take.path] - window_s) / step_s))
+            * (1 if take.channel else self._channels[take.path])
+            for take in takes
+        )
+
+    def time_needed_s(self, takes: Sequence[Take], survey_windows: int) -> float:
+        """About how long the takes that are not in the cache will take, with all else that is heard."""
+        if windows := self.windows(take for take in takes if not self.cache.has(self._key(take))):
+            calls = sum(max(1, len(take.calls())) for take in takes)
+            windows += min(COPIES, COPIES_EACH * calls) + len(NOISE_SETS) * NOISE_TAKES // 4
+        return (
+            (windows + survey_windows)
+            * min(repeat(lambda: self._network.trial(["features"]), repeat=3, number=1))
+            / usable_cores()
+        )
+
+    def whole(self, take: Take) -> Iterator[Arrays]:
+        """Parts with `features` [channel, window, feature], the windows' `starts`, and `live` frames."""
+        front_end = self.geometry.front_end
+        return self.cache.get(
+            self._key(take), lambda: self._hear(channel_frames(take.path, take.channel, front_end))
+        )
+
+    def stretch(self, stretch: Stretch) -> Floats:
+        """[window, channel, feature] of a stretch of unlabelled audio."""
+        samples, rate = stretch.read(), stretch.file.sample_rate
+        if not samples.size:
+            return np.zeros((0, len(samples), self.width), np.float32)
+        return self.samples(samples, rate).swapaxes(0, 1)
+
+    def samples(self, samples: Floats, rate: int) -> Floats:
+        """[channel, window, feature] of [channel, sample]."""
+        key = blake2b(np.ascontiguousarray(samples).data, digest_size=16).hexdigest(), len(samples), rate
+        parts = self.cache.get(key, lambda: self._hear(self.geometry.front_end.stream([samples], rate)))
+        return np.concatenate([part["features"] for part in parts], axis=1, dtype=np.float32)
+
+    def copy(self, take: Take, start_s: float, end_s: float, number: int) -> Floats:
+        """A stretch at another place in a window, a little faster or slower, over noise, as in a survey."""
+        key = (*self._key(take), round(start_s, 3), round(end_s, 3), number)
+
+        def compute() -> Iterator[Arrays]:
+            rng = np.random.default_rng(list(blake2b(repr(key).encode(), digest_size=8).digest()))
+            samples, rate, _ = read_span(take.path, start_s, end_s, take.channel, None)
+            rate = round(rate * (1 + _PACE * rng.integers(-1, 2)))
+            scene = _over_noise(samples, ceil(self.geometry.window_s * rate), rng)
+            return self._hear([self.geometry.front_end(scene, rate)[None, : self.geometry.window_frames]])
+
+        return np.asarray(self._joined(key, compute)[0])
+
+    def noise(self, number: int) -> Floats:
+        """[window, feature] of one of any number of sets of plain noise, hum and bursts."""
+
+        def compute() -> Iterator[Arrays]:
+            noises = noise_frames(self.geometry, NOISE_TAKES // 4, np.random.default_rng(number))
+            heard = [next(self._hear([frames[None, : self.geometry.window_frames]])) for frames in noises]
+            yield {"features": np.concatenate([arrays["features"] for arrays in heard], axis=1)}
+
+        return self._joined(("noise", number, self.geometry.front_end.high_hz), compute)
+
+    def _joined(self, key: object, compute: Callable[[], Iterator[Arrays]]) -> Floats:
+        return np.concatenate(
+            [part["features"][0] for part in self.cache.get(key, compute)], dtype=np.float32
+        )
+
+    def _key(self, take: Take) -> tuple[object, ...]:
+        return *self._contents[take.path], take.channel
+
+    def _hear(self, blocks: Iterable[Floats]) -> Iterator[Arrays]:
+        """A window of digital silence has features of zero."""
+        live = bytearray()
+
+        def watched(block: Floats) -> Floats:
+            live.extend(self.geometry.front_end.live(block).any(axis=0).tobytes())
+            return block
+
+        for starts, windows in self._network.windows(map(watched, blocks)):
+            heard = self._network.live(windows)
+            features = np.zeros((*heard.shape, self.width), np.float16)
+            if heard.any():
+                plain = self._network.features(windows[heard])
+                features[heard] = head_inputs(plain, self.encoding.blocks, self.width)
+            yield {"features": features, "starts": starts, "live": np.array(live, np.bool_)}
+            live.clear()
+
+
+def _over_noise(samples: Floats, length: int, rng: np.random.Generator) -> Floats:
+    if len(samples) > length:
+        # The loudest window holds the call, if any does.
+        energy = np.cumsum(np.square(samples - samples.mean(), dtype=np.float64))
+        first = int(np.argmax(energy[length:] - energy[:-length]))
+        samples = samples[first : first + length]
+    edge = np.minimum(np.arange(len(samples)), np.arange(len(samples))[::-1]) + 1
+    call = (samples - samples.mean()) * np.minimum(edge / (1 + _FADE * len(samples)), 1)
+    scene = coloured_noise(length, rng.uniform(0, 2), rng) * call.std() * 10 ** (-rng.uniform(*_SNR_DB) / 20)
+    first = int(rng.integers(length - len(call) + 1))
+    scene[first : first + len(call)] += call
+    return np.asarray(scene, np.float32)

@@ -1,0 +1,191 @@
+"""Train a head on a frozen encoder, from the folds to the finished model."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harken.errors import HarkenError
+from harken.evaluation.assess import Assessment
+from harken.evaluation.background import COMMON, tail_normality
+from harken.evaluation.metrics.trials import NO, YES, Trials, typical_clip_s
+from harken.evaluation.thresholds import Goal
+from harken.features.disk import DiskRows
+from harken.inference.engine import NOTHING
+from harken.labels.annotations import Take, unopposed
+from harken.labels.labelled import Labelled
+from harken.labels.splits import FOLDS, called_groups, clusters, cross_folds
+from harken.labels.synthetic import Pool
+from harken.labels.unlabelled import Unlabelled
+from harken.labels.unmarked import card_rows, doubted
+from harken.model.manifest import Class
+from harken.model.model import Model
+from harken.training.finish import NOISE_TAKES, Outside, data_card, finished
+from harken.training.heads.balance import balanced, most_examples, thinned
+from harken.training.heads.call_shares import mistaken, shares_by_labels, shares_by_scores
+from harken.training.heads.examples import TRIED_NOISES, Bag, Examples, gather
+from harken.training.heads.extractor import COPIES, Listener
+from harken.training.heads.fit import Fitter
+from harken.training.heads.folds import Fits, fit_folds, fitting_time_s, out_of_fold
+from harken.training.heads.own_classes import OwnClasses
+from harken.training.heads.survey import SurveySample, sample_windows
+from harken.training.heads.unmarked import find_unmarked, without_unmarked
+
+MAX_SCORES = 10_000_000
+"""How many takes, times classes, are validated on. The model file keeps a score for each."""
+
+_SURELY_VALIDATED = 10  # Takes of each class
+# Outputs become logits by putting the typical call and the typical other sound this far either side of zero.
+_APART = 4.0
+_UNTRIED = 0.0, 0.55  # What those two give for a head fitted to one example a class
+
+
+def train_head(
+    data: Labelled,
+    takes: Sequence[Take],
+    classes: Sequence[str],
+    encoder: Model,
+    goal: Goal,
+    unlabelled: Unlabelled | None,
+    *,
+    seed: int,
+    scratch: Path,
+) -> Model:
+    """Every take is scored by a head that did not train on it. The model's own head then trains on all."""
+    pool = Pool.of(takes, data.facts, data.synthetic, classes)
+    listener, rng = Listener(encoder, pool.facts), np.random.default_rng(seed)
+    geometry = listener.geometry
+    # Each fold needs calls, or the heads that score background would have met more of them than the others.
+    count = int(np.clip(called_groups(takes, data.labels, data.facts, len(classes)), 2, FOLDS))
+    folds = cross_folds(takes, data, classes=len(classes), rng=rng, count=count, by_column=False)
+    survey = SurveySample.of(listener, unlabelled) if unlabelled else None
+    if unlabelled and not survey and unopposed(takes, classes):
+        raise HarkenError(f"{data.name} has no background, and {unlabelled.name} is too short to give one.")
+    with DiskRows(scratch, (listener.width,), np.float32) as features:
+        examples = gather(listener, pool, len(classes), features, f"Listening with {encoder.name}")
+        if not any(np.any(bag.target == YES) for bag in examples.bags):
+            raise HarkenError(f"{data.name} has calls only in digital silence. Check its times and files.")
+        kept = thinned(examples.bags, most_examples(listener.width, len(classes)), rng)
+        caveats = _thinning_caveats(examples.bags, kept)
+        examples = replace(examples, bags=balanced(kept))
+        fitter = Fitter(examples, OwnClasses.of(encoder, classes, examples), survey)
+        unmarked = find_unmarked(fitter, takes, geometry)
+        fitter = without_unmarked(fitter, unmarked, geometry)
+        judged = _to_judge(takes, len(classes), rng) if folds.kept_whole else {}
+        for number in judged.keys() & {sound.take for sound in unmarked}:
+            judged[number] = doubted(takes[number], (sound for sound in unmarked if sound.take == number))
+        owners, clip_s = [bag.take for bag in kept], typical_clip_s(takes, data.facts)
+        numbers = range(len(folds.names) if judged else 0)
+        training = [np.append(pool.training(folds.fold == n), True)[owners] for n in numbers]
+        validate = partial(out_of_fold, takes=judged, fold=folds.fold, geometry=geometry, clip_s=clip_s)
+        fits, assessment, shares = _validated(fitter, training, validate)
+        expected = None if survey else fitter.unseen_thresholds(fits.final, geometry.step_s)
+
+    low, high = _typical(assessment.examples) if assessment else _UNTRIED
+    scale = 2 * _APART / max(high - low, 0.01)
+    offset = -scale * (high + low) / 2
+    head, knowledge = fits.final.head.scaled(scale, offset), fits.final.knowledge
+    if assessment:
+        assessment = assessment.calibrated(scale, np.full(len(classes), offset))
+    trust = fits.final.trust
+    outside = Outside(
+        survey=survey.scores(head) if survey else None,
+        normality=tail_normality(trust),
+        shares=shares,
+        expected=None if expected is None else scale * expected + offset,
+    )
+    noise = np.max([head(listener.noise(number)).max(axis=0) for number in TRIED_NOISES], axis=0)
+    listener.cache.trim()
+
+    known = zip(classes, knowledge.names, trust, strict=True) if knowledge else []
+    card = data_card(data, takes, classes) | {
+        "encoder": Path(encoder.name).name,
+        "encoder_heard": encoder.network_heard,
+        **encoder.terms,
+        "shift": encoder.card["shift"],
+        "own_classes": {name: own for name, own, weight in known if weight >= 1},
+        "trust": dict(zip(classes, trust.round(3).tolist(), strict=True)),
+        "penalty": fits.penalty,
+        "seed": seed,
+        "folds": len(fits.folds),
+        "kept_whole": folds.kept_whole,
+        "held_out": len({take.path for take in judged.values()}),
+        "unmarked": card_rows(unmarked, takes, classes),
+        "caveats": caveats,
+    }
+    raw = replace(encoder, head=head, evidence=None).changed(
+        classes=[Class(name=name) for name in classes],
+        encoding=listener.encoding.model_copy(update={"head": "levelled"}),
+        scores_silence=False,
+        pooling="max",
+        priors=None,
+        card=card,
+        heard=encoder.network_heard,
+    )
+    groups = clusters(takes, data.labels, data.facts)
+    return finished(raw, assessment, groups, noise, goal, data.facts["digest"], outside)
+
+
+def head_time_s(
+    data: Labelled, takes: Sequence[Take], classes: Sequence[str], encoder: Model, *, unlabelled: bool
+) -> float:
+    """About how long `train_head` will take."""
+    pool = Pool.of(takes, data.facts, data.synthetic, classes)
+    listener = Listener(encoder, pool.facts)
+    # Only a recording that is labelled as a whole is sure to be a single example.
+    timed = [take for take in pool.takes if all(call.timed for call in take.calls())]
+    examples = len(pool.takes) - len(timed) + listener.windows(timed) + COPIES + NOISE_TAKES
+    examples = min(examples, most_examples(listener.width, len(classes)))
+    listening_s = listener.time_needed_s(pool.takes, unlabelled * sample_windows(listener))
+    return listening_s + fitting_time_s(examples, listener.width)
+
+
+def _validated(
+    fitter: Fitter, training: Sequence[NDArray[np.bool_]], validate: Callable[[Examples, Fits], Assessment]
+) -> tuple[Fits, Assessment | None, NDArray[np.float64] | None]:
+    """The heads, their held-out scores, and the share of any survey that holds each class."""
+
+    def fitted(shares: NDArray[np.float64] | float) -> tuple[Fits, Assessment | None]:
+        fits = fit_folds(replace(fitter, shares=shares), training)
+        return fits, validate(fitter.examples, fits) if training else None
+
+    if (survey := fitter.survey) is None:
+        return *fitted(0), None
+    shares = shares_by_labels(fitter, survey)
+    fits, assessment = fitted(shares)
+    first, unknown = shares, np.isnan(shares)
+    shares = np.where(mistaken(shares, survey, fits.final, assessment), 0, shares)
+    if unknown.any():
+        shares = np.where(unknown, shares_by_scores(fitter, survey, fits.final.head, assessment), shares)
+    if np.any((shares >= COMMON) != (first >= COMMON)):
+        fits, assessment = fitted(shares)
+    return fits, assessment, shares
+
+
+def _thinning_caveats(bags: Sequence[Bag], kept: Sequence[Bag]) -> list[str]:
+    before, after = (sum(bag.real for bag in part) for part in (bags, kept))
+    caveat = (
+        f"To bound memory, the head was fitted to {after:,} of {before:,} examples: all those of the rarer "
+        "classes, and a random sample of the rest. A network (--recipe compact) draws from them all."
+    )
+    return [caveat] if after < before else []
+
+
+def _to_judge(takes: Sequence[Take], classes: int, rng: np.random.Generator) -> dict[int, Take]:
+    """Every take by its number or, past `MAX_SCORES`, a random sample in which no class is missing."""
+    chosen, met = [], Counter[int]()
+    for place, number in enumerate(rng.permutation(len(takes)).tolist()):
+        labels = {call.label for call in takes[number].calls()}
+        if place * classes < MAX_SCORES or any(met[label] < _SURELY_VALIDATED for label in labels):
+            chosen.append(number)
+            met.update(labels)
+    return {number: takes[number] for number in sorted(chosen)}
+
+
+def _typical(trials: Trials) -> tuple[float, float]:
+    others, calls = (trials.logits[(trials.truth == kind) & (trials.logits > NOTHING)] for kind in (NO, YES))
+    return (float(others.mean()), float(calls.mean())) if len(others) and len(calls) else _UNTRIED

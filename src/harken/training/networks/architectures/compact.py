@@ -1,0 +1,97 @@
+"""The compact network: a small residual CNN that scores each slot of a window, and pools the slots."""
+
+from math import ceil
+
+import torch
+from torch import Tensor, nn
+
+from harken.training.networks.architectures.base import Outputs
+from harken.training.networks.architectures.classifier import Classifier, Sight, new_head, pooled_slots
+from harken.training.recipes.geometry import slot_frames
+
+_HIDDEN = 8  # Times the width
+_DROPOUT = 0.3
+
+
+class Compact(Classifier):
+    """Several members each train on their own part of a batch, and otherwise give their mean."""
+
+    def __init__(
+        self,
+        *,
+        window_frames: int,
+        bands: int,
+        classes: int,
+        width: int,
+        members: int = 1,
+        sight: Sight | None = None,
+    ) -> None:
+        super().__init__(sight or Sight(window_frames, bands))
+        self.bodies = nn.ModuleList(_body(*self.sight.shape, width) for _ in range(members))
+        self.heads = nn.ModuleList(new_head(_HIDDEN * width, classes) for _ in range(members))
+        self.dropout = nn.Dropout(_DROPOUT)
+        self.members, self.slots = members, window_frames // slot_frames(window_frames)
+
+    def kernels(self) -> list[Tensor]:
+        return [value for body in self.bodies for value in [*body.parameters()][1:] if value.ndim == 4]
+
+    def read(self, images: Tensor) -> Outputs:
+        views, members = folded(images), self.members
+        parts = views.chunk(members) if self.training else [views] * members
+        outputs = []
+        for body, head, part in zip(self.bodies, self.heads, parts, strict=True):
+            with self.precision():
+                maps = body(part).float()
+            outputs.append(pooled_slots(head, self.dropout(maps[:, :, 1:, 0].transpose(1, 2))))
+        logits, activity, features = zip(*outputs, strict=True)
+        if self.training:
+            return Outputs(torch.cat(logits), torch.cat(activity), torch.cat(features))
+        means = sum(logits[1:], logits[0]) / members, sum(activity[1:], activity[0]) / members
+        return Outputs(*means, torch.cat(features, 2))
+
+
+def _body(channels: int, window_frames: int, rows: int, width: int) -> nn.Module:
+    hidden = _HIDDEN * width
+    return nn.Sequential(
+        *_convolution(4 * channels, width, (3, 3)),
+        *_convolution(width, 2 * width, (3, 3), (2, 2)),
+        *_convolution(2 * width, 4 * width, (3, 3), (slot_frames(window_frames) // 8, 2)),
+        _Residual(4 * width, (3, 3)),
+        *_convolution(4 * width, 6 * width, (3, 3), (2, 2)),
+        _Residual(6 * width, (3, 3)),
+        # Strides centre each output on a slot's first frame. Joining neighbours centres it on the slot.
+        nn.Conv2d(6 * width, hidden, (2, ceil(rows // 2 / 8)), padding=(1, 0), bias=False),
+        nn.BatchNorm2d(hidden),
+        nn.ReLU(inplace=True),
+        _Residual(hidden, (3, 1)),
+    )
+
+
+def folded(images: Tensor) -> Tensor:
+    """Folding each 2 × 2 patch into channels loses nothing, and halves the cost of a strided convolution."""
+    frames, channels, rows = map(int, images.shape[1:])
+    if rows % 2:
+        images = images[..., 1:]
+    return (
+        images.reshape(-1, frames // 2, 2 * channels, rows // 2, 2)
+        .transpose(2, 3)
+        .reshape(-1, frames // 2, rows // 2, 4 * channels)
+        .permute(0, 3, 1, 2)
+    )
+
+
+def _convolution(
+    inputs: int, outputs: int, kernel: tuple[int, int], stride: tuple[int, int] = (1, 1)
+) -> list[nn.Module]:
+    padding = kernel[0] // 2, kernel[1] // 2
+    layer = nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False)
+    return [layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int, kernel: tuple[int, int]) -> None:
+        super().__init__()
+        self.change = nn.Sequential(*_convolution(width, width, kernel)[:-1])
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.relu(features + self.change(features))

@@ -1,0 +1,284 @@
+"""Choose the windows of each training batch."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harken.features.activity import runs
+from harken.features.band import Floats
+from harken.features.mel import Mel
+from harken.inference.events import DIP
+from harken.labels.annotations import Truth
+from harken.model.logits import probability
+from harken.training.networks.corpus import Corpus
+from harken.training.networks.places import LONG, take_bags
+from harken.training.networks.segments import NOISE
+from harken.training.recipes.schema import Recipe
+
+CALL_LOGIT = 0.0
+"""Background that nobody vouched for is set aside where the network gives a class more than this."""
+
+_RESCORED = 1500
+_PARTS = 16  # Of a window, each of which can be set aside
+_STANDS_OUT = 1.0  # In logits
+_MOST_BELIEF = 0.2  # In unverified background, whose hardest windows may be faint calls
+_MOST_BACKGROUND = 0.5
+_UNLABELLED_WEIGHT = 2  # Times that of the labelled background
+
+
+class Windows(NamedTuple):
+    """`frames` is [window, frame, band] and `truth` is [window, frame, class]."""
+
+    frames: Floats
+    truth: NDArray[np.int8]
+    target: NDArray[np.int8]
+    """[window, class]: present, absent or unknown."""
+    padded: NDArray[np.bool_]
+    pools: NDArray[np.int64]
+
+
+class Sampler:
+    """Draws from some takes of a corpus. `segments` marks the corpus's frames as signal or noise.
+
+    It also draws the corpus's unlabelled audio, as background. That, and the audio between timed calls,
+    is unverified: the parts that are `alike` to calls are left untaught, as `rescore` decides.
+    """
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        takes: Sequence[int],
+        recipe: Recipe,
+        segments: NDArray[np.int8],
+        synthetic: range = range(0),
+    ) -> None:
+        self._corpus, self._settings, self._segments = corpus, recipe.augmentation, segments
+        self._takes = takes
+        self._window = corpus.geometry.window_frames
+        self._lengths = np.diff(corpus.bounds)
+        bags = [bag for number in takes for bag in take_bags(corpus, number, segments) if len(bag)]
+        # All plain noise is one bag, so that the kinds that fool the network are drawn most.
+        bags.append(
+            np.concatenate([bag for n in corpus.noise for bag in take_bags(corpus, int(n), segments)])
+        )
+        # So is all unlabelled audio, so that the sounds most like calls are drawn most.
+        sampled = [bag for n in corpus.unlabelled for bag in take_bags(corpus, n, segments)]
+        bags += [np.concatenate(sampled)] if sampled else []
+        self._places = places = np.concatenate(bags)
+        places["bag"] = np.repeat(np.arange(len(bags)), [len(bag) for bag in bags])
+        middles = corpus.bounds[places["take"]] + places["centre"].astype(np.int64)
+        self._unverified = (places["pool"] == corpus.classes) & ~np.isin(places["take"], synthetic)
+        self._unverified[self._unverified] = corpus.assumed(middles[self._unverified]).any(axis=1)
+        self._uncertain = np.flatnonzero((np.bincount(places["bag"])[places["bag"]] > 1) | self._unverified)
+        self._call_lengths = self._lengths[places["take"][places["pool"] < corpus.classes]]
+
+        pools = np.array([bag["pool"][0] for bag in bags])
+        sizes = np.array([bag["size"][0] for bag in bags])
+        surveyed = np.array([int(bag["take"][0]) in corpus.unlabelled for bag in bags])
+        # Synthetic takes get at most half of a pool, or sounding real would become a sign of background.
+        made = np.array([int(bag["take"][0]) in synthetic for bag in bags])
+        real, copies = (np.bincount(pools, sizes * own)[pools] for own in (~made & ~surveyed, made))
+        sizes = sizes * np.where(made & (real > 0), real / np.maximum(copies, real).clip(1e-9), ~surveyed)
+        totals = np.bincount(pools, sizes).astype(np.float64)
+        self.examples = float(totals[: corpus.classes].sum() + min(totals[-2], totals[:-2].sum()))
+        if sampled:
+            # However much there is, it is most of the background, and that is as common as the calls.
+            sizes[surveyed] = max(totals[-2] * _UNLABELLED_WEIGHT, 1)
+            totals[-2] += sizes[surveyed].sum()
+        shares = _pool_shares(totals, self._settings.noise, recipe.schedule.balance, plenty=bool(sampled))
+        self._bag_shares = sizes / totals[pools] * shares[pools]
+        self.believe(places["belief"])
+        self.set_aside(np.zeros((len(places), _PARTS), np.bool_))
+
+    @property
+    def centres_hz(self) -> NDArray[np.float64]:
+        return cast("Mel", self._corpus.geometry.front_end).edges_hz()[1:-1]
+
+    @property
+    def unverified(self) -> int:
+        """How many places are background only by assumption."""
+        return int(self._unverified.sum())
+
+    @property
+    def unlabelled_calls(self) -> float:
+        """The share of the unlabelled audio's windows that sound like calls."""
+        sampled = self.alike[np.isin(self._places["take"], self._corpus.unlabelled)]
+        return float(sampled.any(axis=1).sum() / max(len(sampled), 1))
+
+    @property
+    def beliefs(self) -> NDArray[np.float64]:
+        """How strongly each place is favoured within its bag."""
+        return np.ascontiguousarray(self._places["belief"])
+
+    def believe(self, beliefs: NDArray[np.float64]) -> None:
+        self._places["belief"], bags = beliefs, self._places["bag"]
+        self._chances = beliefs / np.bincount(bags, beliefs)[bags] * self._bag_shares[bags]
+        self._cumulative = np.cumsum(self._chances)
+
+    def set_aside(self, alike: NDArray[np.bool_]) -> None:
+        """Stop teaching as background the [place, part of its window] that sound like calls."""
+        self.alike, self._aside = alike, np.zeros(len(self._corpus.frames), np.bool_)
+        chosen = alike.any(axis=1)
+        parts = np.arange(self._window) * _PARTS // self._window
+        self._aside[self._window_rows(self._places[chosen])[alike[chosen][:, parts]]] = True
+
+    def rescore(
+        self, locate: Callable[[Floats], tuple[Floats, Floats]], most: int, rng: np.random.Generator
+    ) -> None:
+        """Let the network say where in long recordings and unlabelled audio it hears something."""
+        chosen = np.sort(rng.permutation(self._uncertain)[: min(most, _RESCORED)])
+        if not len(chosen):
+            return
+        places, unverified, classes = self._places[chosen], self._unverified[chosen], self._corpus.classes
+        parts = []
+        for rows in np.array_split(self._window_rows(places), len(chosen) // 64 + 1):
+            parts.append((*locate(self._corpus.frames[rows]), self._corpus.assumed(rows).any(axis=1)))
+        logits, activity, assumed = map(np.concatenate, zip(*parts, strict=True))
+        beliefs, alike = self.beliefs, self.alike.copy()
+        called = _like_calls(
+            np.where(assumed & unverified[:, None], logits, -np.inf), alike[chosen].any(axis=1)
+        )
+        alike[chosen] = _call_parts(activity, called)
+
+        scores = probability(logits) * ~called
+        own = scores[np.arange(len(chosen)), np.minimum(places["pool"], classes - 1)]
+        heard = np.where(places["pool"] < classes, own**3 + 1e-4, 0.05 + scores.max(axis=1))
+        heard = np.where(unverified, np.minimum(heard, _MOST_BELIEF), heard)
+        beliefs[chosen] = np.sqrt(beliefs[chosen] * heard)
+        self.believe(beliefs)
+        self.set_aside(alike)
+
+    def take_over(self, earlier: "Sampler") -> None:
+        """Set aside the audio that another sampler of the same corpus has."""
+        alike = np.zeros_like(self.alike)
+        middles = (2 * np.arange(_PARTS) + 1) * self._window // (2 * _PARTS)
+        for some in np.array_split(np.flatnonzero(self._unverified), self.unverified // _RESCORED + 1):
+            alike[some] = earlier._aside[self._window_rows(self._places[some])[:, middles]]
+        self.set_aside(alike)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Windows:
+        """Cut windows at random, each stretched and shifted in time."""
+        spaced = (np.arange(count) + rng.random(count)) / count * self._cumulative[-1]
+        return self._cut(self._places[self._cumulative.searchsorted(rng.permutation(spaced))], rng)
+
+    def draw_from(self, pools: NDArray[np.int64], rng: np.random.Generator) -> Windows:
+        """Cut one window from each of these pools."""
+        order = self._by_pool
+        cumulative = np.append(0, np.cumsum(self._chances[order]))
+        first, stop = self._places["pool"][order].searchsorted([pools, pools + 1])
+        chosen = cumulative.searchsorted(rng.uniform(cumulative[first], cumulative[stop])) - 1
+        return self._cut(self._places[order[chosen.clip(first, stop - 1)]], rng)
+
+    def draw_evenly(self, count: int, rng: np.random.Generator) -> Windows:
+        """Cut as many windows from each class as from the background."""
+        pools = np.unique(self._places["pool"])[:-1]
+        return self.draw_from(rng.permutation(np.resize(rng.permutation(pools), count)), rng)
+
+    def draw_anywhere(self, count: int, rng: np.random.Generator) -> Floats:
+        """Cut windows without looking at the labels, from the unlabelled audio if there is any."""
+        among = self._corpus.unlabelled or self._takes
+        lengths = np.array([self._corpus.live[self._corpus.span(number)].sum() for number in among])
+        takes = rng.choice(among, count, p=lengths / lengths.sum())
+        starts = rng.random(count) * (self._lengths[takes] - self._window).clip(0)
+        return self._corpus.frames[self._rows(takes, starts[:, None] + np.arange(self._window))]
+
+    def draw_noise(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+        """Windows from the noise in these takes, joined end to end. Without any, it is synthetic."""
+        ends, shifts = self._noise_runs
+        places = (rng.integers(ends[-1], size=(*shape, 1)) + np.arange(self._window)) % ends[-1]
+        return self._corpus.frames[places + shifts[ends.searchsorted(places, "right")]]
+
+    @cached_property
+    def _by_pool(self) -> NDArray[np.intp]:
+        return np.argsort(self._places["pool"], kind="stable")
+
+    @cached_property
+    def _noise_runs(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Where each run of noise would end if all were joined, and how much later it lies in the corpus."""
+        spans = map(self._corpus.span, self._takes)
+        found = np.concatenate([span.start + runs(self._segments[span] == NOISE) for span in spans])
+        firsts, stops = (found if len(found) else self._corpus.bounds[None, [self._corpus.noise[0], -1]]).T
+        ends = np.cumsum(stops - firsts)
+        return ends, stops - ends
+
+    def _cut(self, places: NDArray[np.void], rng: np.random.Generator) -> Windows:
+        count, window, classes = len(places), self._window, self._corpus.classes
+        lengths = self._lengths[places["take"]]
+        pace = np.exp(rng.uniform(-1, 1, (count, 1)) * self._settings.stretch)
+        centres = places["centre"] + rng.uniform(-1, 1, count) * places["slack"] * self._settings.shift_time
+        positions = centres[:, None] + (np.arange(window) + 0.5 - window / 2) * pace
+        rolled = (lengths >= 0.75 * window) & (lengths <= LONG * window)
+        positions[rolled] %= lengths[rolled, None]
+        rows = self._rows(places["take"], positions)
+
+        # Background is cut short as the calls are, so that the edges of a clip never mark a call.
+        kept = np.where(rng.random(count) < 0.6, rng.choice(self._call_lengths, count), window)
+        kept = np.where(rng.random(count) < 0.15, rng.integers(1, window, count), kept)
+        kept = np.where(places["pool"] < classes, window, np.minimum(kept, window))
+        place = np.arange(window) - rng.integers(0, window - kept + 1)[:, None]
+        rows[(place < 0) | (place >= kept[:, None])] = -1
+
+        truth = self._corpus.truth(rows, self._aside)
+        target = truth.max(axis=1)
+        # A call that only grazes the window, or may be elsewhere in a long recording, teaches nothing.
+        central = truth[:, window // 8 : -window // 8].max(axis=1) == Truth.PRESENT
+        sure = central | (places["pool"][:, None] == np.arange(classes))
+        sure |= (target == Truth.SOMEWHERE) & (lengths <= LONG * window)[:, None]
+        target = np.where(target > Truth.UNKNOWN, np.where(sure, Truth.PRESENT, Truth.UNKNOWN), target)
+        if self._settings.roll:
+            turns = rng.integers(window, size=(count, 1)) * (rng.random((count, 1)) < self._settings.roll)
+            rows = np.take_along_axis(rows, (np.arange(window) + turns) % window, axis=1)
+            truth = self._corpus.truth(rows, self._aside)
+        padded = np.mean(rows < 0, axis=1) > 0.2
+        return Windows(self._corpus.frames[rows], truth, target, padded, places["pool"])
+
+    def _window_rows(self, places: NDArray[np.void]) -> NDArray[np.int64]:
+        return self._rows(
+            places["take"], places["centre"][:, None] + np.arange(self._window) - self._window / 2
+        )
+
+    def _rows(self, takes: NDArray[np.int64], positions: NDArray[np.float64]) -> NDArray[np.int64]:
+        """Rows of the corpus, or its silent last row outside the take."""
+        frames = np.floor(positions).astype(np.int64)
+        inside = (frames >= 0) & (frames < self._lengths[takes, None])
+        return np.where(inside, frames + self._corpus.bounds[takes, None], -1)
+
+
+def _like_calls(logits: Floats, before: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which [window, class] to set aside. Logits are -inf where there is no doubt.
+
+    A window that was set aside `before` stays so while it stands out from the typical one. Otherwise each
+    call that slipped back would be taught as background, and would pull the scores of the rest down after it.
+    """
+    best = logits.max(axis=1, keepdims=True)
+    doubted = best[np.isfinite(best)]
+    typical = float(np.median(doubted)) if len(doubted) else np.inf
+    return np.asarray(
+        (logits > CALL_LOGIT) | (before[:, None] & (logits == best) & (best > typical + _STANDS_OUT))
+    )
+
+
+def _call_parts(activity: Floats, called: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The [window, part] near the peaks of [window, slot, class], for each `called` [window, class]."""
+    peaks = (activity >= activity.max(axis=1, keepdims=True) - DIP) & called[:, None]
+    slots = peaks.shape[1]
+    # A slot counts for its neighbours too, into which the call may reach.
+    near = np.abs((np.arange(_PARTS) + 0.5) * slots / _PARTS - np.arange(slots)[:, None] - 0.5) < 1.5
+    return np.asarray(peaks.any(axis=2) @ near)
+
+
+def _pool_shares(
+    totals: NDArray[np.float64], noise: float, balance: float, *, plenty: bool
+) -> NDArray[np.float64]:
+    """Rare classes are drawn more often than they occur, and background neither swamps them nor vanishes."""
+    calls, background = totals[:-2] ** (1 - balance) * (totals[:-2] > 0), totals[-2]
+    if background:
+        background = (
+            _MOST_BACKGROUND if plenty else np.clip(background / totals[:-1].sum(), 0.1, _MOST_BACKGROUND)
+        )
+    return np.array(
+        [*(calls / calls.sum() * (1 - background) * (1 - noise)), background * (1 - noise), noise]
+    )

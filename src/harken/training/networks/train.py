@@ -1,0 +1,243 @@
+"""Train a network on labelled audio, from the split to the finished model."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import ceil
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import numpy as np
+import pandas as pd
+import torch
+from threadpoolctl import threadpool_limits
+
+from harken.evaluation.assess import Assessment
+from harken.evaluation.background import COMMON, SurveyScores
+from harken.evaluation.metrics.trials import typical_clip_s
+from harken.evaluation.thresholds import Goal
+from harken.features.band import Floats
+from harken.features.disk import DiskRows
+from harken.labels.annotations import Take
+from harken.labels.labelled import Labelled
+from harken.labels.splits import clusters, example_counts, split_takes
+from harken.labels.synthetic import Pool
+from harken.labels.unlabelled import Unlabelled
+from harken.labels.unmarked import card_rows
+from harken.model.manifest import Geometry
+from harken.model.model import Model
+from harken.progress import notice, progress
+from harken.training.finish import Outside, data_card, finished, loudest_noise
+from harken.training.networks.architectures.base import pick_device, seeded
+from harken.training.networks.architectures.build import build_network, licence
+from harken.training.networks.architectures.classifier import Classifier
+from harken.training.networks.architectures.unsupervised import Unsupervised
+from harken.training.networks.checkpoint import Checkpoint
+from harken.training.networks.corpus import Corpus
+from harken.training.networks.export import quantise, to_onnx
+from harken.training.networks.held_out import HeldOut, calibrated_losses, loses_nothing
+from harken.training.networks.loop import Stage, fit
+from harken.training.networks.sampler import Sampler
+from harken.training.networks.segments import find_segments
+from harken.training.networks.supervised import Supervised
+from harken.training.recipes.geometry import choose_geometry
+from harken.training.recipes.networks import KMeansNetwork
+from harken.training.recipes.schema import Recipe, Schedule
+from harken.training.survey_sample import score_survey
+
+_CELLS = 1 << 22  # About 1,000 whale clips
+
+
+def filter_windows(
+    settings: KMeansNetwork, sampler: Sampler, corpus: Corpus, rng: np.random.Generator
+) -> Floats:
+    """Windows from the unlabelled audio if there is any, and else from the training audio."""
+    count = max(16, _CELLS // (corpus.geometry.window_frames * corpus.geometry.front_end.bands))
+    if corpus.unlabelled or settings.patches == "unlabelled":
+        return sampler.draw_anywhere(count, rng)
+    return sampler.draw_evenly(count, rng).frames
+
+
+_MOST_HELD_OUT = 1200
+_MOST_CALLS = 0.45  # Of the unlabelled audio's windows
+_REFIT_STEPS = 0.75  # Of the first stage
+
+
+class _Trained(NamedTuple):
+    network: bytes
+    assessment: Assessment | None
+    card: dict[str, Any]
+    unlabelled_calls: float
+    """The share of the unlabelled windows that ended up set aside."""
+
+
+def train_network(
+    data: Labelled,
+    takes: Sequence[Take],
+    classes: Sequence[str],
+    recipe: Recipe,
+    goal: Goal,
+    *,
+    seed: int,
+    checkpoint: Path,
+    unlabelled: Unlabelled | None = None,
+) -> Model:
+    """Train, resuming from `checkpoint` if it belongs to the same data, recipe and seed.
+
+    A sample of the `unlabelled` audio is taught as background, except where it sounds like the calls.
+    """
+    rng = np.random.default_rng(seed)
+    examples = example_counts(takes, len(classes))
+    per_class = float(np.median(examples.sum(axis=0)[:-1]))
+    background = bool(unlabelled) or any(all(call.timed for call in take.calls()) for take in takes)
+    augmentation = recipe.augmentation.for_data(per_class=per_class, background=background)
+    # Held-out labels cannot show what is still to be learned from a survey, so they may not end training.
+    patience = {"patience": recipe.schedule.checks + 1} if unlabelled else {}
+    schedule = recipe.schedule.model_copy(update=patience)
+    recipe = recipe.model_copy(update={"augmentation": augmentation, "schedule": schedule})
+    share = min(recipe.schedule.validation, max(0.1, _MOST_HELD_OUT / examples.sum()))
+    split = split_takes(takes, data.labels, data.facts, classes=len(classes), share=share, rng=rng)
+    geometry = choose_geometry(
+        recipe.front_end, takes, len(classes), data.labels, data.facts, timed=recipe.network.timed
+    )
+    device = pick_device()
+    _announce(geometry, data, device)
+    pool = Pool.of(takes, data.facts, data.synthetic, classes)
+    settings = recipe, seed, geometry, classes, split.held_out.tolist(), unlabelled
+    saved = Checkpoint.open(checkpoint, described(pool.takes, pool.facts), *settings)
+
+    with (
+        DiskRows(checkpoint.parent, (geometry.front_end.bands,), np.float32) as frames,
+        threadpool_limits({"libscipy_openblas": 1}),
+        seeded(seed),
+    ):
+        network = build_network(recipe, geometry, len(classes))
+        corpus = Corpus(pool.takes, len(classes), geometry, frames, pool.facts, rng, unlabelled)
+        clip_s = typical_clip_s(takes, data.facts)
+        held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), clip_s, recipe.pooling)
+        segments, made = find_segments(corpus, recipe.segments), range(len(takes), len(pool.takes))
+        sampler_of = partial(Sampler, corpus, recipe=recipe, segments=segments, synthetic=made)
+        sampler = sampler_of(np.flatnonzero(pool.training(split.held_out)).tolist())
+        if isinstance(network, Unsupervised):
+            network.learn_filters(filter_windows(network.settings, sampler, corpus, rng))
+        refit = split.kept_whole and per_class < recipe.schedule.refit_below
+        everything = partial(sampler_of, range(len(pool.takes))) if refit else None
+        trained = _teach(network.place(device), sampler, everything, held_out, recipe, seed, saved, rng)
+        unmarked = held_out.unmarked(trained.network, np.flatnonzero(~split.held_out | bool(refit)).tolist())
+
+    card = data_card(data, takes, classes) | {
+        "licence": licence(recipe),
+        "recipe": _public(recipe),
+        "seed": seed,
+        **trained.card,
+        "kept_whole": split.kept_whole,
+        "held_out": len({takes[number].path for number in held_out.takes}),
+        "unmarked": card_rows(unmarked, corpus.takes, classes),
+    }
+    groups = clusters(takes, data.labels, data.facts)
+    raw = held_out.uncalibrated(trained.network)
+    noise, survey = loudest_noise(raw, rng), score_survey(raw, unlabelled) if unlabelled else None
+    raw = raw.changed(card=card | {"caveats": _crowding_caveats(trained, survey)})
+    return finished(raw, trained.assessment, groups, noise, goal, data.facts["digest"], Outside(survey))
+
+
+def described(takes: Sequence[Take], facts: pd.DataFrame) -> list[object]:
+    """The audio and labels of some takes, wherever their files lie."""
+    digests = facts["digest"].to_dict()
+    return [(digests[take.path], take.channel, take.marks, take.searched) for take in takes]
+
+
+def _teach(
+    network: Classifier,
+    sampler: Sampler,
+    everything: Callable[[], Sampler] | None,
+    held_out: HeldOut,
+    recipe: Recipe,
+    seed: int,
+    saved: Checkpoint,
+    rng: np.random.Generator,
+) -> _Trained:
+    """Train, validate if anything is held out, and then go on with `everything` if that is given."""
+    schedule, checked, validated = recipe.schedule, held_out.for_checks(), len(held_out.takes) > 0
+    steps, batch = _size(schedule, sampler.examples, network.members)
+    lesson = Supervised(sampler, recipe.augmentation, batch, network.slots)
+    ranges = _range_windows(lesson, rng)
+    losses = calibrated_losses if schedule.calibrated_loss else Assessment.losses
+    validate = (lambda: losses(checked.assess(to_onnx(network, ranges)))) if validated else None
+
+    with progress("Training", steps * (1 + _REFIT_STEPS * bool(everything))) as advance:
+        taken, history = fit(network, Stage(1, lesson, steps, validate), schedule, seed, saved, advance)
+        exported, assessment, quantised = to_onnx(network, ranges), None, False
+        if validated:
+            exported, assessment, quantised = _smallest(exported, held_out, ranges, recipe)
+        if everything:
+            more = ceil(_REFIT_STEPS * taken)
+            advance(_REFIT_STEPS * steps - more)
+            lesson = lesson.moved_to(everything(), network, rng)
+            taken += fit(network, Stage(2, lesson, more), schedule, seed, saved, advance).steps
+            exported = to_onnx(network, ranges)
+            exported = quantise(exported, ranges) if quantised else exported
+    card = {"steps": taken, "history": history, "quantised": quantised, "refitted": bool(everything)}
+    return _Trained(exported, assessment, card, lesson.sampler.unlabelled_calls)
+
+
+def _crowding_caveats(trained: _Trained, survey: SurveyScores | None) -> list[str]:
+    """Warn of unlabelled audio that is full of calls, unless `finished` will.
+
+    That needs held-out calls and background to tell, while what training set aside is always known.
+    """
+    if survey and trained.assessment:
+        examples = trained.assessment.examples
+        if np.any(survey.call_shares(examples.logits, examples.truth) >= COMMON):
+            return []
+    caveat = (
+        f"{trained.unlabelled_calls:.0%} of the unlabelled audio sounds like the calls, so it taught little "
+        "of the background. Give audio from quieter hours or sites too, or label some background."
+    )
+    return [caveat] if trained.unlabelled_calls > _MOST_CALLS else []
+
+
+def _public(recipe: Recipe) -> dict[str, Any]:
+    """The recipe for a model's card, without the folder of its weights or any password in their URL."""
+    settings = recipe.model_dump(mode="json")
+    if weights := settings["network"].get("weights"):
+        settings["network"]["weights"] = Path(urlsplit(weights).path).name
+    return settings
+
+
+def _announce(geometry: Geometry, data: Labelled, device: torch.device) -> None:
+    front_end = geometry.front_end
+    notice(
+        f"Listening from {front_end.low_hz:.0f} to {front_end.high_hz:.0f} Hz, "
+        f"in windows of {geometry.window_s:.3g} s. Training on the {device.type.upper()}."
+    )
+    if narrow := sum(not front_end.fits(rate) for rate in data.facts["sample_rate"]):
+        notice(
+            f"Warning: {narrow:,} labelled recordings cannot hold this band, and in a scan such files "
+            "give no effort. Give --sample-rate if your recorders run slower."
+        )
+
+
+def _smallest(
+    network: bytes, held_out: HeldOut, ranges: Floats, recipe: Recipe
+) -> tuple[bytes, Assessment, bool]:
+    """The network, quantised if that loses nothing, with its assessment and whether it was."""
+    before = held_out.assess(network)
+    if recipe.network.quantise:
+        small = quantise(network, ranges)
+        if loses_nothing(after := held_out.assess(small), before):
+            return small, after, True
+    return network, before, False
+
+
+def _size(schedule: Schedule, examples: float, members: int) -> tuple[int, int]:
+    """The number of steps, and of windows in each, for each of the members that share the work."""
+    batch = schedule.batch or (64 if examples > 2000 else 32)
+    steps = ceil(min(schedule.epochs * examples / batch, schedule.max_steps) / members)
+    return min(max(steps, schedule.min_steps), schedule.max_steps), batch
+
+
+def _range_windows(lesson: Supervised, rng: np.random.Generator) -> Floats:
+    """Training windows, plain and augmented, from which quantisation takes its ranges."""
+    windows = lesson.sampler.draw(96, rng)
+    return np.concatenate([windows.frames, lesson.make(windows, torch.device("cpu"), rng).frames[:32]])

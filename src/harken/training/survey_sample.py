@@ -1,0 +1,58 @@
+"""Choose the stretches of unlabelled audio that a model hears, and score them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from harken.cores import in_threads
+from harken.evaluation.background import LEAST_WINDOWS, SurveyScores
+from harken.features.band import Floats
+from harken.inference.engine import NOTHING, Engine, Scored
+from harken.labels.unlabelled import Stretch, Unlabelled
+from harken.model.manifest import Geometry
+from harken.model.model import Model
+from harken.progress import notice
+
+_SURVEY_WINDOWS = 10_000
+
+
+def score_survey(model: Model, unlabelled: Unlabelled) -> SurveyScores | None:
+    """A network's scores of a sample of the survey, or None if there is too little of it."""
+    engine, geometry = Engine(model), model.manifest.geometry
+
+    def score(stretch: Stretch) -> tuple[Floats, float]:
+        parts = engine.score(geometry.front_end.stream([stretch.read()], stretch.file.sample_rate))
+        logits = np.concatenate([np.zeros((0, len(model.classes)), np.float32), *map(_best, parts)])
+        live = np.any(logits != NOTHING, axis=1)
+        return logits[live], stretch.seconds * live.sum() / max(len(live), 1)
+
+    # Another seed than training's gives other stretches, if the survey has any more.
+    others = replace(unlabelled, seed=unlabelled.seed + 1)
+    stretches = survey_stretches(others, geometry, _SURVEY_WINDOWS)
+    scores = SurveyScores.join(in_threads("Scoring unlabelled audio", score, stretches), geometry.step_s)
+    return scores if is_enough(unlabelled, geometry, len(scores.logits)) else None
+
+
+def _best(scored: Scored) -> Floats:
+    return np.asarray(scored.logits.max(axis=0))
+
+
+def survey_stretches(unlabelled: Unlabelled, geometry: Geometry, windows: int) -> list[Stretch]:
+    """About so many windows of the recordings that a scan with this geometry would count."""
+    band = geometry.front_end
+    return unlabelled.holding(band.fits, band.high_hz).stretches(geometry.window_s, geometry.step_s, windows)
+
+
+def is_enough(unlabelled: Unlabelled, geometry: Geometry, live_windows: int) -> bool:
+    """Whether a sample shows the survey's background. Silence is an error, and other faults are named."""
+    if narrow := sum(not geometry.front_end.fits(file.sample_rate) for file in unlabelled.files):
+        notice(
+            f"Warning: {narrow:,} of the {len(unlabelled.files):,} recordings sampled from {unlabelled.name} "
+            f"cannot hold the band, up to {geometry.front_end.high_hz:g} Hz. They teach nothing, and in a "
+            "scan they give no effort. Give --sample-rate to listen to less."
+        )
+    if not live_windows:
+        raise unlabelled.silent()
+    if live_windows < LEAST_WINDOWS:
+        notice(f"Warning: {unlabelled.name} holds too little sound, so thresholds rest on the labels alone.")
+    return live_windows >= LEAST_WINDOWS

@@ -1,0 +1,1 @@
+"""Make synthetic examples from a few labelled calls."""
