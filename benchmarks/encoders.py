@@ -21,10 +21,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
 import harken
-from harken.labels.annotations import Take
+from harken.labels.annotations import AnnotatedRecording
 from harken.labels.facts import measure
 from harken.model.pretrained.registry import get
-from harken.training.heads.extractor import Listener
+from harken.training.heads.extractor import FeatureExtractor
 
 BIRDNET = "birdnet-2.4"
 
@@ -54,10 +54,12 @@ def birdnet() -> harken.Model:
 def cached_scores(model: harken.Model, rows: pd.DataFrame) -> pd.DataFrame:
     """What `predict` gives, from the cache of features, because the curves score each clip many times."""
     encoder = birdnet().changed(geometry=model.manifest.geometry)
-    listener = Listener(encoder, measure(rows["path"].tolist()))
+    extractor = FeatureExtractor(encoder, measure(rows["path"].tolist()))
     slopes, offsets = np.array([(entry.slope, entry.offset) for entry in model.manifest.classes]).T
     heard = (
-        np.concatenate([part["features"][0] for part in listener.whole(Take(path, None, [], False))])
+        np.concatenate(
+            [part["features"][0] for part in extractor.whole(AnnotatedRecording(path, None, [], False))]
+        )
         for path in rows["path"]
     )
     logits = [model.head(windows[windows.any(axis=1)].astype(np.float32)).max(axis=0) for windows in heard]

@@ -63,13 +63,13 @@ class Inputs:
 
     def _made(self, name: str, make: Callable[[Path], object]) -> Path:
         """A folder. Surveys hold their audio's path, so it is made in its place and then marked."""
-        folder, mark = self.scratch / name, self.scratch / f"{name}.made"
-        if not mark.exists():
+        folder, annotation = self.scratch / name, self.scratch / f"{name}.made"
+        if not annotation.exists():
             print(f"Making {name}", file=sys.stderr, flush=True)
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True)
             make(folder)
-            mark.touch()
+            annotation.touch()
         return folder
 
     def _corpus(self) -> Path:

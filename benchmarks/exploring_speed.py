@@ -16,11 +16,11 @@ import pandas as pd
 from timing import measure
 
 import harken
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.inference.codes import Layout, encode
 from harken.inference.workers.job import unread
 from harken.inference.workers.spool import coded_row, spool_path
-from harken.model.head import level
+from harken.model.head import normalise
 from harken.sites.rules import SiteRules
 from harken.survey.embeddings_write import spool_folder
 from harken.survey.explore.embeddings import open_embeddings
@@ -42,8 +42,8 @@ def invent(audio: Path, folder: Path, parts: int = PARTS) -> None:
     """Write the survey, some examples, and their true neighbours from before anything was rounded."""
     rng = np.random.default_rng(0)
     real = rng.permutation(np.stack(harken.embed(audio, model="birdnet-2.4", shift=1)["embedding"]))
-    examples, real = level(real[:QUERIES], [1024]), real[QUERIES:]
-    mean = level(mixtures(real, 50_000, rng), [1024]).mean(axis=0)
+    examples, real = normalise(real[:QUERIES], [1024]), real[QUERIES:]
+    mean = normalise(mixtures(real, 50_000, rng), [1024]).mean(axis=0)
     rules = SiteRules().to_json()
     settings = Settings(audio="away", channel="best", floor=0.01, thresholds={}, rules=rules, embeddings=True)
     survey = Survey.create(folder / "survey", harken.get_model("birdnet-2.4"), settings)
@@ -54,11 +54,11 @@ def invent(audio: Path, folder: Path, parts: int = PARTS) -> None:
     with spool_folder(survey.folder) as spool:
         for part in range(parts):
             features, results = mixtures(real, len(rows), rng), []
-            centred = level(features, [1024]) - mean
+            centred = normalise(features, [1024]) - mean
             scores.append(centred @ (examples - mean).T / np.linalg.norm(centred, axis=1, keepdims=True))
             rows["embedding"], rows["scales"] = encode(features, LAYOUT.blocks)
             for number, own in enumerate(np.split(rows, FILES), part * FILES):
-                result = unread(found := Found("", f"site{number % 20}/{number}.wav", 1, 1, ""))
+                result = unread(found := AudioFile("", f"site{number % 20}/{number}.wav", 1, 1, ""))
                 result["file"] |= {"status": "done", "reason": "", "duration_s": 60.0, "effort_s": 60.0}
                 result["file"] |= {"sample_rate": 48_000, "channels": 1, "heard": [], "layout": LAYOUT}
                 spool_path(spool, found.name).write_bytes(own.tobytes())

@@ -18,7 +18,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, r
 import harken
 from harken.inference.channels import channel_frames
 from harken.inference.engine import Engine
-from harken.model.head import level
+from harken.model.head import normalise
 from harken.model.network import Network
 
 SHOTS, DRAWS = 5, 50
@@ -38,7 +38,9 @@ def clip_features(model: harken.Model, paths: pd.Series) -> np.ndarray:
     blocks = network.blocks()
     for path in paths:
         cut = network.windows(channel_frames(path, None, network.geometry.front_end))
-        rows.append(level(network.features(np.concatenate([own[0] for _, own in cut])), blocks).mean(axis=0))
+        rows.append(
+            normalise(network.features(np.concatenate([own[0] for _, own in cut])), blocks).mean(axis=0)
+        )
     return np.array(rows)
 
 

@@ -22,7 +22,7 @@ from harken.evaluation.metrics.trials import Trials
 from harken.evaluation.priors.choice import plan_priors
 from harken.evaluation.priors.density import total_offsets
 from harken.evaluation.priors.records import count_records, metadata_records, open_metadata, recording_records
-from harken.labels.annotations import make_takes
+from harken.labels.annotations import annotated_recordings
 from harken.labels.labelled import load_labelled
 from harken.model.logits import logit
 from harken.model.manifest import KINDS
@@ -90,12 +90,12 @@ def _offsets(
     model: harken.Model, train: pd.DataFrame, test: pd.DataFrame, metadata: pd.DataFrame
 ) -> Iterator[tuple]:
     data, cells = load_labelled(train, audio=None, label_column=None), recording_records(test, KINDS)
-    takes = make_takes(data.labels, model.classes)
+    recordings = annotated_recordings(data.labels, model.classes)
     yield ("none", ""), 0, []
     for source, table in (("labels", None), ("metadata", metadata)):
         for choice in CHOICES:
             plan = plan_priors(data, model.classes, priors=choice, metadata=table)
-            priors = plan.added_to(model, takes).manifest.priors
+            priors = plan.added_to(model, recordings).manifest.priors
             counts = priors.counts if priors else {}
             yield (
                 (choice, source),

@@ -19,7 +19,7 @@ import soundfile
 from timing import measure
 
 import harken
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.audio.fingerprint import fingerprint
 from harken.augment.calls import RATE, soundscape
 from harken.inference.workers.job import unread
@@ -51,14 +51,14 @@ def invent(folder: Path) -> None:
     for site in sites:
         (audio / site.site).mkdir(parents=True)
         soundfile.write(source := audio / site.site / ".minute", minute, RATE, format="FLAC")
-        first, last, mark = rng.integers(10), min(DAYS, rng.integers(40, 500)), fingerprint(str(source))
+        first, last, annotation = rng.integers(10), min(DAYS, rng.integers(40, 500)), fingerprint(str(source))
         shares = rng.gamma(0.5, size=(HEARD, 1)) / np.arange(1, HEARD + 1)[:, None]
         means = shares * np.exp(1.5 * np.cos((np.arange(24) - peaks) * np.pi / 12))
         means *= 15.2 / means.sum(axis=0).mean()
         batch = []
         for day, hour in ((day, hour + day % 3) for day in range(first, DAYS) for hour in HOURS):
             start = datetime(2024, 3, 1) + timedelta(days=day, hours=hour)
-            found = Found("", f"{site.site}/{start:%Y%m%d_%H%M%S}.flac", source.stat().st_size, 1, "")
+            found = AudioFile("", f"{site.site}/{start:%Y%m%d_%H%M%S}.flac", source.stat().st_size, 1, "")
             os.link(source, audio / found.name)
             batch.append((found, result := unread(found, "not audio")))
             if rng.random() < 0.0005:
@@ -66,7 +66,7 @@ def invent(folder: Path) -> None:
             dead = [0.0, 60.0] if day >= last else [58.0, 59.0] * (rng.random() < 0.2)
             row = {"status": "done", "reason": "no live audio" * bool(day >= last), "duration_s": 60.0}
             row |= {"effort_s": 60 - sum(np.diff(dead).tolist()), "sample_rate": RATE, "channels": 1}
-            result["file"].update(row, start_time=start.isoformat(), dead_s=dead, fingerprint=mark)
+            result["file"].update(row, start_time=start.isoformat(), dead_s=dead, fingerprint=annotation)
             labels = np.repeat(np.arange(HEARD), rng.poisson(means[:, hour] * (day < last))).tolist()
             starts, scores = rng.uniform(0, 57, len(labels)).round(2), rng.uniform(0.01, 1, len(labels))
             for label, at, score in zip(labels, starts.tolist(), scores.tolist(), strict=True):

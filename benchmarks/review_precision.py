@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from accuracy import read
-from review_simulated import open_desk
+from review_simulated import open_session
 
 import harken
 from harken.survey.review.sample import NO, YES, Strata, threshold_for
@@ -30,7 +30,7 @@ def copy_audio(rows: pd.DataFrame, folder: Path) -> None:
 
 def coverage(survey: Path, called: set[str], rng: np.random.Generator) -> Iterator[dict]:
     """Draw the app's sample again and again, each time from a new shuffle."""
-    items = open_desk(survey).items
+    items = open_session(survey).items
     right, scores = items.table["path"].isin(called).to_numpy(), items.score
     for verdicts in SAMPLES:
         for threshold in rng.choice(THRESHOLDS, DRAWS).tolist():

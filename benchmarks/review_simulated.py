@@ -29,9 +29,9 @@ from harken.survey.retraining import review_round
 from harken.survey.review.items import Items
 from harken.survey.review.listed import open_list
 from harken.survey.review.names import copy_verdicts, verdicts_table
-from harken.survey.review.queues import Choice
+from harken.survey.review.queues import QueueFilter
 from harken.survey.store import Survey
-from harken.views.review.session import Desk
+from harken.views.review.session import ReviewSession
 
 TASKS = {
     "boobook": ("field", "Southern Boobook"),
@@ -158,9 +158,9 @@ def draw(corpus: Corpus, species: str, label: str, seed: int) -> Draw:
     return Draw(corpus, calls, example, survey, files.index[tested].tolist(), seed)
 
 
-def open_desk(survey: Path, listed: pd.DataFrame | None = None) -> Desk:
+def open_session(survey: Path, listed: pd.DataFrame | None = None) -> ReviewSession:
     audio = Path(Survey(survey).settings.audio)
-    return Desk(Items(Survey(survey), audio, listed), audio, "the public labels")
+    return ReviewSession(Items(Survey(survey), audio, listed), audio, "the public labels")
 
 
 def review(task: Draw, survey: Path, queue: str, wanted: int) -> None:
@@ -172,17 +172,17 @@ def review(task: Draw, survey: Path, queue: str, wanted: int) -> None:
     if queue == "random":
         shuffled = windows(task.corpus.files.loc[task.survey]).sample(max(ROUNDS) * 2, random_state=task.seed)
         queue, listed = "list", open_list(shuffled.assign(label=task.example["label"].iloc[0]))
-    desk, doubtful = open_desk(survey, listed), task.doubtful
-    hidden = np.flatnonzero(~desk.items.table["path"].isin(task.survey)).tolist()
-    while (left := wanted - len(verdicts_table(desk.items.survey))) > 0:
-        if not (page := desk.page(Choice(queue=queue), hidden)["items"][:left]):
+    session, doubtful = open_session(survey, listed), task.doubtful
+    hidden = np.flatnonzero(~session.items.table["path"].isin(task.survey)).tolist()
+    while (left := wanted - len(verdicts_table(session.items.survey))) > 0:
+        if not (page := session.page(QueueFilter(queue=queue), hidden)["items"][:left]):
             return
         on = overlaps(pd.DataFrame(page), task.calls).any(axis=1)
         beside = np.array([item["path"] in doubtful for item in page])
         for item, verdict in zip(
             page, np.select([on, beside], ["confirmed", "unsure"], "rejected"), strict=True
         ):
-            desk.judge([item["id"]], verdict=str(verdict), queue=queue)
+            session.judge([item["id"]], verdict=str(verdict), queue=queue)
 
 
 def score(task: Draw, survey: Path) -> dict[str, float]:
@@ -190,7 +190,7 @@ def score(task: Draw, survey: Path) -> dict[str, float]:
 
     A long detection would find calls by chance, so it is one false alarm for each window that it lasts.
     """
-    events = open_desk(survey).items.table.astype({"path": str})
+    events = open_session(survey).items.table.astype({"path": str})
     calls = task.calls[task.calls["path"].isin(task.test)]
     best = np.max(overlaps(events, calls) * events["score"].to_numpy()[:, None], axis=0, initial=0)
     quiet = sorted(set(task.test) - task.doubtful)

@@ -21,14 +21,14 @@ from sklearn.linear_model import LogisticRegression
 from soundscape_tasks import HELD_OUT, TUNING, Task, load_task
 
 import harken
-from harken.labels.annotations import Take
+from harken.labels.annotations import AnnotatedRecording
 from harken.labels.facts import measure
 from harken.labels.species import match_classes
 from harken.model.logits import logit
 from harken.model.manifest import Geometry
 from harken.model.model import Model
 from harken.model.pretrained.registry import get
-from harken.training.heads.extractor import Listener
+from harken.training.heads.extractor import FeatureExtractor
 
 BIRDNET = "birdnet-2.4"
 LIMIT = 10
@@ -145,9 +145,9 @@ def windows(encoder: Model, geometry: Geometry, paths: list[str], shift: float) 
     key = hash(encoder.network), geometry.model_dump_json(exclude=geometry.without_effect()), *paths
     if key not in _last:
         encoder = encoder.changed(geometry=geometry, card=encoder.card | {"shift": shift})
-        listener, places, features = Listener(encoder, facts(tuple(paths))), [], []
+        extractor, places, features = FeatureExtractor(encoder, facts(tuple(paths))), [], []
         for path in paths:
-            for part in listener.whole(Take(path, 1, [], False)):
+            for part in extractor.whole(AnnotatedRecording(path, 1, [], False)):
                 live = part["features"][0].any(axis=1)
                 places += [(path, start * geometry.front_end.hop_s) for start in part["starts"][live]]
                 features.append(part["features"][0, live])

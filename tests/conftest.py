@@ -6,6 +6,7 @@ from hypothesis import settings
 from sounds import class_folders
 
 import harken
+from harken.cli.messages import showing_messages
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # Two processes share the tests, and torch loads later.
 
@@ -17,6 +18,13 @@ settings.load_profile("seeded")
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HARKEN_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _messages_on_stderr():
+    """As the command line shows them, so that a test reads the same words from either interface."""
+    with showing_messages():
         yield
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from harken import Model
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.inference.workers.job import unread
 from harken.model.manifest import Class
 from harken.sites.rules import SiteRules
@@ -18,7 +18,7 @@ STORED = Path(__file__).parent / "stored" / "1-network"
 
 def recording(path, start="", seconds=60.0, calls=(), dead=(), **columns):
     """A scanned file. `calls` are (start_s, label) or (start_s, label, score), and `dead` are spans."""
-    found = Found("", path, 1, 1, "")
+    found = AudioFile("", path, 1, 1, "")
     result = unread(found)
     live_s = seconds - float(np.diff(np.reshape(dead, (-1, 2))).sum())
     result["file"].update(
@@ -34,7 +34,7 @@ def recording(path, start="", seconds=60.0, calls=(), dead=(), **columns):
 
 
 def failed(path, skip=""):
-    found = Found("", path, 1, 1, skip)
+    found = AudioFile("", path, 1, 1, skip)
     return found, unread(found, "not audio")
 
 

@@ -124,7 +124,9 @@ def test_a_model_of_thousands_of_classes_is_judged_on_those_that_are_labelled(mo
         for at, entry in enumerate(model.manifest.classes)
     ]
     large = replace(
-        model.changed(classes=[*(Class(name=str(n), output=0) for n in range(2000)), *own], heard=""),
+        model.changed(
+            classes=[*(Class(name=str(n), output=0) for n in range(2000)), *own], training_hashes=""
+        ),
         evidence=None,
     )
     result = harken.evaluate(labels, model=large)

@@ -15,7 +15,7 @@ from harken import HarkenError, Model, UsageError
 from harken.inference import codes
 from harken.labels.kinds import kinds_of
 from harken.labels.negatives import absences
-from harken.model.head import level
+from harken.model.head import normalise
 from harken.survey import embeddings_write
 from harken.survey.explore import rescore
 from harken.survey.explore.clusters import Space, fit_centres, isolation, nearest_centres
@@ -80,8 +80,8 @@ def test_codes_keep_features_and_their_products():
     features = np.float32(rng.gamma(0.5, size=(30, 64)) * np.repeat([1, 1000, -0.01], blocks))
     features[3, :40] = 0
     coded = codes.encode(features, blocks)
-    assert np.abs(codes.levelled(*coded, blocks) - level(features, blocks)).max() < 0.003
-    assert np.abs(level(codes.decode(*coded, blocks), blocks) - level(features, blocks)).max() < 0.003
+    assert np.abs(codes.levelled(*coded, blocks) - normalise(features, blocks)).max() < 0.003
+    assert np.abs(normalise(codes.decode(*coded, blocks), blocks) - normalise(features, blocks)).max() < 0.003
     vectors = rng.random((2, 48), np.float32)
     first = coded[0][:, :48], coded[1], blocks[:2]
     assert codes.products(*first, vectors) == pytest.approx(codes.levelled(*first) @ vectors.T, abs=1e-4)
@@ -98,7 +98,7 @@ def test_a_detector_scores_the_same_while_it_stores_what_embed_gives(audio, mode
     assert not list((tmp_path / "s").glob(".spool*"))
 
     store, exact = open_embeddings(tmp_path / "s"), harken.embed(audio[0], **options)
-    wanted = level(np.stack(exact["embedding"]), store.layout.embedding)
+    wanted = normalise(np.stack(exact["embedding"]), store.layout.embedding)
     assert np.abs(store.take(np.arange(store.windows)) - wanted).max() < 0.01
     hits = harken.search(tmp_path / "s", like=exact[exact["path"] == "odd/short.wav"], top=1)
     assert hits[["path", "score"]].to_numpy().tolist() == [["odd/short.wav", pytest.approx(1, abs=0.001)]]

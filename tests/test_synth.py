@@ -161,12 +161,12 @@ def test_networks_never_validate_on_synthetic_audio_or_its_sources(mixed, tmp_pa
     (out, table), trained, validated = mixed, [], set()
     sampler, assess = networks.Sampler, networks.HeldOut.assess
 
-    def sampling(corpus, takes, **rest):
-        trained.append({corpus.takes[number].path for number in takes})
-        return sampler(corpus, takes, **rest)
+    def sampling(corpus, recordings, **rest):
+        trained.append({corpus.recordings[number].path for number in recordings})
+        return sampler(corpus, recordings, **rest)
 
     def assessing(self, network):
-        validated.update(self.corpus.takes[number].path for number in self.takes)
+        validated.update(self.corpus.recordings[number].path for number in self.recordings)
         return assess(self, network)
 
     monkeypatch.setattr(networks, "Sampler", sampling)
@@ -189,12 +189,12 @@ def test_heads_and_their_folds_leave_out_clips_of_held_out_audio(mixed, encoder,
     monkeypatch.setenv("HARKEN_HOME", str(tmp_path))
     gather, fit = heads.gather, Fitter.fit
 
-    def gathering(listener, pool, *rest):
+    def gathering(extractor, pool, *rest):
         pools.append(pool)
-        return gather(listener, pool, *rest)
+        return gather(extractor, pool, *rest)
 
     def fitting(self, bags, *rest):
-        trained.append({pools[-1].takes[bag.take].path for bag in bags if bag.take >= 0})
+        trained.append({pools[-1].recordings[bag.recording].path for bag in bags if bag.recording >= 0})
         return fit(self, bags, *rest)
 
     monkeypatch.setattr(heads, "gather", gathering)

@@ -7,7 +7,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from harken.errors import HarkenError, UsageError
+from harken.errors import HarkenError, HarkenWarning, UsageError
 from harken.version import __version__ as __version__
 
 # ONNX Runtime reports on its use to its makers unless it is told not to before it loads.
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "HarkenError",
+    "HarkenWarning",
     "Model",
     "UsageError",
     "add_model",

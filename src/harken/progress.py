@@ -1,20 +1,31 @@
-"""Progress and notices on standard error: a bar in a terminal, an occasional line in a log."""
+"""Tell the user what is happening: through `logging`, through `warnings`, and with a progress bar."""
 
+import logging
+import os
 import time
+import warnings
+from pathlib import Path
+from harken.errors import HarkenWarning
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+LOGGER = logging.getLogger("harken")
 LOG_EVERY_S = 15.0
 
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+CONSOLE = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def notice(text: str) -> None:
-    """Tell the user something that is not part of the result."""
-    _console.print(text)
+    """Log something that is worth knowing, and that needs no action."""
+    LOGGER.info(text)
+
+
+def warn(text: str) -> None:
+    """Warn of something that may make a result wrong or incomplete. The warning points at the caller's code."""
+    warnings.warn(text, HarkenWarning, skip_file_prefixes=(str(Path(__file__).parent) + os.sep,))
 
 
 def span(seconds: float) -> str:
@@ -28,8 +39,8 @@ def span(seconds: float) -> str:
 def progress(title: str, total: float) -> Iterator[Callable[[float], None]]:
     """Yield a function that takes the amount of work just done, and show the time left."""
     columns = TextColumn(title, markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    live = _console.is_terminal or _console.is_jupyter
-    with Progress(*columns, console=_console, transient=True, disable=not live, refresh_per_second=4) as bar:
+    live = CONSOLE.is_terminal or CONSOLE.is_jupyter
+    with Progress(*columns, console=CONSOLE, transient=True, disable=not live, refresh_per_second=4) as bar:
         task = bar.add_task(title, total=total)
         logged = time.monotonic()
 

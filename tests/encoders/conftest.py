@@ -5,7 +5,7 @@ import pytest
 from pretrained import plain_onnx, serving
 
 import harken
-from harken.model.pretrained import registry as shelf
+from harken.model.pretrained import registry
 from harken.model.pretrained.download import WebFile
 
 
@@ -19,8 +19,8 @@ def home(tmp_path, monkeypatch):
 def offline(monkeypatch):
     """Every download meets a local server that has nothing."""
     with serving({}) as server:
-        for name, source in shelf.SOURCES.items():
-            monkeypatch.setitem(shelf.SOURCES, name, source._replace(file=WebFile(f"{server.url}/{name}")))
+        for name, source in registry.SOURCES.items():
+            monkeypatch.setitem(registry.SOURCES, name, source._replace(file=WebFile(f"{server.url}/{name}")))
         yield
 
 

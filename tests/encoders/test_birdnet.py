@@ -10,7 +10,7 @@ from pretrained import serving, sha256
 from sounds import run, scene, write
 
 import harken
-from harken.model.pretrained import registry as shelf
+from harken.model.pretrained import registry
 from harken.model.pretrained.download import WebFile
 
 OWL = "Strix aluco_Tawny Owl"
@@ -70,7 +70,9 @@ def test_the_published_archive_is_fetched_and_converted(birdnet_files, tmp_path,
         writing.write(birdnet_files[1], "labels/en_us.txt")
     with serving({"b.zip": archive.read_bytes()}) as server:
         file = WebFile(f"{server.url}/b.zip", sha256(archive.read_bytes()))
-        monkeypatch.setitem(shelf.SOURCES, "birdnet-2.4", shelf.SOURCES["birdnet-2.4"]._replace(file=file))
+        monkeypatch.setitem(
+            registry.SOURCES, "birdnet-2.4", registry.SOURCES["birdnet-2.4"]._replace(file=file)
+        )
         model = harken.get_model("birdnet")
     assert OWL in model.classes
     assert "CC BY-NC-SA 4.0" in model.card["licence"]

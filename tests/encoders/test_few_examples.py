@@ -15,14 +15,14 @@ import harken
 from harken.augment.calls import RATE, soundscape
 from harken.evaluation.metrics.events import match_events
 from harken.labels.facts import measure
-from harken.labels.unlabelled import Unlabelled
+from harken.labels.unlabelled import UnlabelledAudio
 from harken.model.head import Head
 from harken.model.manifest import Class
 from harken.model.network import Network
-from harken.model.pretrained import registry as shelf
+from harken.model.pretrained import registry
 from harken.model.pretrained.above_noise import above_noise
 from harken.model.pretrained.resnet import convert_resnet
-from harken.training.heads.extractor import Listener
+from harken.training.heads.extractor import FeatureExtractor
 
 COLUMNS = ["path", "start_s", "end_s", "label"]
 
@@ -120,7 +120,7 @@ def test_the_sample_shares_itself_among_sites_and_hours(tmp_path):
     noise = np.random.default_rng(0).normal(0, 0.1, 3000)
     for site, day, hour in np.ndindex(3, 5, 4):
         write(tmp_path / f"audio/{site}/2024050{day + 1}_{6 * hour:02}0000.wav", noise, 100)
-    sample = Unlabelled.sample(tmp_path / "audio", measure([]), seed=0)
+    sample = UnlabelledAudio.sample(tmp_path / "audio", measure([]), seed=0)
     stretches = sample.stretches(3, 1.5, 220)
     places = pd.Series([(stretch.file.path.split("/")[-2], stretch.file.hour) for stretch in stretches])
     assert places.value_counts().tolist() == [2] * 12
@@ -164,7 +164,7 @@ def test_labels_without_background_cannot_vouch_for_the_survey(bank, few, tmp_pa
 @pytest.fixture
 def knowing(bank):
     """An encoder with classes of its own, of which one hears whistles."""
-    encoder, rng = shelf.get(bank), np.random.default_rng(5)
+    encoder, rng = registry.get(bank), np.random.default_rng(5)
     network, names = Network(encoder), ["whistle", "hoot", "trill", ""] * 60
     scenes = (soundscape(2, [(rng.uniform(0, 1.2), name)], rng)[0] for name in names)
     features = network.features(np.array([network.front_end(scene, RATE) for scene in scenes]))
@@ -172,7 +172,7 @@ def knowing(bank):
     own = LogisticRegression(C=100, max_iter=1000).fit(features / scale, np.equal(names, "whistle"))
     weights, bias = np.zeros((3, len(scale)), np.float32), np.full(3, -9, np.float32)
     weights[1], bias[1] = own.coef_[0] / scale, own.intercept_[0] - 3
-    encoding = Listener(encoder, measure([])).encoding.model_copy(update={"head": "plain"})
+    encoding = FeatureExtractor(encoder, measure([])).encoding.model_copy(update={"head": "plain"})
     classes = [Class(name=name) for name in ("Bubo bubo_Eagle Owl", "Strix aluco_Tawny Owl", "Dog_Dog")]
     encoder = encoder.changed(classes=classes, encoding=encoding)
     return replace(encoder, head=Head(weights, bias))
@@ -208,13 +208,13 @@ def test_a_picture_encoder_hears_brief_calls_alike_in_noise_of_any_colour(tmp_pa
 def test_a_frozen_encoder_has_not_heard_what_its_last_head_did(bank, few, tmp_path):
     first = trained(few, bank, tmp_path)
     assert "leaked" not in trained(few, first, tmp_path).card
-    tuned = shelf.get(bank).changed(heard=first.manifest.heard)
+    tuned = registry.get(bank).changed(training_hashes=first.manifest.training_hashes)
     assert trained(few, trained(few, tuned, tmp_path), tmp_path).card["leaked"] == 4
 
 
 @pytest.mark.usefixtures("offline")
 def test_too_few_recordings_choose_no_candidate_by_chance(bank, few, tmp_path):
-    shelf.keep(shelf.get(bank), "twin", shelf.place_for("twin", overwrite=False))
+    registry.keep(registry.get(bank), "twin", registry.place_for("twin", overwrite=False))
     rows = {row["name"]: row for row in harken.train(few, out=tmp_path / "m.harken").card["candidates"]}
     assert rows["bank"]["chosen"]
     assert "5 separate recordings" in rows["twin"]["left_out"]

@@ -6,7 +6,7 @@ from sounds import run, scene, write
 
 import harken
 from harken.labels.species import read_names
-from harken.model.pretrained import registry as shelf
+from harken.model.pretrained import registry
 from harken.model.pretrained.download import HubFile, WebFile
 
 
@@ -23,7 +23,7 @@ def server(perch, monkeypatch):
 
 
 def pin(monkeypatch, file):
-    monkeypatch.setitem(shelf.SOURCES, "perch-2.0", shelf.SOURCES["perch-2.0"]._replace(file=file))
+    monkeypatch.setitem(registry.SOURCES, "perch-2.0", registry.SOURCES["perch-2.0"]._replace(file=file))
 
 
 def files_in(folder):

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harken.labels.annotations import Truth, make_takes
-from harken.labels.splits import split_takes
+from harken.labels.annotations import Truth, annotated_recordings
+from harken.labels.splits import split_recordings
 
 
 def table(**columns):
@@ -16,9 +16,13 @@ def table(**columns):
 def split(labels, digests=None, seed=0):
     paths = labels["path"].unique()
     facts = pd.DataFrame({"digest": paths if digests is None else digests}, index=paths)
-    takes = make_takes(labels, ["a", "b"])
-    result = split_takes(takes, labels, facts, classes=2, share=0.2, rng=np.random.default_rng(seed))
-    held = labels["path"].isin([take.path for take, out in zip(takes, result.held_out, strict=True) if out])
+    recordings = annotated_recordings(labels, ["a", "b"])
+    result = split_recordings(
+        recordings, labels, facts, classes=2, share=0.2, rng=np.random.default_rng(seed)
+    )
+    held = labels["path"].isin(
+        [recording.path for recording, out in zip(recordings, result.held_out, strict=True) if out]
+    )
     return held, result.kept_whole
 
 
@@ -59,7 +63,10 @@ def test_too_little_to_split_holds_nothing_out(labels):
 
 
 def painted(**columns):
-    return [take.paint(4, 1.0, 2).T.tolist() for take in make_takes(table(path="x", **columns), ["a", "b"])]
+    return [
+        recording.frame_targets(4, 1.0, 2).T.tolist()
+        for recording in annotated_recordings(table(path="x", **columns), ["a", "b"])
+    ]
 
 
 NO, UNKNOWN, SOMEWHERE, YES = Truth

@@ -81,7 +81,7 @@ def test_it_learns_an_encoder_that_trains_and_draws_its_page(audio, tmp_path, ca
     encoder = harken.Model.load(out)
     losses = [check["training_loss"] for check in encoder.card["history"]]
     assert np.mean(losses[-3:]) < 0.8 * losses[0]
-    assert (encoder.classes, encoder.manifest.heard) == ([], "")
+    assert (encoder.classes, encoder.manifest.training_hashes) == ([], "")
     assert "Augmented pairs" in page.read_text("utf-8")
     assert (
         harken.train(audio, out=tmp_path / "m.harken", encoder=out).card["scores"]["accuracy"]["value"] > 0.8

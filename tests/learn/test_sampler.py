@@ -4,7 +4,7 @@ from sounds import RATE, write
 
 from harken.features.disk import DiskRows
 from harken.features.mel import Mel
-from harken.labels.annotations import Mark, Take, Truth
+from harken.labels.annotations import AnnotatedRecording, Annotation, Truth
 from harken.labels.facts import measure
 from harken.model.manifest import Geometry
 from harken.training.networks.corpus import Corpus
@@ -19,7 +19,7 @@ LOUD = -14  # Above the noise of all but the last recording, and under the calls
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
     """Long recordings with one short call: nine of class 0, one of class 1, and a noisy one to hold out."""
-    folder, rng, time, takes = (
+    folder, rng, time, recordings = (
         tmp_path_factory.mktemp("long"),
         np.random.default_rng(0),
         np.arange(12 * RATE) / RATE,
@@ -30,9 +30,15 @@ def corpus(tmp_path_factory):
         path = write(
             folder / f"{number}.wav", call + rng.normal(0, 0.1 if number == 10 else 0.001, len(time))
         )
-        takes.append(Take(str(path), None, [Mark(np.nan, np.nan, int(number > 8), Truth.SOMEWHERE)], True))
+        recordings.append(
+            AnnotatedRecording(
+                str(path), None, [Annotation(np.nan, np.nan, int(number > 8), Truth.SOMEWHERE)], True
+            )
+        )
     with DiskRows(folder, (16,), np.float32) as frames:
-        yield Corpus(takes, 2, GEOMETRY, frames, measure([take.path for take in takes]), rng)
+        yield Corpus(
+            recordings, 2, GEOMETRY, frames, measure([recording.path for recording in recordings]), rng
+        )
 
 
 def sampler(corpus, detector="median", balance=0.5):

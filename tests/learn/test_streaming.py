@@ -19,22 +19,22 @@ import harken
 from harken.features import disk
 from harken.features.disk import DiskRows
 from harken.features.mel import Mel
-from harken.labels.annotations import Mark, Take, Truth
+from harken.labels.annotations import AnnotatedRecording, Annotation, Truth
 from harken.labels.facts import measure
-from harken.labels.synthetic import Pool
+from harken.labels.synthetic import TrainingSet
 from harken.model.head import Head
 from harken.model.manifest import Geometry
 from harken.model.network import Network
 from harken.training.heads import balance, cache
 from harken.training.heads.examples import NOISE, Bag, gather
-from harken.training.heads.extractor import Listener
+from harken.training.heads.extractor import FeatureExtractor
 from harken.training.heads.ridge import pooled
 from harken.training.networks import corpus, supervised
 from harken.training.networks.sampler import Sampler
 from harken.training.networks.segments import find_segments
 from harken.training.recipes.schema import Recipe
 
-SOMEWHERE = [Mark(np.nan, np.nan, 0, Truth.SOMEWHERE)]
+SOMEWHERE = [Annotation(np.nan, np.nan, 0, Truth.SOMEWHERE)]
 
 
 @contextmanager
@@ -93,16 +93,16 @@ def test_rows_on_disk_read_as_an_array_does(tmp_path, monkeypatch):
 
 
 def test_a_network_draws_from_far_more_frames_than_it_holds(tmp_path, monkeypatch):
-    monkeypatch.setattr(corpus, "NOISE_TAKES", 4)
+    monkeypatch.setattr(corpus, "NOISE_EXAMPLES", 4)
     monkeypatch.setattr("harken.cores.usable_cores", lambda: 1)
     rng = np.random.default_rng(0)
     path = str(write(tmp_path / "a.wav", rng.normal(0, 0.1, 4000), 2000))
-    takes = [Take(path, None, SOMEWHERE * (number % 2), True) for number in range(300)]
+    recordings = [AnnotatedRecording(path, None, SOMEWHERE * (number % 2), True) for number in range(300)]
     geometry = Geometry(front_end=Mel(50, 900, 700, 128, 0.032, 0.008), window_frames=64, step_frames=32)
     geometry.front_end(np.ones(99, np.float32), 2000)  # Its imports are no part of the measure.
     facts = measure([path])
     with DiskRows(tmp_path, (128,), np.float32) as frames, holding_under(0.1, frames, tmp_path):
-        stored = corpus.Corpus(takes, 1, geometry, frames, facts, rng)
+        stored = corpus.Corpus(recordings, 1, geometry, frames, facts, rng)
         sampler = Sampler(stored, range(300), Recipe(), find_segments(stored, Recipe().segments))
         assert all(sampler.draw(8, rng).frames.shape == (8, 64, 128) for _ in range(20))
         assert sampler.draw_noise((8,), rng).shape == (8, 64, 128)
@@ -114,13 +114,16 @@ def test_a_head_never_holds_the_features_of_a_long_recording(encoder, tmp_path, 
     monkeypatch.setattr("harken.features.windows._MOST_WINDOWS", 4)
     monkeypatch.setattr("harken.inference.channels._MOST_CELLS", 1 << 17)
     monkeypatch.setattr(Network, "features", lambda _, windows: np.ones((len(windows), width), np.float32))
-    monkeypatch.setattr(Listener, "noise", lambda *_: np.ones((1, width), np.float32))
+    monkeypatch.setattr(FeatureExtractor, "noise", lambda *_: np.ones((1, width), np.float32))
     encoder = encoder.changed(encoding=encoder.manifest.encoding.model_copy(update={"blocks": [width]}))
     path = str(write(tmp_path / "long.wav", np.random.default_rng(0).normal(0, 0.1, 600 * RATE)))
-    pool = Pool.of([Take(path, None, SOMEWHERE, True)], measure([path]), None, ["a"])
-    listener, guide = Listener(encoder, pool.facts), Head(np.ones((1, width), "f4"), np.zeros(1, "f4"))
+    pool = TrainingSet.of([AnnotatedRecording(path, None, SOMEWHERE, True)], measure([path]), None, ["a"])
+    extractor, guide = (
+        FeatureExtractor(encoder, pool.facts),
+        Head(np.ones((1, width), "f4"), np.zeros(1, "f4")),
+    )
     with DiskRows(tmp_path, (width,), np.float32) as features, holding_under(0.25, features, tmp_path):
-        bags = gather(listener, pool, 1, features, "Listening").bags
+        bags = gather(extractor, pool, 1, features, "Listening").bags
         np.testing.assert_allclose(pooled(features, bags[:1], guide), width**-0.5, rtol=0.01)
 
 
@@ -173,7 +176,7 @@ def test_thinning_keeps_rare_classes_and_noise_whole():
     kept = balance.thinned(bags, 300, np.random.default_rng(0))
     counts = pd.Series([tuple(bag.target) for bag in kept if bag.real]).value_counts().to_dict()
     assert counts == {(1, 0, 0): 100, (0, 1, 0): 90, (1, 0, 1): 3, (0, 0, 0): 100}
-    assert [bag.take for bag in kept if not bag.real] == [NOISE] * 7
+    assert [bag.recording for bag in kept if not bag.real] == [NOISE] * 7
 
 
 def test_a_head_says_when_it_leaves_examples_out(encoder, tmp_path, monkeypatch, opened):

@@ -7,12 +7,12 @@ from sounds import NAMES, RATE, class_folders, scene, survey_audio, write
 import harken
 from harken.augment.calls import soundscape
 from harken.evaluation.metrics.events import match_events
-from harken.labels.annotations import Take
+from harken.labels.annotations import AnnotatedRecording
 from harken.model.logits import probability
 from harken.model.manifest import Class, Manifest
 from harken.training.networks import supervised
 from harken.training.networks.architectures.compact import Compact
-from harken.training.networks.corpus import take_frames
+from harken.training.networks.corpus import recording_frames
 from harken.training.networks.export import to_onnx
 from harken.training.networks.loop import EarlyStopping
 
@@ -136,7 +136,9 @@ def test_training_and_scanning_agree_on_scores(model_path, tmp_path):
     """The torch network on training's frames, against worker processes on the file."""
     geometry = harken.Model.load(model_path).manifest.geometry
     path = write(tmp_path / "audio" / "a.wav", scene(geometry.window_s, [(0.5, "trill")]))
-    frames = np.concatenate([*take_frames(Take(str(path), None, [], True), geometry)])[None]
+    frames = np.concatenate([*recording_frames(AnnotatedRecording(str(path), None, [], True), geometry)])[
+        None
+    ]
     network = Compact(
         window_frames=geometry.window_frames, bands=geometry.front_end.bands, classes=3, width=8
     )

@@ -14,10 +14,10 @@ from harken.evaluation.metrics.events import match_events
 from harken.evaluation.thresholds import Goal
 from harken.features.disk import DiskRows
 from harken.features.mel import Mel
-from harken.labels.annotations import ALL, Mark, Take, Truth, make_takes
+from harken.labels.annotations import ALL, AnnotatedRecording, Annotation, Truth, annotated_recordings
 from harken.labels.facts import measure
 from harken.labels.labelled import load_labelled
-from harken.labels.unlabelled import Unlabelled
+from harken.labels.unlabelled import UnlabelledAudio
 from harken.model.manifest import Geometry
 from harken.training.networks import corpus, supervised
 from harken.training.networks.sampler import Sampler
@@ -35,8 +35,8 @@ GEOMETRY = Geometry(front_end=Mel(100, 6000, 700, 16, 0.032, 0.025), window_fram
 
 @pytest.fixture(autouse=True)
 def little_noise(monkeypatch):
-    monkeypatch.setattr(corpus, "NOISE_TAKES", 16)
-    monkeypatch.setattr("harken.training.finish.NOISE_TAKES", 16)
+    monkeypatch.setattr(corpus, "NOISE_EXAMPLES", 16)
+    monkeypatch.setattr("harken.training.finish.NOISE_EXAMPLES", 16)
 
 
 def recordings(folder, count, names, seed):
@@ -63,13 +63,13 @@ def test_a_survey_is_the_only_background_and_its_calls_are_still_found(tmp_path)
     data = load_labelled(clips[["path", "label"]], audio=None, label_column=None)
     model = train_network(
         data,
-        make_takes(data.labels, ["whistle"]),
+        annotated_recordings(data.labels, ["whistle"]),
         ["whistle"],
         load_recipe(SMALL),
         Goal(),
         seed=0,
         checkpoint=tmp_path / "checkpoint",
-        unlabelled=Unlabelled.sample(tmp_path / "audio", data.facts, 0),
+        unlabelled=UnlabelledAudio.sample(tmp_path / "audio", data.facts, 0),
     )
     assert (model.card["recordings"], model.card["held_out"], model.card["unmarked"]) == (8, 0, [])
     assert model.trained_on(measure(list(calls["path"].unique()))["digest"]) == 0
@@ -96,11 +96,14 @@ def test_unmarked_calls_are_set_aside_reported_and_not_counted_as_false_alarms(t
 
 def test_only_the_gaps_between_timed_calls_of_a_class_are_in_doubt(tmp_path):
     path = str(write(tmp_path / "a.wav", scene(4)))
-    call, absent = Mark(0, 1, 0, Truth.PRESENT), Mark(2, 3, 0, Truth.ABSENT)
-    empty = Mark(np.nan, np.nan, ALL, Truth.ABSENT)
-    takes = [Take(path, None, marks, True) for marks in ([call, absent], [empty], [call, empty])]
+    call, absent = Annotation(0, 1, 0, Truth.PRESENT), Annotation(2, 3, 0, Truth.ABSENT)
+    empty = Annotation(np.nan, np.nan, ALL, Truth.ABSENT)
+    recordings = [
+        AnnotatedRecording(path, None, annotations, True)
+        for annotations in ([call, absent], [empty], [call, empty])
+    ]
     with DiskRows(tmp_path, (16,), np.float32) as frames:
-        stored = corpus.Corpus(takes, 2, GEOMETRY, frames, measure([path]), np.random.default_rng(0))
+        stored = corpus.Corpus(recordings, 2, GEOMETRY, frames, measure([path]), np.random.default_rng(0))
         each_second = stored.bounds[:3, None] + np.arange(20, 160, 40)
         truth = stored.truth(each_second, np.ones(len(frames), bool))
     assert truth[..., 0].tolist() == [[3, 1, 0, 1], [0, 0, 0, 0], [3, 0, 0, 0]]
@@ -112,9 +115,9 @@ def test_a_sound_stays_set_aside_until_it_scores_as_the_background_does(tmp_path
     samples = scene(12) / 100
     samples[6 * RATE : 6 * RATE + len(tone)] += tone
     path, recipe, rng = str(write(tmp_path / "a.wav", samples)), load_recipe(SMALL), np.random.default_rng(0)
-    take = Take(path, None, [Mark(0, 1, 0, Truth.PRESENT)], True)
+    recording = AnnotatedRecording(path, None, [Annotation(0, 1, 0, Truth.PRESENT)], True)
     with DiskRows(tmp_path, (16,), np.float32) as frames:
-        stored = corpus.Corpus([take], 1, GEOMETRY, frames, measure([path]), rng)
+        stored = corpus.Corpus([recording], 1, GEOMETRY, frames, measure([path]), rng)
         first, second = (Sampler(stored, [0], recipe, find_segments(stored, recipe.segments)) for _ in "ab")
 
         def taught_as_background(sampler, logit):
@@ -138,9 +141,11 @@ def test_the_sample_is_bounded_and_must_hold_sound(tmp_path, monkeypatch):
     facts, rng = measure([path := str(write(tmp_path / "a.wav", scene(1)))]), np.random.default_rng(0)
 
     def sampled_s(name):
-        sample = Unlabelled.sample(tmp_path / name, facts, 0)
+        sample = UnlabelledAudio.sample(tmp_path / name, facts, 0)
         with DiskRows(tmp_path, (16,), np.float32) as frames:
-            stored = corpus.Corpus([Take(path, None, [], True)], 1, GEOMETRY, frames, facts, rng, sample)
+            stored = corpus.Corpus(
+                [AnnotatedRecording(path, None, [], True)], 1, GEOMETRY, frames, facts, rng, sample
+            )
         return np.diff(stored.bounds)[stored.unlabelled].sum() * GEOMETRY.front_end.hop_s
 
     assert 10 < sampled_s("long") < 20

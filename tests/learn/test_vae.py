@@ -9,9 +9,9 @@ from sounds import RATE, class_folders, run, scene, write
 import harken
 from harken.augment.shapes import SIDE, shapes_by_class
 from harken.augment.sources import find_calls, find_empty
-from harken.labels.annotations import make_takes
+from harken.labels.annotations import annotated_recordings
 from harken.labels.labelled import load_labelled
-from harken.labels.synthetic import Pool, is_synthetic
+from harken.labels.synthetic import TrainingSet, is_synthetic
 from harken.training.networks.vae import Vae
 
 TIME_S = np.arange(3 * RATE) / RATE
@@ -128,9 +128,9 @@ def test_clips_train_only_beside_every_example(tmp_path):
     audio = class_folders(tmp_path / "audio", ["hoot", "background"], each=5, seconds=1)
     harken.vae(audio, out=tmp_path / "out", steps=1, samples=2)
     data = load_labelled(tmp_path / "out/labels.csv", audio=None, label_column=None)
-    pool = Pool.of(make_takes(data.labels, ["hoot"]), data.facts, data.synthetic, ["hoot"])
+    pool = TrainingSet.of(annotated_recordings(data.labels, ["hoot"]), data.facts, data.synthetic, ["hoot"])
     assert pool.training(np.zeros(10, bool)).sum() == 14
-    hoots = np.eye(10, dtype=bool)[[bool(take.calls()) for take in pool.takes[:10]]]
+    hoots = np.eye(10, dtype=bool)[[bool(recording.calls()) for recording in pool.recordings[:10]]]
     assert [pool.training(one).sum() for one in hoots] == [9] * 5
 
 

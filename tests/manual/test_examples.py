@@ -49,8 +49,8 @@ def givens(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HARKEN_HOME", str(tmp_path_factory.mktemp("home")))
         for module in modules:
-            if "NOISE_TAKES" in vars(module):
-                patch.setattr(module, "NOISE_TAKES", 16)
+            if "NOISE_EXAMPLES" in vars(module):
+                patch.setattr(module, "NOISE_EXAMPLES", 16)
         yield make_givens(tmp_path_factory.mktemp("givens"))
 
 

@@ -14,16 +14,16 @@ class OneClass:
 
 def test_a_prior_takes_detections_away_and_makes_none():
     logits, truth = np.float32([[-1], [1], [1], [-1]]), np.int8([[YES], [YES], [YES], [NO]])
-    takes, zeros, ones = np.arange(4), np.zeros(4), np.ones(4)
-    trials = Trials(logits, truth, takes, zeros, ones, ones)
-    places = pd.DataFrame({"take": takes, "block": 0, "start_s": 0.0, "end_s": 1.0, "label": 0})
+    recordings, zeros, ones = np.arange(4), np.zeros(4), np.ones(4)
+    trials = Trials(logits, truth, recordings, zeros, ones, ones)
+    places = pd.DataFrame({"recording": recordings, "block": 0, "start_s": 0.0, "end_s": 1.0, "label": 0})
     events = Events(
         places.assign(score=[0.27, 0.73, 0.73, 0.27], known=True),
         places[:3],
-        places[["take", "block"]].assign(calls=[1, 1, 1, 0], searched_s=1.0),
+        places[["recording", "block"]].assign(calls=[1, 1, 1, 0], searched_s=1.0),
     )
-    calls = trials.where(takes < 3)
-    raw = Evaluation(OneClass(), [], takes, Assessment(trials, trials), logits, calls, zeros[:3], events)
+    calls = trials.where(recordings < 3)
+    raw = Evaluation(OneClass(), [], recordings, Assessment(trials, trials), logits, calls, zeros[:3], events)
     moved = raw.shifted(np.array([[4.0], [-1.5], [0], [1.2]]))
     assert raw.scores["recall"].value == pytest.approx(2 / 3)
     for name in "recall", "event_recall":

@@ -15,8 +15,8 @@ from harken.evaluation.metrics.events import event_scores, match_events
 from harken.evaluation.metrics.measures import calibration_scores, rank_scores, threshold_scores
 from harken.evaluation.metrics.ranking import sweep
 from harken.evaluation.metrics.summary import overall_scores
-from harken.evaluation.metrics.trials import ScoredTake, Trials
-from harken.labels.annotations import Mark, Take, Truth
+from harken.evaluation.metrics.trials import ScoredRecording, Trials
+from harken.labels.annotations import AnnotatedRecording, Annotation, Truth
 
 ROWS, CLASSES = 60, 7
 GROUPS = np.arange(ROWS) // 3
@@ -96,8 +96,8 @@ def test_a_few_perfect_rankings_do_not_look_certain():
 
 
 def test_events_are_counted_by_the_hour_and_none_seen_is_not_certainty():
-    blocks = pd.DataFrame({"take": 0, "block": range(30), "calls": 1, "searched_s": 60.0})
-    found = pd.DataFrame({"take": 0, "block": range(20), "hit": np.arange(20) < 15})
+    blocks = pd.DataFrame({"recording": 0, "block": range(30), "calls": 1, "searched_s": 60.0})
+    found = pd.DataFrame({"recording": 0, "block": range(20), "hit": np.arange(20) < 15})
     scores = event_scores(found, blocks, np.zeros(1, int))
     assert [score.value for score in scores.values()] == pytest.approx([0.75, 0.5, 0.6, 10])
     quiet = event_scores(found[:15], blocks, np.zeros(1, int))["event_false_alarms_per_hour"]
@@ -122,9 +122,19 @@ def test_overlap_of_best_and_worst_counts_common_classes_only():
 
 @pytest.mark.parametrize("truth", [Truth.SOMEWHERE, Truth.ABSENT])
 def test_mean_pooling_averages_calibrated_scores_of_live_windows(truth):
-    take, logits = Take("a", None, [Mark(np.nan, np.nan, 0, truth)], True), np.float32([[2], [-2], [-30]])
-    scored = ScoredTake(
-        0, take, take.paint(30, 1, 1), np.arange(30) < 20, np.array([0, 10, 20]), logits, 10, 1
+    recording, logits = (
+        AnnotatedRecording("a", None, [Annotation(np.nan, np.nan, 0, truth)], True),
+        np.float32([[2], [-2], [-30]]),
+    )
+    scored = ScoredRecording(
+        0,
+        recording,
+        recording.frame_targets(30, 1, 1),
+        np.arange(30) < 20,
+        np.array([0, 10, 20]),
+        logits,
+        10,
+        1,
     )
     assert scored.examples(30).logits.tolist() == [[2]]
     assessment = Assessment.of([replace(scored, pooling="mean")], 30)

@@ -11,12 +11,12 @@ from harken.evaluation.priors.cells import table_cells
 from harken.evaluation.priors.choice import plan_priors
 from harken.evaluation.priors.density import offsets, total_offsets
 from harken.features.mel import Mel
-from harken.labels.annotations import make_takes
-from harken.labels.labelled import Labelled
+from harken.labels.annotations import annotated_recordings
+from harken.labels.labelled import LabelledAudio
 from harken.labels.read import load_labels
 from harken.model.manifest import BOUND, KINDS, Class, Geometry, Manifest
 from harken.model.model import Model
-from harken.model.validation import Evidence
+from harken.model.validation import ValidationScores
 from harken.tables.read import from_frame
 
 CLASSES = ["high", "low"]
@@ -108,40 +108,44 @@ def study(size=120):
         }
     )
     labels = load_labels(table)
-    takes = make_takes(labels, CLASSES)
-    data = Labelled(
+    recordings = annotated_recordings(labels, CLASSES)
+    data = LabelledAudio(
         "labels", labels, pd.DataFrame({"digest": labels["path"].tolist()}, labels["path"]), [], 0
     )
-    truth = np.eye(2, dtype=np.int8)[[take.marks[0].label for take in takes]]
+    truth = np.eye(2, dtype=np.int8)[[recording.annotations[0].label for recording in recordings]]
     scores, nothing = expit(truth - 0.5 + rng.normal(size=truth.shape)), np.zeros(2)
-    evidence = Evidence(scores, truth, scores, nothing, nothing, np.arange(size))
+    evidence = ValidationScores(scores, truth, scores, nothing, nothing, np.arange(size))
     geometry = Geometry(front_end=Mel(0, 100, 10, 4, 0.1, 0.1), window_frames=4, step_frames=4)
     manifest = Manifest(geometry=geometry, classes=[Class(name=name) for name in CLASSES])
-    return table, data, takes, Model(manifest, b"", evidence)
+    return table, data, recordings, Model(manifest, b"", evidence)
 
 
 def test_only_a_prior_that_helps_other_groups_is_kept_unless_asked_for(tmp_path):
-    _, data, takes, model = study()
-    plan_priors(data, CLASSES).added_to(model, takes).save(tmp_path / "m.harken")
+    _, data, recordings, model = study()
+    plan_priors(data, CLASSES).added_to(model, recordings).save(tmp_path / "m.harken")
     stored = Model.load(tmp_path / "m.harken")
     assert list(stored.manifest.priors.counts) == ["elevation"]
     elevation, hour, habitat = (row["loss_change"] for row in stored.card["priors"])
     assert elevation < -0.3 < -0.01 < hour
     assert habitat is None
     unvalidated = replace(model, evidence=None)
-    assert plan_priors(data, CLASSES).added_to(unvalidated, takes).manifest.priors is None
-    forced = plan_priors(data, CLASSES, priors="hour").added_to(unvalidated, takes)
+    assert plan_priors(data, CLASSES).added_to(unvalidated, recordings).manifest.priors is None
+    forced = plan_priors(data, CLASSES, priors="hour").added_to(unvalidated, recordings)
     assert list(forced.manifest.priors.counts) == ["hour"]
 
 
 @pytest.mark.parametrize("link", ["Recording_ID", "Recordist"])
 def test_metadata_about_held_out_recordings_does_not_judge_the_prior(link):
-    table, data, takes, model = study(40)
+    table, data, recordings, model = study(40)
     links = pd.DataFrame({"Recording_ID": range(40), "Recordist": table["group"]})
     metadata = pd.DataFrame({"Species": table["label"].str.upper(), "habitat": table["habitat"]})
 
     def kept(metadata):
-        return plan_priors(data, CLASSES, metadata=metadata).added_to(model, takes).card["priors"][0]["used"]
+        return (
+            plan_priors(data, CLASSES, metadata=metadata)
+            .added_to(model, recordings)
+            .card["priors"][0]["used"]
+        )
 
     assert kept(metadata)
     assert not kept(metadata.join(links[link]))

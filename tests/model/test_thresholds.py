@@ -10,7 +10,7 @@ from harken.evaluation.calibration import fit_calibration
 from harken.evaluation.metrics.trials import Trials
 from harken.evaluation.thresholds import Goal, choose_thresholds
 from harken.model.logits import logit, probability
-from harken.model.validation import Evidence
+from harken.model.validation import ValidationScores
 
 UNKNOWN = np.full(1, np.nan)
 
@@ -20,7 +20,7 @@ def evidence(count, rng, *, noise=0.001):
     truth = np.repeat([1, 0], count).astype(np.int8)[:, None]
     scores = probability(rng.normal(4 * truth - 2, 2))
     background = -np.sort(-scores[count:], axis=0)
-    return Evidence(scores, truth, background, np.array([3.6 * count]), np.array([noise]))
+    return ValidationScores(scores, truth, background, np.array([3.6 * count]), np.array([noise]))
 
 
 def test_the_default_allows_ten_false_alarms_an_hour():
@@ -80,8 +80,8 @@ def test_a_threshold_is_never_higher_than_the_whole_sample_needs():
 def test_false_alarms_in_a_long_recording_overrule_the_survey():
     """An hour of background with 60 loud moments, beside an hour of quiet clips."""
     logits = np.concatenate([np.linspace(5, 2, 60), np.full(1940, -9)]).astype(np.float32)[:, None]
-    takes, seconds = np.append(np.zeros(1000, int), np.arange(1, 1001)), np.full(2000, 3.6)
-    empty = Trials(logits, np.zeros((2000, 1), np.int8), takes, seconds, seconds, seconds)
+    recordings, seconds = np.append(np.zeros(1000, int), np.arange(1, 1001)), np.full(2000, 3.6)
+    empty = Trials(logits, np.zeros((2000, 1), np.int8), recordings, seconds, seconds, seconds)
     calls = replace(empty, logits=logits * 0 + 9, truth=empty.truth + 1)
     held_out = Assessment(Trials.join([empty, calls]), empty).evidence(np.zeros(1)).narrowed([0])
     sampled = replace(held_out, expected=np.full((len(RATES), 1), 0.5), sampled_s=np.array([3600.0]))

@@ -65,7 +65,7 @@ def selected(page):
 
 def test_review_by_keyboard_kill_restart_and_retrain(page, survey, scanned, clips, tmp_path, capsys):
     with harken.review(survey, browser=False) as server:
-        events = server.desk.items.table.astype({"path": str, "label": str}).reset_index()
+        events = server.session.items.table.astype({"path": str, "label": str}).reset_index()
     pairs = events.merge(scanned[1], on=["path", "label"], suffixes=("", "_true"))
     right = set(
         pairs["index"][(pairs["start_s"] < pairs["end_s_true"]) & (pairs["end_s"] > pairs["start_s_true"])]
@@ -175,5 +175,5 @@ def test_the_sample_sets_a_threshold_and_names_stay_text(page, tmp_path):
         page.click("#surely")
         expect(page.locator("#surely")).to_contain_text("using 0.21")
         assert not page.locator("img[src=x]").count()
-        assert server.desk.items.verdicts.thresholds() == {name: 0.21}
+        assert server.session.items.verdicts.thresholds() == {name: 0.21}
     assert set(harken.export(survey)["label"]) == {name, classes[-1]}

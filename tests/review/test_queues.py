@@ -12,19 +12,19 @@ from harken.survey.review.items import Items
 from harken.survey.review.listed import open_list
 from harken.survey.review.names import verdicts_table
 from harken.survey.review.precision import checked_precision
-from harken.survey.review.queues import Choice
+from harken.survey.review.queues import QueueFilter
 from harken.survey.review.sample import MAYBE, NO, YES, Strata, threshold_for
 from harken.survey.store import Survey
-from harken.views.review.session import Desk
+from harken.views.review.session import ReviewSession
 
 
-def open_desk(folder, listed=None, label=""):
+def open_session(folder, listed=None, label=""):
     listed = None if listed is None else open_list(pd.DataFrame(listed))
-    return Desk(Items(Survey(folder), folder, listed, label), folder, "Ana")
+    return ReviewSession(Items(Survey(folder), folder, listed, label), folder, "Ana")
 
 
-def page(desk, field="score", skip=(), **choice):
-    return [item[field] for item in desk.page(Choice(**choice), list(skip))["items"]]
+def page(session, field="score", skip=(), **choice):
+    return [item[field] for item in session.page(QueueFilter(**choice), list(skip))["items"]]
 
 
 @pytest.fixture
@@ -41,33 +41,33 @@ def folder(tmp_path):
 
 
 def test_orders_and_filters(folder):
-    desk = open_desk(folder)
-    assert page(desk) == [0.99, 0.9, 0.8, 0.6, 0.45, 0.02]
-    assert page(desk, queue="uncertain") == [0.45, 0.6, 0.8, 0.9, 0.02, 0.99]
-    assert page(desk, label="owl", site="b") == [0.45, 0.02]
-    assert page(desk, first_day=date(2024, 5, 2), last_day=date(2024, 5, 2)) == [0.6]
-    assert page(desk, label="nothing") == []
-    assert page(desk, skip=page(desk, "id")[:4]) == [0.45, 0.02]
+    session = open_session(folder)
+    assert page(session) == [0.99, 0.9, 0.8, 0.6, 0.45, 0.02]
+    assert page(session, queue="uncertain") == [0.45, 0.6, 0.8, 0.9, 0.02, 0.99]
+    assert page(session, label="owl", site="b") == [0.45, 0.02]
+    assert page(session, first_day=date(2024, 5, 2), last_day=date(2024, 5, 2)) == [0.6]
+    assert page(session, label="nothing") == []
+    assert page(session, skip=page(session, "id")[:4]) == [0.45, 0.02]
 
 
 def test_a_day_is_offered_until_one_call_is_confirmed(folder):
-    desk = open_desk(folder)
-    assert page(desk, queue="days") == [0.9, 0.6, 0.99]
-    first, second, _ = page(desk, "id", queue="days")
-    assert page(desk, queue="days", skip=[first]) == [0.6, 0.99]
-    desk.judge([first], verdict="rejected")
-    confirmed = desk.judge([second], verdict="confirmed")
-    assert page(desk, queue="days") == [0.8, 0.99]
-    desk.judge(page(desk, "id", label="owl", site="b")[:1], verdict="rejected", relabel="frog")
-    desk.items.verdicts.undo(confirmed, "Ana")
-    assert page(desk, queue="days") == [0.8, 0.6]
+    session = open_session(folder)
+    assert page(session, queue="days") == [0.9, 0.6, 0.99]
+    first, second, _ = page(session, "id", queue="days")
+    assert page(session, queue="days", skip=[first]) == [0.6, 0.99]
+    session.judge([first], verdict="rejected")
+    confirmed = session.judge([second], verdict="confirmed")
+    assert page(session, queue="days") == [0.8, 0.99]
+    session.judge(page(session, "id", label="owl", site="b")[:1], verdict="rejected", relabel="frog")
+    session.items.verdicts.undo(confirmed, "Ana")
+    assert page(session, queue="days") == [0.8, 0.6]
 
 
 def test_a_night_is_offered_although_the_morning_before_it_has_a_call(tmp_path):
     files = [recording(f"a/{h}.wav", f"2024-05-01T{h}:00:00Z", calls=[(1, "owl")]) for h in ("03", "22")]
-    desk = open_desk(make_survey(tmp_path, files, timezone="UTC"))
-    desk.judge(page(desk, "id", queue="days"), verdict="confirmed")
-    assert (page(desk, queue="days"), page(desk, "path", queue="nights")) == ([], ["a/22.wav"])
+    session = open_session(make_survey(tmp_path, files, timezone="UTC"))
+    session.judge(page(session, "id", queue="days"), verdict="confirmed")
+    assert (page(session, queue="days"), page(session, "path", queue="nights")) == ([], ["a/22.wav"])
 
 
 def test_review_shows_all_that_a_network_of_samples_hears(tmp_path):
@@ -75,11 +75,11 @@ def test_review_shows_all_that_a_network_of_samples_hears(tmp_path):
     model = Model.load(folder / "model.harken")
     geometry = model.manifest.geometry.model_copy(update={"front_end": Waveform(0, 3500, 16_000, 160)})
     model.changed(geometry=geometry).save(folder / "model.harken")
-    assert page(open_desk(folder), "bands")[0][0][:2] == (0, 7000)
+    assert page(open_session(folder), "bands")[0][0][:2] == (0, 7000)
 
 
 def test_a_second_server_sees_verdicts_and_undoing(folder):
-    one, other = open_desk(folder), open_desk(folder)
+    one, other = open_session(folder), open_session(folder)
     ids = one.judge(page(one, "id")[:2], verdict="unsure")
     assert (page(other)[0], len(page(other, queue="unsure"))) == (0.8, 2)
     one.items.verdicts.undo(ids[:1], "Ana")
@@ -88,11 +88,11 @@ def test_a_second_server_sees_verdicts_and_undoing(folder):
 
 def test_a_list_keeps_its_order_and_clusters(folder):
     rows = {"path": ["b/1.wav", "a\\1.wav", "a/1.wav"], "start_s": [9, 1, 20], "end_s": [10, 1.5, 21]}
-    desk = open_desk(folder, {**rows, "cluster": [7, 2, 7], "label": ["", "OWL", ""]}, "tapir")
-    assert page(desk, "label", queue="list") == ["tapir", "owl", "tapir"]
-    assert page(desk, "start_s", queue="list", cluster="7") == [9, 20]
-    desk.judge(page(desk, "id", queue="list"), verdict="confirmed")
-    assert page(desk) == [0.99, 0.8, 0.6, 0.45, 0.02]
+    session = open_session(folder, {**rows, "cluster": [7, 2, 7], "label": ["", "OWL", ""]}, "tapir")
+    assert page(session, "label", queue="list") == ["tapir", "owl", "tapir"]
+    assert page(session, "start_s", queue="list", cluster="7") == [9, 20]
+    session.judge(page(session, "id", queue="list"), verdict="confirmed")
+    assert page(session) == [0.99, 0.8, 0.6, 0.45, 0.02]
     assert verdicts_table(Survey(folder))["label"].tolist() == ["tapir", "owl", "tapir"]
 
 
@@ -108,7 +108,7 @@ def test_a_list_keeps_its_order_and_clusters(folder):
 )
 def test_a_wrong_list_names_its_row(folder, wrong, words):
     with pytest.raises(HarkenError, match=f"row 1: .*{words}"):
-        open_desk(folder, [{"path": "a/1.wav", "start_s": 1, "end_s": 2, **wrong}])
+        open_session(folder, [{"path": "a/1.wav", "start_s": 1, "end_s": 2, **wrong}])
 
 
 def test_only_the_sample_gives_a_precision_and_new_recordings_join_it(tmp_path):
@@ -118,26 +118,26 @@ def test_only_the_sample_gives_a_precision_and_new_recordings_join_it(tmp_path):
 
     def review(pages, queue):
         for _ in range(pages):
-            ids = np.array(page(desk, "id", queue=queue, label="owl"))
-            desk.judge(ids[scores[ids] > 0.6].tolist(), verdict="confirmed", queue=queue)
-            desk.judge(ids[scores[ids] <= 0.6].tolist(), verdict="rejected", queue=queue)
+            ids = np.array(page(session, "id", queue=queue, label="owl"))
+            session.judge(ids[scores[ids] > 0.6].tolist(), verdict="confirmed", queue=queue)
+            session.judge(ids[scores[ids] <= 0.6].tolist(), verdict="rejected", queue=queue)
 
     def checked():
         return checked_precision(
-            Survey(folder), open_desk(folder).items.files, (), verdicts_table(Survey(folder)), {"owl": 0.5}
+            Survey(folder), open_session(folder).items.files, (), verdicts_table(Survey(folder)), {"owl": 0.5}
         )
 
-    desk = open_desk(folder)
+    session = open_session(folder)
     review(6, "highest")
     assert checked().empty
     review(8, "sample")
     (found,) = checked().itertuples()
     assert found.low < np.mean(scores[scores >= 0.5] > 0.6) < found.high < found.low + 0.15
-    progress = desk.progress("owl", 0.95)
+    progress = session.progress("owl", 0.95)
     assert progress["now"]["precision"] == found.precision
     assert 0.54 < progress["likely"]["threshold"] < 0.61 <= progress["surely"]["threshold"] + 0.03
     with pytest.raises(UsageError, match="whole survey"):
-        page(desk, queue="sample", label="owl", site="")
+        page(session, queue="sample", label="owl", site="")
     Survey(folder).append([recording("b.wav", seconds=2000.0, calls=calls)])
     assert checked()["checked"].sum() < 20
 

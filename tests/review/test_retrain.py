@@ -12,7 +12,7 @@ import harken
 from harken.audio.fingerprint import fingerprint
 from harken.cli.retrain import show_change
 from harken.errors import HarkenError
-from harken.labels.annotations import Truth, make_takes
+from harken.labels.annotations import Truth, annotated_recordings
 from harken.labels.facts import measure
 from harken.survey.retraining import review_round
 from harken.survey.review import dataset
@@ -51,8 +51,8 @@ def reviewed(unreviewed):
 
 def states(data, row, label):
     """What training is told of one class in a verdict's clip."""
-    (take,) = make_takes(data.labels[data.labels["path"] == row.path], [label])
-    return set(take.paint(int(100 * data.facts["duration_s"][row.path]), 0.01, 1)[:, 0])
+    (recording,) = annotated_recordings(data.labels[data.labels["path"] == row.path], [label])
+    return set(recording.frame_targets(int(100 * data.facts["duration_s"][row.path]), 0.01, 1)[:, 0])
 
 
 def test_clips_hold_what_was_said_and_no_more(reviewed, tmp_path):
@@ -109,7 +109,7 @@ def test_every_verdict_is_used_or_has_a_reason(tmp_path):
 def test_no_compared_model_was_trained_on_the_held_out_labels(reviewed, tmp_path, capsys):
     survey, paths = reviewed
     old = harken.Model.load(survey / "model.harken")
-    old.changed(heard=measure([str(paths[1])])["digest"].iloc[0][:12]).save(survey / "model.harken")
+    old.changed(training_hashes=measure([str(paths[1])])["digest"].iloc[0][:12]).save(survey / "model.harken")
     test = pd.DataFrame({"path": [str(paths[0]), str(paths[1])], "label": "owl"})
     with review_round(survey, beside=tmp_path / "new.harken", held_out=test) as turn:
         new = old.changed(card={"refitted": True, "unlabelled_heard": fingerprint(str(paths[0]))[:12]})
@@ -143,7 +143,7 @@ def test_each_new_verdict_is_scored_by_a_head_that_did_not_train_on_it(
 
     def watched(task, encoder, held_out, name):
         groups = task.data.labels.groupby("path")["group"].first()
-        folds.append(groups[[take.path for take in task.takes]][held_out].tolist())
+        folds.append(groups[[recording.path for recording in task.recordings]][held_out].tolist())
         return train_fold(task, encoder, held_out, name)
 
     monkeypatch.setattr(compare, "train_fold", watched)
@@ -179,7 +179,7 @@ def test_each_new_verdict_is_scored_by_a_head_that_did_not_train_on_it(
 def test_an_encoder_that_trained_on_the_reviewed_recordings_is_warned_of(reviewed, model_path, tmp_path):
     survey, paths = reviewed
     encoder = harken.Model.load(model_path)
-    encoder = encoder.changed(heard=" ".join(measure(list(map(str, paths[1:])))["digest"].str[:12]))
+    encoder = encoder.changed(training_hashes=" ".join(measure(list(map(str, paths[1:])))["digest"].str[:12]))
     card = harken.train(survey, encoder=encoder, out=tmp_path / "new.harken").card
     assert (card["leaked"], card["review"]["seen"], card["review"]["verdicts"]) == (3, 9, 12)
     assert "Its encoder trained on 3 of the reviewed recordings" in card["caveats"][-1]
@@ -198,13 +198,15 @@ def test_a_long_recording_is_compared_in_parts(reviewed, model_path, tmp_path, m
 
 def test_a_network_is_compared_on_the_verdicts_that_it_held_out(reviewed, tmp_path, capsys):
     with review_round(reviewed[0], beside=tmp_path / "new.harken") as turn:
-        takes = make_takes(turn.data.labels, ["owl", "frog"])
-        numbers = pd.Index([take.path for take in takes]).get_indexer(turn.verdicts["path"][:2])
+        recordings = annotated_recordings(turn.data.labels, ["owl", "frog"])
+        numbers = pd.Index([recording.path for recording in recordings]).get_indexer(
+            turn.verdicts["path"][:2]
+        )
         evidence = SimpleNamespace(
-            take=numbers, scores=np.array([[0.9, 0], [0.7, 0]]), truth=np.array([[1, -1], [0, 0]])
+            recording=numbers, scores=np.array([[0.9, 0], [0.7, 0]]), truth=np.array([[1, -1], [0, 0]])
         )
         network = replace(turn.old.changed(card={"kept_whole": "groups"}), evidence=evidence)
-        task = SimpleNamespace(data=turn.data, takes=takes, classes=network.classes)
+        task = SimpleNamespace(data=turn.data, recordings=recordings, classes=network.classes)
         card = turn.compared(network, task, None).card
     measures = {"examples": 1, "roc_auc": 1, "average_precision": 1, "recall": 1, "precision": 0.5}
     assert card["review"]["after"] == {"owl": measures}

@@ -88,7 +88,7 @@ def test_moved_audio_is_found_with_audio_and_verdicts_outlive_a_new_scan(model_p
         harken.review(survey, audio=tmp_path / "other", browser=False)
     with harken.review(survey, audio=moved, browser=False) as server:
         assert httpx.get(f"{server.url}picture/0", trust_env=False).headers["Content-Type"] == "image/jpeg"
-        server.desk.judge([0], verdict="confirmed")
+        server.session.judge([0], verdict="confirmed")
     shutil.move(moved / "site0", moved / "pond")
     found = harken.scan(moved, model=model_path, out=survey, threshold=0.3, workers=1)
     assert found["path"][found["verdict"] == "confirmed"].tolist() == ["pond/20240501_060000.flac"]

@@ -13,7 +13,7 @@ from harken.features.waveform import Waveform
 from harken.features.windows import cut_windows
 from harken.inference.boxes import sketch
 from harken.inference.boxes.boxer import Boxer
-from harken.inference.channels import Listening
+from harken.inference.channels import ChannelReader
 from harken.inference.engine import Scored
 from harken.inference.findings import Findings
 from harken.labels.labelled import load_labelled
@@ -53,8 +53,8 @@ def boxes(path, logit_at, shape=OWL, geometry=SAMPLES, block_frames=1 << 20, pla
     engine = SimpleNamespace(geometry=geometry, slots=30, places=bool(placed), classes=["owl"])
     findings, front_end = Findings(engine, "a", 0.01, Boxer(manifest)), geometry.front_end
     with Recording(path) as recording:
-        listening = Listening(recording, "best")
-        frames = listening.frames(front_end, block_frames=block_frames)
+        channel_reader = ChannelReader(recording, "best")
+        frames = channel_reader.frames(front_end, block_frames=block_frames)
         for starts, windows in cut_windows(frames, 150, 75, front_end.silence):
             logits = np.array([logit_at(start * 0.02) for start in starts], np.float32)[None, :, None]
             times = starts[:, None] * 0.02 + np.arange(30) * 0.1 + 0.05
@@ -62,7 +62,7 @@ def boxes(path, logit_at, shape=OWL, geometry=SAMPLES, block_frames=1 << 20, pla
             scored = Scored(starts, logits, activity[None, :, :, None].astype(np.float32))
             findings.keep(findings.select(scored, windows))
     columns = ["channel", "start_s", "end_s", "low_hz", "high_hz", "label", "score"]
-    return pd.DataFrame(findings.finish(listening, apart=False)[0], columns=columns)
+    return pd.DataFrame(findings.finish(channel_reader, apart=False)[0], columns=columns)
 
 
 def assert_round(found, owls):

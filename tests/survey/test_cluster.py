@@ -15,7 +15,7 @@ from harken.audio import source
 from harken.inference.workers import dask_executor as dask_team
 from harken.inference.workers import dask_task
 from harken.inference.workers.job import Job
-from harken.survey.scan import Tally
+from harken.survey.scan import ScanSummary
 
 distributed = pytest.importorskip("distributed")
 
@@ -69,7 +69,7 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(
     scanned, embedded, model_path, dask, tmp_path, monkeypatch
 ):
     path, (scheduler, *workers) = dask
-    add, victims = Tally.add, []
+    add, victims = ScanSummary.add, []
 
     def add_and_kill(tally, result):
         add(tally, result)
@@ -77,7 +77,7 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(
             victims.append(next(worker for worker in workers if worker.children()))
             kill(victims[0])
 
-    monkeypatch.setattr(Tally, "add", add_and_kill)
+    monkeypatch.setattr(ScanSummary, "add", add_and_kill)
     monkeypatch.setattr(dask_team, "_AHEAD_LEAST", 0)  # So that most files are yet to be sent
     address = json.loads(path.read_text())["address"]
     scan(
@@ -106,7 +106,7 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(
     monkeypatch.undo()
     monkeypatch.setattr(dask_team, "CONNECT_S", 5)
     monkeypatch.setattr(dask_team, "_AHEAD_LEAST", 0)
-    monkeypatch.setattr(Tally, "add", lambda *_: kill(scheduler))
+    monkeypatch.setattr(ScanSummary, "add", lambda *_: kill(scheduler))
     with pytest.raises(harken.HarkenError, match="scheduler has gone"):
         scan(scanned / "audio", tmp_path / "other", scheduler=path, workers=None)
 

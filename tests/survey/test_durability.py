@@ -13,7 +13,7 @@ from scans import MODEL, assert_same, command, scan
 import harken
 from harken.audio import find
 from harken.inference.workers import launch, worker
-from harken.inference.workers.file_scorer import Analyst
+from harken.inference.workers.file_scorer import FileScorer
 from harken.inference.workers.job import Job, unread
 from harken.survey import scan as scanning
 from harken.survey.store import Survey
@@ -96,8 +96,8 @@ def test_unplugged_audio_stops_the_scan_and_fails_no_file(scanned, audio, tmp_pa
 
 
 def test_a_read_that_fails_once_does_not_shorten_a_recording(scanned, monkeypatch):
-    found, analyst = next(find.find_audio(scanned / "audio")), Analyst(Job(str(MODEL), floor=0.1))
-    whole, pieces = analyst.analyse(found), harken.audio.recording.Recording._pieces
+    found, scorer = next(find.find_audio(scanned / "audio")), FileScorer(Job(str(MODEL), floor=0.1))
+    whole, pieces = scorer.analyse(found), harken.audio.recording.Recording._pieces
 
     def dropping_out(recording, frames, first):
         monkeypatch.undo()
@@ -105,7 +105,7 @@ def test_a_read_that_fails_once_does_not_shorten_a_recording(scanned, monkeypatc
         raise OSError(errno.EIO, "Input/output error")
 
     monkeypatch.setattr(harken.audio.recording.Recording, "_pieces", dropping_out)
-    assert worker._analyse(analyst, found, 1, lambda _: None) == whole
+    assert worker._analyse(scorer, found, 1, lambda _: None) == whole
 
 
 @pytest.mark.usefixtures("part_for_each_file")
@@ -134,7 +134,7 @@ def test_a_part_that_a_power_cut_damaged_is_scanned_again(scanned, tmp_path, cap
 def test_a_file_with_very_many_gaps_is_stored(scanned, tmp_path):
     survey, found = (
         Survey(shutil.copytree(scanned / "survey", tmp_path / "survey")),
-        find.Found("", "a.wav", 1, 1, ""),
+        find.AudioFile("", "a.wav", 1, 1, ""),
     )
     (result := unread(found, "gaps"))["file"]["dead_s"] = gaps = [step / 7 for step in range(80_000)]
     survey.append([(found, result)])

@@ -15,7 +15,7 @@ from sounds import NAMES, RATE, scene, survey_audio, write
 import harken
 from harken.audio.find import find_audio
 from harken.inference.workers import launch, process, worker
-from harken.inference.workers.file_scorer import Analyst
+from harken.inference.workers.file_scorer import FileScorer
 from harken.inference.workers.job import Job
 
 
@@ -56,11 +56,11 @@ def test_results_do_not_depend_on_workers(scan, tmp_path):
 def test_results_do_not_depend_on_blocks_batches_or_threads(model_path, tmp_path):
     survey_audio(tmp_path, files=1, seconds=90)
     [found] = find_audio(tmp_path)
-    expected = Analyst(Job(model_path, floor=0.01)).analyse(found)
+    expected = FileScorer(Job(model_path, floor=0.01)).analyse(found)
     assert len(expected["events"]) >= 17
     for block_frames, batch, threads in (999, 1, 1), (50_001, 3, 3), (1 << 22, 64, 2):
         job = Job(model_path, floor=0.01, block_frames=block_frames, batch=batch)
-        result = Analyst(job).analyse(found, threads=threads)
+        result = FileScorer(job).analyse(found, threads=threads)
         for table in "events", "scores":
             pd.testing.assert_frame_equal(
                 pd.DataFrame(result[table]), pd.DataFrame(expected[table]), atol=1e-4
@@ -68,12 +68,12 @@ def test_results_do_not_depend_on_blocks_batches_or_threads(model_path, tmp_path
 
 
 def test_memory_does_not_grow_with_length(model_path, tmp_path):
-    analyst, minute = Analyst(Job(model_path, floor=0.5)), scene(60, [(5, "hoot")])
+    scorer, minute = FileScorer(Job(model_path, floor=0.5)), scene(60, [(5, "hoot")])
 
     def peak(minutes):
         [found] = find_audio(write(tmp_path / f"{minutes}.wav", np.tile(minute, minutes)))
         tracemalloc.start()
-        assert len(analyst.analyse(found)["events"]) == minutes
+        assert len(scorer.analyse(found)["events"]) == minutes
         used = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return used
@@ -289,13 +289,13 @@ def test_a_script_needs_no_main_guard_and_no_torch(model_path, tmp_path):
 
 
 def test_a_file_on_which_the_network_gives_no_numbers_fails(tmp_path, monkeypatch):
-    analyst = Analyst(Job(str(MODEL), floor=0.01))
+    scorer = FileScorer(Job(str(MODEL), floor=0.01))
     monkeypatch.setattr(
-        analyst._engine.network,
+        scorer._engine.network,
         "_session",
         SimpleNamespace(run=lambda names, given: [np.nan * given["frames"]]),
     )
-    file = worker._analyse(analyst, next(find_audio(write(tmp_path / "a.wav", scene(3)))), 1, lambda _: None)[
+    file = worker._analyse(scorer, next(find_audio(write(tmp_path / "a.wav", scene(3)))), 1, lambda _: None)[
         "file"
     ]
     assert (file["status"], file["effort_s"], "not numbers" in file["reason"]) == ("failed", 0, True)

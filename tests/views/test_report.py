@@ -12,7 +12,7 @@ from surveys import STORED, failed, judge, make_survey, recording
 
 import harken
 from harken.model.manifest import Priors
-from harken.model.validation import Evidence
+from harken.model.validation import ValidationScores
 from harken.survey.results.activity import Activity
 
 
@@ -97,7 +97,9 @@ def test_false_alarms_come_from_held_out_audio_until_review_has_measured_them(tm
     calls = [(3, "owl"), (9, "owl")]
     files = [recording(f"a/{n}.wav", f"2024-05-{n}T05:00:00Z", 3600.0, calls) for n in range(10, 20)]
     background = np.array([[0.8], [0.7], [0.1]])
-    evidence = Evidence(np.ones((1, 1)), np.ones((1, 1), "i1"), background, *np.array([[7200.0], [0], [0]]))
+    evidence = ValidationScores(
+        np.ones((1, 1)), np.ones((1, 1), "i1"), background, *np.array([[7200.0], [0], [0]])
+    )
     survey = make_survey(tmp_path, files, ["owl"], evidence, timezone="UTC")
     text, data = report(survey)
     [row] = data["false-alarms"].itertuples()

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from harken.audio.files import cause_lines
-from harken.audio.find import Found, find_audio
+from harken.audio.find import AudioFile, find_audio
 from harken.errors import HarkenError, UsageError
 from harken.features.pictures import find_pictures, holds_only_pictures, read_pictures
 from harken.inference.channels import parse_channel
@@ -145,7 +145,7 @@ def write_embeddings(
     return Embedded(windows, width, {row["path"]: row["reason"] for row in rows if row["status"] == "failed"})
 
 
-def _in_order(files: Sequence[Found], job: Job, workers: int | None) -> Iterator[dict[str, Any]]:
+def _in_order(files: Sequence[AudioFile], job: Job, workers: int | None) -> Iterator[dict[str, Any]]:
     early, given = {}, 0
     with closing(run_files(files, job, title="Embedding", workers=workers)) as results:
         for found, result in filter(None, results):

@@ -11,14 +11,14 @@ import pandas as pd
 
 from harken.audio.fingerprint import fingerprint
 from harken.errors import HarkenError
-from harken.evaluation.dataset import hear
+from harken.evaluation.dataset import score_dataset
 from harken.evaluation.layers import view_models
 from harken.evaluation.metrics.errors import confusion_table, extremes, overlaps
 from harken.evaluation.metrics.summary import MIN_GROUPS, as_dicts, overall_scores
 from harken.evaluation.priors.density import total_offsets
 from harken.evaluation.priors.records import hashes, recording_records
 from harken.evaluation.results import Evaluation, Study
-from harken.labels.labelled import Labelled, load_labelled
+from harken.labels.labelled import LabelledAudio, load_labelled
 from harken.labels.schema import classes
 from harken.labels.species import match_classes
 from harken.labels.unlabelled import FINGERPRINT_DIGITS
@@ -61,14 +61,15 @@ def evaluate(
     data.show_findings()
     stored = models[0].manifest.priors
     records = recording_records(data.labels, stored.counts if stored and priors else ())
-    raw = [hear(*pair, f"Scoring {name}") for pair, name in zip(matched, names, strict=True)]
+    raw = [score_dataset(*pair, f"Scoring {name}") for pair, name in zip(matched, names, strict=True)]
     judged = [
         _with_priors(one, records, title, warnings) if priors else one
         for one, title in zip(raw, titles, strict=True)
     ]
     data = matched[0][1]
     views = {
-        name: hear(one, data, f"Scoring its {name} view") for name, one in view_models(raw[0].model).items()
+        name: score_dataset(one, data, f"Scoring its {name} view")
+        for name, one in view_models(raw[0].model).items()
     }
     own, others = judged[0], dict(zip(names[1:], judged[1:], strict=True))
     if len(set(own.groups)) < MIN_GROUPS:
@@ -106,7 +107,9 @@ def _titles(models: Sequence[Model]) -> list[str]:
     return [name if names.count(name) == 1 else f"{name} ({at})" for at, name in enumerate(names, 1)]
 
 
-def _matched(data: Labelled, model: Model, title: str, warnings: list[str]) -> tuple[Model, Labelled]:
+def _matched(
+    data: LabelledAudio, model: Model, title: str, warnings: list[str]
+) -> tuple[Model, LabelledAudio]:
     """The model with the classes to judge, and the labels in the model's spelling."""
     spelt = match_classes(data.labels["label"].unique().tolist(), model.classes)
     foreign = [name for name in classes(data.labels) if name not in spelt]
@@ -137,7 +140,7 @@ def _matched(data: Labelled, model: Model, title: str, warnings: list[str]) -> t
             f"{title} has {known:,} classes. Only the {len(model.classes):,} that the labels name are "
             "judged and ranked."
         )
-    if not model.manifest.heard:
+    if not model.manifest.training_hashes:
         warnings.append(f"{title} does not list its training audio, which may include these recordings.")
         # Named as the labels name them, its classes can be compared with another model's, and trained on.
         typed = {name: label for label, name in spelt.items()}
@@ -152,7 +155,9 @@ def _matched(data: Labelled, model: Model, title: str, warnings: list[str]) -> t
 def _with_priors(raw: Evaluation, records: pd.DataFrame, title: str, warnings: list[str]) -> Evaluation:
     if (priors := raw.model.manifest.priors) is None:
         return raw
-    offsets = total_offsets(priors.counts, raw.classes, records.loc[[take.path for take in raw.takes]])
+    offsets = total_offsets(
+        priors.counts, raw.classes, records.loc[[recording.path for recording in raw.recordings]]
+    )
     if not offsets.any():
         warnings.append(
             f"{title} has priors on {some(priors.counts, 5)}, which these labels give no value for."

@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 
 from harken.audio.files import file_row
-from harken.audio.find import AUDIO_SUFFIXES, Found, find_audio
+from harken.audio.find import AUDIO_SUFFIXES, AudioFile, find_audio
 from harken.audio.live import Liveness
 from harken.audio.recording import AudioError, Recording
 from harken.cores import in_threads
@@ -53,7 +53,7 @@ def inspect(
     return files
 
 
-def _row(found: Found, *, decode: bool) -> Mapping[str, object]:
+def _row(found: AudioFile, *, decode: bool) -> Mapping[str, object]:
     if found.skip:
         return file_row(found, None)
     try:

@@ -7,7 +7,7 @@ import pandas as pd
 from harken.errors import HarkenError
 from harken.labels.species import read_names
 from harken.model.model import Model
-from harken.model.pretrained import registry as shelf
+from harken.model.pretrained import registry
 from harken.output import StrPath
 
 
@@ -15,9 +15,9 @@ def list_models() -> pd.DataFrame:
     """A row for each name: `name, status, classes, megabytes, licence`. Nothing is fetched."""
     rows = {
         name: ("not fetched", None, source.megabytes, source.licence)
-        for name, source in shelf.SOURCES.items()
+        for name, source in registry.SOURCES.items()
     }
-    for name, path in shelf.shelved().items():
+    for name, path in registry.stored_models().items():
         megabytes = round(path.stat().st_size / 1e6)
         try:
             model = Model.load(path)
@@ -33,7 +33,7 @@ def list_models() -> pd.DataFrame:
 
 def get_model(name: str) -> Model:
     """A pretrained model by its name. It is fetched and checked on first use, and then kept."""
-    return shelf.get(name)
+    return registry.get(name)
 
 
 def add_model(
@@ -57,9 +57,9 @@ def add_model(
     from harken.model.pretrained.convert import convert
     from harken.model.pretrained.described import Description
 
-    name = shelf.tidy_name(name)
-    place = shelf.place_for(name, overwrite=overwrite)
+    name = registry.tidy_name(name)
+    place = registry.place_for(name, overwrite=overwrite)
     described = Description(sample_rate, window_s, features, logits, peak)
     model = convert(Path(file), described, None if labels is None else read_names(Path(labels)))
     stated = licence or model.card.get("licence") or f"Not stated: see the source of {Path(file).name}"
-    return shelf.keep(model.changed(card=model.card | {"licence": stated}), name, place)
+    return registry.keep(model.changed(card=model.card | {"licence": stated}), name, place)

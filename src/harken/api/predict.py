@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from harken.audio.files import cause_lines
 from harken.audio.find import find_audio
 from harken.errors import HarkenError, UsageError
-from harken.evaluation.assess import score_take
+from harken.evaluation.assess import score_recording
 from harken.evaluation.priors.apply import adjusted, file_cells, say_what_is_used
 from harken.evaluation.priors.cells import table_cells
 from harken.evaluation.priors.density import total_offsets
@@ -22,7 +22,7 @@ from harken.inference.channels import parse_channel
 from harken.inference.engine import Engine
 from harken.inference.workers.executor import run_files
 from harken.inference.workers.job import Job
-from harken.labels.annotations import Take
+from harken.labels.annotations import AnnotatedRecording
 from harken.labels.formats import plain
 from harken.labels.species import Names
 from harken.model.logits import probability
@@ -189,4 +189,8 @@ def _score_samples(audio: ArrayLike, sample_rate: int | None, model: Model) -> l
     if not front_end.fits(sample_rate):
         notice(f"Warning: the model listens up to {front_end.high_hz:g} Hz, which this rate cannot hold.")
     frames = front_end.stream([samples.astype(np.float32)[None]], sample_rate)
-    return list(probability(score_take(Engine(model), 0, Take("", None, [], False), frames).whole()))
+    return list(
+        probability(
+            score_recording(Engine(model), 0, AnnotatedRecording("", None, [], False), frames).whole()
+        )
+    )

@@ -84,16 +84,16 @@ def pretrain(
             f"Learning from {count:,} stretches, from {geometry.front_end.low_hz:.0f} to "
             f"{geometry.front_end.high_hz:.0f} Hz, in windows of {geometry.window_s:.3g} s."
         )
-    from harken.training.networks.simclr import Contrast, train_encoder
+    from harken.training.networks.simclr import ContrastiveObjective, train_encoder
 
-    lesson = Contrast(
+    objective = ContrastiveObjective(
         data.stretches, geometry.window_frames, min(batch, count), temperature, views == "study"
     )
     if steps is None:
-        steps = min(max(ceil(_EPOCHS * count / lesson.batch), _FEWEST_STEPS), _MOST_STEPS)
+        steps = min(max(ceil(_EPOCHS * count / objective.batch), _FEWEST_STEPS), _MOST_STEPS)
     blocks = ["multi-scale"] * multi_scale + ["attention"] * attention
     checkpoint = checkpoint_of(target)
-    model = train_encoder(lesson, geometry, recipe, blocks, steps=steps, seed=seed, checkpoint=checkpoint)
+    model = train_encoder(objective, geometry, recipe, blocks, steps=steps, seed=seed, checkpoint=checkpoint)
     model = replace(model, name=str(target)).changed(card=model.card | {"unreadable": len(data.failed)})
     if pictured and (encoding := model.manifest.encoding):
         # Like ImageNet's ResNet, it takes a picture of any band.
@@ -106,7 +106,7 @@ def pretrain(
 
         shown = rng.permutation(count)[:_DRAWN_POINTS]
         plain = data.stretches.cut(shown, geometry.window_frames)
-        pairs = lesson.views(shown[:_DRAWN_PAIRS], rng).numpy()
+        pairs = objective.views(shown[:_DRAWN_PAIRS], rng).numpy()
         names = [data.names[number] for number in shown]
         write_pretraining(Path(page), model, names, plain, pairs, Network(model).features(plain))
     return model

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.audio.url import is_url
 from harken.errors import HarkenError, UsageError
 from harken.inference.workers.job import Result
@@ -12,12 +12,14 @@ from harken.survey.explore.embeddings import open_embeddings
 from harken.survey.explore.rescore import fitted, rescored
 from harken.survey.options import merged_rules
 from harken.survey.rounds import WHOLE
-from harken.survey.scan import Tally, open_survey
+from harken.survey.scan import ScanSummary, open_survey
 
 _PART_ROWS = 100_000
 
 
-def rescore(source: Path, model: Model, out: Path, thresholds: dict[str, float], rules: SiteRules) -> Tally:
+def rescore(
+    source: Path, model: Model, out: Path, thresholds: dict[str, float], rules: SiteRules
+) -> ScanSummary:
     """Make the survey `out` from the embeddings in `source`, or bring it up to date with them."""
     store = open_embeddings(source)
     first = store.survey
@@ -33,8 +35,8 @@ def rescore(source: Path, model: Model, out: Path, thresholds: dict[str, float],
         )
     survey.rounds.begin(WHOLE)
     survey.change(thresholds=survey.thresholds(thresholds), rules=merged_rules(first, rules).to_json())
-    tally = Tally(survey, has_priors=model.manifest.priors is not None, devices={"stored embeddings"})
-    unsaved: list[tuple[Found, Result]] = []
+    tally = ScanSummary(survey, has_priors=model.manifest.priors is not None, devices={"stored embeddings"})
+    unsaved: list[tuple[AudioFile, Result]] = []
     rows = 0
     for results in rescored(
         store, model, survey.settings.floor, known, None if is_url(audio) else Path(audio)

@@ -65,9 +65,9 @@ def review(
     items = Items(store, root, None if listed is None else open_list(listed), (label or "").strip(), rules)
 
     from harken.views.review.server import Server
-    from harken.views.review.session import Desk
+    from harken.views.review.session import ReviewSession
 
-    server = Server(Desk(items, root, (reviewer or "").strip() or _user()), port)
+    server = Server(ReviewSession(items, root, (reviewer or "").strip() or _user()), port)
     if browser:
         Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
     return server

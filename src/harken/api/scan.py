@@ -11,7 +11,7 @@ from harken.audio.url import is_url
 from harken.errors import UsageError
 from harken.evaluation.thresholds import Goal
 from harken.inference.channels import parse_channel
-from harken.inference.workers.executor import Team, local_team
+from harken.inference.workers.executor import Executor, local_executor
 from harken.inference.workers.launch import head_start, return_freed_memory
 from harken.model.device import check_device
 from harken.model.model import Model
@@ -30,7 +30,7 @@ from harken.survey.detectors import (
 from harken.survey.embedding_model import as_begun, embedding_model
 from harken.survey.options import Thresholds, chosen_thresholds, merged_rules
 from harken.survey.rounds import Shard
-from harken.survey.scan import Tally, open_survey, scan_files
+from harken.survey.scan import ScanSummary, open_survey, scan_files
 from harken.survey.store import Survey
 from harken.survey.threshold_check import ScoreCounts
 
@@ -118,7 +118,7 @@ class Scan:
     shard: str | None
     scheduler: "StrPath | Client | None"
 
-    def run(self) -> Tally:
+    def run(self) -> ScanSummary:
         rules = SiteRules.build(clock_zone=self.clock_zone, timezone=self.timezone, sites=self.sites)
         if is_url(self.out):
             raise UsageError(
@@ -127,9 +127,9 @@ class Scan:
         if not is_url(self.audio) and Survey.exists(Path(self.audio)):
             return self._rescore(rules)
         with ExitStack() as stack:
-            return self._scan(rules, self._team(stack))
+            return self._scan(rules, self._executor(stack))
 
-    def _rescore(self, rules: SiteRules) -> Tally:
+    def _rescore(self, rules: SiteRules) -> ScanSummary:
         from harken.api.rescore import rescore
 
         of_audio = self.confirm, self.shift, self.window_s, self.channel, self.shard, self.scheduler
@@ -141,19 +141,19 @@ class Scan:
         model = without_unheard(open_detector(self.model, self.classes))
         return rescore(Path(self.audio), model, Path(self.out), self._thresholds(model), rules)
 
-    def _team(self, stack: ExitStack) -> Team:
+    def _executor(self, stack: ExitStack) -> Executor:
         if self.scheduler is None:
             stack.enter_context(head_start())
-            return local_team(self.workers)
+            return local_executor(self.workers)
         if self.workers is not None:
             raise UsageError(
                 "--workers counts this machine's cores, which --scheduler does not use. Give one."
             )
-        from harken.inference.workers.dask_executor import cluster_team
+        from harken.inference.workers.dask_executor import dask_executor
 
-        return stack.enter_context(cluster_team(self.scheduler))
+        return stack.enter_context(dask_executor(self.scheduler))
 
-    def _scan(self, rules: SiteRules, team: Team) -> Tally:
+    def _scan(self, rules: SiteRules, executor: Executor) -> ScanSummary:
         shard, device, out = Shard.parse(self.shard), check_device(self.device), Path(self.out)
         channel = None if self.channel is None else parse_channel(self.channel)
         embeddings = self.embeddings or (Survey.exists(out) and Survey(out).settings.embeddings)
@@ -190,7 +190,7 @@ class Scan:
             source,
             chain(first, files),
             shard=shard,
-            team=team,
+            executor=executor,
             device=device,
             counts=counts,
             **settings,

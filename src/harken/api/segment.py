@@ -11,12 +11,12 @@ import pandas as pd
 import soundfile
 
 from harken.audio.files import NOTE_SEPARATOR, cause_lines
-from harken.audio.find import Found, find_audio
+from harken.audio.find import AudioFile, find_audio
 from harken.audio.recording import AudioError, Recording
 from harken.cores import in_threads
 from harken.errors import HarkenError, UsageError, check_ranges
 from harken.features.activity import FACTOR, HIGH_HZ, SHARE, SMOOTH_S, Detector, Flags, Method, runs
-from harken.inference.channels import BLOCK_FRAMES, Listening
+from harken.inference.channels import BLOCK_FRAMES, ChannelReader
 from harken.output import StrPath, atomic, check_output
 from harken.progress import notice
 from harken.tables.write import write_table
@@ -92,7 +92,7 @@ class _Job:
     noise: bool
     folder: Path | None
 
-    def run(self, found: Found) -> tuple[list[_Row] | None, str]:
+    def run(self, found: AudioFile) -> tuple[list[_Row] | None, str]:
         """A file's rows, or None if it failed, and anything that the user should know of it."""
         if found.skip:
             return [], found.skip
@@ -115,7 +115,7 @@ class _Job:
         if detector.low_hz > 0.9 * detector.high_hz:
             reason = f"nothing above --low-hz: its band ends at {detector.high_hz:g} Hz"
             raise AudioError(recording.path, reason, "Change --low-hz or --high-hz.")
-        signal, noise = detector(Listening(recording, "each").frames(detector.front_end))
+        signal, noise = detector(ChannelReader(recording, "each").frames(detector.front_end))
         hop_s = detector.front_end.hop_s
         for first, stop in runs(~signal).tolist():
             if first and stop < len(signal) and (stop - first) * hop_s < self.gap_s:

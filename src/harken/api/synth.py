@@ -14,7 +14,7 @@ from harken.augment.sources import MAX_CALL_S, find_calls, find_empty
 from harken.cores import in_threads
 from harken.errors import HarkenError, UsageError, check_ranges
 from harken.labels import schema
-from harken.labels.labelled import Labelled, load_labelled
+from harken.labels.labelled import LabelledAudio, load_labelled
 from harken.labels.synthetic import FOLDER
 from harken.output import StrPath, atomic
 from harken.training.candidates import check_seed
@@ -86,8 +86,13 @@ class _Plan:
     offsets_s: Sequence[float] | None = None
 
     def carry_out(
-        self, data: Labelled, classes: Sequence[str], backgrounds: StrPath | None, folder: Path, seed: int
-    ) -> tuple[Labelled, list[Row]]:
+        self,
+        data: LabelledAudio,
+        classes: Sequence[str],
+        backgrounds: StrPath | None,
+        folder: Path,
+        seed: int,
+    ) -> tuple[LabelledAudio, list[Row]]:
         """The real data with any excerpts of `backgrounds`, and the rows of the synthetic clips."""
         calls = find_calls(data, classes)
         length_s = self.length_s or (clip_length_s(calls) if self.method == "mix" else _STUDY_LENGTH_S)

@@ -11,18 +11,24 @@ from harken.errors import UsageError
 from harken.evaluation.priors.choice import plan_priors
 from harken.evaluation.thresholds import Goal
 from harken.labels import schema
-from harken.labels.annotations import make_takes, unopposed
+from harken.labels.annotations import annotated_recordings, unopposed
 from harken.labels.kinds import Kinds
 from harken.labels.labelled import load_labelled
 from harken.labels.species import Names, listed_classes
 from harken.labels.splits import MAX_FOLDS
-from harken.labels.unlabelled import Unlabelled
+from harken.labels.unlabelled import UnlabelledAudio
 from harken.model.model import Model
 from harken.model.pretrained.registry import open_model
 from harken.output import StrPath, check_output
 from harken.survey.store import Survey
 from harken.training.call_shapes import with_shapes
-from harken.training.candidates import Task, check_learnable, check_seed, checkpoint_of, require_training
+from harken.training.candidates import (
+    TrainingTask,
+    check_learnable,
+    check_seed,
+    checkpoint_of,
+    require_training,
+)
 from harken.training.choose import BUDGET_MINUTES, choose_model
 from harken.training.cross_validate import cross_validate, plan_folds
 from harken.training.recipes.load import RecipeSource, load_recipe
@@ -110,20 +116,20 @@ def train(
         )
         names = schema.classes(data.labels)
         names = names if classes is None else listed_classes(classes, names, data.name)
-        takes = make_takes(data.labels, names)
+        recordings = annotated_recordings(data.labels, names)
         if unlabelled is None and review:
             unlabelled = review.audio
-        sample = None if unlabelled is None else Unlabelled.sample(unlabelled, data.facts, seed)
-        check_learnable(data, names, takes, unlabelled=sample is not None)
+        sample = None if unlabelled is None else UnlabelledAudio.sample(unlabelled, data.facts, seed)
+        check_learnable(data, names, recordings, unlabelled=sample is not None)
         data.show_findings()
         plan = plan_priors(data, names, priors=priors, metadata=metadata)
         checkpoint = checkpoint_of(target)
-        task = Task(data, takes, names, settings, goal, seed, checkpoint, shift, sample)
+        task = TrainingTask(data, recordings, names, settings, goal, seed, checkpoint, shift, sample)
         model, frozen = _make(task, encoder, from_nothing, budget_minutes, cv)
         if sample:
-            model = _noting(model, sample, unopposed(takes, names))
+            model = _noting(model, sample, unopposed(recordings, names))
         model = with_shapes(model, data.labels, data.facts["duration_s"])
-        model = replace(plan.added_to(model, takes), name=str(target))
+        model = replace(plan.added_to(model, recordings), name=str(target))
         # Names of recordings can hold coordinates, and a model file is for sharing.
         card = dict(model.card)
         unmarked, model = card.pop("unmarked"), model.changed(card=card)
@@ -137,7 +143,7 @@ def train(
 
 
 def _make(
-    task: Task, source: StrPath | Model | None, from_nothing: bool, budget_minutes: float, cv: bool
+    task: TrainingTask, source: StrPath | Model | None, from_nothing: bool, budget_minutes: float, cv: bool
 ) -> tuple[Model, Model | None]:
     """The model, and the encoder on which it is a head."""
     encoder, folds = None if source is None else open_model(source), plan_folds(task) if cv else None
@@ -151,7 +157,7 @@ def _make(
     return model, encoder
 
 
-def _noting(model: Model, sample: Unlabelled, without_background: list[str]) -> Model:
+def _noting(model: Model, sample: UnlabelledAudio, without_background: list[str]) -> Model:
     """The model with what its card should say of the unlabelled audio."""
     caveat = (
         f"{some(without_background)}: no labelled audio lacks the call, so Harken cannot tell whether "

@@ -11,13 +11,19 @@ import pandas as pd
 from harken.errors import HarkenError, check_ranges
 from harken.evaluation.metrics.summary import overall_scores
 from harken.evaluation.thresholds import Goal
-from harken.labels.annotations import make_takes
+from harken.labels.annotations import annotated_recordings
 from harken.labels.labelled import load_labelled
 from harken.labels.schema import classes
 from harken.labels.splits import MAX_FOLDS, Folds, cross_folds
 from harken.output import StrPath, check_output
 from harken.progress import notice
-from harken.training.candidates import Task, check_learnable, check_seed, checkpoint_of, require_training
+from harken.training.candidates import (
+    TrainingTask,
+    check_learnable,
+    check_seed,
+    checkpoint_of,
+    require_training,
+)
 from harken.training.cross_validate import assess_fold
 from harken.training.recipes.load import RecipeSource, load_recipe
 from harken.training.recipes.schema import Recipe
@@ -57,10 +63,10 @@ def tune(
         raise HarkenError('Tuning needs optuna. In Harken\'s folder, run: pip install ".[train]"')
     data = load_labelled(labels, audio=audio, label_column=label_column)
     names = classes(data.labels)
-    takes = make_takes(data.labels, names)
-    check_learnable(data, names, takes)
+    recordings = annotated_recordings(data.labels, names)
+    check_learnable(data, names, recordings)
     data.show_findings()
-    split = cross_folds(takes, data, classes=len(names), rng=np.random.default_rng(seed), count=folds)
+    split = cross_folds(recordings, data, classes=len(names), rng=np.random.default_rng(seed), count=folds)
     if not split.kept_whole:
         raise HarkenError(
             f"{data.name} has too few groups to cross-validate. Add examples from other places."
@@ -70,7 +76,7 @@ def tune(
     from harken.training.networks.search import Search
     from harken.training.networks.train import described
 
-    key = run_key(described(takes, data.facts), base, seed, names, split.fold.tolist())
+    key = run_key(described(recordings, data.facts), base, seed, names, split.fold.tolist())
     search = Search(journal, base, seed)
     kept = search.study.user_attrs
     if kept.get("run", key) != key:
@@ -86,7 +92,7 @@ def tune(
     again = "Going on with" if search.study.trials else "Keeping"
     notice(f"{again} the search in {journal}: {len(split.names)} folds, with {split.kept_whole} kept whole.")
 
-    task = Task(data, takes, names, base, Goal(), seed, checkpoint_of(target))
+    task = TrainingTask(data, recordings, names, base, Goal(), seed, checkpoint_of(target))
     search.run(partial(_score, task, split), len(split.names), began + 60 * minutes, trials)
     task.checkpoint.with_name(task.checkpoint.name + "-fold").unlink(missing_ok=True)
     best = search.best().model_copy(update={"name": f"tuned {base.name}", "about": ""})
@@ -97,10 +103,10 @@ def tune(
     return table
 
 
-def _score(task: Task, folds: Folds, recipe: Recipe, fold: int) -> float:
+def _score(task: TrainingTask, folds: Folds, recipe: Recipe, fold: int) -> float:
     """Train on the other folds, and give this one's mean average precision."""
     examples = assess_fold(replace(task, recipe=recipe), None, folds.fold == fold, "fold").examples
-    if found := overall_scores(examples, np.arange(len(task.takes))).get("average_precision"):
+    if found := overall_scores(examples, np.arange(len(task.recordings))).get("average_precision"):
         return found.value
     raise HarkenError(
         f"{task.data.name}: fold {folds.names[fold]} lacks either calls or background. "

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.audio.recording import Recording
 
 FILE_COLUMNS: dict[str, type] = {
@@ -33,7 +33,7 @@ _BLANK = {column: "" if kind is str else None for column, kind in FILE_COLUMNS.i
 
 
 def file_row(
-    found: Found, recording: Recording | None, *, error: str = "", effort_s: float | None = None
+    found: AudioFile, recording: Recording | None, *, error: str = "", effort_s: float | None = None
 ) -> dict[str, str | int | float | None]:
     """What a file itself says, before site rules. Leave `effort_s` out if the audio was not decoded."""
     row: dict[str, str | int | float | None] = {**_BLANK, "path": found.name, "size_bytes": found.size}

@@ -35,7 +35,7 @@ _BINNED = "a folder of deleted files"
 _MOST_ENTRIES = 50_000
 
 
-class Found(NamedTuple):
+class AudioFile(NamedTuple):
     """A file to read, or to pass over for the reason in `skip`."""
 
     path: str
@@ -45,7 +45,7 @@ class Found(NamedTuple):
     skip: str
 
 
-def find_audio(source: StrPath, wanted: Callable[[str], bool] | None = None) -> Iterator[Found]:
+def find_audio(source: StrPath, wanted: Callable[[str], bool] | None = None) -> Iterator[AudioFile]:
     """Yield one file, or the recordings at any depth in a folder, sorted by name within each folder.
 
     A broken link and a folder that cannot be listed are yielded too, and fail when they are opened.
@@ -63,7 +63,7 @@ def find_audio(source: StrPath, wanted: Callable[[str], bool] | None = None) -> 
     return some_audio(_walk(str(root), wanted), source)
 
 
-def among_names(files: Iterable[Found]) -> Iterator[Found]:
+def among_names(files: Iterable[AudioFile]) -> Iterator[AudioFile]:
     """Choose from a flat listing of every file what a search of its folders would have yielded."""
     bins = set()
     for found in files:
@@ -71,7 +71,7 @@ def among_names(files: Iterable[Found]) -> Iterator[Found]:
         for depth, folder in enumerate(map(str.lower, folders)):
             if folder.startswith(_BINS) and (name := "/".join(folders[: depth + 1])) not in bins:
                 bins.add(name)
-                yield Found("", name, 0, 0, _BINNED)
+                yield AudioFile("", name, 0, 0, _BINNED)
             if folder.startswith(_BINS) or folder in _NOT_OURS:
                 break
         else:
@@ -79,7 +79,7 @@ def among_names(files: Iterable[Found]) -> Iterator[Found]:
                 yield found._replace(skip=why_skipped(last))
 
 
-def some_audio(files: Iterator[Found], source: StrPath) -> Iterator[Found]:
+def some_audio(files: Iterator[AudioFile], source: StrPath) -> Iterator[AudioFile]:
     """Pass the files on, but hold back skipped ones until one is seen that is not."""
     skipped = []
     for found in files:
@@ -106,7 +106,7 @@ def why_skipped(file_name: str) -> str:
     return f"{suffix} files must be converted to WAV or FLAC first" if suffix in _OTHER_AUDIO_SUFFIXES else ""
 
 
-def _walk(root: str, wanted: Callable[[str], bool] | None) -> Iterator[Found]:
+def _walk(root: str, wanted: Callable[[str], bool] | None) -> Iterator[AudioFile]:
     home = Path(root).resolve()
     seen = {home}
     stack = [(_listing(root), "")]
@@ -158,12 +158,12 @@ def _suffix(name: str) -> str:
 
 def _found(
     entry: os.DirEntry[str] | str, name: str, skip: str, wanted: Callable[[str], bool] | None = None
-) -> Found:
+) -> AudioFile:
     if not name.isascii():
         name = os.fsencode(name).decode(errors="backslashreplace")
     if wanted is None or wanted(name):
         with suppress(OSError):
             status = os.stat(entry) if isinstance(entry, str) else entry.stat()  # noqa: PTH116 - once a file
             size = status.st_size if stat.S_ISREG(status.st_mode) else 0
-            return Found(os.fspath(entry), name, size, status.st_mtime_ns, skip)
-    return Found(os.fspath(entry), name, 0, 0, skip)
+            return AudioFile(os.fspath(entry), name, size, status.st_mtime_ns, skip)
+    return AudioFile(os.fspath(entry), name, 0, 0, skip)

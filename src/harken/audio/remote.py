@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
-from harken.audio.find import Found, among_names, is_audio, some_audio, why_skipped
+from harken.audio.find import AudioFile, among_names, is_audio, some_audio, why_skipped
 from harken.audio.fingerprint import fingerprint_of
 from harken.audio.metadata.file_names import read_name
 from harken.audio.url import public
@@ -59,7 +59,7 @@ class Remote:
             "and run the same command again."
         )
 
-    def fetch(self, found: Found, folder: Path, arrived: Callable[[], None]) -> Path:
+    def fetch(self, found: AudioFile, folder: Path, arrived: Callable[[], None]) -> Path:
         """Copy a recording into a new folder, under its own name, since that may give its time."""
         from fsspec.callbacks import Callback
 
@@ -87,7 +87,7 @@ class RemoteSource(Remote):
             self.only = self._name(last)
             self._file = _found(self.path, self.only, facts)._replace(skip=why_skipped(last))
 
-    def files(self, wanted: Callable[[str], bool] | None = None) -> Iterator[Found]:
+    def files(self, wanted: Callable[[str], bool] | None = None) -> Iterator[AudioFile]:
         if self.only:
             return some_audio(iter([self._file]), self.shown)
         return some_audio(among_names(self._pages() if self._is_s3 else self._walk(self.path)), self.shown)
@@ -108,7 +108,7 @@ class RemoteSource(Remote):
     def check(self) -> None:
         self._ask(self.system.info, self.path)
 
-    def _pages(self) -> Iterator[Found]:
+    def _pages(self) -> Iterator[AudioFile]:
         """S3 lists every depth at once. fsspec would hold all the pages before it gave the first."""
         bucket, _, key = self.path.partition("/")
         request = {"Bucket": bucket, "Prefix": (prefix := key and key + "/"), "MaxKeys": PAGE_KEYS}
@@ -120,7 +120,7 @@ class RemoteSource(Remote):
                 return
             request["ContinuationToken"] = page["NextContinuationToken"]
 
-    def _walk(self, folder: str) -> Iterator[Found]:
+    def _walk(self, folder: str) -> Iterator[AudioFile]:
         """fsspec's own walk passes over a folder that fails, and its files would be missed in silence."""
         listed = self._ask(self.system.ls, folder + "/" * self._is_web, detail=True)
         for path, facts in sorted({facts["name"].rstrip("/"): facts for facts in listed}.items()):
@@ -142,13 +142,13 @@ class RemoteSource(Remote):
             raise self.failure(cause) from None
 
 
-def _found(path: str, name: str, facts: Mapping[str, Any]) -> Found:
+def _found(path: str, name: str, facts: Mapping[str, Any]) -> AudioFile:
     when = next((facts[key] for key in _TIME_KEYS if facts.get(key)), 0)
     if isinstance(when, str):
         when = datetime.fromisoformat(when)
     # S3 gives fractions of a second in a listing, but not for one object.
     seconds = int(when.timestamp() if isinstance(when, datetime) else when)
-    return Found(path, name, int(facts.get("size") or facts.get("Size") or 0), seconds * 10**9, "")
+    return AudioFile(path, name, int(facts.get("size") or facts.get("Size") or 0), seconds * 10**9, "")
 
 
 def _attempt(request: Callable[[], Answer]) -> Answer:

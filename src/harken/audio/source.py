@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
-from harken.audio.find import Found, find_audio
+from harken.audio.find import AudioFile, find_audio
 from harken.audio.fingerprint import fingerprint
 from harken.audio.url import is_url
 from harken.errors import HarkenError
@@ -20,7 +20,7 @@ class Source(Protocol):
     url: str
     """What a worker needs to fetch the files, if it must. It may hold secrets."""
 
-    def files(self, wanted: Callable[[str], bool] | None = None) -> Iterator[Found]:
+    def files(self, wanted: Callable[[str], bool] | None = None) -> Iterator[AudioFile]:
         """As `find_audio`."""
 
     def fingerprint(self, path: str) -> str: ...
@@ -47,7 +47,7 @@ class _Drive:
         self.only = "" if path.is_dir() else path.name
         self.root = str((path.absolute().parent if self.only else path).resolve())
 
-    def files(self, wanted: Callable[[str], bool] | None = None) -> Iterator[Found]:
+    def files(self, wanted: Callable[[str], bool] | None = None) -> Iterator[AudioFile]:
         return find_audio(self._audio, wanted)
 
     def fingerprint(self, path: str) -> str:

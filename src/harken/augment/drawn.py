@@ -72,9 +72,9 @@ def holds_call(clip: Sound, bed: Sound, span_s: tuple[float, float], shapes: Sha
     """Whether the finished clip looks like the real calls in this span, and its bed alone does not."""
     first, last = np.array(span_s) / shapes.view.mel.hop_s / STRIDE
     span = slice(int(first), ceil(last) + 1)
-    found, before = shapes.likeness(clip)[span].max(), shapes.likeness(bed)
+    found, before = float(shapes.likeness(clip)[span].max()), shapes.likeness(bed)
     return (
         is_alike(found, shapes.usual_likeness)
-        and found > before[span].max() + _ADDED
+        and found > float(before[span].max()) + _ADDED
         and not is_alike(before.max(), shapes.usual_likeness)
     )

@@ -20,11 +20,11 @@ def coloured_noise(count: int, exponent: float, rng: np.random.Generator) -> Flo
 def hum(count: int, sample_rate: int, rng: np.random.Generator) -> Floats:
     """50 or 60 Hz, pure or with harmonics, of unit power."""
     base_hz = rng.choice([50, 60]) + rng.choice([0, rng.normal(0, 0.2)])
-    highest = min(rng.choice([1, 3, 5, 8, 20, 100]), int(sample_rate / 2 / base_hz))
+    highest = min(int(rng.choice([1, 3, 5, 8, 20, 100])), int(sample_rate / 2 / base_hz))
     harmonics = np.arange(1, max(highest, 1) + 1, rng.choice([1, 1, 2]))
     levels = harmonics ** -rng.uniform(0, 2) * rng.lognormal(0, rng.choice([0, 0.7]), len(harmonics))
     phases = rng.uniform(0, 2 * np.pi, len(harmonics)) * rng.integers(2)
-    spectrum = np.zeros(highest + 2, complex)
+    spectrum = np.zeros(highest + 2, np.complex128)
     spectrum[harmonics] = -1j * levels * np.exp(1j * phases)
     cycle = irfft(spectrum, _CYCLE)
     places = (np.arange(count) * (base_hz / sample_rate) + rng.random()) % 1 * _CYCLE
@@ -35,7 +35,7 @@ def hum(count: int, sample_rate: int, rng: np.random.Generator) -> Floats:
 
 def plain_noise(kind: int, count: int, sample_rate: int, rng: np.random.Generator) -> Floats:
     """An example at a random level. Values of `kind` go round bursts of noise, hum, both, and noise."""
-    sound = coloured_noise(count, rng.choice([0, 1, 2, rng.uniform(-1, 3)]), rng)
+    sound = coloured_noise(count, float(rng.choice([0, 1, 2, rng.uniform(-1, 3)])), rng)
     if kind % 4 == 2:
         sound = hum(count, sample_rate, rng)
     elif kind % 4 == 3:

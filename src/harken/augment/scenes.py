@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harken.augment.sources import Call, Heard, Place
+from harken.augment.sources import Call, CallAudio, Place
 from harken.augment.splice import Band, Change, Sound, fade, lifted, looped, noise_in, steady_noise
 from harken.errors import HarkenError
 
@@ -143,7 +143,7 @@ class Controlled:
             yield Twins(clip, twin, (first / rate, first / rate + sound.seconds), [call.place.digest])
 
 
-def _fitting(call: Call, room_s: float) -> Heard:
+def _fitting(call: Call, room_s: float) -> CallAudio:
     heard = call.hear()
     if not np.ptp(heard.sound.samples):
         raise HarkenError(f"{call.place.path}: the call {call.name} is digital silence. Correct its label.")

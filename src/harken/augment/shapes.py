@@ -257,5 +257,5 @@ def _lined_up(tracks: Sequence[Floats]) -> Floats:
         units = ndimage.gaussian_filter(windows, (0, 1, 2))
         units /= np.linalg.norm(units, axis=(1, 2), keepdims=True)
         # The constant holds a call in the middle where it has nothing in common with the rest.
-        patterns = units.mean(axis=0) - 0.5 * units / len(units) + 1e-4
+        patterns = np.asarray(units.mean(axis=0) - 0.5 * units / len(units) + 1e-4)
     return windows

@@ -14,8 +14,8 @@ from harken.augment.splice import Band, Sound, locate
 from harken.errors import HarkenError
 from harken.features.activity import runs
 from harken.features.band import Floats
-from harken.labels.annotations import Take, Truth, make_takes
-from harken.labels.labelled import Labelled
+from harken.labels.annotations import AnnotatedRecording, Truth, annotated_recordings
+from harken.labels.labelled import LabelledAudio
 from harken.progress import notice
 from harken.wording import count
 
@@ -71,20 +71,20 @@ class Call:
         margin_s = max(self.place.seconds, _CONTEXT_S)
         return self.place.read(self.place.start_s - margin_s, self.place.end_s + margin_s)
 
-    def hear(self) -> "Heard":
+    def hear(self) -> "CallAudio":
         """Where the labels give no times or no band, they are taken from the sound."""
         sound, floor = self.place.cut(self.place.seconds, 0), self.surroundings().floor()
         span, band = locate(sound, floor)
-        return Heard(sound if self.timed else sound.part(*span), floor, self.box or band)
+        return CallAudio(sound if self.timed else sound.part(*span), floor, self.box or band)
 
 
-class Heard(NamedTuple):
+class CallAudio(NamedTuple):
     sound: Sound
     floor: Floats
     band: Band
 
 
-def find_empty(data: Labelled, classes: Sequence[str]) -> list[Place]:
+def find_empty(data: LabelledAudio, classes: Sequence[str]) -> list[Place]:
     """Every stretch that is known to hold none of these classes."""
     return [
         whole._replace(start_s=first * _HOP_S, end_s=min(stop * _HOP_S, whole.end_s))
@@ -93,20 +93,27 @@ def find_empty(data: Labelled, classes: Sequence[str]) -> list[Place]:
     ]
 
 
-def find_calls(data: Labelled, classes: Sequence[str], fewest: int = MIN_CALLS) -> list[Call]:
+def find_calls(data: LabelledAudio, classes: Sequence[str], fewest: int = MIN_CALLS) -> list[Call]:
     boxes = data.labels.dropna(subset=["low_hz", "high_hz"]).set_index(["path", "start_s", "label"])
     bands = dict(zip(boxes.index, zip(boxes["low_hz"], boxes["high_hz"], strict=True), strict=True))
     groups = data.labels.groupby("path")["group"].max().to_dict()
     calls = []
-    for take, whole, truth in _painted(data, classes):
-        for mark in take.calls():
-            place = whole._replace(start_s=mark.start_s, end_s=min(mark.end_s, whole.end_s))
-            label, heard = classes[mark.label], truth[mark.frames(_HOP_S)].max(axis=0)
+    for recording, whole, truth in _painted(data, classes):
+        for annotation in recording.calls():
+            place = whole._replace(start_s=annotation.start_s, end_s=min(annotation.end_s, whole.end_s))
+            label, heard = classes[annotation.label], truth[annotation.frames(_HOP_S)].max(axis=0)
             unsure = [name for name, maybe in zip(classes, heard, strict=True) if maybe and name != label]
-            box = bands.get((take.path, mark.start_s, label))
+            box = bands.get((recording.path, annotation.start_s, label))
             box = box if box and box[0] < min(box[1], whole.rate / 2) else None
             calls.append(
-                Call(place if mark.timed else whole, mark.timed, label, unsure, box, groups[take.path])
+                Call(
+                    place if annotation.timed else whole,
+                    annotation.timed,
+                    label,
+                    unsure,
+                    box,
+                    groups[recording.path],
+                )
             )
     usable = [call for call in calls if 4 / call.place.rate < call.place.seconds <= MAX_CALL_S]
     if len(usable) < fewest:
@@ -121,10 +128,14 @@ def find_calls(data: Labelled, classes: Sequence[str], fewest: int = MIN_CALLS) 
     return usable
 
 
-def _painted(data: Labelled, classes: Sequence[str]) -> Iterator[tuple[Take, Place, NDArray[np.int8]]]:
+def _painted(
+    data: LabelledAudio, classes: Sequence[str]
+) -> Iterator[tuple[AnnotatedRecording, Place, NDArray[np.int8]]]:
     facts = data.facts.to_dict("index")
-    for take in make_takes(data.labels, classes):
-        own = facts[take.path]
+    for recording in annotated_recordings(data.labels, classes):
+        own = facts[recording.path]
         whole_s = own["duration_s"]
-        whole = Place(take.path, take.channel, 0, whole_s, own["sample_rate"], whole_s, own["digest"])
-        yield take, whole, take.paint(ceil(whole_s / _HOP_S - 1e-6), _HOP_S, len(classes))
+        whole = Place(
+            recording.path, recording.channel, 0, whole_s, own["sample_rate"], whole_s, own["digest"]
+        )
+        yield recording, whole, recording.frame_targets(ceil(whole_s / _HOP_S - 1e-6), _HOP_S, len(classes))

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from harken.cli.messages import showing_messages, with_flags
 from harken.errors import HarkenError, UsageError
 from harken.inference.workers.launch import head_start
 from harken.version import __version__
@@ -57,8 +58,8 @@ def main() -> None:
     gc.set_threshold(_GARBAGE)
     named = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
-        with head_start() if _WITH_WORKERS.intersection(named) else nullcontext():
+        with head_start() if _WITH_WORKERS.intersection(named) else nullcontext(), showing_messages():
             build(named or COMMANDS)(prog_name="harken", windows_expand_args=False)
     except (HarkenError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(f"Error: {with_flags(str(error))}", err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -37,10 +37,10 @@ def command(
 
     server = review(**options)
     with server, suppress(KeyboardInterrupt):
-        typer.echo(f"Reviewing {survey} as {server.desk.reviewer}. Open this address:\n\n  {server.url}\n")
+        typer.echo(f"Reviewing {survey} as {server.session.reviewer}. Open this address:\n\n  {server.url}\n")
         typer.echo("Each verdict is saved as you give it. Press Ctrl+C when you have finished.")
         server.wait()
-    given = current(*server.desk.items.verdicts.log())["verdict"].value_counts()
+    given = current(*server.session.items.verdicts.log())["verdict"].value_counts()
     counts = ", ".join(f"{given.get(name, 0):,} {name}" for name in (CONFIRMED, REJECTED, UNSURE))
     typer.echo(f"\n{survey} now has {counts}.")
     moved = results.flags(audio=audio)

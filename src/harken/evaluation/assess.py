@@ -9,21 +9,25 @@ from numpy.typing import NDArray
 
 from harken.evaluation.calibration import cross_entropy
 from harken.evaluation.metrics.ranking import auc_and_ap
-from harken.evaluation.metrics.trials import NEITHER, NO, YES, ScoredTake, Trials
+from harken.evaluation.metrics.trials import NEITHER, NO, YES, ScoredRecording, Trials
 from harken.features.band import Floats
 from harken.inference.engine import Engine, Scored
-from harken.labels.annotations import Take
+from harken.labels.annotations import AnnotatedRecording
 from harken.model.logits import probability
-from harken.model.validation import Evidence
+from harken.model.validation import ValidationScores
 
 _BACKGROUND_KEPT = 2000
 _JOINED_AT = 1000  # Takes. The arrays of one clip are mostly overhead.
-_Logits = TypeVar("_Logits", Trials, ScoredTake)
+_Logits = TypeVar("_Logits", Trials, ScoredRecording)
 
 
-def score_take(
-    engine: Engine, number: int, take: Take, frames: Iterable[Floats], watch: Callable[[Scored], object] = id
-) -> ScoredTake:
+def score_recording(
+    engine: Engine,
+    number: int,
+    recording: AnnotatedRecording,
+    frames: Iterable[Floats],
+    watch: Callable[[Scored], object] = id,
+) -> ScoredRecording:
     """Score a take's blocks of [channel, frame, band] as a scan would: by the best channel.
 
     `watch` is shown each run of windows as it is scored.
@@ -40,9 +44,9 @@ def score_take(
         parts.append((scored.starts, scored.logits.max(axis=0)))
     starts, logits = map(np.concatenate, zip(*parts, strict=True))
     hop_s, window = engine.geometry.front_end.hop_s, engine.geometry.window_frames
-    truth = take.paint(sum(map(len, live)), hop_s, len(engine.classes))
-    return ScoredTake(
-        number, take, truth, np.concatenate(live), starts, logits, window, hop_s, engine.pooling
+    truth = recording.frame_targets(sum(map(len, live)), hop_s, len(engine.classes))
+    return ScoredRecording(
+        number, recording, truth, np.concatenate(live), starts, logits, window, hop_s, engine.pooling
     )
 
 
@@ -52,7 +56,7 @@ class Assessment:
 
     examples: Trials
     background: Trials
-    averaged: Sequence[ScoredTake] = ()
+    averaged: Sequence[ScoredRecording] = ()
     """The windows behind the examples, if those are means: calibration comes before a mean, not after.
 
     Their `truth` is left out, since it grows with the frames times the classes.
@@ -60,13 +64,13 @@ class Assessment:
     clip_s: float = 0.0
 
     @classmethod
-    def of(cls, takes: Iterable[ScoredTake], clip_s: float) -> Self:
+    def of(cls, recordings: Iterable[ScoredRecording], clip_s: float) -> Self:
         examples, background, averaged = [], [], []
-        for count, take in enumerate(takes, 1):
-            examples.append(take.examples(clip_s))
-            background.append(take.background())
-            if take.pooling == "mean":
-                averaged.append(replace(take, truth=take.truth[:0].copy()))
+        for count, recording in enumerate(recordings, 1):
+            examples.append(recording.examples(clip_s))
+            background.append(recording.background())
+            if recording.pooling == "mean":
+                averaged.append(replace(recording, truth=recording.truth[:0].copy()))
             if not count % _JOINED_AT:
                 for trials in examples, background:
                     trials[-_JOINED_AT:] = [Trials.join(trials[-_JOINED_AT:])]
@@ -77,24 +81,24 @@ class Assessment:
             return replace(scored, logits=(scored.logits * slope + offsets).astype(np.float32))
 
         if self.averaged:
-            return self.of((_repainted(moved(take)) for take in self.averaged), self.clip_s)
+            return self.of((_with_targets(moved(recording)) for recording in self.averaged), self.clip_s)
         return replace(self, examples=moved(self.examples), background=moved(self.background))
 
     def losses(self) -> NDArray[np.float64]:
         """Each example's cross-entropy, summed over the classes that are known."""
         return cross_entropy(self.examples.logits, self.examples.truth)
 
-    def evidence(self, noise: NDArray[np.float64]) -> Evidence:
+    def evidence(self, noise: NDArray[np.float64]) -> ValidationScores:
         scores, seconds = self._alarms()
         order = np.argsort(-scores, axis=0, kind="stable")[: max(_BACKGROUND_KEPT, len(scores) // 10)]
-        alone = np.bincount(self.background.take)[self.background.take] == 1
-        return Evidence(
+        alone = np.bincount(self.background.recording)[self.background.recording] == 1
+        return ValidationScores(
             scores=probability(self.examples.logits),
             truth=self.examples.truth,
             background=np.ascontiguousarray(np.take_along_axis(scores, order, axis=0)),
             background_s=seconds,
             noise=noise,
-            take=self.examples.take,
+            recording=self.examples.recording,
             is_picked=np.ascontiguousarray(alone[order]),
         )
 
@@ -135,8 +139,10 @@ class Assessment:
         return probability(self.background.logits) * absent, self.background.live_s @ absent
 
 
-def _repainted(scored: ScoredTake) -> ScoredTake:
-    return replace(scored, truth=scored.take.paint(len(scored.live), scored.hop_s, scored.logits.shape[1]))
+def _with_targets(scored: ScoredRecording) -> ScoredRecording:
+    return replace(
+        scored, truth=scored.recording.frame_targets(len(scored.live), scored.hop_s, scored.logits.shape[1])
+    )
 
 
 def _ratio(part: Any, whole: Any) -> float | None:

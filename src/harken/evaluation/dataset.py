@@ -9,26 +9,26 @@ from numpy.typing import NDArray
 
 from harken.audio.recording import Recording
 from harken.cores import in_threads
-from harken.evaluation.assess import Assessment, score_take
+from harken.evaluation.assess import Assessment, score_recording
 from harken.evaluation.metrics.events import BLOCK_S
-from harken.evaluation.metrics.trials import ScoredTake, Trials, typical_clip_s
+from harken.evaluation.metrics.trials import ScoredRecording, Trials, typical_clip_s
 from harken.evaluation.results import Evaluation, Events
 from harken.features.band import Floats
 from harken.inference.boxes.boxer import Boxer
 from harken.inference.boxes.sketch import Sketch
-from harken.inference.channels import Listening
+from harken.inference.channels import ChannelReader
 from harken.inference.engine import Engine
 from harken.inference.findings import FLOOR, Findings
-from harken.labels.annotations import Take, Truth, make_takes
-from harken.labels.labelled import Labelled
+from harken.labels.annotations import AnnotatedRecording, Truth, annotated_recordings
+from harken.labels.labelled import LabelledAudio
 from harken.labels.splits import clusters
 from harken.model.model import Model
 
 _METER_S = 0.02
 _SILENCE_DB = -150.0
-_CALL = {"take": int, "start_s": float, "end_s": float, "label": int}
+_CALL = {"recording": int, "start_s": float, "end_s": float, "label": int}
 _FOUND = {**_CALL, "score": float, "block": int, "known": bool}
-_BLOCK = {"take": int, "block": int, "calls": int, "searched_s": float}
+_BLOCK = {"recording": int, "block": int, "calls": int, "searched_s": float}
 
 _Rows = list[tuple[Any, ...]]
 
@@ -42,15 +42,15 @@ class _Heard(NamedTuple):
     events: tuple[_Rows, _Rows, _Rows]
 
 
-def hear(model: Model, data: Labelled, title: str) -> Evaluation:
+def score_dataset(model: Model, data: LabelledAudio, title: str) -> Evaluation:
     """Score every take, without priors."""
-    engine, takes = Engine(model), make_takes(data.labels, model.classes)
-    clip_s = typical_clip_s(takes, data.facts)
-    timed = any(call.timed for take in takes for call in take.calls())
+    engine, recordings = Engine(model), annotated_recordings(data.labels, model.classes)
+    clip_s = typical_clip_s(recordings, data.facts)
+    timed = any(call.timed for recording in recordings for call in recording.calls())
     floor = min(FLOOR, *model.thresholds.values()) if timed else None
     boxer = Boxer(model.manifest)
     heard = in_threads(
-        title, lambda at: _listen(engine, boxer, at, takes[at], clip_s, floor), range(len(takes))
+        title, lambda at: _listen(engine, boxer, at, recordings[at], clip_s, floor), range(len(recordings))
     )
     examples, background, calls, peaks, levels, events = zip(*heard, strict=True)
     tables = [
@@ -59,8 +59,8 @@ def hear(model: Model, data: Labelled, title: str) -> Evaluation:
     ]
     return Evaluation(
         model,
-        takes,
-        clusters(takes, data.labels, data.facts),
+        recordings,
+        clusters(recordings, data.labels, data.facts),
         Assessment(Trials.join(examples), Trials.join(background)),
         np.concatenate(peaks),
         Trials.join(calls),
@@ -91,24 +91,33 @@ class _Meter:
 
 
 def _listen(
-    engine: Engine, boxer: Boxer, number: int, take: Take, clip_s: float, floor: float | None
+    engine: Engine,
+    boxer: Boxer,
+    number: int,
+    annotated: AnnotatedRecording,
+    clip_s: float,
+    floor: float | None,
 ) -> _Heard:
-    with Recording(take.path) as recording:
+    with Recording(annotated.path) as recording:
         # Labels often name a channel of the original, of which the file at hand is a mono copy.
-        listening = Listening(recording, take.channel if take.channel and recording.channels > 1 else "each")
+        channel_reader = ChannelReader(
+            recording, annotated.channel if annotated.channel and recording.channels > 1 else "each"
+        )
         meter = _Meter(recording.sample_rate)
-        frames = listening.frames(engine.geometry.front_end, ahead=meter.watch)
+        frames = channel_reader.frames(engine.geometry.front_end, ahead=meter.watch)
         events: tuple[_Rows, _Rows, _Rows] = [], [], []
         if floor is None:
-            scored = score_take(engine, number, take, frames)
+            scored = score_recording(engine, number, annotated, frames)
         else:
-            findings = Findings(engine, take.path, floor, boxer)
-            scored = score_take(engine, number, take, frames, findings.add)
+            findings = Findings(engine, annotated.path, floor, boxer)
+            scored = score_recording(engine, number, annotated, frames, findings.add)
 
             def sketch(channel: int, start: int) -> Sketch:
-                return boxer.sketcher.read(recording, listening.numbers[channel], start, recording.duration_s)
+                return boxer.sketcher.read(
+                    recording, channel_reader.numbers[channel], start, recording.duration_s
+                )
 
-            rows, _ = findings.finish(listening, apart=False, sketches=sketch)
+            rows, _ = findings.finish(channel_reader, apart=False, sketches=sketch)
             events = _event_rows(scored, engine.classes, rows)
     examples, calls = scored.examples(clip_s), scored.calls()
     return _Heard(
@@ -116,7 +125,7 @@ def _listen(
     )
 
 
-def _peaks(scored: ScoredTake, trials: Trials) -> NDArray[np.float32]:
+def _peaks(scored: ScoredRecording, trials: Trials) -> NDArray[np.float32]:
     """When each class scored highest in each trial. One shorter than the windows' step has its middle."""
     middles = (scored.starts + scored.window / 2) * scored.hop_s
     peaks = np.repeat((trials.start_s + trials.end_s)[:, None] / 2, trials.logits.shape[1], axis=1)
@@ -126,7 +135,7 @@ def _peaks(scored: ScoredTake, trials: Trials) -> NDArray[np.float32]:
     return peaks.astype(np.float32)
 
 
-def _event_rows(scored: ScoredTake, classes: Sequence[str], events: _Rows) -> tuple[_Rows, _Rows, _Rows]:
+def _event_rows(scored: ScoredRecording, classes: Sequence[str], events: _Rows) -> tuple[_Rows, _Rows, _Rows]:
     """Rows of detections, of timed calls and of minutes."""
     truth, frames, number = scored.truth, len(scored.truth), scored.number
     blocks = (np.arange(frames) * scored.hop_s // BLOCK_S).astype(int)
@@ -140,7 +149,9 @@ def _event_rows(scored: ScoredTake, classes: Sequence[str], events: _Rows) -> tu
         frame, label = middle(start_s, end_s), index[name]
         known = truth[frame, label] in (Truth.ABSENT, Truth.PRESENT)
         found.append((number, start_s, end_s, label, score, blocks[frame], known))
-    calls = [(number, call.start_s, call.end_s, call.label) for call in scored.take.calls() if call.timed]
+    calls = [
+        (number, call.start_s, call.end_s, call.label) for call in scored.recording.calls() if call.timed
+    ]
     counts = np.bincount(blocks[[middle(*call[1:3]) for call in calls]], minlength=blocks[-1] + 1)
     absent = truth.min(axis=1) == Truth.ABSENT
     searched = scored.live & (absent | (truth.max(axis=1) == Truth.PRESENT)) & absent.any()

@@ -16,15 +16,15 @@ from harken.evaluation.metrics.measures import calibration_scores, rank_scores, 
 from harken.evaluation.metrics.summary import Score, overall_scores
 from harken.evaluation.metrics.trials import NO, YES, Trials
 from harken.evaluation.priors.apply import adjusted
-from harken.labels.annotations import Take
-from harken.labels.labelled import Labelled
+from harken.labels.annotations import AnnotatedRecording
+from harken.labels.labelled import LabelledAudio
 from harken.model.logits import probability
 from harken.model.model import Model
 
 
 @dataclass(frozen=True)
 class Events:
-    """Detections down to a low score, and the timed calls. In both, `take` and `label` are numbers."""
+    """Detections down to a low score, and the timed calls. In both, `recording` and `label` are numbers."""
 
     found: pd.DataFrame
     """`take, block, start_s, end_s, label, score`, and whether the truth is `known` there."""
@@ -35,7 +35,7 @@ class Events:
     @cached_property
     def judged(self) -> pd.DataFrame:
         """The detections that are right or wrong, with `hit`. A higher threshold changes no match."""
-        found, calls = (table.rename(columns={"take": "path"}) for table in (self.found, self.calls))
+        found, calls = (table.rename(columns={"recording": "path"}) for table in (self.found, self.calls))
         hit = match_events(found, calls, tolerance_s=TOLERANCE_S)
         return self.found.assign(hit=hit).query("hit or known")
 
@@ -45,7 +45,7 @@ class Evaluation:
     """`groups` numbers each take."""
 
     model: Model
-    takes: Sequence[Take]
+    recordings: Sequence[AnnotatedRecording]
     groups: NDArray[np.intp]
     assessment: Assessment
     peak_s: NDArray[np.float32]
@@ -76,11 +76,13 @@ class Evaluation:
 
     def _moved(self, offsets: NDArray[np.float64]) -> Self:
         examples, background, calls = (
-            replace(trials, logits=(trials.logits + offsets[trials.take]).astype(np.float32))
+            replace(trials, logits=(trials.logits + offsets[trials.recording]).astype(np.float32))
             for trials in (self.assessment.examples, self.assessment.background, self.calls)
         )
         if events := self.events:
-            scores = adjusted(events.found["score"], offsets[events.found["take"], events.found["label"]])
+            scores = adjusted(
+                events.found["score"], offsets[events.found["recording"], events.found["label"]]
+            )
             events = replace(events, found=events.found.assign(score=scores))
         return replace(self, assessment=Assessment(examples, background), calls=calls, events=events)
 
@@ -156,11 +158,14 @@ class Evaluation:
         scores = probability(trials.logits)
         found = scores >= self.thresholds
         trial, label = np.nonzero(trials.truth == np.where(found, NO, YES))
-        names, takes = np.array(self.classes), [self.takes[number] for number in trials.take[trial]]
+        names, recordings = (
+            np.array(self.classes),
+            [self.recordings[number] for number in trials.recording[trial]],
+        )
         mistakes = pd.DataFrame(
             {
-                "path": [take.path for take in takes],
-                "channel": pd.array([take.channel for take in takes], "Int64"),
+                "path": [recording.path for recording in recordings],
+                "channel": pd.array([recording.channel for recording in recordings], "Int64"),
                 "start_s": trials.start_s[trial].round(3),
                 "end_s": trials.end_s[trial].round(3),
                 "label": names[label],
@@ -186,7 +191,7 @@ class Study:
     """One model's evaluation, with all that it is set beside."""
 
     name: str
-    data: Labelled
+    data: LabelledAudio
     """With the labels in the model's spelling."""
     records: pd.DataFrame
     """Where and when each recording was made, by path."""

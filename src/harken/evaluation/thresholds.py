@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from harken.errors import UsageError
 from harken.evaluation.background import FALSE_ALARMS_PER_HOUR, GAP_SHARE, RATES
 from harken.model.logits import logit, probability
-from harken.model.validation import Evidence
+from harken.model.validation import ValidationScores
 from harken.progress import span
 
 FIXED = 0.5
@@ -44,11 +44,11 @@ class Goal:
         if self.false_alarms is not None and not 0 <= self.false_alarms < np.inf:
             raise UsageError(f"--false-alarms cannot be {self.false_alarms:g}. Give a number an hour.")
 
-    def has_support(self, evidence: Evidence) -> bool:
+    def has_support(self, evidence: ValidationScores) -> bool:
         """Precision and recall need held-out labels, and false alarms need those or a survey's audio."""
         return bool(len(evidence.truth) or (evidence.sampled_s.size and not (self.precision or self.recall)))
 
-    def describe(self, evidence: Evidence) -> str:
+    def describe(self, evidence: ValidationScores) -> str:
         if self.precision:
             shares = np.sum(evidence.truth == 1, axis=0) / np.sum(evidence.truth >= 0, axis=0).clip(1)
             return (
@@ -67,14 +67,14 @@ class Goal:
         return FALSE_ALARMS_PER_HOUR if self.false_alarms is None else self.false_alarms
 
 
-class Choice(NamedTuple):
+class ThresholdChoice(NamedTuple):
     """A threshold. `caveat` is empty if the evidence shows that it meets the goal."""
 
     threshold: float
     caveat: str = ""
 
 
-def choose_thresholds(evidence: Evidence, goal: Goal) -> list[Choice]:
+def choose_thresholds(evidence: ValidationScores, goal: Goal) -> list[ThresholdChoice]:
     """One choice for each class."""
     choices = []
     for label, truth in enumerate(evidence.truth.T):
@@ -86,7 +86,9 @@ def choose_thresholds(evidence: Evidence, goal: Goal) -> list[Choice]:
         expected = _expected(evidence, label, goal.per_hour)
         if len(positives) < 2 or not len(negatives):
             least = least if evidence.sampled_s.size else max(least, FIXED)
-            unvalidated = Choice(max(expected, least), "too few examples to validate, so recall is unknown")
+            unvalidated = ThresholdChoice(
+                max(expected, least), "too few examples to validate, so recall is unknown"
+            )
             usable = expected and not (goal.precision or goal.recall)
             choices.append(unvalidated if usable else fixed_threshold(evidence.noise[label]))
             continue
@@ -104,14 +106,14 @@ def choose_thresholds(evidence: Evidence, goal: Goal) -> list[Choice]:
     return choices
 
 
-def fixed_threshold(noise: float) -> Choice:
+def fixed_threshold(noise: float) -> ThresholdChoice:
     """The choice for a class that was not validated, given its highest score in plain noise."""
-    return Choice(
+    return ThresholdChoice(
         max(FIXED, _above(noise, NOISE_MARGIN)), "too few examples to validate, so the threshold is fixed"
     )
 
 
-def caveat_lines(classes: Sequence[str], choices: Sequence[Choice]) -> list[str]:
+def caveat_lines(classes: Sequence[str], choices: Sequence[ThresholdChoice]) -> list[str]:
     """One line for each distinct caveat, naming its classes."""
     affected: dict[str, list[str]] = {}
     for name, choice in zip(classes, choices, strict=True):
@@ -132,7 +134,7 @@ def lower_bound(successes: ArrayLike, trials: ArrayLike) -> NDArray[np.float64]:
     return np.where(won > 0, scipy.special.betaincinv(np.maximum(won, 1), tried - won + 1, _RISK), 0.0)
 
 
-def _expected(evidence: Evidence, label: int, per_hour: float) -> float:
+def _expected(evidence: ValidationScores, label: int, per_hour: float) -> float:
     """The threshold that other evidence than the labels calls for, or 0 if there is none."""
     if not evidence.expected.size:
         return 0.0
@@ -140,28 +142,30 @@ def _expected(evidence: Evidence, label: int, per_hour: float) -> float:
     return float(probability(np.interp(log(max(per_hour, RATES[0])), np.log(RATES), logits)))
 
 
-def _for_false_alarms(evidence: Evidence, label: int, per_hour: float, expected: float) -> Choice:
+def _for_false_alarms(
+    evidence: ValidationScores, label: int, per_hour: float, expected: float
+) -> ThresholdChoice:
     hours, background = evidence.background_s[label] / 3600, evidence.background[:, label]
     allowed = int(per_hour * hours)
     if evidence.sampled_s.size:
         # Short clips are often picked for sounding like a call, and then say nothing of a survey's rate.
         unpicked = background[~evidence.is_picked[:, label]]
         counted = hours >= _ENOUGH_HOURS and len(unpicked) > allowed
-        return Choice(max(expected, _above(unpicked[allowed], _MARGIN) if counted else 0))
-    absent = evidence.truth[: len(evidence.take), label] == 0
+        return ThresholdChoice(max(expected, _above(unpicked[allowed], _MARGIN) if counted else 0))
+    absent = evidence.truth[: len(evidence.recording), label] == 0
     others, calls = (np.median(logit(evidence.scores[evidence.truth[:, label] == n, label])) for n in (0, 1))
     between = others + (GAP_SHARE if hours >= _ENOUGH_HOURS else 0.5) * (calls - others)
     threshold = max(
         _above(background[min(allowed, len(background) - 1)], _MARGIN), float(probability(between))
     )
-    if expected and hours < _SOME_HOURS and len(set(evidence.take[absent])) < _SOME_RECORDINGS:
+    if expected and hours < _SOME_HOURS and len(set(evidence.recording[absent])) < _SOME_RECORDINGS:
         # The loudest moment of so few recordings says little, and may be a call that nobody marked.
         quiet = np.quantile(logit(evidence.scores[evidence.truth[:, label] == 0, label]), 0.25)
         threshold = max(expected, float(probability(quiet + GAP_SHARE * (calls - quiet))))
     elif allowed or not per_hour:
-        return Choice(threshold)
+        return ThresholdChoice(threshold)
     needed_min = ceil(60 * max(_SOME_HOURS, 1 / (per_hour or np.inf)))
-    return Choice(
+    return ThresholdChoice(
         threshold,
         f"the evidence is too thin to show {per_hour:g} false alarms an hour, which needs {needed_min} min "
         "of held-out background. Give the survey's audio as --unlabelled",
@@ -174,26 +178,26 @@ def _for_precision(
     wanted: float,
     least: float,
     default: float,
-) -> Choice:
+) -> ThresholdChoice:
     candidates = np.sort(positives[positives >= least])
     hits = len(candidates) - candidates.searchsorted(candidates)
     alarms = len(negatives) - np.sort(negatives).searchsorted(candidates)
     enough = candidates[lower_bound(hits, hits + alarms) >= wanted]
     if len(enough):
-        return Choice(float(enough[0]))
-    return Choice(
+        return ThresholdChoice(float(enough[0]))
+    return ThresholdChoice(
         max(default, _above(negatives.max(initial=0), _MARGIN)),
         f"the evidence is too thin to show a precision of {wanted:g}, which needs at least {_needed(wanted)} "
         "held-out calls found without error. The threshold is above every held-out mistake instead",
     )
 
 
-def _for_recall(positives: NDArray[np.float64], wanted: float, default: float) -> Choice:
+def _for_recall(positives: NDArray[np.float64], wanted: float, default: float) -> ThresholdChoice:
     candidates = np.sort(positives)
     enough = candidates[lower_bound(np.arange(len(candidates), 0, -1), len(candidates)) >= wanted]
     if len(enough):
-        return Choice(_above(enough[-1], -_MARGIN))
-    return Choice(
+        return ThresholdChoice(_above(enough[-1], -_MARGIN))
+    return ThresholdChoice(
         min(default, _above(candidates.min(initial=1), -_MARGIN)),
         f"the evidence is too thin to show a recall of {wanted:g}, which needs at least {_needed(wanted)} "
         "held-out calls. The threshold is below every held-out call instead",

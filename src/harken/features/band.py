@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
-Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+MapFn = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """`map`, or a thread pool's."""
 
 # Recorders filter out the top tenth of their bandwidth, so a model learns little from it.
@@ -28,7 +28,7 @@ class Band(ABC):
 
     @abstractmethod
     def stream(
-        self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map, first: int = 0
+        self, blocks: Iterable[Floats], sample_rate: int, map_fn: MapFn = map, first: int = 0
     ) -> Iterator[Floats]:
         """Turn blocks of [channel, sample] into blocks of [channel, frame, band], in bounded memory.
 

@@ -42,7 +42,7 @@ def usual_likeness(examples: Floats) -> float:
     return float(np.median(pairs.max(axis=1)))
 
 
-def is_alike(found: float, usual: float) -> bool:
+def is_alike(found: float | np.floating, usual: float) -> bool:
     """Whether a likeness is nearly what the examples usually have to each other."""
     return bool(found >= max(_NEARLY * usual, LEAST_ALIKE))
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from harken.features.band import Band, Floats, Spread
+from harken.features.band import Band, Floats, MapFn
 
 # With four samples to the band's shortest wave, this filter keeps all that could fold into it 100 dB down.
 _SAMPLES_A_WAVE, _ROWS, _KAISER_BETA = 4, 13, 10.0
@@ -79,16 +79,16 @@ class Mel(Band):
     def plan(self, rate: int) -> "Plan":
         return _plan(self, rate)
 
-    def transform(self, samples: Floats, rate: int, starts: NDArray[np.int64], spread: Spread) -> Floats:
+    def transform(self, samples: Floats, rate: int, starts: NDArray[np.int64], map_fn: MapFn) -> Floats:
         """From [channel, sample] to the [channel, frame, band] that begin at these samples."""
-        return self.plan(rate).transform(samples, starts, spread)
+        return self.plan(rate).transform(samples, starts, map_fn)
 
     def entry(self, frame: int, sample_rate: int) -> tuple[int, int]:
         frame -= frame % _GROUP
         return max(int(frame * (self.hop_s * sample_rate)) - self.plan(sample_rate).size, 0), frame
 
     def stream(
-        self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map, first: int = 0
+        self, blocks: Iterable[Floats], sample_rate: int, map_fn: MapFn = map, first: int = 0
     ) -> Iterator[Floats]:
         size, hop = self.plan(sample_rate).size, self.hop_s * sample_rate
         held: Floats | None = None
@@ -98,7 +98,7 @@ class Mel(Band):
             # Frames at the two ends move inward: padding would put a click there.
             starts = self.positions(np.arange(done, stop) + 0.5, sample_rate) - size // 2 - offset
             starts = np.minimum(np.maximum(starts, 0), samples.shape[1] - size)
-            return self.transform(samples, sample_rate, starts, spread)
+            return self.transform(samples, sample_rate, starts, map_fn)
 
         for block in blocks:
             # A file of one block, which is the usual kind, is transformed in one go below.
@@ -137,13 +137,13 @@ class Plan:
         """The samples in a frame."""
         return len(self.taper) * self.thinning
 
-    def transform(self, samples: Floats, starts: NDArray[np.int64], spread: Spread) -> Floats:
+    def transform(self, samples: Floats, starts: NDArray[np.int64], map_fn: MapFn) -> Floats:
         groups = [starts[at : at + _GROUP] for at in range(0, len(starts), _GROUP)]
         if self.thinning > 1:
             work = partial(self._thinned_group, samples)
         else:
             work = partial(self._group, sliding_window_view(samples, self.size, axis=1))
-        return np.concatenate(list(spread(work, groups)), axis=1)
+        return np.concatenate(list(map_fn(work, groups)), axis=1)
 
     def _thinned_group(self, samples: Floats, starts: NDArray[np.int64]) -> Floats:
         """The filter is a little wrong at the group's two ends, where the taper hides it."""

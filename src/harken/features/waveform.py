@@ -8,7 +8,7 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from harken.features.band import Band, Floats, Spread
+from harken.features.band import Band, Floats, MapFn
 
 _NOTHING = 1e-9  # Far below the last bit of 24-bit audio, and above what the resampler leaves in a gap
 
@@ -41,7 +41,7 @@ class Waveform(Band):
         return (frame * self.bands, frame) if untouched else (0, 0)
 
     def stream(
-        self, blocks: Iterable[Floats], sample_rate: int, spread: Spread = map, first: int = 0
+        self, blocks: Iterable[Floats], sample_rate: int, map_fn: MapFn = map, first: int = 0
     ) -> Iterator[Floats]:
         """Turn blocks of [channel, sample] into blocks of [channel, frame, sample], in bounded memory."""
         rate: float = sample_rate

@@ -10,7 +10,7 @@ from harken.audio.formats.triggered import MARKER_FRAMES
 from harken.audio.live import Liveness
 from harken.audio.recording import AudioError, Recording
 from harken.errors import UsageError
-from harken.features.band import Floats, Spread
+from harken.features.band import Floats, MapFn
 from harken.features.front_end import FrontEnd
 
 Channel = int | Literal["best", "each", "mix"]
@@ -31,7 +31,7 @@ def parse_channel(choice: int | str) -> Channel:
     raise UsageError(f"--channel cannot be {choice!r}. Give a number from 1, or best, each or mix.")
 
 
-class Listening:
+class ChannelReader:
     """The chosen channels of one recording. `numbers` names them, in the order of the frames' first axis."""
 
     def __init__(self, recording: Recording, channel: Channel) -> None:
@@ -54,7 +54,7 @@ class Listening:
         front_end: FrontEnd,
         *,
         first: int = 0,
-        spread: Spread = map,
+        map_fn: MapFn = map,
         block_frames: int = BLOCK_FRAMES,
         ahead: Callable[[Iterator[Floats]], Iterator[Floats]] = iter,
         report: Callable[[int], None] = lambda _: None,
@@ -72,7 +72,7 @@ class Listening:
         # Blocks then end where they would have, and so do batches, whose size can move a score's last bit.
         start = sample // size * size if self._seekable else 0
         samples = self._watched(ahead(self._samples(size, start)), start, report)
-        return _from(first - frame, front_end.stream(_from(sample - start, samples), rate, spread, frame))
+        return _from(first - frame, front_end.stream(_from(sample - start, samples), rate, map_fn, frame))
 
     def state(self) -> dict[str, Any]:
         """What has been learned of the recording so far, as JSON."""
@@ -111,6 +111,6 @@ def channel_frames(path: str, channel: int | None, front_end: FrontEnd) -> Itera
     """Yield blocks of [channel, frame, band] for one channel of a file, or for all of them."""
     with Recording(path) as recording:
         # Labels often name a channel of the original, of which the file at hand is a mono copy.
-        yield from Listening(recording, channel if channel and recording.channels > 1 else "each").frames(
+        yield from ChannelReader(recording, channel if channel and recording.channels > 1 else "each").frames(
             front_end
         )

@@ -72,7 +72,7 @@ def decode(codes: Codes, scales: Floats, blocks: Sequence[int]) -> Floats:
     return np.asarray(roots * np.abs(roots))
 
 
-def levelled(codes: Codes, scales: Floats, blocks: Sequence[int]) -> Floats:
+def normalised(codes: Codes, scales: Floats, blocks: Sequence[int]) -> Floats:
     """The features as `level` gives them. The codes may be those of the first blocks only."""
     return _scaled(codes, scales[:, 0::3] / scales[:, 2::3], scales[:, 1::3] / scales[:, 2::3], blocks)
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harken.errors import HarkenError
-from harken.features.band import Floats, Spread
+from harken.features.band import Floats, MapFn
 from harken.model.head import head_inputs
 from harken.model.model import Model
 from harken.model.network import Network
@@ -76,7 +76,7 @@ class Engine:
             yield Scored(starts, *self.score_windows(windows))
 
     def score_windows(
-        self, windows: Floats, spread: Spread = map, chosen: NDArray[np.bool_] | np.bool_ = np.True_
+        self, windows: Floats, map_fn: MapFn = map, chosen: NDArray[np.bool_] | np.bool_ = np.True_
     ) -> tuple[Floats, Floats]:
         """The logits and activity of [..., frame, band]."""
         live = self.network.live(windows)
@@ -86,7 +86,7 @@ class Engine:
         activity = np.zeros(shape, np.float32) if self.places else np.broadcast_to(np.float32(0), shape)
         if heard.any():
             flat = windows.reshape(-1, *windows.shape[-2:]) if heard.all() else windows[heard]
-            logits[heard], placed = self._run(flat, spread)
+            logits[heard], placed = self._run(flat, map_fn)
             if placed is not None:
                 activity[heard] = placed
         return logits, activity
@@ -99,12 +99,12 @@ class Engine:
             features = head_inputs(features, self._encoding.blocks, self._head.weights.shape[1])
         return self._head(features) * self._slopes + self._offsets
 
-    def _run(self, windows: Floats, spread: Spread) -> tuple[Floats, Floats | None]:
+    def _run(self, windows: Floats, map_fn: MapFn) -> tuple[Floats, Floats | None]:
         if self._head:
-            return self.logits_of(self.network.features(windows, spread)), None
+            return self.logits_of(self.network.features(windows, map_fn)), None
         logits, *activity = (
             output[..., self._columns] * self._slopes
-            for output in self.network.run(self._outputs, windows, spread)
+            for output in self.network.run(self._outputs, windows, map_fn)
         )
         return logits + self._offsets, activity[0] if activity else None
 

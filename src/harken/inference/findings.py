@@ -14,7 +14,7 @@ from harken.inference.boxes.boxer import Boxer, Sketches
 from harken.inference.boxes.choose import Box
 from harken.inference.boxes.leads import Lead, best_channels, event_lead, window_leads
 from harken.inference.boxes.sketch import Sketchbook
-from harken.inference.channels import Listening
+from harken.inference.channels import ChannelReader
 from harken.inference.engine import Engine, Scored
 from harken.inference.events import Window, find_events
 from harken.model.logits import logit, probability
@@ -29,7 +29,7 @@ _SAMPLED_CLASSES = 64  # Of a sampled window, or a model with thousands would st
 Rows = list[tuple[Any, ...]]
 
 
-class Heard(NamedTuple):
+class AudioExtent(NamedTuple):
     """All that scores need to know of a recording. It can be stored as JSON."""
 
     sample_rate: int
@@ -39,9 +39,14 @@ class Heard(NamedTuple):
     """For each channel in `numbers`, the start and stop samples of each dead stretch in turn."""
 
     @classmethod
-    def of(cls, listening: Listening) -> Self:
-        dead = [spans.ravel().tolist() for spans in listening.live.dead_spans()]
-        return cls(listening.recording.sample_rate, listening.recording.frames, listening.numbers, dead)
+    def of(cls, channel_reader: ChannelReader) -> Self:
+        dead = [spans.ravel().tolist() for spans in channel_reader.live.dead_spans()]
+        return cls(
+            channel_reader.recording.sample_rate,
+            channel_reader.recording.frames,
+            channel_reader.numbers,
+            dead,
+        )
 
 
 class _Kept(NamedTuple):
@@ -102,7 +107,7 @@ class Findings:
         return channel, scored.starts[window], label, logits, activity, weights, sketched, sketches
 
     def finish(
-        self, heard: Heard | Listening, *, apart: bool, sketches: Sketches | None = None
+        self, heard: AudioExtent | ChannelReader, *, apart: bool, sketches: Sketches | None = None
     ) -> tuple[Rows, Rows]:
         """Rows for the events and scores tables. Unless channels are kept `apart`, a call is one event.
 
@@ -111,7 +116,7 @@ class Findings:
         """
         if not self._kept:
             return [], []
-        heard = heard if isinstance(heard, Heard) else Heard.of(heard)
+        heard = heard if isinstance(heard, AudioExtent) else AudioExtent.of(heard)
         channels, starts, labels, logits, activity, weights = map(
             np.concatenate, zip(*self._kept, strict=True)
         )
@@ -133,15 +138,14 @@ class Findings:
             )
         ]
 
-        kept = _Kept(
-            *(column[above & live] for column in (channels, starts, labels, logits, activity, edges))
-        )
+        every = _Kept(channels, starts, labels, logits, activity, edges)
+        kept = _Kept._make(column[above & live] for column in every)
         tracks: dict[int, list[int]] = {}
         for number, track in enumerate((kept.labels * len(numbers) + kept.channels * apart).tolist()):
             tracks.setdefault(track, []).append(number)
         return self._event_rows(self._calls(kept, tracks, heard, sketches), heard, dead), scores
 
-    def _events(self, kept: _Kept, tracks: dict[int, list[int]], heard: Heard) -> dict[int, list[Lead]]:
+    def _events(self, kept: _Kept, tracks: dict[int, list[int]], heard: AudioExtent) -> dict[int, list[Lead]]:
         """The events on each track, which is a class's windows in one channel or in all."""
         slot_frames = self._engine.geometry.window_frames // self._engine.slots
         slots = (kept.starts + slot_frames // 2) // slot_frames
@@ -165,7 +169,7 @@ class Findings:
         return events
 
     def _calls(
-        self, kept: _Kept, tracks: dict[int, list[int]], heard: Heard, sketches: Sketches | None
+        self, kept: _Kept, tracks: dict[int, list[int]], heard: AudioExtent, sketches: Sketches | None
     ) -> list[tuple[int, Lead | Box]]:
         """A box round each call of each track, or without a boxer its events."""
         if not (tracks and self._boxer and self._book):
@@ -187,7 +191,7 @@ class Findings:
         ]
 
     def _event_rows(
-        self, calls: Sequence[tuple[int, Lead | Box]], heard: Heard, dead: list[NDArray[np.int64]]
+        self, calls: Sequence[tuple[int, Lead | Box]], heard: AudioExtent, dead: list[NDArray[np.int64]]
     ) -> Rows:
         rate, rows = heard.sample_rate, []
         for (track, call), score in zip(
@@ -201,7 +205,7 @@ class Findings:
                 rows.append((heard.numbers[call.channel], start / rate, stop / rate, *band, label, score))
         return rows
 
-    def _samples(self, heard: Heard, frames: NDArray[np.int64]) -> NDArray[np.int64]:
+    def _samples(self, heard: AudioExtent, frames: NDArray[np.int64]) -> NDArray[np.int64]:
         positions = self._engine.geometry.front_end.positions(frames, heard.sample_rate)
         return np.minimum(positions, heard.samples)
 

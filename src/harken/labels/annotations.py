@@ -25,7 +25,7 @@ class Truth(IntEnum):
     PRESENT = 3
 
 
-class Mark(NamedTuple):
+class Annotation(NamedTuple):
     """A row of labels. `label` is a class's index or `ALL`. Times are NaN for a whole recording."""
 
     start_s: float
@@ -46,62 +46,72 @@ class Mark(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Take:
+class AnnotatedRecording:
     """One channel of a recording, or all of them together if `channel` is None, with its marks."""
 
     path: str
     channel: int | None
-    marks: list[Mark]
+    annotations: list[Annotation]
     searched: bool
     """Whether what no mark covers is known to be empty."""
 
-    def calls(self) -> list[Mark]:
+    def calls(self) -> list[Annotation]:
         """The marks that say a class is present. Times for a class take the place of a mark without any."""
-        timed = {mark.label for mark in self.marks if mark.truth == Truth.PRESENT}
+        timed = {annotation.label for annotation in self.annotations if annotation.truth == Truth.PRESENT}
         return [
-            mark
-            for mark in self.marks
-            if mark.truth == Truth.PRESENT or (mark.truth == Truth.SOMEWHERE and mark.label not in timed)
+            annotation
+            for annotation in self.annotations
+            if annotation.truth == Truth.PRESENT
+            or (annotation.truth == Truth.SOMEWHERE and annotation.label not in timed)
         ]
 
     def timed_classes(self) -> list[int]:
         """The classes that have a timed call in it."""
-        return sorted({mark.label for mark in self.marks if mark.truth == Truth.PRESENT})
+        return sorted(
+            {annotation.label for annotation in self.annotations if annotation.truth == Truth.PRESENT}
+        )
 
     def has_background(self, label: int) -> bool:
         """Whether some of it may be known to lack this class."""
-        own = [mark for mark in self.marks if mark.label in (label, ALL)]
-        if any(mark.truth == Truth.ABSENT for mark in own):
+        own = [annotation for annotation in self.annotations if annotation.label in (label, ALL)]
+        if any(annotation.truth == Truth.ABSENT for annotation in own):
             return True
-        masked = any(mark.truth == Truth.UNKNOWN and not mark.timed for mark in own)
+        masked = any(annotation.truth == Truth.UNKNOWN and not annotation.timed for annotation in own)
         return (
             self.searched and not masked and all(call.timed for call in self.calls() if call.label == label)
         )
 
-    def paint(self, frames: int, hop_s: float, classes: int) -> NDArray[np.int8]:
+    def frame_targets(self, frames: int, hop_s: float, classes: int) -> NDArray[np.int8]:
         """The `Truth` of every [frame, class]."""
         truth = np.full((frames, classes), Truth.ABSENT if self.searched else Truth.UNKNOWN, np.int8)
-        marks = [*(mark for mark in self.marks if mark.truth < Truth.SOMEWHERE), *self.calls()]
+        annotations = [
+            *(annotation for annotation in self.annotations if annotation.truth < Truth.SOMEWHERE),
+            *self.calls(),
+        ]
         # Marks with times win over those without, and among equals the stronger claim wins.
-        for mark in sorted(marks, key=lambda mark: (mark.timed, mark.truth)):
-            truth[mark.frames(hop_s), slice(None) if mark.label == ALL else mark.label] = mark.truth
+        for annotation in sorted(annotations, key=lambda annotation: (annotation.timed, annotation.truth)):
+            truth[annotation.frames(hop_s), slice(None) if annotation.label == ALL else annotation.label] = (
+                annotation.truth
+            )
         return truth
 
 
-def unopposed(takes: Sequence[Take], classes: Sequence[str]) -> list[str]:
+def unopposed(recordings: Sequence[AnnotatedRecording], classes: Sequence[str]) -> list[str]:
     """The classes that no audio is known to lack."""
-    return [name for label, name in enumerate(classes) if not any(t.has_background(label) for t in takes)]
+    return [
+        name for label, name in enumerate(classes) if not any(t.has_background(label) for t in recordings)
+    ]
 
 
-def make_takes(labels: pd.DataFrame, classes: Sequence[str]) -> list[Take]:
+def annotated_recordings(labels: pd.DataFrame, classes: Sequence[str]) -> list[AnnotatedRecording]:
     """Sort the labels table by recording and channel. Labels outside `classes` are other sounds."""
     index = {"": ALL} | {name: number for number, name in enumerate(classes)}
-    marks: dict[str, list[tuple[int, Mark]]] = {}
+    annotations: dict[str, list[tuple[int, Annotation]]] = {}
     searched = set()
     rows = labels.assign(channel=labels["channel"].fillna(0))
     columns = (rows[name].tolist() for name in ("path", "channel", "start_s", "end_s", "label", "state"))
     for path, channel, start_s, end_s, label, state in zip(*columns, strict=True):
-        own = marks.setdefault(path, [])
+        own = annotations.setdefault(path, [])
         if state == PRESENT and (label or isnan(start_s)):
             searched.add(path)
         if label not in index:
@@ -111,21 +121,26 @@ def make_takes(labels: pd.DataFrame, classes: Sequence[str]) -> list[Take]:
             truth = Truth.ABSENT
         elif state == PRESENT:
             truth = Truth.SOMEWHERE if isnan(start_s) else Truth.PRESENT
-        own.append((channel, Mark(start_s, end_s, index[label], truth)))
+        own.append((channel, Annotation(start_s, end_s, index[label], truth)))
     # Where every call names its channel, empty recordings are heard on one too, so as to sound alike.
-    named = all(channel for own in marks.values() for channel, mark in own if mark.truth > Truth.UNKNOWN)
+    named = all(
+        channel
+        for own in annotations.values()
+        for channel, annotation in own
+        if annotation.truth > Truth.UNKNOWN
+    )
     usual = int(named and rows["channel"].any())
     return [
-        Take(path, channel or None, _heard_on(channel, own), path in searched)
-        for path, own in sorted(marks.items())
+        AnnotatedRecording(path, channel or None, _heard_on(channel, own), path in searched)
+        for path, own in sorted(annotations.items())
         for channel in sorted({channel for channel, _ in own} - {0}) or [usual]
     ]
 
 
-def _heard_on(channel: int, marks: list[tuple[int, Mark]]) -> list[Mark]:
+def _heard_on(channel: int, annotations: list[tuple[int, Annotation]]) -> list[Annotation]:
     """A call marked on another channel may be heard on this one too."""
     return [
-        mark if own in (0, channel) else mark._replace(truth=Truth.UNKNOWN)
-        for own, mark in marks
-        if own in (0, channel) or mark.truth != Truth.ABSENT
+        annotation if own in (0, channel) else annotation._replace(truth=Truth.UNKNOWN)
+        for own, annotation in annotations
+        if own in (0, channel) or annotation.truth != Truth.ABSENT
     ]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from harken.errors import HarkenError
-from harken.labels.formats.detect import SUFFIXES, Annotation, read_annotation
+from harken.labels.formats.detect import SUFFIXES, AnnotationFile, read_annotation
 from harken.labels.pair import Library, Mention
 from harken.labels.schema import ABSENT, PRESENT, whole_recordings
 from harken.labels.words import BACKGROUND, spelling
@@ -22,7 +22,7 @@ _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 def read_annotations(
     folder: Path, library: Library, label_column: str | None, notes: list[str]
-) -> list[Annotation]:
+) -> list[AnnotationFile]:
     """Read every annotation file at any depth. Logs, settings and other text are passed over."""
     files = [
         path

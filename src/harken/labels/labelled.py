@@ -16,7 +16,7 @@ from harken.wording import count
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledAudio:
     """`labels` and `facts` hold only the recordings that decode. `unreadable` counts the others."""
 
     name: str
@@ -38,7 +38,7 @@ def load_labelled(
     audio: StrPath | None,
     label_column: str | None,
     kinds: Kinds | None = None,
-) -> Labelled:
+) -> LabelledAudio:
     """A missing recording is an error, and a damaged one is left out."""
     name = "The labels table" if isinstance(source, pd.DataFrame) else str(source)
     labels = load_labels(source, audio=audio, label_column=label_column)
@@ -70,7 +70,7 @@ def load_labelled(
             f"{labels['path'][outside].iloc[0]}. Give times in seconds, and channels that the audio has."
         )
     labels = labels[labels["path"].isin(usable.index) & ~outside].reset_index(drop=True)
-    return Labelled(name, labels, usable, findings, len(facts) - len(usable), synthetic)
+    return LabelledAudio(name, labels, usable, findings, len(facts) - len(usable), synthetic)
 
 
 def _synthetic(name: str, labels: pd.DataFrame, facts: pd.DataFrame) -> Synthetic:

@@ -13,7 +13,7 @@ from harken.labels.formats.detect import (
     AS_PLAYED,
     PLAIN,
     WITHOUT_GAPS,
-    Annotation,
+    AnnotationFile,
     from_table,
     read_annotation,
 )
@@ -73,7 +73,7 @@ def _absolute(path: StrPath) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 (links stay as the user named them)
 
 
-def _paired(annotations: list[Annotation], library: Library, notes: list[str]) -> pd.DataFrame:
+def _paired(annotations: list[AnnotationFile], library: Library, notes: list[str]) -> pd.DataFrame:
     """All the annotations in one table, with the paths of their audio and on its true timeline."""
     notes += [note for annotation in annotations for note in annotation.rows.attrs.get("notes", [])]
     labels = combine(annotation.rows for annotation in annotations)
@@ -103,7 +103,7 @@ def _paired(annotations: list[Annotation], library: Library, notes: list[str]) -
     return labels.drop(columns=[SOURCE, OTHER_NAMES], errors="ignore")
 
 
-def _refuse_rival_tables(labels: pd.DataFrame, annotations: list[Annotation]) -> None:
+def _refuse_rival_tables(labels: pd.DataFrame, annotations: list[AnnotationFile]) -> None:
     """A labels table is a whole account of its recordings, often a corrected copy of the others."""
     by_people = labels[labels["coverage"] != AUTOMATIC] if "coverage" in labels else labels
     sources = by_people[["path", SOURCE]].drop_duplicates()

@@ -11,8 +11,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from harken.errors import HarkenError
-from harken.labels.annotations import Take
-from harken.labels.labelled import Labelled
+from harken.labels.annotations import AnnotatedRecording
+from harken.labels.labelled import LabelledAudio
 from harken.progress import notice
 
 MIN_SITES = 4
@@ -33,7 +33,10 @@ class Split:
 
 
 def clusters(
-    takes: Sequence[Take], labels: pd.DataFrame, facts: pd.DataFrame, columns: Sequence[str] = ("group",)
+    annotated: Sequence[AnnotatedRecording],
+    labels: pd.DataFrame,
+    facts: pd.DataFrame,
+    columns: Sequence[str] = ("group",),
 ) -> NDArray[np.intp]:
     """Give one number to all takes that are linked by a recording, identical audio or one of `columns`."""
     rows = labels.assign(digest=labels["path"].map(facts["digest"]))
@@ -44,23 +47,23 @@ def clusters(
     size = int(names.max()) + 1
     graph = coo_array((np.ones(len(links)), (recordings, names)), shape=(size, size))
     component = connected_components(graph.tocsr(), directed=False)[1]
-    found = component[pd.Index(paths).get_indexer(pd.Index([take.path for take in takes]))]
+    found = component[pd.Index(paths).get_indexer(pd.Index([recording.path for recording in annotated]))]
     return np.asarray(pd.factorize(found)[0])
 
 
 def cluster_options(
-    takes: Sequence[Take], labels: pd.DataFrame, facts: pd.DataFrame
+    recordings: Sequence[AnnotatedRecording], labels: pd.DataFrame, facts: pd.DataFrame
 ) -> dict[str, NDArray[np.intp]]:
     """What could be kept whole, the strictest first: sites if there are enough, then groups or recordings."""
     options = {}
     if "site" in labels and labels["site"][labels["site"] != ""].nunique() >= MIN_SITES:
-        options["sites"] = clusters(takes, labels, facts, ("group", "site"))
+        options["sites"] = clusters(recordings, labels, facts, ("group", "site"))
     level = "groups" if (labels["group"] != "").mean() > 0.5 else "recordings"
-    return options | {level: clusters(takes, labels, facts)}
+    return options | {level: clusters(recordings, labels, facts)}
 
 
-def split_takes(
-    takes: Sequence[Take],
+def split_recordings(
+    recordings: Sequence[AnnotatedRecording],
     labels: pd.DataFrame,
     facts: pd.DataFrame,
     *,
@@ -69,32 +72,36 @@ def split_takes(
     rng: np.random.Generator,
 ) -> Split:
     """Hold out about `share` of every class and of the background, by site where that leaves out no class."""
-    counts, nothing = example_counts(takes, classes), Split(np.zeros(len(takes), bool), "")
+    counts, nothing = example_counts(recordings, classes), Split(np.zeros(len(recordings), bool), "")
     if not share:
         return nothing
     options = {
         name: _choose(counts, cluster, share, rng)
-        for name, cluster in cluster_options(takes, labels, facts).items()
+        for name, cluster in cluster_options(recordings, labels, facts).items()
     }
     kept_whole = max(options, key=lambda name: _validated(counts, options[name]))
     held_out = options[kept_whole]
     enough = np.flatnonzero(held_counts(counts, held_out)[:-1] >= MIN_HELD_OUT).tolist()
-    judged = any(take.has_background(label) for take in compress(takes, held_out) for label in enough)
+    judged = any(
+        recording.has_background(label) for recording in compress(recordings, held_out) for label in enough
+    )
     return Split(held_out, kept_whole) if judged else nothing
 
 
-def example_counts(takes: Sequence[Take], classes: int) -> NDArray[np.int32]:
+def example_counts(recordings: Sequence[AnnotatedRecording], classes: int) -> NDArray[np.int32]:
     """The examples of each [take, class]. One more column marks the takes that hold no call."""
-    counts = np.zeros((len(takes), classes + 1), np.int32)
-    for row, take in zip(counts, takes, strict=True):
-        for label in [call.label for call in take.calls()] or [classes]:
+    counts = np.zeros((len(recordings), classes + 1), np.int32)
+    for row, recording in zip(counts, recordings, strict=True):
+        for label in [call.label for call in recording.calls()] or [classes]:
             row[label] += 1
     return counts
 
 
-def called_groups(takes: Sequence[Take], labels: pd.DataFrame, facts: pd.DataFrame, classes: int) -> int:
+def called_groups(
+    recordings: Sequence[AnnotatedRecording], labels: pd.DataFrame, facts: pd.DataFrame, classes: int
+) -> int:
     """In how many separate recordings or groups the best represented class calls."""
-    sizes = cluster_counts(example_counts(takes, classes), clusters(takes, labels, facts))
+    sizes = cluster_counts(example_counts(recordings, classes), clusters(recordings, labels, facts))
     return int(np.count_nonzero(sizes[:, :-1], axis=0).max())
 
 
@@ -155,8 +162,8 @@ class Folds:
 
 
 def cross_folds(
-    takes: Sequence[Take],
-    data: Labelled,
+    recordings: Sequence[AnnotatedRecording],
+    data: LabelledAudio,
     *,
     classes: int,
     rng: np.random.Generator,
@@ -165,18 +172,19 @@ def cross_folds(
 ) -> Folds:
     """The labels' own `fold` column if there is one, or folds that share out every class."""
     if by_column and "fold" in data.labels and (data.labels["fold"] != "").any():
-        return _given(takes, data)
-    counts = example_counts(takes, classes)
+        return _given(recordings, data)
+    counts = example_counts(recordings, classes)
     options = {
         name: _deal(counts, cluster, count, rng)
-        for name, cluster in cluster_options(takes, data.labels, data.facts).items()
+        for name, cluster in cluster_options(recordings, data.labels, data.facts).items()
     }
 
     def merit(name: str) -> int:
         """How many classes are in several folds, if some of them also have background in several."""
         fold, crossed = options[name], np.flatnonzero(_crossed(counts, options[name])).tolist()
         opposed = (
-            {n for take, n in zip(takes, fold, strict=True) if take.has_background(c)} for c in crossed
+            {n for recording, n in zip(recordings, fold, strict=True) if recording.has_background(c)}
+            for c in crossed
         )
         return len(crossed) * any(len(folds) > 1 for folds in opposed)
 
@@ -204,9 +212,9 @@ def _deal(
     return np.asarray(np.unique(chosen, return_inverse=True)[1][cluster])
 
 
-def _given(takes: Sequence[Take], data: Labelled) -> Folds:
+def _given(recordings: Sequence[AnnotatedRecording], data: LabelledAudio) -> Folds:
     named = data.labels[data.labels["fold"] != ""]
-    written = named.groupby("path")["fold"].first().reindex([take.path for take in takes])
+    written = named.groupby("path")["fold"].first().reindex([recording.path for recording in recordings])
     if written.isna().any():
         raise HarkenError(
             f"{data.name} has a fold column, but no fold for {written.index[written.isna()][0]}. "
@@ -214,7 +222,7 @@ def _given(takes: Sequence[Take], data: Labelled) -> Folds:
         )
     names = sorted(set(written), key=lambda name: (len(name), name))
     given = pd.Series(pd.Index(names).get_indexer(pd.Index(written)))
-    fold = given.groupby(clusters(takes, data.labels, data.facts)).transform(lambda own: own.mode()[0])
+    fold = given.groupby(clusters(recordings, data.labels, data.facts)).transform(lambda own: own.mode()[0])
     if moved := int((fold != given).sum()):
         notice(
             f"Warning: moved {moved:,} recordings to the fold that holds the rest of their group or audio."

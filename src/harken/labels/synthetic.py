@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harken.labels.annotations import Take, make_takes
+from harken.labels.annotations import AnnotatedRecording, annotated_recordings
 
 MADE_FROM = "made_from"
 FOLDER = "synthetic"
@@ -37,10 +37,10 @@ class Synthetic:
 
 
 @dataclass(frozen=True)
-class Pool:
+class TrainingSet:
     """Real takes, followed by the synthetic ones that were made from them alone."""
 
-    takes: list[Take]
+    recordings: list[AnnotatedRecording]
     facts: pd.DataFrame
     digests: list[str]
     """Of each real take."""
@@ -49,16 +49,30 @@ class Pool:
 
     @classmethod
     def of(
-        cls, takes: Sequence[Take], facts: pd.DataFrame, synthetic: Synthetic | None, classes: Sequence[str]
-    ) -> "Pool":
-        digests = facts["digest"][[take.path for take in takes]].tolist()
+        cls,
+        recordings: Sequence[AnnotatedRecording],
+        facts: pd.DataFrame,
+        synthetic: Synthetic | None,
+        classes: Sequence[str],
+    ) -> "TrainingSet":
+        digests = facts["digest"][[recording.path for recording in recordings]].tolist()
         if synthetic is None:
-            return cls(list(takes), facts, digests, [])
+            return cls(list(recordings), facts, digests, [])
         known, named = set(digests), synthetic.labels.groupby("path")[MADE_FROM].max().to_dict()
-        made = [(take, set(named[take.path].split()[1:])) for take in make_takes(synthetic.labels, classes)]
-        made = [(take, sources) for take, sources in made if sources and sources <= known]
-        facts = pd.concat([facts, synthetic.facts.loc[list(dict.fromkeys(take.path for take, _ in made))]])
-        return cls([*takes, *(take for take, _ in made)], facts, digests, [sources for _, sources in made])
+        made = [
+            (recording, set(named[recording.path].split()[1:]))
+            for recording in annotated_recordings(synthetic.labels, classes)
+        ]
+        made = [(recording, sources) for recording, sources in made if sources and sources <= known]
+        facts = pd.concat(
+            [facts, synthetic.facts.loc[list(dict.fromkeys(recording.path for recording, _ in made))]]
+        )
+        return cls(
+            [*recordings, *(recording for recording, _ in made)],
+            facts,
+            digests,
+            [sources for _, sources in made],
+        )
 
     def training(self, held_out: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Which of all the takes may be trained on while these real ones are held out."""

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harken.audio.files import cause_lines
-from harken.audio.find import Found, find_audio
+from harken.audio.find import AudioFile, find_audio
 from harken.audio.fingerprint import fingerprint
 from harken.audio.recording import AudioError, Recording
 from harken.errors import HarkenError
@@ -59,7 +59,7 @@ class Stretch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Unlabelled:
+class UnlabelledAudio:
     """A random sample of the `files` in a folder, in order of their folder and then their hour."""
 
     name: str
@@ -137,7 +137,7 @@ class Unlabelled:
         )
 
 
-def _is_real(found: Found) -> bool:
+def _is_real(found: AudioFile) -> bool:
     return not found.skip and FOLDER not in found.name.split("/")
 
 

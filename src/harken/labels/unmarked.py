@@ -5,32 +5,34 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harken.labels.annotations import Mark, Take, Truth
+from harken.labels.annotations import AnnotatedRecording, Annotation, Truth
 
 _MOST_REPORTED = 100
 
 
-class Sound(NamedTuple):
+class UnmarkedSound(NamedTuple):
     """What a model heard in a numbered take, where its class is only assumed to be absent."""
 
-    take: int
+    recording: int
     start_s: float
     end_s: float
     label: int
     logit: float
 
 
-def doubted(take: Take, sounds: Iterable[Sound]) -> Take:
+def doubted(recording: AnnotatedRecording, sounds: Iterable[UnmarkedSound]) -> AnnotatedRecording:
     """The take with its truth unknown wherever one of these sounds lies."""
-    doubts = [Mark(sound.start_s, sound.end_s, sound.label, Truth.UNKNOWN) for sound in sounds]
-    return replace(take, marks=[*take.marks, *doubts])
+    doubts = [Annotation(sound.start_s, sound.end_s, sound.label, Truth.UNKNOWN) for sound in sounds]
+    return replace(recording, annotations=[*recording.annotations, *doubts])
 
 
-def card_rows(sounds: Iterable[Sound], takes: Sequence[Take], classes: Sequence[str]) -> list[dict[str, Any]]:
+def card_rows(
+    sounds: Iterable[UnmarkedSound], recordings: Sequence[AnnotatedRecording], classes: Sequence[str]
+) -> list[dict[str, Any]]:
     """The clearest of the sounds, in order of recording and time."""
     return [
         {
-            "path": Path(takes[sound.take].path).name,
+            "path": Path(recordings[sound.recording].path).name,
             "start_s": round(sound.start_s, 3),
             "end_s": round(sound.end_s, 3),
             "label": classes[sound.label],

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from harken.features.band import Floats, Spread
+from harken.features.band import Floats, MapFn
 from harken.features.mel import FLOOR, Mel, Plan
 from harken.model.device import TOLERANCE, gpu_session
 
@@ -30,9 +30,9 @@ mel (float[c, n] samples, int64[f, 1] starts) => (float[c, f, b] frames) {
 class GpuMel(Mel):
     """At a rate for which the GPU cannot give the CPU's frames, the CPU makes them."""
 
-    def transform(self, samples: Floats, rate: int, starts: NDArray[np.int64], spread: Spread) -> Floats:
+    def transform(self, samples: Floats, rate: int, starts: NDArray[np.int64], map_fn: MapFn) -> Floats:
         if (session := _session(self, rate)) is None:
-            return super().transform(samples, rate, starts, spread)
+            return super().transform(samples, rate, starts, map_fn)
         most = max(1, _MOST_SAMPLES // (len(samples) * self.plan(rate).size))
         samples = np.ascontiguousarray(samples)
         parts = (_run(session, samples, starts[at : at + most]) for at in range(0, len(starts), most))
@@ -65,7 +65,7 @@ def _network(plan: Plan, used: NDArray[np.intp]) -> bytes:
     """The transform is a product with the waves that the bands use. Odd columns are imaginary parts."""
     offsets = np.arange(len(plan.taper))
     waves = np.cos(2 * np.pi * np.outer(offsets, used // 2) / plan.fft_size + used % 2 * np.pi / 2)
-    constants = {
+    constants: dict[str, NDArray[Any]] = {
         "offsets": offsets,
         "waves": (waves * plan.taper[:, None] / plan.fft_size).astype(np.float32),
         "weights": plan.weights[used],

@@ -26,7 +26,7 @@ class Head:
         return Head(self.weights * by[..., None], self.bias * by + np.asarray(offsets, np.float32))
 
 
-def level(features: Floats, blocks: Sequence[int]) -> Floats:
+def normalise(features: Floats, blocks: Sequence[int]) -> Floats:
     """Take square roots of [window, feature] and give each block unit length.
 
     A few strong features then cannot drown the rest, and a faint call points the same way as a loud one.
@@ -38,5 +38,5 @@ def level(features: Floats, blocks: Sequence[int]) -> Floats:
 
 def head_inputs(features: Floats, blocks: Sequence[int], width: int) -> Floats:
     """The levelled features and then, up to this width, the plain ones that an encoder's own classes take."""
-    levelled, plain = level(features, blocks), width - features.shape[1]
+    levelled, plain = normalise(features, blocks), width - features.shape[1]
     return np.hstack([levelled, features[:, :plain]]) if plain > 0 else levelled

@@ -37,13 +37,13 @@ class Priors:
 
 
 FORMAT_VERSION = 2
-HEARD_DIGITS = 12
+HASH_DIGITS = 12
 
 
 class Strict(BaseModel):
     """Stored or typed settings, in which an unknown key is an error."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, serialize_by_alias=True)
 
 
 class CallShape(Strict):
@@ -151,5 +151,5 @@ class Manifest(Strict):
     """How a recording's score is made from the scores of its windows."""
     priors: Priors | None = None
     card: dict[str, Any] = {}
-    heard: str = ""
+    training_hashes: str = Field(default="", validation_alias="heard", serialization_alias="heard")
     """The first digits of the hash of each training recording, separated by spaces."""

@@ -15,8 +15,8 @@ from pydantic import ValidationError
 
 from harken.errors import HarkenError
 from harken.model.head import Head
-from harken.model.manifest import FORMAT_VERSION, HEARD_DIGITS, Manifest
-from harken.model.validation import Evidence
+from harken.model.manifest import FORMAT_VERSION, HASH_DIGITS, Manifest
+from harken.model.validation import ValidationScores
 from harken.output import StrPath, atomic
 
 MAX_BYTES = 2**31
@@ -34,7 +34,7 @@ class Model:
 
     manifest: Manifest = field(repr=False)
     network: bytes = field(repr=False)
-    evidence: Evidence | None = field(default=None, repr=False)
+    evidence: ValidationScores | None = field(default=None, repr=False)
     name: str = "the model"
     head: Head | None = field(default=None, repr=False)
 
@@ -97,27 +97,28 @@ class Model:
 
     def trained_on(self, digests: Iterable[str]) -> int:
         """How many of these hashes of decoded audio belong to recordings that the model has seen."""
-        return _count_among(digests, self.manifest.heard)
+        return _count_among(digests, self.manifest.training_hashes)
 
     @property
-    def network_heard(self) -> str:
+    def network_training_hashes(self) -> str:
         """The hashes of the audio that trained the network. Fitting a head adds none, as it stays frozen."""
         encoding = self.manifest.encoding
         if self.head is None:
-            return self.manifest.heard
+            return self.manifest.training_hashes
         published = encoding and encoding.origin
-        return str(self.card.get("encoder_heard", "" if published else self.manifest.heard))
+        return str(self.card.get("encoder_heard", "" if published else self.manifest.training_hashes))
 
     def network_trained_on(self, digests: Iterable[str]) -> int:
         """As `trained_on`, for the network without its head."""
-        return _count_among(digests, self.network_heard)
+        return _count_among(digests, self.network_training_hashes)
 
     def save(self, path: StrPath) -> None:
         """Write the file whole or not at all."""
         members = {_MANIFEST: self.manifest.model_dump_json(indent=2).encode(), _NETWORK: self.network}
-        for name, arrays in ((_EVIDENCE, self.evidence), (_HEAD, self.head)):
-            if arrays is not None:
-                members[name] = safetensors.numpy.save(vars(arrays))
+        if self.evidence is not None:
+            members[_EVIDENCE] = safetensors.numpy.save(self.evidence.to_arrays())
+        if self.head is not None:
+            members[_HEAD] = safetensors.numpy.save(vars(self.head))
         with atomic(Path(path)) as temporary, zipfile.ZipFile(temporary, "w") as archive:
             for name, content in members.items():
                 archive.writestr(zipfile.ZipInfo(name), content)
@@ -152,7 +153,7 @@ class Model:
             )
         manifest, evidence, head = Manifest.model_validate(stored), None, None
         if _EVIDENCE in archive.namelist():
-            evidence = Evidence.stored(safetensors.numpy.load(archive.read(_EVIDENCE)))
+            evidence = ValidationScores.from_arrays(safetensors.numpy.load(archive.read(_EVIDENCE)))
         if manifest.encoding and manifest.encoding.head:
             head = Head(**safetensors.numpy.load(archive.read(_HEAD)))
         return cls(manifest, archive.read(_NETWORK), evidence, str(path), head)
@@ -160,7 +161,7 @@ class Model:
 
 def _count_among(digests: Iterable[str], hashes: str) -> int:
     seen = set(hashes.split())
-    return sum(digest[:HEARD_DIGITS] in seen for digest in digests)
+    return sum(digest[:HASH_DIGITS] in seen for digest in digests)
 
 
 _DAMAGE = (EOFError, KeyError, RuntimeError, TypeError, ValueError)

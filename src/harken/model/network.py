@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harken.errors import HarkenError
-from harken.features.band import Floats, Spread
+from harken.features.band import Floats, MapFn
 from harken.features.mel import Mel
 from harken.features.windows import cut_windows, repeated
 from harken.model.device import open_session
@@ -59,22 +59,22 @@ class Network:
         """Which of [..., frame, band] hold any sound."""
         return np.asarray(self.geometry.front_end.live(windows).any(axis=-1))
 
-    def run(self, names: Sequence[str], windows: Floats, spread: Spread = map) -> list[Floats]:
+    def run(self, names: Sequence[str], windows: Floats, map_fn: MapFn = map) -> list[Floats]:
         """These outputs for [window, frame, band]."""
 
         def once(first: int) -> list[Floats]:
             batch = repeated(windows[first : first + self._batch], self._frames)
             return list(self._session.run(names, {"frames": batch}))
 
-        parts = spread(once, range(0, len(windows), self._batch))
+        parts = map_fn(once, range(0, len(windows), self._batch))
         outputs = [np.concatenate(part) for part in zip(*parts, strict=True)]
         if any(np.isnan(output).any() for output in outputs):  # It would pass for a low score.
             raise FloatingPointError("the network gave values that are not numbers")
         return outputs
 
-    def features(self, windows: Floats, spread: Spread = map) -> Floats:
+    def features(self, windows: Floats, map_fn: MapFn = map) -> Floats:
         """[window, feature]. A network with slots gives their mean, and then their maximum."""
-        (features,) = self.run(["features"], windows, spread)
+        (features,) = self.run(["features"], windows, map_fn)
         return features if features.ndim == 2 else np.hstack([features.mean(axis=1), features.max(axis=1)])
 
     def blocks(self) -> list[int]:

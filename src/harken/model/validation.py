@@ -7,9 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+_STORED_AS = {"recording": "take"}
+
 
 @dataclass(frozen=True)
-class Evidence:
+class ValidationScores:
     """Calibrated scores. Classes are the last axis throughout."""
 
     scores: NDArray[np.float64]
@@ -22,7 +24,7 @@ class Evidence:
     """How much such audio was live."""
     noise: NDArray[np.float64]
     """The highest score in synthetic noise and hum."""
-    take: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    recording: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     """The number of each example's take in the training run, by which priors find its place and group."""
     is_picked: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, np.bool_))
     """Which of the `background` scores are of short clips. If it is empty, any may be."""
@@ -41,14 +43,19 @@ class Evidence:
         return cls(nothing, nothing.astype(np.int8), nothing, np.zeros(len(noise)), noise)
 
     @classmethod
-    def stored(cls, arrays: Mapping[str, Any]) -> Self:
-        """Files of version 1 also count their short clips, as `picked`."""
-        return cls(**{name: value for name, value in arrays.items() if name != "picked"})
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
+        """Read the arrays of a model file. Version 1 also has `picked`, which is no longer used."""
+        names = {stored: name for name, stored in _STORED_AS.items()}
+        return cls(**{names.get(name, name): value for name, value in arrays.items() if name != "picked"})
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        """The arrays under the names that a model file gives them."""
+        return {_STORED_AS.get(name, name): value for name, value in vars(self).items()}
 
     def narrowed(self, classes: Sequence[int]) -> Self:
         by_class = {
             name: value.take(classes, -1)
             for name, value in vars(self).items()
-            if name != "take" and value.shape != (0,)
+            if name != "recording" and value.shape != (0,)
         }
         return replace(self, **by_class)

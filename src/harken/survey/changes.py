@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.audio.find import Found, is_audio
+from harken.audio.find import AudioFile, is_audio
 from harken.audio.source import Source
 from harken.audio.url import is_url
 from harken.errors import HarkenError
@@ -36,10 +36,10 @@ class Changes:
         self.earlier = 0
         """How many of this shard's files need no scanning."""
         self._accounted = np.zeros(len(self._ledger.facts), bool)
-        self._sample: list[tuple[Found, int, str]] = []
+        self._sample: list[tuple[AudioFile, int, str]] = []
         self._shared, self._stride = 0, 1
 
-    def due(self, files: Iterable[Found]) -> Iterator[Found]:
+    def due(self, files: Iterable[AudioFile]) -> Iterator[AudioFile]:
         """This shard's files that are new, changed or failed."""
         files, ours = iter(files), self._is_ours
         if self.empty:
@@ -96,7 +96,7 @@ class Changes:
         self._accounted[list(listed.values())] = True
         return list(listed)
 
-    def moved(self, results: Sequence[tuple[Found, Result]]) -> list[str]:
+    def moved(self, results: Sequence[tuple[AudioFile, Result]]) -> list[str]:
         """The names that are gone, and would be counted twice now that these files have their audio."""
         if not len(self._gone):
             return []
@@ -128,11 +128,11 @@ class Changes:
     def _gone_prints(self) -> NDArray[np.bytes_]:
         return self._ledger.facts["fingerprint"][self._gone]
 
-    def _is_ours(self, found: Found) -> bool:
+    def _is_ours(self, found: AudioFile) -> bool:
         """A folder that cannot be listed may hold files of any shard."""
         return self._shard.holds(found.name) or not (found.skip or is_audio(found.name))
 
-    def _keep_some(self, found: Found, size: int, fingerprint: str) -> None:
+    def _keep_some(self, found: AudioFile, size: int, fingerprint: str) -> None:
         """Keep an evenly spaced sample of a stream whose length is not known."""
         if not self._shared % self._stride:
             self._sample.append((found, size, fingerprint))

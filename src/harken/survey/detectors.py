@@ -10,7 +10,7 @@ from harken.model.model import Model
 from harken.model.pretrained.registry import open_model
 from harken.output import StrPath
 from harken.progress import notice
-from harken.survey.scan import Tally
+from harken.survey.scan import ScanSummary
 from harken.wording import command
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def cautions(model: Model) -> Iterator[str]:
         yield f"{model.name} is unvalidated. Check its detections before you rely on them."
 
 
-def threshold_lines(tally: Tally, audio: StrPath) -> Iterator[str]:
+def threshold_lines(tally: ScanSummary, audio: StrPath) -> Iterator[str]:
     """Which thresholds the survey's own scores show to be far off, and the commands that mend them."""
     survey = tally.survey
     misplaced = list(tally.counts.misplaced(survey.settings.thresholds)) if tally.counts else []
@@ -89,7 +89,7 @@ def threshold_lines(tally: Tally, audio: StrPath) -> Iterator[str]:
     yield f"  For a model that knows this survey, train with your labels, and scan with that: {retrain}"
 
 
-def screening_lines(tally: Tally) -> Iterator[str]:
+def screening_lines(tally: ScanSummary) -> Iterator[str]:
     """What a screen saved, and what it cost in recall."""
     if not (windows := (counts := tally.screened)["windows"]):
         return

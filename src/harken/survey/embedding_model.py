@@ -7,7 +7,7 @@ from math import ceil
 from pathlib import Path
 from statistics import median_low
 
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.audio.recording import AudioError, Recording
 from harken.errors import UsageError
 from harken.model.manifest import Geometry
@@ -20,7 +20,9 @@ _PROBED_FILES = 32
 _MOST_REPEATS = 8
 
 
-def shifted_for(model: Model, files: Sequence[Found], shift: float | None, *, slower: bool = True) -> Model:
+def shifted_for(
+    model: Model, files: Sequence[AudioFile], shift: float | None, *, slower: bool = True
+) -> Model:
     """The model, moved to the band of these recordings if it is a pretrained one that cannot hear them.
 
     Without `slower` it is only sped up, since a fast recording holds its own band as well.
@@ -43,7 +45,7 @@ def show_hearing(model: Model) -> None:
 
 
 def embedding_model(
-    model: Model, files: Sequence[Found], shift: float | None, window_s: float | None
+    model: Model, files: Sequence[AudioFile], shift: float | None, window_s: float | None
 ) -> Model:
     """The model that a scan with embeddings uses. Moved to another band or window, it has no classes."""
     moved = shifted_for(model, files, shift, slower=not model.classes)

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.inference.codes import Layout
 from harken.inference.workers.job import Result
 from harken.inference.workers.spool import coded_row, unspool
@@ -39,7 +39,7 @@ def spool_folder(survey: Path) -> Iterator[str]:
         yield name
 
 
-def write_embeddings(path: Path, spool: str, results: Sequence[tuple[Found, Result]]) -> None:
+def write_embeddings(path: Path, spool: str, results: Sequence[tuple[AudioFile, Result]]) -> None:
     """Move what the workers left for these files into one file, whole or not at all."""
     files = [result["file"] for _, result in results if "heard" in result["file"]]
     layout = Layout(*files[0]["layout"]) if files else Layout([1], [])

@@ -13,19 +13,19 @@ from harken.audio.fingerprint import fingerprint
 from harken.errors import HarkenError
 from harken.labels.coverage import without_masks
 from harken.labels.facts import measure
-from harken.labels.labelled import Labelled, load_labelled
+from harken.labels.labelled import LabelledAudio, load_labelled
 from harken.labels.read import load_labels
 from harken.labels.schema import classes
 from harken.labels.species import match_classes
 from harken.labels.unlabelled import FINGERPRINT_DIGITS
-from harken.model.manifest import HEARD_DIGITS
+from harken.model.manifest import HASH_DIGITS
 from harken.model.model import Model
 from harken.output import StrPath
 from harken.progress import notice
 from harken.survey.audio import audio_folder
 from harken.survey.review.dataset import ReviewDataset
 from harken.survey.store import Survey
-from harken.training.candidates import Task
+from harken.training.candidates import TrainingTask
 from harken.training.compare import compare_on_labels, compare_on_verdicts
 from harken.wording import count, some
 
@@ -38,7 +38,7 @@ _VALIDATING = "kept by the network to validate it (see refit_below in its recipe
 class Round:
     """What to train on, and what is needed to compare the result with the survey's own model."""
 
-    data: Labelled
+    data: LabelledAudio
     audio: Path
     """The survey's recordings."""
     old: Model
@@ -49,13 +49,13 @@ class Round:
     held_out: pd.DataFrame | None
     """The labels on which to compare, if some were given."""
 
-    def compared(self, new: Model, task: Task, encoder: Model | None) -> Model:
+    def compared(self, new: Model, task: TrainingTask, encoder: Model | None) -> Model:
         """The new model, with the account of the verdicts and the comparison in its card under `review`.
 
         The recordings from which its clips were cut count as heard. The card also lists those of which it
         heard only clips, and the hash of each verdict, so that the next round can tell what is new to it.
         """
-        heard, sources = set(new.manifest.heard.split()), set(self.verdicts["source"])
+        heard, sources = set(new.manifest.training_hashes.split()), set(self.verdicts["source"])
         leaked = self._seen_by(encoder if encoder and encoder.network_trained_on(sources) else None)
         if leaked.any() and "leaked" not in new.card:  # Training sees only the clips, and not their sources.
             seen = self.verdicts["source"][leaked].nunique()
@@ -66,17 +66,23 @@ class Round:
         review = self._account(new, task) | self._comparison(new, task, encoder, leaked)
         review["heard_in_part"] = " ".join(sorted(sources - heard))
         review["verdict_hashes"] = " ".join(sorted(set(self.verdicts["hash"])))
-        return new.changed(card=new.card | {"review": review}, heard=" ".join(sorted(heard | sources)))
+        return new.changed(
+            card=new.card | {"review": review}, training_hashes=" ".join(sorted(heard | sources))
+        )
 
-    def _account(self, new: Model, task: Task) -> dict[str, Any]:
+    def _account(self, new: Model, task: TrainingTask) -> dict[str, Any]:
         used, left_out = self.verdicts, self.left_out
         if new.head is None and new.evidence and not new.card.get("refitted"):
-            used = used[~used["path"].isin([task.takes[number].path for number in set(new.evidence.take)])]
+            used = used[
+                ~used["path"].isin([task.recordings[number].path for number in set(new.evidence.recording)])
+            ]
             if kept := self.verdicts["id"].nunique() - used["id"].nunique():
                 left_out = left_out | {_VALIDATING: kept}
         return {"verdicts": used["id"].nunique(), "left_out": left_out, "first_labels": self.first_labels}
 
-    def _comparison(self, new: Model, task: Task, encoder: Model | None, leaked: pd.Series) -> dict[str, Any]:
+    def _comparison(
+        self, new: Model, task: TrainingTask, encoder: Model | None, leaked: pd.Series
+    ) -> dict[str, Any]:
         if self.held_out is not None:
             about = {"held_out": "labels", "compared": len(self.held_out), "before": {}, "after": {}}
             if self.held_out.empty:
@@ -94,7 +100,7 @@ class Round:
         if model is None:
             return pd.Series(False, self.verdicts.index)
         verdicts, review = self.verdicts, model.card.get("review", {})
-        heard, hashes = set(model.manifest.heard.split()), review.get("verdict_hashes", "").split()
+        heard, hashes = set(model.manifest.training_hashes.split()), review.get("verdict_hashes", "").split()
         if hashes:
             heard -= set(review["heard_in_part"].split())
         seen = verdicts["source"].isin(heard) | verdicts["hash"].isin(hashes)
@@ -142,7 +148,11 @@ def review_round(
         data = replace(load_labelled(labels, audio=None, label_column=None), name=str(survey))
         recordings = clips.verdicts["recording"]
         verdicts = clips.verdicts.assign(source=recordings.map(_hashes(recordings)))
-        heard = {*old.manifest.heard.split(), *data.facts["digest"].str[:HEARD_DIGITS], *verdicts["source"]}
+        heard = {
+            *old.manifest.training_hashes.split(),
+            *data.facts["digest"].str[:HASH_DIGITS],
+            *verdicts["source"],
+        }
         unheard = None if held_out is None else _unheard(test, heard)
         yield Round(data, root, old, verdicts, clips.left_out, len(first), unheard)
 
@@ -165,7 +175,7 @@ def _joined(clips: pd.DataFrame, first: pd.DataFrame) -> pd.DataFrame:
 
 def _hashes(paths: pd.Series) -> pd.Series:
     """The short hash of each recording, as a manifest has it."""
-    return measure(paths.unique().tolist())["digest"].str[:HEARD_DIGITS]
+    return measure(paths.unique().tolist())["digest"].str[:HASH_DIGITS]
 
 
 def _sampled(paths: Iterable[str], *models: Model) -> int:

@@ -56,8 +56,8 @@ class Rounds:
     def begin(self, shard: Shard, only: str = "") -> None:
         """`only` is the name of the one file that the scan reads, if it does not read the folder."""
         self._folder.mkdir(exist_ok=True)
-        (mark := self._mark(shard, only)).touch()
-        mark.with_suffix(".done").unlink(missing_ok=True)
+        (annotation := self._mark(shard, only)).touch()
+        annotation.with_suffix(".done").unlink(missing_ok=True)
         if not only:  # What another round did says nothing of the files that this one is for.
             for name in self._names():
                 if name.endswith(".done") and f"-of-{shard.total}." not in name:
@@ -65,12 +65,12 @@ class Rounds:
 
     def finish(self, shard: Shard, only: str = "") -> None:
         """Once every shard has finished, other scans that did not have left nothing to do."""
-        mark = self._mark(shard, only)
+        annotation = self._mark(shard, only)
         if only:
-            mark.unlink(missing_ok=True)
+            annotation.unlink(missing_ok=True)
             return
         with suppress(FileNotFoundError):  # Another scan of the same files finished first.
-            mark.replace(mark.with_suffix(".done"))
+            annotation.replace(annotation.with_suffix(".done"))
         if shard == WHOLE or not _missing(self._names(), shard.total):
             for name in self._names():
                 if shard == WHOLE or f"-of-{shard.total}." not in name:

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harken.audio.files import Causes
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.audio.source import Source
 from harken.errors import HarkenError
 from harken.inference.channels import Channel
 from harken.inference.findings import FLOOR
 from harken.inference.workers.backlog import Backlog
-from harken.inference.workers.executor import Results, Team, run_backlog
+from harken.inference.workers.executor import Executor, Results, run_backlog
 from harken.inference.workers.job import Job, Result
 from harken.inference.workers.journal import forget
 from harken.model.model import Model
@@ -60,7 +60,7 @@ SAVE_EVERY_S = 3.0
 
 
 @dataclass
-class Tally:
+class ScanSummary:
     """What one run did. `causes` counts the files about which there is something to say."""
 
     survey: Survey
@@ -146,17 +146,17 @@ def _check_same_scan(survey: Survey, model: Model, screened_by: str, channel: Ch
 def scan_files(
     survey: Survey,
     source: Source,
-    files: Iterable[Found],
+    files: Iterable[AudioFile],
     *,
     shard: Shard,
-    team: Team,
+    executor: Executor,
     device: str,
     counts: ScoreCounts | None = None,
     **settings: object,
-) -> Tally:
+) -> ScanSummary:
     """Scan this shard's files that are new, changed or failed. `files` are all that `source` holds."""
     repair(survey)
-    tally = Tally(survey, counts=counts)
+    tally = ScanSummary(survey, counts=counts)
     changes = Changes(survey, source, shard, tally.causes.add)
     screen = str(survey.screen_path.absolute()) if survey.settings.screened_by else ""
     job = Job(
@@ -180,7 +180,7 @@ def scan_files(
             survey.append(list(map(withdrawal, folders)))
         with (
             spool_folder(survey.folder) if survey.settings.embeddings else nullcontext("") as spool,
-            closing(run_backlog(backlog, replace(job, spool=spool), team, "Scanning")) as results,
+            closing(run_backlog(backlog, replace(job, spool=spool), executor, "Scanning")) as results,
         ):
             _store(results, tally, source, changes, spool)
     tally.earlier = changes.earlier
@@ -191,9 +191,9 @@ def scan_files(
     return tally
 
 
-def _store(results: Results, tally: Tally, source: Source, changes: Changes, spool: str) -> None:
+def _store(results: Results, tally: ScanSummary, source: Source, changes: Changes, spool: str) -> None:
     """Make a part of what has come every few seconds, and of whatever is in hand when the scan stops."""
-    unsaved: list[tuple[Found, Result]] = []
+    unsaved: list[tuple[AudioFile, Result]] = []
     saved_at = time.monotonic()
 
     def save() -> None:

@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from pydantic import Field
 
 from harken.audio.files import FILE_COLUMNS
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.errors import HarkenError
 from harken.inference.channels import Channel
 from harken.inference.workers.job import Result, unread
@@ -172,7 +172,7 @@ class Survey:
                     del known[name]
         return known
 
-    def append(self, results: Sequence[tuple[Found, Result]], spool: str = "") -> None:
+    def append(self, results: Sequence[tuple[AudioFile, Result]], spool: str = "") -> None:
         """Store some files' results as one new part, with the embeddings that they left in `spool`."""
         if not self.exists(self.folder):  # Or its folder would be made again, on another drive.
             raise HarkenError(f"{self.folder} has gone. Connect its drive, and run the same command again.")
@@ -215,9 +215,9 @@ class Survey:
                     writer.write_table(_arrow(rows, schema))
 
 
-def withdrawal(name: str) -> tuple[Found, Result]:
+def withdrawal(name: str) -> tuple[AudioFile, Result]:
     """What to append to leave a file out from now on. Its old rows stay on disk."""
-    result = unread(found := Found("", name, 0, 0, MOVED))
+    result = unread(found := AudioFile("", name, 0, 0, MOVED))
     result["file"]["status"] = MOVED
     return found, result
 

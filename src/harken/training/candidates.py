@@ -9,9 +9,9 @@ from statistics import median
 
 from harken.errors import HarkenError, UsageError
 from harken.evaluation.thresholds import Goal
-from harken.labels.annotations import Take, unopposed
-from harken.labels.labelled import Labelled
-from harken.labels.unlabelled import Unlabelled
+from harken.labels.annotations import AnnotatedRecording, unopposed
+from harken.labels.labelled import LabelledAudio
+from harken.labels.unlabelled import UnlabelledAudio
 from harken.model.model import Model
 from harken.model.pretrained.adapt import Calls, adapted, as_published
 from harken.model.pretrained.registry import with_own_classes
@@ -29,27 +29,29 @@ _TOO_LONG = 4  # Times the window that suits the calls
 
 
 @dataclass(frozen=True)
-class Task:
+class TrainingTask:
     """What is the same for every candidate. Encoders take only the band and window of the `recipe`."""
 
-    data: Labelled
-    takes: Sequence[Take]
+    data: LabelledAudio
+    recordings: Sequence[AnnotatedRecording]
     classes: Sequence[str]
     recipe: Recipe
     goal: Goal
     seed: int
     checkpoint: Path
     shift: float | None = None
-    unlabelled: Unlabelled | None = None
-    whole: "Task | None" = None
+    unlabelled: UnlabelledAudio | None = None
+    whole: "TrainingTask | None" = None
     """The task of which this is a fold."""
 
-    def only(self, takes: Sequence[Take], checkpoint: Path) -> "Task":
+    def only(self, recordings: Sequence[AnnotatedRecording], checkpoint: Path) -> "TrainingTask":
         """The same task on some of the takes, heard in the same band."""
-        paths = list(dict.fromkeys(take.path for take in takes))
+        paths = list(dict.fromkeys(recording.path for recording in recordings))
         labels = self.data.labels[self.data.labels["path"].isin(paths)].reset_index(drop=True)
         data = replace(self.data, labels=labels, facts=self.data.facts.loc[paths])
-        return replace(self, data=data, takes=takes, checkpoint=checkpoint, whole=self.whole or self)
+        return replace(
+            self, data=data, recordings=recordings, checkpoint=checkpoint, whole=self.whole or self
+        )
 
     def adapt(self, encoder: Model) -> Model:
         """The encoder, set to hear this task's calls. It stays as published if its own classes may help."""
@@ -64,17 +66,17 @@ class Task:
         if (shift := moved.card["shift"]) == 1:
             return published
         # In far deeper sound than it was made for, a classifier answers to the recorder.
-        given = published, self.takes, self.classes, self.data.facts
+        given = published, self.recordings, self.classes, self.data.facts
         return published if hears_calls(*given, unnamed=shift <= _MOST_IN_REACH) else moved
 
     def time_needed_s(self, encoder: Model) -> float:
         """About how long a head on this encoder will take."""
-        given = self.data, self.takes, self.classes, self.adapt(encoder)
+        given = self.data, self.recordings, self.classes, self.adapt(encoder)
         return head_time_s(*given, unlabelled=self.unlabelled is not None)
 
     def train(self, encoder: Model | None) -> Model:
         """Fit a head on an encoder, or without one follow the recipe."""
-        given = self.data, self.takes, self.classes
+        given = self.data, self.recordings, self.classes
         if encoder is None:
             from harken.training.networks.train import train_network
 
@@ -113,9 +115,9 @@ class Task:
     @cached_property
     def _calls(self) -> Calls:
         labels, facts = self.data.labels, self.data.facts
-        suited = choose_geometry(self.recipe.front_end, self.takes, len(self.classes), labels, facts)
+        suited = choose_geometry(self.recipe.front_end, self.recordings, len(self.classes), labels, facts)
         rate = int(facts["sample_rate"].quantile(0.5, "higher"))
-        calls = (call for take in self.takes for call in take.calls())
+        calls = (call for recording in self.recordings for call in recording.calls())
         if durations := [call.end_s - call.start_s for call in calls if call.timed]:
             suited = rounded_geometry(self.recipe.front_end, suited, rate)
         boxes = labels[labels["label"].isin(self.classes)].groupby("label")[["low_hz", "high_hz"]].median()
@@ -150,7 +152,9 @@ def require_training() -> None:
         raise HarkenError('Training a network needs torch. In Harken\'s folder, run: pip install ".[train]"')
 
 
-def check_learnable(data: Labelled, names: list[str], takes: list[Take], *, unlabelled: bool = False) -> None:
+def check_learnable(
+    data: LabelledAudio, names: list[str], recordings: list[AnnotatedRecording], *, unlabelled: bool = False
+) -> None:
     """With `unlabelled` audio, the labels need no background of their own."""
     if not names:
         raise HarkenError(f"{data.name} marks no call as present. Label some calls, or check --label-column.")
@@ -162,13 +166,13 @@ def check_learnable(data: Labelled, names: list[str], takes: list[Take], *, unla
         raise HarkenError(f"{data.name} has a class named path, as a column of the results is. Rename it.")
     if unlabelled:
         return
-    if len(names) == 1 and not any(take.has_background(0) for take in takes):
+    if len(names) == 1 and not any(recording.has_background(0) for recording in recordings):
         raise HarkenError(
             f"{data.name} has one class ({names[0]}) and no background to tell it from. "
             "Give the survey's audio as --unlabelled, or add recordings without it: rows with an empty "
             "label, or a folder named background."
         )
-    if lacking := unopposed(takes, names):
+    if lacking := unopposed(recordings, names):
         raise HarkenError(
             f"{data.name} has no audio that is known to lack {some(lacking)}. "
             "Add background recordings, or recordings that were searched in full."

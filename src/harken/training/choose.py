@@ -16,10 +16,10 @@ from harken.evaluation.metrics.trials import NEITHER, NO, YES
 from harken.inference.engine import scan_speed
 from harken.labels.splits import PREDICTIVE_GROUPS, called_groups, example_counts
 from harken.model.model import Model
-from harken.model.pretrained import registry as shelf
-from harken.model.validation import Evidence
+from harken.model.pretrained import registry
+from harken.model.validation import ValidationScores
 from harken.progress import notice, span
-from harken.training.candidates import Task, can_train_networks
+from harken.training.candidates import TrainingTask, can_train_networks
 
 BUDGET_MINUTES = 10.0
 TIE = 0.005
@@ -42,14 +42,14 @@ class _Entry:
     """How long it would take, if that is why it was left out."""
 
 
-def choose_model(task: Task, budget_minutes: float) -> Model:
+def choose_model(task: TrainingTask, budget_minutes: float) -> Model:
     """`card["candidates"]` has a row for each, with the reason for any that was left out."""
-    groups = called_groups(task.takes, task.data.labels, task.data.facts, len(task.classes))
+    groups = called_groups(task.recordings, task.data.labels, task.data.facts, len(task.classes))
     entries, left_s = _try_encoders(task, 60 * budget_minutes, comparing=groups >= PREDICTIVE_GROUPS)
     compact, compact_s = _Entry(_COMPACT), _COMPACT_S + task.data.facts["duration_s"].sum() / _COMPACT_READS
     if not can_train_networks():
         compact.note = 'it needs torch: pip install ".[train]"'
-    elif np.median(example_counts(task.takes, len(task.classes)).sum(axis=0)[:-1]) < _COMPACT_NEEDS:
+    elif np.median(example_counts(task.recordings, len(task.classes)).sum(axis=0)[:-1]) < _COMPACT_NEEDS:
         compact.note = f"it needs about {_COMPACT_NEEDS} examples a class"
     elif groups < PREDICTIVE_GROUPS:
         compact.note = _TOO_FEW
@@ -60,7 +60,7 @@ def choose_model(task: Task, budget_minutes: float) -> Model:
             with _may_fail(compact):
                 _train(compact, task, None)
     elif quickest.too_slow_s < (inf if compact.note else compact_s):
-        _train(quickest, task, shelf.get(quickest.name))
+        _train(quickest, task, registry.get(quickest.name))
     elif can_train_networks():
         _train(compact, task, None)
     else:
@@ -74,10 +74,12 @@ def choose_model(task: Task, budget_minutes: float) -> Model:
     return _best([*entries, compact])
 
 
-def _try_encoders(task: Task, budget_s: float, *, comparing: bool) -> tuple[list[_Entry], float]:
+def _try_encoders(task: TrainingTask, budget_s: float, *, comparing: bool) -> tuple[list[_Entry], float]:
     """An entry for each in order of preference, and the seconds that are left."""
     deadline = time.monotonic() + budget_s
-    here = sorted(set(shelf.shelved()) - {_FETCHED}, key=lambda name: (name not in shelf.SOURCES, name))
+    here = sorted(
+        set(registry.stored_models()) - {_FETCHED}, key=lambda name: (name not in registry.SOURCES, name)
+    )
     names = dict.fromkeys([_PREFERRED, *here, _FETCHED])
     entries = [_Entry(name) for name in names]
     for entry in entries:
@@ -87,7 +89,7 @@ def _try_encoders(task: Task, budget_s: float, *, comparing: bool) -> tuple[list
         with _may_fail(entry):
             began = time.monotonic()
             try:
-                encoder = shelf.get(entry.name)
+                encoder = registry.get(entry.name)
             finally:
                 deadline += time.monotonic() - began  # Downloads are not counted, even those that fail.
             if seen := encoder.network_trained_on(task.data.facts["digest"]):
@@ -112,7 +114,7 @@ def _may_fail(entry: _Entry) -> Iterator[None]:
         notice(f"Leaving out {entry.name}: {entry.note}.")
 
 
-def _train(entry: _Entry, task: Task, encoder: Model | None) -> None:
+def _train(entry: _Entry, task: TrainingTask, encoder: Model | None) -> None:
     notice(f"Trying {entry.name}.")
     began = time.monotonic()
     entry.model, entry.note = task.train(encoder), ""
@@ -131,7 +133,7 @@ def _best(entries: Sequence[_Entry]) -> Model:
     return models[winner].changed(card=models[winner].card | {"candidates": rows})
 
 
-def _comparable(evidence: dict[str, Evidence]) -> dict[str, float]:
+def _comparable(evidence: dict[str, ValidationScores]) -> dict[str, float]:
     """Mean average precision. A network is validated on one part of the data, and a head on all.
 
     A score on a part is moved by how much easier that part was for the best of those with the most data.
@@ -140,11 +142,11 @@ def _comparable(evidence: dict[str, Evidence]) -> dict[str, float]:
     known = {name: score for name, score in scores.items() if score is not None}
     if not known:
         return {}
-    takes = {name: len(set(evidence[name].take)) for name in known}
-    leader = max(known, key=lambda name: (takes[name], known[name]))
+    recordings = {name: len(set(evidence[name].recording)) for name in known}
+    leader = max(known, key=lambda name: (recordings[name], known[name]))
     lead, moved = evidence[leader], {}
     for name, score in known.items():
-        shared = np.isin(lead.take, evidence[name].take)
+        shared = np.isin(lead.recording, evidence[name].recording)
         if (there := _mean_precision(lead.scores[shared], lead.truth[shared])) is not None:
             moved[name] = min(1.0, score + (known[leader] - there))
     return moved

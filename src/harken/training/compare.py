@@ -9,18 +9,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harken.errors import HarkenError
-from harken.evaluation.dataset import hear
+from harken.evaluation.dataset import score_dataset
 from harken.evaluation.metrics.ranking import auc_and_ap
 from harken.evaluation.metrics.trials import NO, YES, typical_clip_s
-from harken.labels.annotations import make_takes
-from harken.labels.labelled import Labelled
+from harken.labels.annotations import annotated_recordings
+from harken.labels.labelled import LabelledAudio
 from harken.labels.schema import classes
 from harken.labels.species import match_classes
 from harken.labels.splits import Folds, clusters, cross_folds
 from harken.model.logits import probability
 from harken.model.model import Model
 from harken.progress import notice
-from harken.training.candidates import Task
+from harken.training.candidates import TrainingTask
 from harken.training.cross_validate import assess_takes, train_fold
 
 FOLDS = 3
@@ -34,14 +34,14 @@ Measures = dict[str, dict[str, float | None]]
 """Each of `_MEASURES` for each class."""
 
 
-def compare_on_labels(old: Model, new: Model, data: Labelled) -> dict[str, Any]:
+def compare_on_labels(old: Model, new: Model, data: LabelledAudio) -> dict[str, Any]:
     """The measures `before` and `after`, of each labelled class that a model knows."""
 
     def measures(model: Model, age: str) -> Measures:
         model, labels, spelt = _in_own_words(model, data.labels, classes(data.labels))
         if not spelt:
             return {}
-        assessment = hear(model, replace(data, labels=labels), f"Scoring the {age} model").assessment
+        assessment = score_dataset(model, replace(data, labels=labels), f"Scoring the {age} model").assessment
         rows = assessment.by_class(model.classes, list(model.thresholds.values()))
         return {
             name: {key: rows[model.classes.index(own)][key] for key in _MEASURES}
@@ -52,7 +52,7 @@ def compare_on_labels(old: Model, new: Model, data: Labelled) -> dict[str, Any]:
 
 
 def compare_on_verdicts(
-    old: Model, new: Model, task: Task, encoder: Model | None, verdicts: pd.DataFrame
+    old: Model, new: Model, task: TrainingTask, encoder: Model | None, verdicts: pd.DataFrame
 ) -> dict[str, Any]:
     """The measures `before` and `after` on the same verdicts, how many were `compared`, and how.
 
@@ -64,7 +64,7 @@ def compare_on_verdicts(
     if encoder is None:
         after, about = _validated(new, task, fresh), {"kept_whole": new.card.get("kept_whole", "")}
     else:
-        paths = pd.Index([take.path for take in task.takes])
+        paths = pd.Index([recording.path for recording in task.recordings])
         after, about = _cross_validated(task, encoder, fresh, paths.isin(verdicts["path"][verdicts["seen"]]))
     before = _scored(old, task, after)
     return about | {
@@ -74,16 +74,16 @@ def compare_on_verdicts(
     }
 
 
-def _validated(network: Model, task: Task, verdicts: pd.DataFrame) -> pd.DataFrame:
+def _validated(network: Model, task: TrainingTask, verdicts: pd.DataFrame) -> pd.DataFrame:
     """The verdicts that a network held out, with the scores that it gave before any training on them."""
     if (evidence := network.evidence) is None:
         return _unscored(verdicts)
-    paths = np.array([take.path for take in task.takes])[evidence.take]
+    paths = np.array([recording.path for recording in task.recordings])[evidence.recording]
     return _best_in_clip(verdicts.assign(fold=0), network, paths, evidence.scores, evidence.truth)
 
 
 def _cross_validated(
-    task: Task, encoder: Model, verdicts: pd.DataFrame, seen: NDArray[np.bool_]
+    task: TrainingTask, encoder: Model, verdicts: pd.DataFrame, seen: NDArray[np.bool_]
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The verdicts with the scores of heads that trained on none of their fold.
 
@@ -91,12 +91,12 @@ def _cross_validated(
     """
     if verdicts.empty:
         return _unscored(verdicts), {}
-    folds, paths = _folds(task, verdicts, seen), pd.Index([take.path for take in task.takes])
+    folds, paths = _folds(task, verdicts, seen), pd.Index([recording.path for recording in task.recordings])
     parts = []
     for number in range(len(folds.names)):
         held_out = folds.fold == number
-        others = (take for take, held in zip(task.takes, held_out, strict=True) if not held)
-        taught = {task.classes[call.label] for take in others for call in take.calls()}
+        others = (recording for recording, held in zip(task.recordings, held_out, strict=True) if not held)
+        taught = {task.classes[call.label] for recording in others for call in recording.calls()}
         own = verdicts[verdicts["path"].isin(paths[held_out]) & verdicts["label"].isin(taught)]
         if own.empty:
             continue
@@ -111,38 +111,41 @@ def _cross_validated(
     return scored, {"folds": len(folds.names), "kept_whole": folds.kept_whole}
 
 
-def _folds(task: Task, verdicts: pd.DataFrame, seen: NDArray[np.bool_]) -> Folds:
+def _folds(task: TrainingTask, verdicts: pd.DataFrame, seen: NDArray[np.bool_]) -> Folds:
     """Share out the verdicts' recordings. Takes that are always trained on are in fold -1."""
     labels, kept_whole = task.data.labels.drop(columns="site", errors="ignore"), "recordings"
-    asked = pd.Index([take.path for take in task.takes]).isin(verdicts["path"])
+    asked = pd.Index([recording.path for recording in task.recordings]).isin(verdicts["path"])
     if verdicts["recording"].nunique() < FOLDS and (verdicts["start_s"] >= PART_S).any():
         first = verdicts.drop_duplicates("path").set_index("path")
         parts = first["recording"] + " " + (first["start_s"] // PART_S).astype(str)
         labels = labels.assign(group=labels["path"].map(parts).fillna(labels["group"]))
         kept_whole = f"{PART_S // 60}-minute parts of recordings"
     dealt = cross_folds(
-        [take for take, own in zip(task.takes, asked, strict=True) if own],
+        [recording for recording, own in zip(task.recordings, asked, strict=True) if own],
         replace(task.data, labels=labels),
         classes=len(task.classes),
         rng=np.random.default_rng(task.seed),
         count=FOLDS,
         by_column=False,
     )
-    cluster = clusters(task.takes, labels, task.data.facts)
+    cluster = clusters(task.recordings, labels, task.data.facts)
     fold_of_cluster = np.full(cluster.max() + 1, -1)
     fold_of_cluster[cluster[asked]] = dealt.fold
     return Folds(np.where(seen, -1, fold_of_cluster[cluster]), dealt.names, kept_whole)
 
 
-def _scored(model: Model, task: Task, verdicts: pd.DataFrame) -> pd.DataFrame:
+def _scored(model: Model, task: TrainingTask, verdicts: pd.DataFrame) -> pd.DataFrame:
     """The verdicts on classes that a model knows, with its scores."""
     labels = task.data.labels[task.data.labels["path"].isin(verdicts["path"])]
     model, labels, spelt = _in_own_words(model, labels, sorted(set(verdicts["label"])))
     if not spelt:
         return _unscored(verdicts)
-    takes, clip_s = make_takes(labels, model.classes), typical_clip_s(task.takes, task.data.facts)
-    trials = assess_takes(model, takes, np.ones(len(takes), bool), clip_s).examples
-    paths = np.array([take.path for take in takes])[trials.take]
+    recordings, clip_s = (
+        annotated_recordings(labels, model.classes),
+        typical_clip_s(task.recordings, task.data.facts),
+    )
+    trials = assess_takes(model, recordings, np.ones(len(recordings), bool), clip_s).examples
+    paths = np.array([recording.path for recording in recordings])[trials.recording]
     return _best_in_clip(verdicts, model, paths, probability(trials.logits), trials.truth)
 
 

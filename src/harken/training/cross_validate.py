@@ -9,24 +9,24 @@ from numpy.typing import NDArray
 
 from harken.cores import in_threads
 from harken.errors import HarkenError
-from harken.evaluation.assess import Assessment, score_take
+from harken.evaluation.assess import Assessment, score_recording
 from harken.evaluation.metrics.summary import overall_scores
-from harken.evaluation.metrics.trials import ScoredTake, Trials, typical_clip_s
+from harken.evaluation.metrics.trials import ScoredRecording, Trials, typical_clip_s
 from harken.inference.channels import channel_frames
 from harken.inference.engine import Engine
-from harken.labels.annotations import Take
+from harken.labels.annotations import AnnotatedRecording
 from harken.labels.splits import Folds, clusters, cross_folds, example_counts
 from harken.model.model import Model
 from harken.progress import notice
-from harken.training.candidates import Task
+from harken.training.candidates import TrainingTask
 
 
-def plan_folds(task: Task) -> Folds:
+def plan_folds(task: TrainingTask) -> Folds:
     """The labels' own folds or five grouped ones, checked before any long work."""
     folds = cross_folds(
-        task.takes, task.data, classes=len(task.classes), rng=np.random.default_rng(task.seed)
+        task.recordings, task.data, classes=len(task.classes), rng=np.random.default_rng(task.seed)
     )
-    counts = example_counts(task.takes, len(task.classes))[:, :-1]
+    counts = example_counts(task.recordings, len(task.classes))[:, :-1]
     if not folds.kept_whole or not all(counts[folds.fold != n].any() for n in range(len(folds.names))):
         raise HarkenError(
             f"{task.data.name} has too few groups of examples to cross-validate. Add more, or leave out --cv."
@@ -34,34 +34,41 @@ def plan_folds(task: Task) -> Folds:
     return folds
 
 
-def train_fold(task: Task, encoder: Model | None, held_out: NDArray[np.bool_], name: str) -> Model:
+def train_fold(task: TrainingTask, encoder: Model | None, held_out: NDArray[np.bool_], name: str) -> Model:
     """Train on the takes that are not `held_out`, with a validation of their own."""
     checkpoint = task.checkpoint.with_name(f"{task.checkpoint.name}-{name}")
-    return task.only(list(compress(task.takes, ~held_out)), checkpoint).train(encoder)
+    return task.only(list(compress(task.recordings, ~held_out)), checkpoint).train(encoder)
 
 
-def assess_takes(model: Model, takes: Sequence[Take], chosen: NDArray[np.bool_], clip_s: float) -> Assessment:
+def assess_takes(
+    model: Model, recordings: Sequence[AnnotatedRecording], chosen: NDArray[np.bool_], clip_s: float
+) -> Assessment:
     """Score the `chosen` takes. Trials are numbered by their take's place among them all."""
     engine = Engine(model)
 
-    def score(number: int) -> ScoredTake:
-        take = takes[number]
-        return score_take(
-            engine, number, take, channel_frames(take.path, take.channel, engine.geometry.front_end)
+    def score(number: int) -> ScoredRecording:
+        recording = recordings[number]
+        return score_recording(
+            engine,
+            number,
+            recording,
+            channel_frames(recording.path, recording.channel, engine.geometry.front_end),
         )
 
     return Assessment.of(in_threads("Scoring", score, np.flatnonzero(chosen).tolist()), clip_s)
 
 
-def assess_fold(task: Task, encoder: Model | None, held_out: NDArray[np.bool_], name: str) -> Assessment:
+def assess_fold(
+    task: TrainingTask, encoder: Model | None, held_out: NDArray[np.bool_], name: str
+) -> Assessment:
     """Train on the other takes, and score these."""
     model = train_fold(task, encoder, held_out, name)
-    return assess_takes(model, task.takes, held_out, typical_clip_s(task.takes, task.data.facts))
+    return assess_takes(model, task.recordings, held_out, typical_clip_s(task.recordings, task.data.facts))
 
 
-def cross_validate(task: Task, encoder: Model | None, folds: Folds) -> dict[str, Any]:
+def cross_validate(task: TrainingTask, encoder: Model | None, folds: Folds) -> dict[str, Any]:
     """What goes in a card: the `scores` of all folds' predictions together, and of each of the `folds`."""
-    groups, parts = clusters(task.takes, task.data.labels, task.data.facts), []
+    groups, parts = clusters(task.recordings, task.data.labels, task.data.facts), []
     for number, name in enumerate(folds.names):
         notice(f"Fold {name}, {number + 1} of {len(folds.names)}.")
         parts.append(assess_fold(task, encoder, folds.fold == number, str(number + 1)).examples)

@@ -14,19 +14,19 @@ from harken.evaluation.background import COMMON, DEFAULT_RATE, GAP_SHARE, PERVAS
 from harken.evaluation.calibration import fit_calibration
 from harken.evaluation.metrics.summary import overall_scores
 from harken.evaluation.metrics.trials import NO, YES, Trials
-from harken.evaluation.thresholds import Choice, Goal, caveat_lines, choose_thresholds
+from harken.evaluation.thresholds import Goal, ThresholdChoice, caveat_lines, choose_thresholds
 from harken.features.band import Floats
 from harken.inference.engine import Engine
-from harken.labels.annotations import Take
-from harken.labels.labelled import Labelled
+from harken.labels.annotations import AnnotatedRecording
+from harken.labels.labelled import LabelledAudio
 from harken.labels.splits import PREDICTIVE_GROUPS, example_counts
 from harken.model.logits import logit, probability
-from harken.model.manifest import HEARD_DIGITS, Class, Geometry
+from harken.model.manifest import HASH_DIGITS, Class, Geometry
 from harken.model.model import Model
-from harken.model.validation import Evidence
+from harken.model.validation import ValidationScores
 from harken.version import __version__
 
-NOISE_TAKES = 384
+NOISE_EXAMPLES = 384
 """How many examples of plain noise a model is taught to ignore. It is then tried on half as many new ones.
 
 Hum beats against the frames in many patterns, and a model that has met only a few takes others for calls.
@@ -45,13 +45,17 @@ def noise_frames(geometry: Geometry, count: int, rng: np.random.Generator) -> It
 def loudest_noise(model: Model, rng: np.random.Generator) -> Floats:
     """Each class's highest logit in plain noise."""
     engine = Engine(model)
-    noises = (engine.score([frames[None]]) for frames in noise_frames(engine.geometry, NOISE_TAKES // 2, rng))
+    noises = (
+        engine.score([frames[None]]) for frames in noise_frames(engine.geometry, NOISE_EXAMPLES // 2, rng)
+    )
     return np.asarray(
         np.max([scored.logits.max(axis=(0, 1)) for noise in noises for scored in noise], axis=0)
     )
 
 
-def data_card(data: Labelled, takes: Sequence[Take], classes: Sequence[str]) -> dict[str, Any]:
+def data_card(
+    data: LabelledAudio, recordings: Sequence[AnnotatedRecording], classes: Sequence[str]
+) -> dict[str, Any]:
     """What a card says of the training data."""
     return {
         "harken_version": __version__,
@@ -59,12 +63,12 @@ def data_card(data: Labelled, takes: Sequence[Take], classes: Sequence[str]) -> 
         "unreadable": data.unreadable,
         "audio_s": float(data.facts["duration_s"].sum()),
         "examples": dict(
-            zip(classes, example_counts(takes, len(classes)).sum(axis=0).tolist(), strict=False)
+            zip(classes, example_counts(recordings, len(classes)).sum(axis=0).tolist(), strict=False)
         ),
     }
 
 
-class Outside(NamedTuple):
+class SurveyEvidence(NamedTuple):
     """Evidence from outside the labels, in raw logits: a `survey`, or else the `expected` thresholds.
 
     `normality` is that of each class's tail in the survey, and `shares` are its calls, if they are known.
@@ -83,7 +87,7 @@ def finished(
     noise_logits: Floats,
     goal: Goal,
     digests: Iterable[str],
-    outside: Outside,
+    outside: SurveyEvidence,
 ) -> Model:
     """`groups` numbers the takes. Without any evidence, scores stay as they are and thresholds are fixed."""
     names, card, survey, expected = raw.classes, raw.card, outside.survey, outside.expected
@@ -105,7 +109,7 @@ def finished(
     noise = probability(noise_logits * slopes + offsets)
 
     assessment = assessment and assessment.calibrated(slopes, offsets)
-    evidence = assessment.evidence(noise) if assessment else Evidence.without_labels(noise)
+    evidence = assessment.evidence(noise) if assessment else ValidationScores.without_labels(noise)
     if expected is not None:
         sampled_s = np.full(len(names) * bool(survey), survey.seconds if survey else 0.0)
         evidence = replace(evidence, expected=probability(expected * slopes + offsets), sampled_s=sampled_s)
@@ -122,7 +126,7 @@ def finished(
     if survey:
         rates = survey.scaled(slopes, offsets).detections_per_hour(logit(thresholds))
         card = card | {"survey": {"seconds": survey.seconds, "detections_per_hour": rates.tolist()}}
-        caveats += caveat_lines(names, [Choice(0, _common_calls(share)) for share in shares])
+        caveats += caveat_lines(names, [ThresholdChoice(0, _common_calls(share)) for share in shares])
     if goal.has_support(evidence):
         card = card | {"goal": goal.describe(evidence)}
     card = card | {"false_alarms": None if goal.precision or goal.recall else goal.per_hour}
@@ -131,9 +135,11 @@ def finished(
         Class(name=name, threshold=threshold, slope=slope, offset=offset)
         for name, threshold, slope, offset in zip(names, thresholds, slopes, offsets, strict=True)
     ]
-    heard = " ".join(sorted({digest[:HEARD_DIGITS] for digest in digests} | set(raw.manifest.heard.split())))
+    heard = " ".join(
+        sorted({digest[:HASH_DIGITS] for digest in digests} | set(raw.manifest.training_hashes.split()))
+    )
     kept = evidence if assessment or expected is not None else None
-    return replace(raw.changed(classes=classes, card=card, heard=heard), evidence=kept)
+    return replace(raw.changed(classes=classes, card=card, training_hashes=heard), evidence=kept)
 
 
 def _anchored(
@@ -145,13 +151,13 @@ def _anchored(
     return _BACKGROUND_LOGIT / gaps, -_BACKGROUND_LOGIT * thresholds / gaps
 
 
-def _few_recordings(examples: Trials, groups: NDArray[np.intp]) -> list[Choice]:
+def _few_recordings(examples: Trials, groups: NDArray[np.intp]) -> list[ThresholdChoice]:
     caveat = (
         f"the held-out calls come from under {PREDICTIVE_GROUPS} separate recordings, so the scores above "
         "cannot predict the survey. Review a sample of its detections"
     )
-    counts = (len(set(groups[examples.take[truth == YES]])) for truth in examples.truth.T)
-    return [Choice(0, caveat * (0 < count < PREDICTIVE_GROUPS)) for count in counts]
+    counts = (len(set(groups[examples.recording[truth == YES]])) for truth in examples.truth.T)
+    return [ThresholdChoice(0, caveat * (0 < count < PREDICTIVE_GROUPS)) for count in counts]
 
 
 def _common_calls(share: float) -> str:

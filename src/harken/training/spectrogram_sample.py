@@ -10,13 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harken.audio.files import cause_lines
-from harken.audio.find import Found, find_audio
+from harken.audio.find import AudioFile, find_audio
 from harken.audio.recording import AudioError, Recording
 from harken.augment.pairs import Stretches
 from harken.errors import HarkenError
 from harken.features.mel import Mel
 from harken.features.pictures import Crop, find_pictures, read_pictures
-from harken.labels.annotations import Mark, Take, Truth
+from harken.labels.annotations import AnnotatedRecording, Annotation, Truth
 from harken.labels.schema import whole_recordings
 from harken.model.manifest import Geometry
 from harken.output import StrPath
@@ -27,14 +27,14 @@ from harken.training.recipes.schema import FrontEnd
 
 
 class Stretch(NamedTuple):
-    found: Found
+    found: AudioFile
     start_s: float
     samples: NDArray[np.float32]
     sample_rate: int
 
 
 def sample_stretches(
-    files: Sequence[Found], length_s: float, most: int, rng: np.random.Generator, failed: dict[str, str]
+    files: Sequence[AudioFile], length_s: float, most: int, rng: np.random.Generator, failed: dict[str, str]
 ) -> Iterator[Stretch]:
     """Up to `most` stretches that do not overlap, each of one channel, shared evenly among the files.
 
@@ -56,7 +56,7 @@ def sample_stretches(
         notice(f"Warning: {line}")
 
 
-def _from_file(found: Found, length_s: float, most: int, rng: np.random.Generator) -> Iterator[Stretch]:
+def _from_file(found: AudioFile, length_s: float, most: int, rng: np.random.Generator) -> Iterator[Stretch]:
     with Recording(found.path) as recording:
         rate = recording.sample_rate
         size = min(ceil(length_s * rate), recording.frames)
@@ -77,7 +77,7 @@ _PROBED = 400
 _ULTRASONIC_RATE = 100_000
 
 
-class Unlabelled(NamedTuple):
+class SpectrogramSample(NamedTuple):
     """`names` has the file of each stretch, and `failed` the reason for each that could not be read."""
 
     stretches: Stretches
@@ -88,17 +88,17 @@ class Unlabelled(NamedTuple):
 
 def from_pictures(
     source: StrPath, crop: Crop | None, geometry: Geometry, rng: np.random.Generator
-) -> Unlabelled:
+) -> SpectrogramSample:
     shape = geometry.window_frames, geometry.front_end.bands
     names = sorted(
         rng.permutation(list(find_pictures(source)))[: _MOST_CELLS // (shape[0] * shape[1])].tolist()
     )
     failed: dict[str, str] = {}
     pictures = dict(read_pictures(source, names, crop, shape, failed))
-    return Unlabelled(Stretches.of(list(pictures.values())), list(pictures), geometry, failed)
+    return SpectrogramSample(Stretches.of(list(pictures.values())), list(pictures), geometry, failed)
 
 
-def from_audio(audio: StrPath, settings: FrontEnd, rng: np.random.Generator) -> Unlabelled:
+def from_audio(audio: StrPath, settings: FrontEnd, rng: np.random.Generator) -> SpectrogramSample:
     """Stretches of two windows, so that two views can be cut at different times."""
     files = [found for found in find_audio(audio) if not found.skip]
     geometry = _geometry(audio, files, settings, rng)
@@ -113,10 +113,12 @@ def from_audio(audio: StrPath, settings: FrontEnd, rng: np.random.Generator) -> 
         spectrograms.append(front_end(stretch.samples, stretch.sample_rate))
     if not names:
         raise HarkenError(f"{audio} holds only digital silence. Check it with `harken inspect`.")
-    return Unlabelled(Stretches.of(spectrograms), names, geometry, failed)
+    return SpectrogramSample(Stretches.of(spectrograms), names, geometry, failed)
 
 
-def _geometry(audio: StrPath, files: list[Found], settings: FrontEnd, rng: np.random.Generator) -> Geometry:
+def _geometry(
+    audio: StrPath, files: list[AudioFile], settings: FrontEnd, rng: np.random.Generator
+) -> Geometry:
     """What training would choose if each recording held a call somewhere."""
     probed = {}
     for number in rng.permutation(len(files))[:_PROBED]:
@@ -127,6 +129,8 @@ def _geometry(audio: StrPath, files: list[Found], settings: FrontEnd, rng: np.ra
     facts = pd.DataFrame.from_dict(probed, "index", columns=["sample_rate", "duration_s"])
     rate = settings.sample_rate or facts["sample_rate"].median()
     settings = settings.model_copy(update={"ceiling_hz": rate if rate > _ULTRASONIC_RATE else AUDIBLE_HZ})
-    takes = [Take(path, None, [Mark(nan, nan, 0, Truth.SOMEWHERE)], True) for path in probed]
-    geometry = choose_geometry(settings, takes, 1, whole_recordings(probed, label="sound"), facts)
+    recordings = [
+        AnnotatedRecording(path, None, [Annotation(nan, nan, 0, Truth.SOMEWHERE)], True) for path in probed
+    ]
+    geometry = choose_geometry(settings, recordings, 1, whole_recordings(probed, label="sound"), facts)
     return geometry.model_copy(update={"repeat_frames": geometry.window_frames})

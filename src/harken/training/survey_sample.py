@@ -8,7 +8,7 @@ from harken.cores import in_threads
 from harken.evaluation.background import LEAST_WINDOWS, SurveyScores
 from harken.features.band import Floats
 from harken.inference.engine import NOTHING, Engine, Scored
-from harken.labels.unlabelled import Stretch, Unlabelled
+from harken.labels.unlabelled import Stretch, UnlabelledAudio
 from harken.model.manifest import Geometry
 from harken.model.model import Model
 from harken.progress import notice
@@ -16,7 +16,7 @@ from harken.progress import notice
 _SURVEY_WINDOWS = 10_000
 
 
-def score_survey(model: Model, unlabelled: Unlabelled) -> SurveyScores | None:
+def score_survey(model: Model, unlabelled: UnlabelledAudio) -> SurveyScores | None:
     """A network's scores of a sample of the survey, or None if there is too little of it."""
     engine, geometry = Engine(model), model.manifest.geometry
 
@@ -37,13 +37,13 @@ def _best(scored: Scored) -> Floats:
     return np.asarray(scored.logits.max(axis=0))
 
 
-def survey_stretches(unlabelled: Unlabelled, geometry: Geometry, windows: int) -> list[Stretch]:
+def survey_stretches(unlabelled: UnlabelledAudio, geometry: Geometry, windows: int) -> list[Stretch]:
     """About so many windows of the recordings that a scan with this geometry would count."""
     band = geometry.front_end
     return unlabelled.holding(band.fits, band.high_hz).stretches(geometry.window_s, geometry.step_s, windows)
 
 
-def is_enough(unlabelled: Unlabelled, geometry: Geometry, live_windows: int) -> bool:
+def is_enough(unlabelled: UnlabelledAudio, geometry: Geometry, live_windows: int) -> bool:
     """Whether a sample shows the survey's background. Silence is an error, and other faults are named."""
     if narrow := sum(not geometry.front_end.fits(file.sample_rate) for file in unlabelled.files):
         notice(

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from harken.features.band import Floats
-from harken.model.head import level
+from harken.model.head import normalise
 from harken.model.model import Model
 from harken.views.figures import COLOURS, chart, shorten
 from harken.views.page import Chart, Section, write_page
@@ -24,7 +24,7 @@ def write_pretraining(
     first, second = np.split(pairs, 2)
     rows = {"As recorded": plain[: len(first)], "One view": first, "The other": second}
     caption = f"The network learns to match the two views. Each should still show the sound. {_AXES}"
-    levelled = level(features, model.manifest.encoding.blocks) if model.manifest.encoding else features
+    levelled = normalise(features, model.manifest.encoding.blocks) if model.manifest.encoding else features
     sections = [
         Section("Augmented pairs", [_sheet("pairs", caption, rows)]),
         Section("Loss", _loss(model.card["history"], "NT-Xent loss")),

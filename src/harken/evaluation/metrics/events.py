@@ -50,9 +50,9 @@ def event_scores(found: pd.DataFrame, blocks: pd.DataFrame, groups: NDArray[np.i
 
     `found` has `take, block, hit`, and `blocks` has `take, block, calls, searched_s`.
     """
-    counts = found.assign(alarm=~found["hit"]).groupby(["take", "block"])[["hit", "alarm"]].sum()
-    table = blocks.join(counts, on=["take", "block"]).fillna(0)
-    totals = summed(table[["hit", "alarm", "calls", "searched_s"]].to_numpy(), groups[table["take"]])
+    counts = found.assign(alarm=~found["hit"]).groupby(["recording", "block"])[["hit", "alarm"]].sum()
+    table = blocks.join(counts, on=["recording", "block"]).fillna(0)
+    totals = summed(table[["hit", "alarm", "calls", "searched_s"]].to_numpy(), groups[table["recording"]])
     hits, alarms, calls, seconds = totals.T
     # A hit in one minute may belong to a call in the next, which a draw may lack.
     scores = {"event_recall": summarise(share(hits, calls).clip(max=1), np.nan, int(calls[0]))}

@@ -59,7 +59,7 @@ def threshold_scores(
     positive, negative = trials.truth == YES, trials.truth == NO
     found = scipy.special.expit(trials.logits.astype(np.float64)) >= np.asarray(thresholds)
     counts = np.hstack([found & positive, found & negative, positive])
-    hits, alarms, calls = np.split(summed(counts, groups[trials.take]), 3, axis=1)
+    hits, alarms, calls = np.split(summed(counts, groups[trials.recording]), 3, axis=1)
     draws = {
         "precision": (share(hits, hits + alarms), hits[0] + alarms[0]),
         "recall": (share(hits, calls), calls[0]),
@@ -88,7 +88,7 @@ def threshold_scores(
 def rank_scores(calls: Trials, groups: NDArray[np.intp]) -> dict[str, Score]:
     """How well each example ranks the classes, beside always ranking them by how common they are."""
     calls = calls.where(np.any(calls.truth == NO, axis=1))
-    if not (size := len(calls.take)):
+    if not (size := len(calls.recording)):
         return {}
     positive, negative = calls.truth == YES, calls.truth == NO
 
@@ -99,7 +99,7 @@ def rank_scores(calls: Trials, groups: NDArray[np.intp]) -> dict[str, Score]:
 
     own = measured(calls.logits)
     guess = measured(np.broadcast_to(np.argsort(np.argsort(positive.sum(axis=0))), positive.shape))
-    totals = summed(np.column_stack([*own.values(), np.ones(size)]), groups[calls.take])
+    totals = summed(np.column_stack([*own.values(), np.ones(size)]), groups[calls.recording])
     scores = {}
     for name, total in zip(own, totals.T, strict=False):
         loss = name in ("coverage_error", "label_ranking_loss")
@@ -116,13 +116,13 @@ def calibration_scores(trials: Trials, groups: NDArray[np.intp]) -> tuple[dict[s
     truth = trials.truth[trial, label]
     if len(np.unique(truth)) < 2:
         return {}, pd.DataFrame()
-    scores, size = scipy.special.expit(trials.logits[trial, label].astype(np.float64)), len(trials.take)
+    scores, size = scipy.special.expit(trials.logits[trial, label].astype(np.float64)), len(trials.recording)
     cell = trial * _BINS + np.searchsorted(np.arange(1, _BINS) / _BINS, scores)
     binned = [
         np.bincount(cell, values, size * _BINS).reshape(size, _BINS) for values in (None, scores, truth)
     ]
     squared = np.bincount(trial, (scores - truth) ** 2, size)
-    totals = summed(np.column_stack([*binned, squared]), groups[trials.take])
+    totals = summed(np.column_stack([*binned, squared]), groups[trials.recording])
     examples, expected, calls, errors = np.split(totals, _BINS * np.arange(1, 4), axis=1)
     everything, used = examples.sum(axis=1), examples[0] > 0
     overall = {

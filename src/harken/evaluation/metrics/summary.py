@@ -44,7 +44,7 @@ def overall_scores(trials: Trials, groups: NDArray[np.intp]) -> dict[str, Score]
     columns = zip(trials.logits.T[judged], trials.truth.T[judged], strict=True)
     ranked = [Ranking(logits, truth == YES, truth != NEITHER) for logits, truth in columns]
     accuracy, ranking = [], []
-    for weights in resampled(groups[trials.take]):
+    for weights in resampled(groups[trials.recording]):
         if right is not None:
             accuracy.append(weights[:, known] @ right / np.maximum(weights[:, known].sum(axis=1), 1))
         ranking.append([np.array(one.auc_and_ap(weights)) for one in ranked])

@@ -15,7 +15,7 @@ import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from harken.features.band import Floats
-from harken.labels.annotations import ALL, Take, Truth
+from harken.labels.annotations import ALL, AnnotatedRecording, Truth
 
 YES, NO, NEITHER = 1, 0, -1
 _AS_TRIAL = np.array([NO, NEITHER, YES, YES], np.int8)  # By `Truth`
@@ -24,11 +24,11 @@ _TINY = 1e-300
 
 @dataclass(frozen=True)
 class Trials:
-    """`logits` and `truth` are [trial, class]. `take` says where each trial came from."""
+    """`logits` and `truth` are [trial, class]. `recording` says where each trial came from."""
 
     logits: Floats
     truth: NDArray[np.int8]
-    take: NDArray[np.int64]
+    recording: NDArray[np.int64]
     start_s: NDArray[np.float64]
     end_s: NDArray[np.float64]
     live_s: NDArray[np.float64]
@@ -43,11 +43,11 @@ class Trials:
 
 
 @dataclass(frozen=True)
-class ScoredTake:
+class ScoredRecording:
     """A take's windows, each `window` frames from its start, beside the truth of each [frame, class]."""
 
     number: int
-    take: Take
+    recording: AnnotatedRecording
     truth: NDArray[np.int8]
     live: NDArray[np.bool_]
     """Whether each frame holds any sound. Digital silence is no evidence of anything."""
@@ -72,15 +72,15 @@ class ScoredTake:
         """The examples that hold a call, with the truth of every class, so that classes can be ranked."""
         if np.any(self.truth == Truth.SOMEWHERE):
             return self.examples(0)
-        marks = self._marks()
-        marks = marks.where(np.any(marks.truth == YES, axis=1))
-        spans = np.rint([marks.start_s / self.hop_s, marks.end_s / self.hop_s]).astype(int)
-        for truth, (begin, end) in zip(marks.truth, spans.T, strict=True):
+        annotations = self._marks()
+        annotations = annotations.where(np.any(annotations.truth == YES, axis=1))
+        spans = np.rint([annotations.start_s / self.hop_s, annotations.end_s / self.hop_s]).astype(int)
+        for truth, (begin, end) in zip(annotations.truth, spans.T, strict=True):
             # Another class that calls within earshot of the windows is neither right nor wrong.
             truth[self.truth[max(begin - self.window, 0) : end + self.window].max(axis=0) == Truth.ABSENT] = (
                 NO
             )
-        return marks
+        return annotations
 
     def background(self, length_s: float = 0) -> Trials:
         """The whole take in pieces of a window or more. A piece counts for the classes that are absent."""
@@ -113,13 +113,13 @@ class ScoredTake:
     def _marks(self) -> Trials:
         """A trial for each timed call, and for each timed absence in audio that is otherwise unknown."""
         logits, truths, begins, ends = [], [], [], []
-        for mark in self.take.marks:
-            span = mark.frames(self.hop_s)
-            if not mark.timed or mark.truth == Truth.UNKNOWN or span.start >= len(self.truth):
+        for annotation in self.recording.annotations:
+            span = annotation.frames(self.hop_s)
+            if not annotation.timed or annotation.truth == Truth.UNKNOWN or span.start >= len(self.truth):
                 continue
-            label = slice(None) if mark.label == ALL else mark.label
+            label = slice(None) if annotation.label == ALL else annotation.label
             around = self.truth[max(span.start - self.window, 0) : span.stop + self.window, label]
-            if mark.truth == Truth.ABSENT and around.max() != Truth.UNKNOWN:
+            if annotation.truth == Truth.ABSENT and around.max() != Truth.UNKNOWN:
                 continue
             near = slice(*self.starts.searchsorted([span.start - self.window + 1, span.stop]))
             shared = np.minimum(self.starts[near] + self.window, span.stop) - self.starts[near].clip(
@@ -127,7 +127,7 @@ class ScoredTake:
             )
             logits.append(self.logits[near][shared >= 0.75 * shared.max()].max(axis=0))
             truths.append(np.full(self.truth.shape[1], NEITHER))
-            truths[-1][label] = YES if mark.truth == Truth.PRESENT else NO
+            truths[-1][label] = YES if annotation.truth == Truth.PRESENT else NO
             begins.append(span.start)
             ends.append(span.stop)
         shape = -1, self.truth.shape[1]
@@ -136,14 +136,14 @@ class ScoredTake:
     def _trials(self, logits: ArrayLike, truth: ArrayLike, begins: ArrayLike, ends: ArrayLike) -> Trials:
         spans = np.array([begins, ends], np.int64).clip(max=len(self.live))
         live_s = np.diff(np.append(0, self.live.cumsum())[spans], axis=0)[0] * self.hop_s
-        take = np.full(len(live_s), self.number)
+        recording = np.full(len(live_s), self.number)
         start_s, end_s = spans * self.hop_s
         return Trials(
-            np.asarray(logits, np.float32), np.asarray(truth, np.int8), take, start_s, end_s, live_s
+            np.asarray(logits, np.float32), np.asarray(truth, np.int8), recording, start_s, end_s, live_s
         )
 
 
-def typical_clip_s(takes: Iterable[Take], facts: pd.DataFrame) -> float:
+def typical_clip_s(recordings: Iterable[AnnotatedRecording], facts: pd.DataFrame) -> float:
     """The median length of the recordings that are labelled as a whole, or 0 if there are none."""
-    whole = [take.path for take in takes if any(not call.timed for call in take.calls())]
+    whole = [recording.path for recording in recordings if any(not call.timed for call in recording.calls())]
     return float(facts["duration_s"][whole].median()) if whole else 0.0

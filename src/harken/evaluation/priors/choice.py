@@ -20,13 +20,13 @@ from harken.evaluation.priors.records import (
     open_metadata,
     recording_records,
 )
-from harken.labels.annotations import Take
-from harken.labels.labelled import Labelled
+from harken.labels.annotations import AnnotatedRecording
+from harken.labels.labelled import LabelledAudio
 from harken.labels.splits import MIN_SITES, clusters
 from harken.model.logits import logit
 from harken.model.manifest import BOUND, KINDS, OTHER, Kind, Priors
 from harken.model.model import Model
-from harken.model.validation import Evidence
+from harken.model.validation import ValidationScores
 from harken.output import StrPath
 from harken.progress import notice
 
@@ -44,14 +44,14 @@ class PriorPlan:
     forced: bool
     records: pd.DataFrame
     recordings: pd.DataFrame
-    data: Labelled
+    data: LabelledAudio
     from_metadata: bool
 
-    def added_to(self, model: Model, takes: Sequence[Take]) -> Model:
+    def added_to(self, model: Model, recordings: Sequence[AnnotatedRecording]) -> Model:
         """The model with its priors, and with what cross-validation showed in `card["priors"]`."""
         if not self.kinds:
             return model
-        rows = self._judged(model, takes)
+        rows = self._judged(model, recordings)
         used = [row["prior"] for row in rows if row["used"]]
         _announce(rows, self.forced)
         seen = set(hashes(self.records) if self.from_metadata and len(self.records) <= _MOST_SEEN else [])
@@ -80,13 +80,13 @@ class PriorPlan:
     def _links(self) -> list[str]:
         return ["group", "site"] if len(set(self.recordings["site"]) - {""}) >= MIN_SITES else ["group"]
 
-    def _judged(self, model: Model, takes: Sequence[Take]) -> list[dict[str, Any]]:
+    def _judged(self, model: Model, recordings: Sequence[AnnotatedRecording]) -> list[dict[str, Any]]:
         rows: dict[Kind, dict[str, Any]] = {
             kind: {"prior": kind, "used": self.forced, "loss_change": None} for kind in self.kinds
         }
-        if model.evidence is not None and len(take := model.evidence.take):
-            paths = np.array([one.path for one in takes])[take]
-            groups = clusters(takes, self.data.labels, self.data.facts, self._links)[take]
+        if model.evidence is not None and len(recording := model.evidence.recording):
+            paths = np.array([one.path for one in recordings])[recording]
+            groups = clusters(recordings, self.data.labels, self.data.facts, self._links)[recording]
             enough = {
                 kind: found
                 for kind, found in self.held_out_offsets(model.classes, paths, groups).items()
@@ -98,7 +98,7 @@ class PriorPlan:
 
 
 def choose(
-    evidence: Evidence, groups: NDArray[np.intp], candidates: dict[Kind, Array]
+    evidence: ValidationScores, groups: NDArray[np.intp], candidates: dict[Kind, Array]
 ) -> dict[Kind, tuple[float, bool]]:
     """Each prior's own change in the loss, as a share, and whether it helps on top of the better ones."""
     logits, member = logit(evidence.scores), pd.factorize(groups)[0]
@@ -120,7 +120,7 @@ def choose(
 
 
 def plan_priors(
-    data: Labelled,
+    data: LabelledAudio,
     classes: Sequence[str],
     *,
     priors: str = "auto",

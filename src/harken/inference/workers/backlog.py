@@ -8,7 +8,7 @@ from itertools import islice
 from threading import Condition, Thread
 from typing import NamedTuple, Self
 
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 
 _PACKED_FILES = 512
 _BATCH_FILES, _BATCH_BYTES = 64, 16 << 20
@@ -16,11 +16,11 @@ _OPENING_BYTES = 10_000
 
 
 class Batch(NamedTuple):
-    files: list[Found]
+    files: list[AudioFile]
     threads: int
 
 
-def work(found: Found) -> int:
+def work(found: AudioFile) -> int:
     """How long a file will take, as a number of bytes."""
     return found.size + _OPENING_BYTES
 
@@ -28,11 +28,11 @@ def work(found: Found) -> int:
 class Backlog:
     """Held compressed, at about 20 bytes a file. `count` and `work` are final once it is `listed`."""
 
-    def __init__(self, files: Iterable[Found]) -> None:
+    def __init__(self, files: Iterable[AudioFile]) -> None:
         self.count = self.work = self._taken = 0
         self.listed = self._closed = False
         self._packed: deque[bytes] = deque()
-        self._next: deque[Found] = deque()
+        self._next: deque[AudioFile] = deque()
         self._error: Exception | None = None
         self._changed = Condition()
         Thread(target=self._fill, args=[iter(files)], daemon=True).start()
@@ -62,11 +62,13 @@ class Backlog:
                 )
             if self._error:
                 raise self._error
-            files: list[Found] = []
+            files: list[AudioFile] = []
             most, size = min(_BATCH_FILES, 1 + (self.count - self._taken) // (4 * cores)), 0
             while self._taken < self.count and len(files) < most and size < _BATCH_BYTES:
                 if not self._next:
-                    self._next.extend(map(Found._make, json.loads(zlib.decompress(self._packed.popleft()))))
+                    self._next.extend(
+                        map(AudioFile._make, json.loads(zlib.decompress(self._packed.popleft())))
+                    )
                 files.append(self._next.popleft())
                 size += files[-1].size
                 self._taken += 1
@@ -78,7 +80,7 @@ class Backlog:
     def emptied(self) -> bool:
         return self.listed and self._taken == self.count
 
-    def _fill(self, files: Iterator[Found]) -> None:
+    def _fill(self, files: Iterator[AudioFile]) -> None:
         try:
             while not (self.listed or self._closed):
                 some = list(islice(files, _PACKED_FILES))

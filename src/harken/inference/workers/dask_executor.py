@@ -11,12 +11,12 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.audio.url import public
 from harken.errors import HarkenError, UsageError
 from harken.inference.workers.backlog import Backlog, work
 from harken.inference.workers.dask_task import Errand, Kit, run_errand, same
-from harken.inference.workers.executor import Results, Team
+from harken.inference.workers.executor import Executor, Results
 from harken.inference.workers.job import Job, Result, unread
 from harken.inference.workers.spool import spool_path
 from harken.output import StrPath
@@ -32,7 +32,7 @@ _AHEAD_EACH, _AHEAD_LEAST = 2, 8  # Batches: a cluster that adapts grows only wh
 
 
 @contextmanager
-def cluster_team(scheduler: "StrPath | Client") -> Iterator[Team]:
+def dask_executor(scheduler: "StrPath | Client") -> Iterator[Executor]:
     """Connect to a scheduler by its address or its file. A client that is given is left open."""
     try:
         from distributed import Client
@@ -105,7 +105,7 @@ def _run(client: "Client", backlog: Backlog, job: Job, advance: Callable[[float]
             future.release()
 
 
-def _check_shared(found: Found, result: Result, job: Job) -> None:
+def _check_shared(found: AudioFile, result: Result, job: Job) -> None:
     if not job.url and "no such file" in result["file"]["reason"] and Path(found.path).is_file():
         raise HarkenError(
             f"The cluster's workers cannot see {found.path}. Put the audio where every machine has it "

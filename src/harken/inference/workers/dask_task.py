@@ -7,7 +7,7 @@ from threading import Lock, Timer
 from typing import Self
 from uuid import uuid4
 
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.errors import HarkenError
 from harken.inference.workers.backlog import Batch
 from harken.inference.workers.job import Job, Result
@@ -22,7 +22,7 @@ IDLE_S = 30.0
 # Dask logs the arguments of a task, and paths may hold secrets.
 @dataclass(repr=False)
 class Errand:
-    files: list[Found]
+    files: list[AudioFile]
 
 
 @dataclass(repr=False)

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from threading import Event
 
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.audio.remote import Remote, Unreachable
 
 _AHEAD = 8  # A short file takes longer to ask for than to scan.
@@ -19,7 +19,7 @@ class Downloads:
         self._remote, self._folder, self._alive = Remote(url), Path(folder), alive
         self._pool, self._arrived = ThreadPoolExecutor(_AHEAD), Event()
 
-    def each(self, files: Sequence[Found]) -> Iterator[tuple[Found, str]]:
+    def each(self, files: Sequence[AudioFile]) -> Iterator[tuple[AudioFile, str]]:
         """Each file with the path of its copy, which lasts until the next, or with why there is none."""
         coming: dict[int, Future[Path]] = {}
         for index, found in enumerate(files):

@@ -7,7 +7,7 @@ from functools import partial
 from queue import Empty, Full, Queue
 from threading import Event, Lock, Thread
 
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.cores import usable_cores
 from harken.errors import UsageError
 from harken.inference.workers.backlog import Backlog
@@ -15,38 +15,38 @@ from harken.inference.workers.job import Job, Result
 from harken.inference.workers.process import Process
 from harken.progress import LOG_EVERY_S, notice, progress
 
-Results = Generator[tuple[Found, Result] | None, None, None]
+Results = Generator[tuple[AudioFile, Result] | None, None, None]
 """Each file's result as it comes, and None about once a second while there is none."""
-Team = Callable[[Backlog, Job, Callable[[float], None]], Results]
+Executor = Callable[[Backlog, Job, Callable[[float], None]], Results]
 """Works through a backlog, and tells the function of the `work` that is done."""
 
 _MOST_WAITING = 256
 
 
-def run_files(files: Iterable[Found], job: Job, *, title: str, workers: int | None = None) -> Results:
+def run_files(files: Iterable[AudioFile], job: Job, *, title: str, workers: int | None = None) -> Results:
     with Backlog(files) as backlog:
-        yield from run_backlog(backlog, job, local_team(workers), title)
+        yield from run_backlog(backlog, job, local_executor(workers), title)
 
 
-def run_backlog(backlog: Backlog, job: Job, team: Team, title: str) -> Results:
-    with _meter(backlog, title) as advance, closing(team(backlog, job, advance)) as results:
+def run_backlog(backlog: Backlog, job: Job, executor: Executor, title: str) -> Results:
+    with _meter(backlog, title) as advance, closing(executor(backlog, job, advance)) as results:
         for item in results:
             if item is None:
                 advance(0)
             yield item
 
 
-def local_team(workers: int | None) -> Team:
+def local_executor(workers: int | None) -> Executor:
     if workers is not None and workers < 1:
         raise UsageError(f"--workers cannot be {workers}. Give 1 or more.")
     return partial(_run_here, workers or usable_cores())
 
 
 def _run_here(cores: int, backlog: Backlog, job: Job, advance: Callable[[float], None]) -> Results:
-    results: Queue[tuple[Found, Result] | Exception | None] = Queue(_MOST_WAITING)
-    team, stopped = [Process(job) for _ in range(cores)], Event()
+    results: Queue[tuple[AudioFile, Result] | Exception | None] = Queue(_MOST_WAITING)
+    executor, stopped = [Process(job) for _ in range(cores)], Event()
 
-    def give(item: tuple[Found, Result] | Exception | None) -> None:
+    def give(item: tuple[AudioFile, Result] | Exception | None) -> None:
         while not stopped.is_set():
             with suppress(Full):
                 return results.put(item, timeout=1)
@@ -63,7 +63,7 @@ def _run_here(cores: int, backlog: Backlog, job: Job, advance: Callable[[float],
             give(error)
 
     try:
-        for process in team:
+        for process in executor:
             Thread(target=serve, args=[process], daemon=True).start()
         serving = cores
         while serving:
@@ -80,7 +80,7 @@ def _run_here(cores: int, backlog: Backlog, job: Job, advance: Callable[[float],
                 yield item
     finally:
         stopped.set()
-        for process in team:
+        for process in executor:
             process.stop()
 
 

@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harken.audio.files import NOTE_SEPARATOR, file_row
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.audio.fingerprint import fingerprint
 from harken.audio.recording import AudioError, Recording
 from harken.features.band import Floats
 from harken.features.front_end import FrontEnd
 from harken.inference.boxes.boxer import Boxer
-from harken.inference.channels import Listening
+from harken.inference.channels import ChannelReader
 from harken.inference.engine import NOTHING, Engine, Scored
-from harken.inference.findings import Findings, Heard
+from harken.inference.findings import AudioExtent, Findings
 from harken.inference.workers.job import TOO_NARROW, Job, Result, unread
 from harken.inference.workers.journal import Record, forget
 from harken.inference.workers.reader import Reader
@@ -31,7 +31,7 @@ from harken.version import __version__
 _RECORDS = 2  # Raised when a journal's records change, so that older ones are not taken up
 
 
-class Analyst:
+class FileScorer:
     """A job's models, loaded once for any number of recordings."""
 
     def __init__(self, job: Job) -> None:
@@ -50,7 +50,7 @@ class Analyst:
 
     def analyse(
         self,
-        found: Found,
+        found: AudioFile,
         *,
         threads: int = 1,
         report: Callable[[float], None] = lambda _: None,
@@ -73,17 +73,17 @@ class Analyst:
                     self._search(self._engine, reader, result)
         except AudioError as error:
             return unread(found, error.reason)
-        if reader.listening.live.frames > recording.frames:  # Its journal has more than can now be read.
+        if reader.channel_reader.live.frames > recording.frames:  # Its journal has more than can now be read.
             forget(Path(self._job.survey), [found.name])
             return self.analyse(found, threads=threads, report=report, seek=seek)
-        result["file"] |= self._row(found, reader.listening)
+        result["file"] |= self._row(found, reader.channel_reader)
         return result
 
     def _whole(self, engine: Engine, reader: Reader) -> list[float]:
         """The recording's score for each class, from its best channel in each window."""
         highest, total, heard = np.zeros(len(engine.classes)), np.zeros(len(engine.classes)), 0
         for logits, _ in reader.through(
-            engine.network, lambda _, windows: engine.score_windows(windows, reader.spread)
+            engine.network, lambda _, windows: engine.score_windows(windows, reader.map_fn)
         ):
             logits = logits.max(axis=0)
             highest = np.maximum(highest, probability(logits.max(axis=0)))
@@ -91,7 +91,7 @@ class Analyst:
                 live = np.any(logits != NOTHING, axis=1)
                 total, heard = total + probability(logits[live]).sum(axis=0), heard + int(live.sum())
         scores = total / heard if heard else highest
-        return list((scores * bool(self._scores_silence or reader.listening.live.effort_s())).tolist())
+        return list((scores * bool(self._scores_silence or reader.channel_reader.live.effort_s())).tolist())
 
     def _search(self, engine: Engine, reader: Reader, result: Result) -> None:
         findings = Findings(engine, reader.name, self._job.floor or 0, self._boxer)
@@ -99,10 +99,12 @@ class Analyst:
 
         def work(starts: NDArray[np.int64], windows: Floats) -> Record:
             passed, sampled = choice(starts) if choice else (np.True_, np.False_)
-            scored = Scored(starts, *engine.score_windows(windows, reader.spread, passed | sampled))
+            scored = Scored(starts, *engine.score_windows(windows, reader.map_fn, passed | sampled))
             return starts, *findings.select(scored, windows, passed)
 
-        if choice and choice.takes_nothing(starts := choice.expected(reader.listening.recording.duration_s)):
+        if choice and choice.takes_nothing(
+            starts := choice.expected(reader.channel_reader.recording.duration_s)
+        ):
             result["file"]["screened"] = choice.counts(starts)
             return
         cut = []
@@ -118,7 +120,7 @@ class Analyst:
         findings = engine and Findings(engine, reader.name, self._job.floor or 0, self._boxer)
 
         def work(starts: NDArray[np.int64], windows: Floats) -> Record:
-            rows, scored = embedder.rows(starts, windows, reader.listening, reader.spread)
+            rows, scored = embedder.rows(starts, windows, reader.channel_reader, reader.map_fn)
             return rows, *(findings.select(scored, windows) if findings and scored else ())
 
         with spool_path(self._job.spool, reader.name).open("wb") as spool:
@@ -131,19 +133,19 @@ class Analyst:
 
     def _finish(self, findings: Findings, reader: Reader, result: Result) -> None:
         apart = self._job.channel == "each"
-        result["events"], result["scores"] = findings.finish(reader.listening, apart=apart)
+        result["events"], result["scores"] = findings.finish(reader.channel_reader, apart=apart)
 
-    def _row(self, found: Found, listening: Listening) -> dict[str, Any]:
-        recording = listening.recording
-        row: dict[str, Any] = file_row(found, recording, effort_s=listening.live.effort_s())
-        row["reason"] = NOTE_SEPARATOR.join(filter(None, [row["reason"], *listening.live.notes()]))
+    def _row(self, found: AudioFile, channel_reader: ChannelReader) -> dict[str, Any]:
+        recording = channel_reader.recording
+        row: dict[str, Any] = file_row(found, recording, effort_s=channel_reader.live.effort_s())
+        row["reason"] = NOTE_SEPARATOR.join(filter(None, [row["reason"], *channel_reader.live.notes()]))
         if self._embedder:
             # Another head may listen to another band, so this is the row before any band is judged.
             plain = {name: row[name] for name in ("status", "effort_s", "reason")}
-            row |= {"heard": [Heard.of(listening), plain], "layout": self._embedder.layout}
+            row |= {"heard": [AudioExtent.of(channel_reader), plain], "layout": self._embedder.layout}
         return judged_for(max(self._bands, key=lambda band: band.high_hz), row) | {
             "fingerprint": fingerprint(found.path),
-            "dead_s": (listening.live.all_dead().ravel() / recording.sample_rate).tolist(),
+            "dead_s": (channel_reader.live.all_dead().ravel() / recording.sample_rate).tolist(),
         }
 
 

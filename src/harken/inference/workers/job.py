@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
 
 from harken.audio.files import file_row
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.inference.channels import BLOCK_FRAMES, Channel
 
 TOO_NARROW = "bandwidth too narrow for the model"
@@ -42,6 +42,6 @@ class Result(TypedDict):
     """The device that ran the network."""
 
 
-def unread(found: Found, error: str = "") -> Result:
+def unread(found: AudioFile, error: str = "") -> Result:
     """The result for a file that was skipped, or that failed."""
     return Result(file=file_row(found, None, error=error), highest=[], events=[], scores=[])

@@ -27,7 +27,7 @@ class Place(NamedTuple):
 
     window: int
     """The first frame of the last window that is done."""
-    listening: dict[str, Any]
+    channel_reader: dict[str, Any]
 
 
 class Journal:

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from threading import Event, RLock, Thread
 from typing import Any
 
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.errors import HarkenError
 from harken.inference.workers.backlog import Batch, work
 from harken.inference.workers.job import Job, Result, unread
@@ -34,7 +34,7 @@ class Process:
 
     def run(
         self, batch: Batch, advance: Callable[[float], None] = lambda _: None
-    ) -> Iterator[tuple[Found, Result]]:
+    ) -> Iterator[tuple[AudioFile, Result]]:
         """Yield each file's result. `advance` is told of the `work` that is done."""
         yield from ((found, unread(found)) for found in batch.files if found.skip)
         advance(sum(work(found) for found in batch.files if found.skip))

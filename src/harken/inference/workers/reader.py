@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.audio.fingerprint import fingerprint
 from harken.audio.recording import Recording
-from harken.features.band import Floats, Spread
-from harken.inference.channels import Listening
+from harken.features.band import Floats, MapFn
+from harken.inference.channels import ChannelReader
 from harken.inference.workers.job import Job
 from harken.inference.workers.journal import Journal, Place, Record
 from harken.model.network import Network
@@ -23,14 +23,14 @@ _BRIEF_S = 30  # No model takes long over this much audio.
 
 
 class Reader:
-    """Reads one recording, as often as it is asked to. `listening` is the last reading.
+    """Reads one recording, as often as it is asked to. `channel_reader` is the last reading.
 
     `scoring` names the models and settings, so that no journal of others is taken up.
     """
 
     def __init__(
         self,
-        found: Found,
+        found: AudioFile,
         recording: Recording,
         job: Job,
         report: Callable[[float], None],
@@ -39,8 +39,8 @@ class Reader:
         seek: bool,
         scoring: str,
     ) -> None:
-        self.name, self.listening = found.name, Listening(recording, job.channel)
-        self.spread: Spread = pool.map if pool else map
+        self.name, self.channel_reader = found.name, ChannelReader(recording, job.channel)
+        self.map_fn: MapFn = pool.map if pool else map
         self._ahead = partial(_ahead, pool) if pool else iter
         self._found, self._job, self._report = found, job, report
         self._seek, self._scoring, self._readings = seek, scoring, 0
@@ -48,7 +48,7 @@ class Reader:
     def through(self, network: Network, work: Work) -> Iterator[Record]:
         """Do the work on every window, unless the survey's journal has it done."""
         if self._readings:
-            self.listening = Listening(self.listening.recording, self._job.channel)
+            self.channel_reader = ChannelReader(self.channel_reader.recording, self._job.channel)
         self._readings += 1
         if journal := self._journal():
             for record in journal.replay():
@@ -57,7 +57,7 @@ class Reader:
         place = journal.place if journal else None
         first = place.window if place else 0
         if place:
-            self.listening.restore(place.listening, seek=self._seek)
+            self.channel_reader.restore(place.channel_reader, seek=self._seek)
         # The last window that was done is cut again, so that the recording's end is met in the same way.
         again = int(place is not None)
         for starts, windows in network.windows(self._frames(network, first)):
@@ -68,11 +68,11 @@ class Reader:
                     journal.add(record, partial(self._place, int(starts[-1])))
 
     def _frames(self, network: Network, first: int) -> Iterator[Floats]:
-        recording = self.listening.recording
-        return self.listening.frames(
+        recording = self.channel_reader.recording
+        return self.channel_reader.frames(
             network.front_end,
             first=first,
-            spread=self.spread,
+            map_fn=self.map_fn,
             block_frames=self._job.block_frames,
             ahead=self._ahead,
             report=lambda sample: self._report(sample / recording.frames),
@@ -80,16 +80,16 @@ class Reader:
 
     def _journal(self) -> Journal | None:
         found, job = self._found, self._job
-        if not job.survey or self.listening.recording.duration_s <= _BRIEF_S:
+        if not job.survey or self.channel_reader.recording.duration_s <= _BRIEF_S:
             return None
         # A later reading builds on the first, which may have broken off and left the recording shorter.
-        reading = self._scoring, self._readings, self.listening.recording.frames
+        reading = self._scoring, self._readings, self.channel_reader.recording.frames
         version = *reading, found.size, found.mtime_ns, fingerprint(found.path)
         return Journal(job.survey, found.name, repr(version), job.save_every_s)
 
     def _place(self, window: int) -> Place | None:
         """Nothing is kept after the last samples, since a drive that drops out can look like the end."""
-        return None if self.listening.ended else Place(window, self.listening.state())
+        return None if self.channel_reader.ended else Place(window, self.channel_reader.state())
 
 
 def _ahead(pool: ThreadPoolExecutor, blocks: Iterator[Floats]) -> Iterator[Floats]:

@@ -72,7 +72,7 @@ class Screen:
 
     def choose(self, reader: Reader, teacher: Geometry) -> Choice:
         def work(starts: NDArray[np.int64], windows: Floats) -> Record:
-            logits, _ = self._engine.score_windows(windows, reader.spread)
+            logits, _ = self._engine.score_windows(windows, reader.map_fn)
             return starts, (logits - self._levels).max(axis=(0, 2))
 
         starts, margins = map(np.concatenate, zip(*reader.through(self._engine.network, work), strict=True))

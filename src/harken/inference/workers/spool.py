@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.features.band import Floats, Spread
-from harken.inference.channels import Listening
+from harken.features.band import Floats, MapFn
+from harken.inference.channels import ChannelReader
 from harken.inference.codes import Layout, encode
 from harken.inference.engine import Engine, Scored
 from harken.inference.workers.journal import digest
@@ -45,10 +45,10 @@ class _Remembering(Network):
 
     windows_run: Floats | None = None
 
-    def run(self, names: Sequence[str], windows: Floats, spread: Spread = map) -> list[Floats]:
+    def run(self, names: Sequence[str], windows: Floats, map_fn: MapFn = map) -> list[Floats]:
         if windows is not self.windows_run:
             wanted = list(dict.fromkeys([*names, "features"]))
-            self._last = dict(zip(wanted, super().run(wanted, windows, spread), strict=True))
+            self._last = dict(zip(wanted, super().run(wanted, windows, map_fn), strict=True))
             self.windows_run = windows
         return [self._last[name] for name in names]
 
@@ -67,27 +67,31 @@ class Embedder:
             engine.network = self.network
 
     def rows(
-        self, starts: NDArray[np.int64], windows: Floats, listening: Listening, spread: Spread
+        self, starts: NDArray[np.int64], windows: Floats, channel_reader: ChannelReader, map_fn: MapFn
     ) -> tuple[NDArray[np.void], Scored | None]:
         """The rows of [channel, window, frame, band], and their scores if there is an engine."""
         network = self.network
-        scored = Scored(starts, *self._engine.score_windows(windows, spread)) if self._engine else None
+        scored = Scored(starts, *self._engine.score_windows(windows, map_fn)) if self._engine else None
         channel, window = np.nonzero(network.live(windows))
         if not len(window):
             return np.zeros(0, self._row), scored
         heard = network.windows_run if self._engine else None
-        features = network.features(windows[channel, window] if heard is None else heard, spread)
-        rows = self._rows(features, starts[window], channel, listening)
+        features = network.features(windows[channel, window] if heard is None else heard, map_fn)
+        rows = self._rows(features, starts[window], channel, channel_reader)
         return rows[np.argsort(window, kind="stable")], scored
 
     def _rows(
-        self, features: Floats, starts: NDArray[np.int64], channel: NDArray[np.intp], listening: Listening
+        self,
+        features: Floats,
+        starts: NDArray[np.int64],
+        channel: NDArray[np.intp],
+        channel_reader: ChannelReader,
     ) -> NDArray[np.void]:
-        geometry, rate = self.network.geometry, listening.recording.sample_rate
+        geometry, rate = self.network.geometry, channel_reader.recording.sample_rate
         edges = geometry.front_end.positions(starts[:, None] + [0, geometry.window_frames], rate)
         rows, width = np.zeros(len(starts), self._row), sum(self.layout.embedding)
-        rows["channel"] = np.array(listening.numbers)[channel]
-        rows["start_s"], rows["end_s"] = np.minimum(edges, listening.live.frames).T / rate
+        rows["channel"] = np.array(channel_reader.numbers)[channel]
+        rows["start_s"], rows["end_s"] = np.minimum(edges, channel_reader.live.frames).T / rate
         values: NDArray[Any] = features
         if self._coded:
             rows["frame"] = starts

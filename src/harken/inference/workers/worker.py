@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.audio.recording import broke_off
 from harken.errors import HarkenError
-from harken.inference.workers.file_scorer import Analyst
+from harken.inference.workers.file_scorer import FileScorer
 from harken.inference.workers.job import Job, Result, unread
 from harken.inference.workers.launch import return_freed_memory
 from harken.model.device import on_device
@@ -56,7 +56,7 @@ def _serve(job: Job, downloads: str, say: Callable[..., None]) -> None:
             spoke = time.monotonic()
 
     with on_device(job.device) as device:
-        analyst = Analyst(job)
+        scorer = FileScorer(job)
     return_freed_memory()
     if job.url:
         from harken.inference.workers.downloads import Downloads
@@ -67,19 +67,19 @@ def _serve(job: Job, downloads: str, say: Callable[..., None]) -> None:
         if not line.endswith(b"\n"):
             return
         batch = json.loads(line)
-        files = [Found._make(fields) for fields in batch["files"]]
-        copies: Iterable[tuple[Found, str]] = remote.each(files) if job.url else ((f, "") for f in files)
+        files = [AudioFile._make(fields) for fields in batch["files"]]
+        copies: Iterable[tuple[AudioFile, str]] = remote.each(files) if job.url else ((f, "") for f in files)
         for found, fault in copies:
-            say(result=unread(found, fault) if fault else _analyse(analyst, found, batch["threads"], report))
+            say(result=unread(found, fault) if fault else _analyse(scorer, found, batch["threads"], report))
 
 
-def _analyse(analyst: Analyst, found: Found, threads: int, report: Callable[[float], None]) -> Result:
+def _analyse(scorer: FileScorer, found: AudioFile, threads: int, report: Callable[[float], None]) -> Result:
     try:
-        result = analyst.analyse(found, threads=threads, report=report)
+        result = scorer.analyse(found, threads=threads, report=report)
         # To a decoder, a drive that drops out looks like a damaged file, which would never be read again.
         file = result["file"]
         if broke_off(file["reason"]) or file.get("fingerprint") == "":
-            result = analyst.analyse(found, threads=threads, report=report, seek=False)
+            result = scorer.analyse(found, threads=threads, report=report, seek=False)
     except Exception as error:  # noqa: BLE001 - whatever goes wrong with one file, the scan goes on
         return unread(found, f"unexpected error: {error!r}")
     return result

@@ -25,19 +25,19 @@ def recognises(text: str) -> bool:
 
 def read(text: str, source: Path) -> pd.DataFrame:
     """One row for each label. A file without any says that the recording is empty."""
-    marks: list[Row] = []
+    annotations: list[Row] = []
     for line, cells in dropwhile(lambda row: not any(row[1][1:]), split_rows(text, source, "\t")):
         if cells[0].strip() != "\\":
             scored = len(cells) > 3 and re.fullmatch(NUMBER, cells[3].strip().replace(",", "."))
             tail = cells[2:4] if scored else [" ".join(cells[2:]), ""]
-            marks.append((line, [*[*cells, ""][:2], *tail]))
-        elif marks and len(marks[-1][1]) == 4:
-            marks[-1][1].extend(cells[1:3])
+            annotations.append((line, [*[*cells, ""][:2], *tail]))
+        elif annotations and len(annotations[-1][1]) == 4:
+            annotations[-1][1].extend(cells[1:3])
         else:
             raise HarkenError(f"{source}, line {line}: frequencies without a label above. Remove the line.")
-    if not marks:
+    if not annotations:
         return whole_recordings([""])
-    table = from_rows(marks, _COLUMNS, source, "\t")
+    table = from_rows(annotations, _COLUMNS, source, "\t")
     label, box = table["label"], read_box(table, *_COLUMNS[:2], *_COLUMNS[4:])
     if (table["confidence"] == "").all():
         return make_rows(table, _COLUMNS, **box, label=label, state=present_if(label != ""))

@@ -73,7 +73,7 @@ _TABLES: dict[str, ModuleType] = {
 _EXPECT = [name for module in (plain, *_TABLES.values()) for name in module.EXPECT]
 
 
-class Annotation(NamedTuple):
+class AnnotationFile(NamedTuple):
     """The rows of one file. Their paths are as written, and blank where the file's own name must say."""
 
     source: Path
@@ -81,16 +81,16 @@ class Annotation(NamedTuple):
     rows: pd.DataFrame
 
 
-def read_annotation(path: Path, label_column: str | None, *, chanced_on: bool = False) -> Annotation:
+def read_annotation(path: Path, label_column: str | None, *, chanced_on: bool = False) -> AnnotationFile:
     """Read a file. One that was only `chanced_on` in a folder raises `NotATable` unless it holds labels."""
     if not is_text(path):
         table = read_table(path, expect=_EXPECT)
     elif audacity.recognises(text := read_text(path)) or (path.suffix.lower() == ".txt" and not text.strip()):
-        return Annotation(path, "Audacity" if text.strip() else "empty", audacity.read(text, path))
+        return AnnotationFile(path, "Audacity" if text.strip() else "empty", audacity.read(text, path))
     elif sonic_visualiser.recognises(text):
-        return Annotation(path, "Sonic Visualiser", sonic_visualiser.read(text, path))
+        return AnnotationFile(path, "Sonic Visualiser", sonic_visualiser.read(text, path))
     elif xeno_canto.recognises_page(text):
-        return Annotation(
+        return AnnotationFile(
             path, "Xeno-canto", xeno_canto.read(xeno_canto.page_table(text, path), label_column)
         )
     else:
@@ -100,12 +100,12 @@ def read_annotation(path: Path, label_column: str | None, *, chanced_on: bool = 
 
 def from_table(
     table: pd.DataFrame, source: Path, label_column: str | None, *, chanced_on: bool = False
-) -> Annotation:
+) -> AnnotationFile:
     """Read a table in whichever format its columns show."""
     if not all(column_name(table, name) for name in ("path", "label", "state")):
         for name, module in _TABLES.items():
             if module.recognises(table):
-                return Annotation(source, name, with_presence(module.read(table, label_column), table))
+                return AnnotationFile(source, name, with_presence(module.read(table, label_column), table))
     if chanced_on and not (plain.recognises(table) or (label_column and column_name(table, label_column))):
         raise NotATable(f"{source} holds no labels.")
-    return Annotation(source, PLAIN, with_presence(plain.read(table, label_column), table))
+    return AnnotationFile(source, PLAIN, with_presence(plain.read(table, label_column), table))

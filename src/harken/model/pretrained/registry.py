@@ -48,7 +48,7 @@ def tidy_name(name: StrPath) -> str:
     return _ALIASES.get(text, text)
 
 
-def shelved() -> dict[str, Path]:
+def stored_models() -> dict[str, Path]:
     """The model file of each name that is here already."""
     return {path.stem: path for path in sorted((home() / "models").glob("*.harken"))}
 
@@ -64,7 +64,7 @@ def open_model(source: StrPath | Model) -> Model:
     if isinstance(source, Model) or Path(source).is_file():
         return Model.load(source)
     name = tidy_name(source)
-    if name in SOURCES or name in shelved():
+    if name in SOURCES or name in stored_models():
         return get(name)
     if _NAME.fullmatch(name) and not name.endswith(".harken"):
         raise HarkenError(f"{source} is neither a model file nor one of: {_known()}. Check the name.")
@@ -74,7 +74,7 @@ def open_model(source: StrPath | Model) -> Model:
 def get(name: str) -> Model:
     """A named model, which is fetched and converted if it is not here yet."""
     name = tidy_name(name)
-    if path := shelved().get(name):
+    if path := stored_models().get(name):
         try:
             return replace(Model.load(path), name=name)
         except HarkenError as error:
@@ -96,7 +96,7 @@ def get(name: str) -> Model:
 def with_own_classes(model: Model) -> Model:
     """A head or a survey's model, with the whole published classifier of its encoder, if that is here."""
     encoding, name = model.manifest.encoding, model.card.get("encoder")
-    if not (encoding and encoding.origin) or model.name == name or name not in shelved():
+    if not (encoding and encoding.origin) or model.name == name or name not in stored_models():
         return model
     if (published := get(name)).network_identity != model.network_identity or published.head is None:
         return model
@@ -104,7 +104,11 @@ def with_own_classes(model: Model) -> Model:
         "classes": published.manifest.classes,
         "encoding": encoding.model_copy(update={"head": "plain"}),
     }
-    return replace(model.changed(**changes, heard=model.network_heard), head=published.head, evidence=None)
+    return replace(
+        model.changed(**changes, training_hashes=model.network_training_hashes),
+        head=published.head,
+        evidence=None,
+    )
 
 
 def place_for(name: str, *, overwrite: bool) -> Path:
@@ -121,4 +125,4 @@ def keep(model: Model, name: str, place: Path) -> Model:
 
 
 def _known() -> str:
-    return ", ".join({**SOURCES, **shelved()})
+    return ", ".join({**SOURCES, **stored_models()})

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from harken.cores import in_threads
 from harken.errors import HarkenError
 from harken.features.band import Floats
-from harken.inference.codes import Layout, encoder_digest, levelled, products
+from harken.inference.codes import Layout, encoder_digest, normalised, products
 from harken.inference.workers.spool import PLACE
 from harken.model.model import Model
 from harken.model.network import Network
@@ -108,7 +108,7 @@ class Embeddings:
 
     def vectors(self, batch: Batch, rows: NDArray[np.intp] | slice = slice(None)) -> Floats:
         """The levelled embeddings of some rows."""
-        return levelled(batch["embedding"][rows], batch["scales"][rows], self.layout.embedding)
+        return normalised(batch["embedding"][rows], batch["scales"][rows], self.layout.embedding)
 
     def draw(self, most: int, seed: int) -> NDArray[np.intp]:
         """The positions of some windows at random, in order."""

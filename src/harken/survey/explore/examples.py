@@ -11,7 +11,7 @@ from harken.audio.span import around, read_span
 from harken.errors import HarkenError
 from harken.features.band import Floats
 from harken.features.windows import cut_windows
-from harken.model.head import level
+from harken.model.head import normalise
 from harken.survey.explore.embeddings import Embeddings
 
 MAX_EXAMPLES = 500
@@ -71,5 +71,5 @@ def from_embeddings(store: Embeddings, table: pd.DataFrame, source: str) -> Iter
 def _striking(store: Embeddings, features: Floats) -> Floats:
     """The window least like the survey's ordinary sound. The others would find more of the background."""
     blocks = store.layout.embedding
-    vectors = level(features[:, : sum(blocks)], blocks)
+    vectors = normalise(features[:, : sum(blocks)], blocks)
     return np.asarray(vectors[np.linalg.norm(vectors - store.mean, axis=1).argmax()], np.float32)

@@ -35,12 +35,15 @@ def named_labels(names: Path, folders: list[Path], root: Path, most: int, seed: 
     table = table[column(table, "label") != ""]
     if table.empty:
         raise HarkenError(f"{names} names no cluster. Type names in its label column, and save it.")
-    marks, clusters = column(table, "clustering"), numbers(table, "cluster")
+    annotations, clusters = column(table, "clustering"), numbers(table, "cluster")
     fail(
-        table, marks != marks.iloc[0], marks, "is not that of the other rows. Name one clustering at a time."
+        table,
+        annotations != annotations.iloc[0],
+        annotations,
+        "is not that of the other rows. Name one clustering at a time.",
     )
     fail(table, clusters.duplicated(), column(table, "cluster"), "is named twice. Join its labels with ;.")
-    windows = _windows(names, folders, marks.iloc[0])
+    windows = _windows(names, folders, annotations.iloc[0])
     unknown = ~clusters.isin(windows["cluster"].unique())
     fail(table, unknown, column(table, "cluster"), "is not one of the clusters. Use the page's numbers.")
     windows = windows[windows["cluster"].isin(clusters)]
@@ -61,13 +64,13 @@ def named_labels(names: Path, folders: list[Path], root: Path, most: int, seed: 
     return pd.concat([labels, absences(labels)], ignore_index=True)
 
 
-def _windows(names: Path, folders: list[Path], mark: str) -> pd.DataFrame:
+def _windows(names: Path, folders: list[Path], annotation: str) -> pd.DataFrame:
     for path in (path for folder in folders for path in sorted(folder.glob(f"*{WINDOWS}"))):
         try:
             windows = pd.read_parquet(path)
         except pa.ArrowException:
             continue
-        if "cluster" in windows and _mark(windows) == mark:
+        if "cluster" in windows and _mark(windows) == annotation:
             return windows
     raise HarkenError(
         f"The clusters that {names} names are gone, or were made again with other numbers. "

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.audio.recording import AudioError, Recording
 from harken.errors import HarkenError
 from harken.inference.boxes.boxer import Boxer
 from harken.inference.boxes.sketch import Sketch, Sketcher
 from harken.inference.codes import decode, encoder_digest
 from harken.inference.engine import NOTHING, Engine, Scored
-from harken.inference.findings import Findings, Heard
+from harken.inference.findings import AudioExtent, Findings
 from harken.inference.workers.file_scorer import judged_for
 from harken.inference.workers.job import Result
 from harken.model.model import Model
@@ -28,7 +28,9 @@ from harken.wording import count
 class Rereader:
     """Gives a window's sketch, which is blank once the recording has `failed`: it is away or has changed."""
 
-    def __init__(self, sketcher: Sketcher, root: Path | None, name: str, was: Scanned, heard: Heard) -> None:
+    def __init__(
+        self, sketcher: Sketcher, root: Path | None, name: str, was: Scanned, heard: AudioExtent
+    ) -> None:
         self._sketcher, self._root, self._name, self._was, self._heard = sketcher, root, name, was, heard
         self._recording: Recording | None = None
         self.failed = False
@@ -87,7 +89,7 @@ def fitted(model: Model, store: Embeddings) -> Model:
 
 def rescored(
     store: Embeddings, model: Model, floor: float, known: Mapping[str, Scanned], root: Path | None
-) -> Iterator[list[tuple[Found, Result]]]:
+) -> Iterator[list[tuple[AudioFile, Result]]]:
     """The results of each part's files, but for those that are `known` already as they are.
 
     Calls are boxed from the recordings in `root`. Without those, boxes are the events' spans.
@@ -100,14 +102,14 @@ def rescored(
             rows = survey.read_part(survey.folder / "files" / f"{part}.parquet", SCHEMAS["files"].names)
             stored, wanted, results = store.recordings(str(part)), set(paths), []
             for row in rows.to_pylist():
-                found = Found("", name := row["path"], row["size_bytes"], row["mtime_ns"], "")
+                found = AudioFile("", name := row["path"], row["size_bytes"], row["mtime_ns"], "")
                 now = Scanned(row["status"] == "failed", found.size, found.mtime_ns, row["fingerprint"])
                 if name not in wanted or known.get(name) == (None if row["status"] == MOVED else now):
                     continue
                 result = Result(file=row, highest=[], events=[], scores=[])
                 if name in stored:
                     (facts, plain), pieces = stored[name]
-                    heard, findings = Heard(*facts), Findings(engine, name, floor, boxer)
+                    heard, findings = AudioExtent(*facts), Findings(engine, name, floor, boxer)
                     for batch in _whole_windows(pieces):
                         findings.add(_scored(engine, batch, heard.numbers, store.layout.blocks))
                     result["file"] = judged_for(engine.geometry.front_end, row | plain)

@@ -47,8 +47,8 @@ def nearest(store: Embeddings, examples: Floats, most: int, others: int = 0) -> 
         unlike = pd.DataFrame(_best(sampled, len(drawn))).iloc[len(drawn) // 2 :]
         both = pd.concat([found, unlike[unlike["score"] < found["score"].min()]])
         found = both.iloc[distinct(both, len(both))]
-    scores = found["score"].astype(float).clip(-1, 1).round(4)
-    return store.named(found.assign(score=scores)).reset_index(drop=True)
+    rounded = found["score"].astype(float).clip(-1, 1).round(4)
+    return store.named(found.assign(score=rounded)).reset_index(drop=True)
 
 
 def _some(batch: Batch, rows: NDArray[np.intp], scores: Floats, example: NDArray[np.intp]) -> Batch:

@@ -63,4 +63,4 @@ def _held_out_rate(results: Results, name: str) -> Array | None:
     # Only the highest scores are kept, so if all of them pass there may be any number more.
     if not hours or alarms.all():
         return None
-    return np.asarray(np.r_[alarms.sum(), poisson_interval(alarms.sum())[1]] / hours)
+    return np.asarray(np.r_[alarms.sum(), poisson_interval(int(alarms.sum()))[1]] / hours)

@@ -62,7 +62,7 @@ class Occasions:
 
     def tally(self, rows: pd.DataFrame, weights: ArrayLike | None = None) -> NDArray[np.float64]:
         """Count rows, or add up their weights, by [site, occasion]."""
-        totals = np.bincount(self.cells(rows) + 1, weights, prod(self.shape) + 1)
+        totals = np.bincount(self.cells(rows) + 1, None if weights is None else np.asarray(weights, float), prod(self.shape) + 1)
         return totals[1:].reshape(self.shape).astype(np.float64)
 
     def _within(self, days: Days) -> NDArray[np.bool_]:

@@ -19,7 +19,7 @@ PAGE = 24
 Queue = Literal["highest", "uncertain", "sample", "days", "nights", "list", "confirmed", "rejected", "unsure"]
 
 
-class Choice(Strict):
+class QueueFilter(Strict):
     """A queue and its filters. None is no filter."""
 
     queue: Queue = "highest"
@@ -30,7 +30,7 @@ class Choice(Strict):
     cluster: str | None = None
 
 
-def next_page(items: Items, choice: Choice, skip: list[int], most: int = PAGE) -> tuple[Rows, int]:
+def next_page(items: Items, choice: QueueFilter, skip: list[int], most: int = PAGE) -> tuple[Rows, int]:
     """The next items that are not in `skip`, and how many such the queue holds."""
     if choice.queue == "sample":
         return _sample(items, choice, skip, most)
@@ -62,7 +62,7 @@ def position(names: pd.Index, name: str | None) -> int:
     return int(names.get_indexer(pd.Index([name]))[0])
 
 
-def _filtered(items: Items, choice: Choice) -> NDArray[np.bool_]:
+def _filtered(items: Items, choice: QueueFilter) -> NDArray[np.bool_]:
     wanted = np.ones(len(items.score), bool)
     if choice.label is not None:
         wanted &= items.label == position(items.labels, choice.label)
@@ -77,7 +77,7 @@ def _filtered(items: Items, choice: Choice) -> NDArray[np.bool_]:
     return wanted
 
 
-def _sample(items: Items, choice: Choice, skip: list[int], most: int) -> tuple[Rows, int]:
+def _sample(items: Items, choice: QueueFilter, skip: list[int], most: int) -> tuple[Rows, int]:
     if choice.site is not None or choice.first_day or choice.last_day:
         raise UsageError("The sample stands for the whole survey, so it takes no site or date.")
     label = position(items.labels, choice.label)

@@ -68,7 +68,7 @@ class Strata:
     def upcoming(self, states: States, threshold: float, most: int) -> NDArray[np.intp]:
         """The next rows to check. Half go evenly to the strata, and half as the detections lie."""
         above = self.counts(threshold)
-        shares = 1 / np.count_nonzero(self.counts(0)) + above / max(above.sum(), 1)
+        shares = 1 / np.count_nonzero(self.counts(0)) + above / max(int(above.sum()), 1)
         places = [np.flatnonzero(states[own] == NOT_SEEN)[:most] for own in self.rows]
         due = np.concatenate([own / share for own, share in zip(places, shares, strict=True)])
         rows = np.concatenate([rows[own] for rows, own in zip(self.rows, places, strict=True)])

@@ -26,7 +26,7 @@ def thinned(bags: Sequence[Bag], most: int, rng: np.random.Generator) -> list[Ba
     present = _present(bags)
     by_rarity = np.argsort(present.sum(axis=0), kind="stable")
     rarest = by_rarity[present[:, by_rarity].argmax(axis=1)]
-    classes, noise = present.shape[1] - 1, np.array([bag.take == NOISE for bag in bags])
+    classes, noise = present.shape[1] - 1, np.array([bag.recording == NOISE for bag in bags])
     draws = pd.Series(rng.random(len(bags)) + np.array([not bag.real for bag in bags]))
     turns = draws.groupby(rarest).rank().to_numpy()
     turns = np.where(rarest == classes, turns / max(1, _BACKGROUND_SHARE * classes), turns) * ~noise
@@ -41,7 +41,7 @@ def balanced(bags: Sequence[Bag]) -> list[Bag]:
     usual = np.median(counts[:-1][counts[:-1] > 0]) if counts[:-1].any() else 1
     factors = np.sqrt(usual / counts.clip(usual))
     return [
-        bag if bag.take == NOISE else bag._replace(weight=bag.weight * factors[own].max())
+        bag if bag.recording == NOISE else bag._replace(weight=bag.weight * factors[own].max())
         for bag, own in zip(bags, present, strict=True)
     ]
 

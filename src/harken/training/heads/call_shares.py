@@ -28,8 +28,8 @@ def shares_by_labels(fitter: Fitter, survey: SurveySample) -> Array:
     alone = replace(fitter, survey=None)
     fit, bags = alone.fit(fitter.examples.bags, USUAL_PENALTY), fitter.examples.bags
     real = [bag for bag in bags if bag.real]
-    targets, takes = np.array([bag.target for bag in real]), np.array([bag.take for bag in real])
-    beside = [np.sum((own == NO) & np.isin(takes, takes[own == YES])) for own in targets.T]
+    targets, recordings = np.array([bag.target for bag in real]), np.array([bag.recording for bag in real])
+    beside = [np.sum((own == NO) & np.isin(recordings, recordings[own == YES])) for own in targets.T]
     usual = alone.unseen_thresholds(fit, survey.step_s)[DEFAULT_RATE]
     least = np.where(fit.trust >= _TRUSTED, usual, np.fmax(usual, alone.training_calls(fit.head) / 2))
     shares = np.mean(survey.scores(fit.head).logits >= least, axis=0)

@@ -15,12 +15,12 @@ from harken.evaluation.metrics.trials import NEITHER, NO, YES
 from harken.features.band import Floats
 from harken.features.disk import DiskRows
 from harken.inference.engine import NOTHING
-from harken.labels.annotations import Take, Truth
-from harken.labels.synthetic import Pool
+from harken.labels.annotations import AnnotatedRecording, Truth
+from harken.labels.synthetic import TrainingSet
 from harken.model.head import Head
 from harken.model.manifest import Encoding, Geometry
 from harken.training.heads.cache import Arrays
-from harken.training.heads.extractor import COPIES, COPIES_EACH, NOISE_SETS, Listener
+from harken.training.heads.extractor import COPIES, COPIES_EACH, NOISE_SETS, FeatureExtractor
 
 NOISE = -1
 """The take of an example of plain noise, which every fold trains on."""
@@ -33,7 +33,7 @@ _NOISE_WEIGHT = 0.25
 _AS_TARGET = np.array([NO, NEITHER, YES, YES], np.int8)
 
 
-class Heard(NamedTuple):
+class RecordingWindows(NamedTuple):
     """A take's windows. Row `first + window * channels + channel` of the features belongs to each."""
 
     first: int
@@ -49,7 +49,7 @@ class Heard(NamedTuple):
 
 
 class Bag(NamedTuple):
-    take: int
+    recording: int
     rows: NDArray[np.int64]
     target: NDArray[np.int8]
     weight: float = 1.0
@@ -61,75 +61,96 @@ class Examples:
     """`features` is [row, feature]. `heard` has a member for each take."""
 
     features: DiskRows[np.float32]
-    heard: list[Heard]
+    heard: list[RecordingWindows]
     bags: list[Bag]
     encoding: Encoding
 
-    def scores(self, head: Head, take: int) -> Floats:
+    def scores(self, head: Head, recording: int) -> Floats:
         """[window, class] of a numbered take, each window by its best channel."""
-        heard = self.heard[take]
+        heard = self.heard[recording]
         pieces = self.features.pieces(heard.first, heard.first + heard.sounding.size)
         found = np.concatenate([head(self.features[piece]) for piece in pieces])[heard.rows - heard.first]
         return np.asarray(np.where(heard.sounding[..., None], found, NOTHING).max(axis=0))
 
 
 def gather(
-    listener: Listener, pool: Pool, classes: int, features: DiskRows[np.float32], title: str
+    extractor: FeatureExtractor, pool: TrainingSet, classes: int, features: DiskRows[np.float32], title: str
 ) -> Examples:
     """Embed the takes, altered copies of some of their calls, and plain noise, into the empty `features`."""
-    geometry, takes, real = listener.geometry, pool.takes, len(pool.digests)
-    features.expect(listener.windows(takes))
-    heard = [_stored(parts, features) for parts in in_threads(title, listener.whole, takes)]
+    geometry, recordings, real = extractor.geometry, pool.recordings, len(pool.digests)
+    features.expect(extractor.windows(recordings))
+    heard = [_stored(parts, features) for parts in in_threads(title, extractor.whole, recordings)]
     run = ceil(len(features) / _BACKGROUND_BAGS)
-    bags = [bag for n, take in enumerate(takes) for bag in _bags(n, take, heard[n], classes, geometry, run)]
+    bags = [
+        bag
+        for n, recording in enumerate(recordings)
+        for bag in _bags(n, recording, heard[n], classes, geometry, run)
+    ]
     # Synthetic calls together weigh less than the real ones, from which they differ a little.
-    own, mixed = (sum(len(take.calls()) for take in part) for part in (takes[:real], takes[real:]))
+    own, mixed = (
+        sum(len(recording.calls()) for recording in part) for part in (recordings[:real], recordings[real:])
+    )
     light = _COPY_WEIGHT * min(1, 2 * own / max(mixed, 1))
-    bags = [bag if bag.take < real else bag._replace(weight=light * bag.weight, real=False) for bag in bags]
-    copies = list(_copies(takes[:real], classes, pool.facts, geometry))
-    made = in_threads("Augmenting", lambda copy: listener.copy(takes[copy.take], *copy.what), copies)
+    bags = [
+        bag if bag.recording < real else bag._replace(weight=light * bag.weight, real=False) for bag in bags
+    ]
+    copies = list(_copies(recordings[:real], classes, pool.facts, geometry))
+    made = in_threads(
+        "Augmenting", lambda copy: extractor.copy(recordings[copy.recording], *copy.what), copies
+    )
     for row, copy in zip(made, copies, strict=True):
         if row.any():
             bags.append(
-                Bag(copy.take, np.array([features.append(row)]), copy.target, copy.weight, real=False)
+                Bag(copy.recording, np.array([features.append(row)]), copy.target, copy.weight, real=False)
             )
     nothing = np.full(classes, NO, np.int8)
-    noises = np.concatenate([*in_threads("Hearing noise", listener.noise, NOISE_SETS)][len(TRIED_NOISES) :])
+    noises = np.concatenate([*in_threads("Hearing noise", extractor.noise, NOISE_SETS)][len(TRIED_NOISES) :])
     bags += [
         Bag(NOISE, np.array([features.append(row)]), nothing, _NOISE_WEIGHT, real=False) for row in noises
     ]
-    return Examples(features, heard, bags, listener.encoding)
+    return Examples(features, heard, bags, extractor.encoding)
 
 
-def _stored(parts: Iterable[Arrays], features: DiskRows[np.float32]) -> Heard:
+def _stored(parts: Iterable[Arrays], features: DiskRows[np.float32]) -> RecordingWindows:
     first, kept = len(features), []
     for part in parts:
         features.append(part["features"].swapaxes(0, 1))
         kept.append((part["starts"], part["live"], part["features"].any(axis=2)))
-    return Heard(first, *(np.concatenate(column, axis=-1) for column in zip(*kept, strict=True)))
+    return RecordingWindows(first, *(np.concatenate(column, axis=-1) for column in zip(*kept, strict=True)))
 
 
-def _bags(number: int, take: Take, heard: Heard, classes: int, geometry: Geometry, run: int) -> Iterator[Bag]:
+def _bags(
+    number: int,
+    recording: AnnotatedRecording,
+    heard: RecordingWindows,
+    classes: int,
+    geometry: Geometry,
+    run: int,
+) -> Iterator[Bag]:
     """A bag is a recording labelled as a whole, a window with a timed call, or a `run` of empty ones."""
     hop_s, window, starts = geometry.front_end.hop_s, geometry.window_frames, heard.starts
-    truth, rows, sounding = take.paint(len(heard.live), hop_s, classes), heard.rows, heard.sounding
+    truth, rows, sounding = (
+        recording.frame_targets(len(heard.live), hop_s, classes),
+        heard.rows,
+        heard.sounding,
+    )
     if np.any(truth == Truth.SOMEWHERE) and sounding.any():
         yield Bag(number, rows[sounding], _AS_TARGET[truth.max(axis=0)])
     targets = np.array([np.where(truth[at : at + window].max(axis=0), NEITHER, NO) for at in starts], np.int8)
     weights = np.zeros(len(starts))
-    for mark in take.marks:
-        span = mark.frames(hop_s)
-        if mark.timed and mark.truth != Truth.UNKNOWN and span.start < len(truth):
+    for annotation in recording.annotations:
+        span = annotation.frames(hop_s)
+        if annotation.timed and annotation.truth != Truth.UNKNOWN and span.start < len(truth):
             near = np.arange(*starts.searchsorted([span.start - window + 1, span.stop]))
             shared = np.minimum(starts[near] + window, span.stop) - starts[near].clip(span.start)
             near = near[shared >= 0.75 * shared.max()]
             weights[near] = np.maximum(weights[near], len(near) ** -0.5)
-            if mark.truth == Truth.PRESENT:
-                targets[near, mark.label] = YES
+            if annotation.truth == Truth.PRESENT:
+                targets[near, annotation.label] = YES
                 continue
             # A rejected sound is no example of its class, unless a real call is in the window too.
             called = np.array([truth[at : at + window].max(axis=0) > Truth.UNKNOWN for at in starts[near]])
-            named = np.arange(classes) == mark.label if mark.label >= 0 else True
+            named = np.arange(classes) == annotation.label if annotation.label >= 0 else True
             targets[near] = np.where(named & ~called, NO, targets[near])
     usable = sounding.any(axis=0) & np.any(targets != NEITHER, axis=1)
     for place in np.flatnonzero(usable & (weights > 0)):
@@ -142,28 +163,32 @@ def _bags(number: int, take: Take, heard: Heard, classes: int, geometry: Geometr
 
 
 class _Copy(NamedTuple):
-    take: int
+    recording: int
     what: tuple[float, float, int]
     target: NDArray[np.int8]
     weight: float
 
 
-def _copies(takes: Sequence[Take], classes: int, facts: pd.DataFrame, geometry: Geometry) -> Iterator[_Copy]:
+def _copies(
+    recordings: Sequence[AnnotatedRecording], classes: int, facts: pd.DataFrame, geometry: Geometry
+) -> Iterator[_Copy]:
     """Of the calls and background clips whose place is known, those of rare classes first."""
     durations, digests = facts["duration_s"].to_dict(), facts["digest"].to_dict()
     hop_s, longest_s = geometry.front_end.hop_s, _CLIP_WINDOWS * geometry.window_s
     stretches = []
-    for number, take in enumerate(takes):
-        whole_s, calls = durations[take.path], take.calls()
+    for number, recording in enumerate(recordings):
+        whole_s, calls = durations[recording.path], recording.calls()
         for call in (timed := [call for call in calls if call.timed]):
             margin_s = max(geometry.window_s - (call.end_s - call.start_s), 0) / 4
             span = (
                 max(call.start_s - margin_s, 0),
                 min(call.end_s + margin_s, whole_s, call.start_s + longest_s),
             )
-            stretches.append((digests[take.path], *span, number, call.label))
+            stretches.append((digests[recording.path], *span, number, call.label))
         if not timed and whole_s <= longest_s:
-            stretches.append((digests[take.path], 0, whole_s, number, calls[0].label if calls else classes))
+            stretches.append(
+                (digests[recording.path], 0, whole_s, number, calls[0].label if calls else classes)
+            )
     seen, ranks = Counter[int](), []
     for stretch in (stretches := sorted(stretch for stretch in stretches if stretch[2] - stretch[1] > hop_s)):
         seen[stretch[-1]] += 1
@@ -172,8 +197,8 @@ def _copies(takes: Sequence[Take], classes: int, facts: pd.DataFrame, geometry: 
     for place in np.argsort(ranks, kind="stable")[:COPIES]:
         _, start_s, end_s, number, _ = stretches[place]
         frames = ceil(end_s / hop_s)
-        truth = takes[number].paint(frames, hop_s, classes)[int(start_s / hop_s) :].max(axis=0)
+        truth = recordings[number].frame_targets(frames, hop_s, classes)[int(start_s / hop_s) :].max(axis=0)
         # A class that is somewhere in the recording need not be in a part of it.
-        part = end_s - start_s < durations[takes[number].path]
+        part = end_s - start_s < durations[recordings[number].path]
         target = _AS_TARGET[np.where(part & (truth == Truth.SOMEWHERE), Truth.UNKNOWN, truth)]
         yield from (_Copy(number, (start_s, end_s, n), target, _COPY_WEIGHT / each**0.5) for n in range(each))

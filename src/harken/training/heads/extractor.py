@@ -13,14 +13,14 @@ from harken.augment.noise import coloured_noise
 from harken.cores import usable_cores
 from harken.features.band import Floats
 from harken.inference.channels import channel_frames
-from harken.labels.annotations import Take
+from harken.labels.annotations import AnnotatedRecording
 from harken.labels.unlabelled import Stretch
 from harken.model.head import head_inputs
 from harken.model.manifest import Encoding
 from harken.model.model import Model
 from harken.model.network import Network
 from harken.model.pretrained.adapt import has_own_classes
-from harken.training.finish import NOISE_TAKES, noise_frames
+from harken.training.finish import NOISE_EXAMPLES, noise_frames
 from harken.training.heads.cache import Arrays, FeatureCache
 
 COPIES, COPIES_EACH = 600, 8
@@ -31,7 +31,7 @@ _PACE = 0.04
 _FADE = 0.02  # Of the call
 
 
-class Listener:
+class FeatureExtractor:
     """It may be called from several threads."""
 
     def __init__(self, encoder: Model, facts: pd.DataFrame) -> None:
@@ -47,31 +47,34 @@ class Listener:
         )
         self._seconds, self._channels = facts["duration_s"].to_dict(), facts["channels"].to_dict()
 
-    def windows(self, takes: Iterable[Take]) -> int:
+    def windows(self, recordings: Iterable[AnnotatedRecording]) -> int:
         """About how many the takes hold, in all their channels."""
         window_s, step_s = self.geometry.window_s, self.geometry.step_s
         return sum(
-            (1 + ceil(max(0, self._seconds[take.path] - window_s) / step_s))
-            * (1 if take.channel else self._channels[take.path])
-            for take in takes
+            (1 + ceil(max(0, self._seconds[recording.path] - window_s) / step_s))
+            * (1 if recording.channel else self._channels[recording.path])
+            for recording in recordings
         )
 
-    def time_needed_s(self, takes: Sequence[Take], survey_windows: int) -> float:
+    def time_needed_s(self, recordings: Sequence[AnnotatedRecording], survey_windows: int) -> float:
         """About how long the takes that are not in the cache will take, with all else that is heard."""
-        if windows := self.windows(take for take in takes if not self.cache.has(self._key(take))):
-            calls = sum(max(1, len(take.calls())) for take in takes)
-            windows += min(COPIES, COPIES_EACH * calls) + len(NOISE_SETS) * NOISE_TAKES // 4
+        if windows := self.windows(
+            recording for recording in recordings if not self.cache.has(self._key(recording))
+        ):
+            calls = sum(max(1, len(recording.calls())) for recording in recordings)
+            windows += min(COPIES, COPIES_EACH * calls) + len(NOISE_SETS) * NOISE_EXAMPLES // 4
         return (
             (windows + survey_windows)
             * min(repeat(lambda: self._network.trial(["features"]), repeat=3, number=1))
             / usable_cores()
         )
 
-    def whole(self, take: Take) -> Iterator[Arrays]:
+    def whole(self, recording: AnnotatedRecording) -> Iterator[Arrays]:
         """Parts with `features` [channel, window, feature], the windows' `starts`, and `live` frames."""
         front_end = self.geometry.front_end
         return self.cache.get(
-            self._key(take), lambda: self._hear(channel_frames(take.path, take.channel, front_end))
+            self._key(recording),
+            lambda: self._hear(channel_frames(recording.path, recording.channel, front_end)),
         )
 
     def stretch(self, stretch: Stretch) -> Floats:
@@ -87,13 +90,13 @@ class Listener:
         parts = self.cache.get(key, lambda: self._hear(self.geometry.front_end.stream([samples], rate)))
         return np.concatenate([part["features"] for part in parts], axis=1, dtype=np.float32)
 
-    def copy(self, take: Take, start_s: float, end_s: float, number: int) -> Floats:
+    def copy(self, recording: AnnotatedRecording, start_s: float, end_s: float, number: int) -> Floats:
         """A stretch at another place in a window, a little faster or slower, over noise, as in a survey."""
-        key = (*self._key(take), round(start_s, 3), round(end_s, 3), number)
+        key = (*self._key(recording), round(start_s, 3), round(end_s, 3), number)
 
         def compute() -> Iterator[Arrays]:
             rng = np.random.default_rng(list(blake2b(repr(key).encode(), digest_size=8).digest()))
-            samples, rate, _ = read_span(take.path, start_s, end_s, take.channel, None)
+            samples, rate, _ = read_span(recording.path, start_s, end_s, recording.channel, None)
             rate = round(rate * (1 + _PACE * rng.integers(-1, 2)))
             scene = _over_noise(samples, ceil(self.geometry.window_s * rate), rng)
             return self._hear([self.geometry.front_end(scene, rate)[None, : self.geometry.window_frames]])
@@ -104,7 +107,7 @@ class Listener:
         """[window, feature] of one of any number of sets of plain noise, hum and bursts."""
 
         def compute() -> Iterator[Arrays]:
-            noises = noise_frames(self.geometry, NOISE_TAKES // 4, np.random.default_rng(number))
+            noises = noise_frames(self.geometry, NOISE_EXAMPLES // 4, np.random.default_rng(number))
             heard = [next(self._hear([frames[None, : self.geometry.window_frames]])) for frames in noises]
             yield {"features": np.concatenate([arrays["features"] for arrays in heard], axis=1)}
 
@@ -115,8 +118,8 @@ class Listener:
             [part["features"][0] for part in self.cache.get(key, compute)], dtype=np.float32
         )
 
-    def _key(self, take: Take) -> tuple[object, ...]:
-        return *self._contents[take.path], take.channel
+    def _key(self, recording: AnnotatedRecording) -> tuple[object, ...]:
+        return *self._contents[recording.path], recording.channel
 
     def _hear(self, blocks: Iterable[Floats]) -> Iterator[Arrays]:
         """A window of digital silence has features of zero."""

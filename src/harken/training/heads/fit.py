@@ -51,7 +51,7 @@ class Fitter:
     @property
     def unseen_spread(self) -> float:
         """About how much a ridge's outputs vary in new background. It falls as recordings are labelled."""
-        recordings = len({bag.take for bag in self.examples.bags if bag.real})
+        recordings = len({bag.recording for bag in self.examples.bags if bag.real})
         return float(_FIRST_SPREAD / np.sqrt(max(recordings, _FIRST_RECORDINGS)))
 
     def training_calls(self, head: Head) -> NDArray[np.float64]:

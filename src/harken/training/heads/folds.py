@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harken.evaluation.assess import Assessment
-from harken.evaluation.metrics.trials import NEITHER, YES, ScoredTake
-from harken.labels.annotations import Take
+from harken.evaluation.metrics.trials import NEITHER, YES, ScoredRecording
+from harken.labels.annotations import AnnotatedRecording
 from harken.labels.splits import FOLDS
 from harken.model.head import Head
 from harken.model.manifest import Geometry
@@ -79,7 +79,7 @@ def fitting_time_s(examples: int, width: int) -> float:
 def out_of_fold(
     examples: Examples,
     fits: Fits,
-    takes: dict[int, Take],
+    recordings: dict[int, AnnotatedRecording],
     fold: NDArray[np.intp],
     geometry: Geometry,
     clip_s: float,
@@ -87,17 +87,17 @@ def out_of_fold(
     """Of these numbered takes. A head that had no example of a class says nothing about it."""
     hop_s = geometry.front_end.hop_s
 
-    def scored() -> Iterator[ScoredTake]:
-        for number, take in takes.items():
+    def scored() -> Iterator[ScoredRecording]:
+        for number, recording in recordings.items():
             heard, found = examples.heard[number], examples.scores(fits.folds[fold[number]], number)
-            truth = take.paint(len(heard.live), hop_s, found.shape[1])
-            yield ScoredTake(
-                number, take, truth, heard.live, heard.starts, found, geometry.window_frames, hop_s
+            truth = recording.frame_targets(len(heard.live), hop_s, found.shape[1])
+            yield ScoredRecording(
+                number, recording, truth, heard.live, heard.starts, found, geometry.window_frames, hop_s
             )
 
     assessment = Assessment.of(scored(), clip_s)
     trials = assessment.examples
-    truth = np.where(fits.taught[fold[trials.take]], trials.truth, np.int8(NEITHER))
+    truth = np.where(fits.taught[fold[trials.recording]], trials.truth, np.int8(NEITHER))
     return replace(assessment, examples=replace(trials, truth=truth))
 
 

@@ -12,7 +12,7 @@ from harken.audio.span import around, read_span
 from harken.evaluation.background import Background
 from harken.evaluation.metrics.trials import NO, YES
 from harken.features.band import Floats
-from harken.labels.annotations import Mark, Take
+from harken.labels.annotations import AnnotatedRecording, Annotation
 from harken.labels.species import match_classes
 from harken.model.head import Head
 from harken.model.logits import probability
@@ -20,7 +20,7 @@ from harken.model.model import Model
 from harken.model.pretrained.adapt import has_own_classes
 from harken.training.heads.balance import thinned
 from harken.training.heads.examples import Bag, Examples
-from harken.training.heads.extractor import Listener
+from harken.training.heads.extractor import FeatureExtractor
 
 USUAL_LOGIT, LOGIT_SPREAD = -9.3, 2.4
 """The centre and spread of BirdNET's logits for a species, in field audio without it."""
@@ -94,7 +94,7 @@ class OwnClasses:
         bags = [bag for bag in bags if bag.rows.tobytes() in self.logits]
         logits = np.reshape([self.logits[bag.rows.tobytes()] for bag in bags], (-1, len(self.names)))
         targets = np.array([bag.target for bag in bags]).reshape(len(bags), len(self.named))
-        takes = np.array([bag.take for bag in bags])
+        recordings = np.array([bag.recording for bag in bags])
         usual = None if survey is None else Background.of(self(_spaced(survey)))
         mixing, trust = np.zeros((len(self.named), len(self.names)), np.float32), np.zeros(len(self.named))
         neutral, known = np.full(len(self.named), USUAL_LOGIT), np.zeros(len(self.named))
@@ -102,7 +102,7 @@ class OwnClasses:
             called, absent = targets[:, label] == YES, targets[:, label] == NO
             if not called.any():
                 continue
-            calls, together = _mean(logits, called), np.isin(takes, takes[called])
+            calls, together = _mean(logits, called), np.isin(recordings, recordings[called])
             others = _mean(logits, absent & ~together)
             likely = calls
             if survey is not None and ranked is not None:
@@ -121,7 +121,7 @@ class OwnClasses:
                 mixing[label] /= max(trust[label], 1e-9)
             neutral[label] = mixing[label] @ (calls + others) / 2 - _UNDER_HALFWAY
             known[label] = trust[label] / _REVEALED_TRUST
-            trust[label] *= min(1, _FEW_RECORDINGS / len(set(takes[called]))) ** 0.5
+            trust[label] *= min(1, _FEW_RECORDINGS / len(set(recordings[called]))) ** 0.5
         if survey is None and len(trust) > 1:
             # Classes are then told from each other, which suffers if only some rest on the encoder.
             trust *= np.mean(known.clip(max=1)) ** _AMONG_CLASSES
@@ -151,29 +151,36 @@ def _revealed(
 
 
 def hears_calls(
-    encoder: Model, takes: Sequence[Take], classes: Sequence[str], facts: pd.DataFrame, *, unnamed: bool
+    encoder: Model,
+    recordings: Sequence[AnnotatedRecording],
+    classes: Sequence[str],
+    facts: pd.DataFrame,
+    *,
+    unnamed: bool,
 ) -> bool:
     """Whether the encoder's own classes hear most of the labelled ones: by name, or also `unnamed`."""
     named, classifier = _named(classes, encoder), encoder.head
     if classifier is None or not (unnamed or any(own is not None for own in named)):
         return False
-    listener, rng, heard = Listener(encoder, facts), np.random.default_rng(0), []
-    first, window_s = sum(listener.encoding.blocks), listener.geometry.window_s
+    extractor, rng, heard = FeatureExtractor(encoder, facts), np.random.default_rng(0), []
+    first, window_s = sum(extractor.encoding.blocks), extractor.geometry.window_s
 
-    def logits(take: Take, call: Mark) -> Floats:
-        duration_s = facts["duration_s"][take.path]
+    def logits(recording: AnnotatedRecording, call: Annotation) -> Floats:
+        duration_s = facts["duration_s"][recording.path]
         start_s, end_s = (call.start_s, call.end_s) if call.timed else (0, duration_s)
         start_s, end_s = around(start_s, end_s, window_s, duration_s)
         end_s = min(end_s, start_s + _PROBED_WINDOWS * window_s)
-        samples, rate, _ = read_span(take.path, start_s, end_s, take.channel, duration_s)
-        return np.asarray(classifier(listener.samples(samples[None], rate)[0, :, first:]).max(axis=0))
+        samples, rate, _ = read_span(recording.path, start_s, end_s, recording.channel, duration_s)
+        return np.asarray(classifier(extractor.samples(samples[None], rate)[0, :, first:]).max(axis=0))
 
     for label in rng.permutation(len(classes))[:_PROBED_CLASSES]:
-        if calls := [(take, call) for take in takes for call in take.calls() if call.label == label]:
+        if calls := [
+            (recording, call) for recording in recordings for call in recording.calls() if call.label == label
+        ]:
             means = np.mean([logits(*calls[n]) for n in rng.permutation(len(calls))[:_PROBED_CALLS]], axis=0)
             by_name = (own := named[label]) is not None and means[own] > _NAMED_WELL
             heard.append(by_name or (unnamed and means.max() > _REVEALED_WELL))
-    return 2 * sum(heard) >= len(heard)
+    return bool(2 * sum(heard) >= len(heard))
 
 
 def _named(classes: Sequence[str], encoder: Model) -> list[int | None]:

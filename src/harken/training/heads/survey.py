@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from harken.cores import in_threads
 from harken.evaluation.background import SurveyScores
 from harken.features.band import Floats
-from harken.labels.unlabelled import Unlabelled
+from harken.labels.unlabelled import UnlabelledAudio
 from harken.model.head import Head
-from harken.training.heads.extractor import Listener
+from harken.training.heads.extractor import FeatureExtractor
 from harken.training.survey_sample import is_enough, survey_stretches
 
 _WINDOWS, _WIDE_WINDOWS = 3000, 2000
@@ -36,11 +36,11 @@ class SurveySample:
     step_s: float
 
     @classmethod
-    def of(cls, listener: Listener, unlabelled: Unlabelled) -> Self | None:
+    def of(cls, extractor: FeatureExtractor, unlabelled: UnlabelledAudio) -> Self | None:
         """None if there is too little."""
-        stretches = survey_stretches(unlabelled, listener.geometry, sample_windows(listener))
+        stretches = survey_stretches(unlabelled, extractor.geometry, sample_windows(extractor))
         rows, channels, counts, seconds = [], [], [], 0.0
-        heard = in_threads("Listening to unlabelled audio", listener.stretch, stretches)
+        heard = in_threads("Listening to unlabelled audio", extractor.stretch, stretches)
         for stretch, features in zip(stretches, heard, strict=True):
             live = np.asarray(features.any(axis=2))
             if windows := int(live.any(axis=1).sum()):
@@ -48,11 +48,11 @@ class SurveySample:
                 channels.append(live.sum(axis=1)[live.any(axis=1)])
                 counts.append(windows)
                 seconds += stretch.seconds * windows / len(live)
-        if not is_enough(unlabelled, listener.geometry, sum(counts)):
+        if not is_enough(unlabelled, extractor.geometry, sum(counts)):
             return None
         firsts = np.append(0, np.concatenate(channels).cumsum()[:-1])
         numbers = np.arange(len(counts)).repeat(counts)
-        return cls(np.concatenate(rows), firsts, numbers, seconds, listener.geometry.step_s)
+        return cls(np.concatenate(rows), firsts, numbers, seconds, extractor.geometry.step_s)
 
     @property
     def fitted(self) -> NDArray[np.bool_]:
@@ -76,6 +76,6 @@ class SurveySample:
         return SurveyScores(logits, self.stretch, ~self.fitted, self.seconds, self.step_s)
 
 
-def sample_windows(listener: Listener) -> int:
+def sample_windows(extractor: FeatureExtractor) -> int:
     """How many to sample. The encoders with the most features are the slowest."""
-    return _WINDOWS if listener.width < _WIDE else _WIDE_WINDOWS
+    return _WINDOWS if extractor.width < _WIDE else _WIDE_WINDOWS

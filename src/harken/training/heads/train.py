@@ -16,19 +16,19 @@ from harken.evaluation.metrics.trials import NO, YES, Trials, typical_clip_s
 from harken.evaluation.thresholds import Goal
 from harken.features.disk import DiskRows
 from harken.inference.engine import NOTHING
-from harken.labels.annotations import Take, unopposed
-from harken.labels.labelled import Labelled
+from harken.labels.annotations import AnnotatedRecording, unopposed
+from harken.labels.labelled import LabelledAudio
 from harken.labels.splits import FOLDS, called_groups, clusters, cross_folds
-from harken.labels.synthetic import Pool
-from harken.labels.unlabelled import Unlabelled
+from harken.labels.synthetic import TrainingSet
+from harken.labels.unlabelled import UnlabelledAudio
 from harken.labels.unmarked import card_rows, doubted
 from harken.model.manifest import Class
 from harken.model.model import Model
-from harken.training.finish import NOISE_TAKES, Outside, data_card, finished
+from harken.training.finish import NOISE_EXAMPLES, SurveyEvidence, data_card, finished
 from harken.training.heads.balance import balanced, most_examples, thinned
 from harken.training.heads.call_shares import mistaken, shares_by_labels, shares_by_scores
 from harken.training.heads.examples import TRIED_NOISES, Bag, Examples, gather
-from harken.training.heads.extractor import COPIES, Listener
+from harken.training.heads.extractor import COPIES, FeatureExtractor
 from harken.training.heads.fit import Fitter
 from harken.training.heads.folds import Fits, fit_folds, fitting_time_s, out_of_fold
 from harken.training.heads.own_classes import OwnClasses
@@ -45,43 +45,45 @@ _UNTRIED = 0.0, 0.55  # What those two give for a head fitted to one example a c
 
 
 def train_head(
-    data: Labelled,
-    takes: Sequence[Take],
+    data: LabelledAudio,
+    recordings: Sequence[AnnotatedRecording],
     classes: Sequence[str],
     encoder: Model,
     goal: Goal,
-    unlabelled: Unlabelled | None,
+    unlabelled: UnlabelledAudio | None,
     *,
     seed: int,
     scratch: Path,
 ) -> Model:
     """Every take is scored by a head that did not train on it. The model's own head then trains on all."""
-    pool = Pool.of(takes, data.facts, data.synthetic, classes)
-    listener, rng = Listener(encoder, pool.facts), np.random.default_rng(seed)
-    geometry = listener.geometry
+    pool = TrainingSet.of(recordings, data.facts, data.synthetic, classes)
+    extractor, rng = FeatureExtractor(encoder, pool.facts), np.random.default_rng(seed)
+    geometry = extractor.geometry
     # Each fold needs calls, or the heads that score background would have met more of them than the others.
-    count = int(np.clip(called_groups(takes, data.labels, data.facts, len(classes)), 2, FOLDS))
-    folds = cross_folds(takes, data, classes=len(classes), rng=rng, count=count, by_column=False)
-    survey = SurveySample.of(listener, unlabelled) if unlabelled else None
-    if unlabelled and not survey and unopposed(takes, classes):
+    count = int(np.clip(called_groups(recordings, data.labels, data.facts, len(classes)), 2, FOLDS))
+    folds = cross_folds(recordings, data, classes=len(classes), rng=rng, count=count, by_column=False)
+    survey = SurveySample.of(extractor, unlabelled) if unlabelled else None
+    if unlabelled and not survey and unopposed(recordings, classes):
         raise HarkenError(f"{data.name} has no background, and {unlabelled.name} is too short to give one.")
-    with DiskRows(scratch, (listener.width,), np.float32) as features:
-        examples = gather(listener, pool, len(classes), features, f"Listening with {encoder.name}")
+    with DiskRows(scratch, (extractor.width,), np.float32) as features:
+        examples = gather(extractor, pool, len(classes), features, f"Listening with {encoder.name}")
         if not any(np.any(bag.target == YES) for bag in examples.bags):
             raise HarkenError(f"{data.name} has calls only in digital silence. Check its times and files.")
-        kept = thinned(examples.bags, most_examples(listener.width, len(classes)), rng)
+        kept = thinned(examples.bags, most_examples(extractor.width, len(classes)), rng)
         caveats = _thinning_caveats(examples.bags, kept)
         examples = replace(examples, bags=balanced(kept))
         fitter = Fitter(examples, OwnClasses.of(encoder, classes, examples), survey)
-        unmarked = find_unmarked(fitter, takes, geometry)
+        unmarked = find_unmarked(fitter, recordings, geometry)
         fitter = without_unmarked(fitter, unmarked, geometry)
-        judged = _to_judge(takes, len(classes), rng) if folds.kept_whole else {}
-        for number in judged.keys() & {sound.take for sound in unmarked}:
-            judged[number] = doubted(takes[number], (sound for sound in unmarked if sound.take == number))
-        owners, clip_s = [bag.take for bag in kept], typical_clip_s(takes, data.facts)
+        judged = _to_judge(recordings, len(classes), rng) if folds.kept_whole else {}
+        for number in judged.keys() & {sound.recording for sound in unmarked}:
+            judged[number] = doubted(
+                recordings[number], (sound for sound in unmarked if sound.recording == number)
+            )
+        owners, clip_s = [bag.recording for bag in kept], typical_clip_s(recordings, data.facts)
         numbers = range(len(folds.names) if judged else 0)
         training = [np.append(pool.training(folds.fold == n), True)[owners] for n in numbers]
-        validate = partial(out_of_fold, takes=judged, fold=folds.fold, geometry=geometry, clip_s=clip_s)
+        validate = partial(out_of_fold, recordings=judged, fold=folds.fold, geometry=geometry, clip_s=clip_s)
         fits, assessment, shares = _validated(fitter, training, validate)
         expected = None if survey else fitter.unseen_thresholds(fits.final, geometry.step_s)
 
@@ -92,19 +94,19 @@ def train_head(
     if assessment:
         assessment = assessment.calibrated(scale, np.full(len(classes), offset))
     trust = fits.final.trust
-    outside = Outside(
+    outside = SurveyEvidence(
         survey=survey.scores(head) if survey else None,
         normality=tail_normality(trust),
         shares=shares,
         expected=None if expected is None else scale * expected + offset,
     )
-    noise = np.max([head(listener.noise(number)).max(axis=0) for number in TRIED_NOISES], axis=0)
-    listener.cache.trim()
+    noise = np.asarray(head(np.concatenate(list(map(extractor.noise, TRIED_NOISES)))).max(axis=0))
+    extractor.cache.trim()
 
     known = zip(classes, knowledge.names, trust, strict=True) if knowledge else []
-    card = data_card(data, takes, classes) | {
+    card = data_card(data, recordings, classes) | {
         "encoder": Path(encoder.name).name,
-        "encoder_heard": encoder.network_heard,
+        "encoder_heard": encoder.network_training_hashes,
         **encoder.terms,
         "shift": encoder.card["shift"],
         "own_classes": {name: own for name, own, weight in known if weight >= 1},
@@ -113,35 +115,40 @@ def train_head(
         "seed": seed,
         "folds": len(fits.folds),
         "kept_whole": folds.kept_whole,
-        "held_out": len({take.path for take in judged.values()}),
-        "unmarked": card_rows(unmarked, takes, classes),
+        "held_out": len({recording.path for recording in judged.values()}),
+        "unmarked": card_rows(unmarked, recordings, classes),
         "caveats": caveats,
     }
     raw = replace(encoder, head=head, evidence=None).changed(
         classes=[Class(name=name) for name in classes],
-        encoding=listener.encoding.model_copy(update={"head": "levelled"}),
+        encoding=extractor.encoding.model_copy(update={"head": "levelled"}),
         scores_silence=False,
         pooling="max",
         priors=None,
         card=card,
-        heard=encoder.network_heard,
+        training_hashes=encoder.network_training_hashes,
     )
-    groups = clusters(takes, data.labels, data.facts)
+    groups = clusters(recordings, data.labels, data.facts)
     return finished(raw, assessment, groups, noise, goal, data.facts["digest"], outside)
 
 
 def head_time_s(
-    data: Labelled, takes: Sequence[Take], classes: Sequence[str], encoder: Model, *, unlabelled: bool
+    data: LabelledAudio,
+    recordings: Sequence[AnnotatedRecording],
+    classes: Sequence[str],
+    encoder: Model,
+    *,
+    unlabelled: bool,
 ) -> float:
     """About how long `train_head` will take."""
-    pool = Pool.of(takes, data.facts, data.synthetic, classes)
-    listener = Listener(encoder, pool.facts)
+    pool = TrainingSet.of(recordings, data.facts, data.synthetic, classes)
+    extractor = FeatureExtractor(encoder, pool.facts)
     # Only a recording that is labelled as a whole is sure to be a single example.
-    timed = [take for take in pool.takes if all(call.timed for call in take.calls())]
-    examples = len(pool.takes) - len(timed) + listener.windows(timed) + COPIES + NOISE_TAKES
-    examples = min(examples, most_examples(listener.width, len(classes)))
-    listening_s = listener.time_needed_s(pool.takes, unlabelled * sample_windows(listener))
-    return listening_s + fitting_time_s(examples, listener.width)
+    timed = [recording for recording in pool.recordings if all(call.timed for call in recording.calls())]
+    examples = len(pool.recordings) - len(timed) + extractor.windows(timed) + COPIES + NOISE_EXAMPLES
+    examples = min(examples, most_examples(extractor.width, len(classes)))
+    listening_s = extractor.time_needed_s(pool.recordings, unlabelled * sample_windows(extractor))
+    return listening_s + fitting_time_s(examples, extractor.width)
 
 
 def _validated(
@@ -175,15 +182,17 @@ def _thinning_caveats(bags: Sequence[Bag], kept: Sequence[Bag]) -> list[str]:
     return [caveat] if after < before else []
 
 
-def _to_judge(takes: Sequence[Take], classes: int, rng: np.random.Generator) -> dict[int, Take]:
+def _to_judge(
+    recordings: Sequence[AnnotatedRecording], classes: int, rng: np.random.Generator
+) -> dict[int, AnnotatedRecording]:
     """Every take by its number or, past `MAX_SCORES`, a random sample in which no class is missing."""
     chosen, met = [], Counter[int]()
-    for place, number in enumerate(rng.permutation(len(takes)).tolist()):
-        labels = {call.label for call in takes[number].calls()}
+    for place, number in enumerate(rng.permutation(len(recordings)).tolist()):
+        labels = {call.label for call in recordings[number].calls()}
         if place * classes < MAX_SCORES or any(met[label] < _SURELY_VALIDATED for label in labels):
             chosen.append(number)
             met.update(labels)
-    return {number: takes[number] for number in sorted(chosen)}
+    return {number: recordings[number] for number in sorted(chosen)}
 
 
 def _typical(trials: Trials) -> tuple[float, float]:

@@ -8,24 +8,26 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.evaluation.assess import Assessment, score_take
+from harken.evaluation.assess import Assessment, score_recording
 from harken.evaluation.calibration import fit_calibration
-from harken.evaluation.metrics.trials import NO, YES, ScoredTake
+from harken.evaluation.metrics.trials import NO, YES, ScoredRecording
 from harken.inference.engine import Engine, Scored
 from harken.inference.events import Window, find_events
 from harken.labels.annotations import ALL, Truth
-from harken.labels.unmarked import Sound, doubted
+from harken.labels.unmarked import UnmarkedSound, doubted
 from harken.model.manifest import Class, Manifest
 from harken.model.model import Model
 from harken.training.networks.corpus import Corpus
 from harken.training.networks.sampler import CALL_LOGIT
 
 
-def score_and_find(engine: Engine, corpus: Corpus, number: int) -> tuple[ScoredTake, list[Sound]]:
+def score_and_find(
+    engine: Engine, corpus: Corpus, number: int
+) -> tuple[ScoredRecording, list[UnmarkedSound]]:
     """Score a take, and list what the network hears between its marked calls."""
-    take, geometry = corpus.takes[number], corpus.geometry
+    recording, geometry = corpus.recordings[number], corpus.geometry
     slot, hop_s = geometry.window_frames // engine.slots, geometry.front_end.hop_s
-    windows: dict[int, list[Window]] = {label: [] for label in take.timed_classes()}
+    windows: dict[int, list[Window]] = {label: [] for label in recording.timed_classes()}
 
     def watch(scored: Scored) -> None:
         for label, own in windows.items():
@@ -33,18 +35,20 @@ def score_and_find(engine: Engine, corpus: Corpus, number: int) -> tuple[ScoredT
                 logit, activity = scored.logits[channel, at, label], scored.activity[channel, at, :, label]
                 own.append(Window(channel, round(scored.starts[at] / slot), float(logit), activity.copy()))
 
-    scored = score_take(engine, number, take, corpus.blocks(number), watch)
+    scored = score_recording(engine, number, recording, corpus.blocks(number), watch)
     span, sounds = corpus.span(number), []
     for label, own in windows.items():
         for event in find_events(own, CALL_LOGIT):
             around = span.start + np.arange((event.start - 1) * slot, (event.stop + 1) * slot)
             if corpus.assumed(around.clip(span.start, span.stop - 1))[:, label].all():
                 end_s = min(event.stop * slot, len(scored.live)) * hop_s
-                sounds.append(Sound(number, event.start * slot * hop_s, end_s, label, event.logit))
+                sounds.append(UnmarkedSound(number, event.start * slot * hop_s, end_s, label, event.logit))
     return scored, sounds
 
 
-def like_marked(sounds: Iterable[Sound], assessment: Assessment, corpus: Corpus) -> list[Sound]:
+def like_marked(
+    sounds: Iterable[UnmarkedSound], assessment: Assessment, corpus: Corpus
+) -> list[UnmarkedSound]:
     """The held-out sounds that should not count as false alarms.
 
     Each must score as the marked calls do, and above all audio that is known to lack its class. A model
@@ -52,29 +56,36 @@ def like_marked(sounds: Iterable[Sound], assessment: Assessment, corpus: Corpus)
     """
     examples, background, geometry = assessment.examples, assessment.background, corpus.geometry
     middles = ((background.start_s + background.end_s) / 2 / geometry.front_end.hop_s).astype(np.int64)
-    known = (background.truth == NO) & ~corpus.assumed(corpus.bounds[background.take] + middles)
+    known = (background.truth == NO) & ~corpus.assumed(corpus.bounds[background.recording] + middles)
     levels = np.max(background.logits, axis=0, where=known, initial=-np.inf)
     for label in np.flatnonzero(np.any(examples.truth == YES, axis=0)):
         marked = examples.logits[examples.truth[:, label] == YES, label]
         # With no known background to compare with, only the clearest sounds are excused.
         levels[label] = max(levels[label], np.quantile(marked, 0.25 if known[:, label].any() else 0.5))
 
-    def near_absence(sound: Sound) -> bool:
+    def near_absence(sound: UnmarkedSound) -> bool:
         """Doubt there would change which examples are judged, and checks are compared example by example."""
         start_s, end_s = sound.start_s - 1.1 * geometry.window_s, sound.end_s + 1.1 * geometry.window_s
-        own = (mark for mark in corpus.takes[sound.take].marks if mark.label in (sound.label, ALL))
+        own = (
+            annotation
+            for annotation in corpus.recordings[sound.recording].annotations
+            if annotation.label in (sound.label, ALL)
+        )
         return any(
-            mark.truth == Truth.ABSENT and mark.start_s < end_s and mark.end_s > start_s for mark in own
+            annotation.truth == Truth.ABSENT and annotation.start_s < end_s and annotation.end_s > start_s
+            for annotation in own
         )
 
     return [sound for sound in sounds if sound.logit > levels[sound.label] and not near_absence(sound)]
 
 
-def excused(scored: ScoredTake, sounds: Iterable[Sound]) -> ScoredTake:
+def excused(scored: ScoredRecording, sounds: Iterable[UnmarkedSound]) -> ScoredRecording:
     """The take with its truth painted anew, as unknown wherever one of these sounds lies."""
-    take = doubted(scored.take, sounds)
+    recording = doubted(scored.recording, sounds)
     return replace(
-        scored, take=take, truth=take.paint(len(scored.live), scored.hop_s, scored.logits.shape[1])
+        scored,
+        recording=recording,
+        truth=recording.frame_targets(len(scored.live), scored.hop_s, scored.logits.shape[1]),
     )
 
 
@@ -88,43 +99,52 @@ class HeldOut:
 
     corpus: Corpus
     classes: Sequence[str]
-    takes: NDArray[np.intp]
+    recordings: NDArray[np.intp]
     clip_s: float
     pooling: Literal["max", "mean"] = "max"
 
     def for_checks(self) -> Self:
         """Enough of the takes to follow the loss, spread evenly, so that checks never outlast training."""
-        count = min(len(self.takes), _MOST_CHECKED)
-        return replace(self, takes=self.takes[np.linspace(0, len(self.takes) - 1, count).round().astype(int)])
+        count = min(len(self.recordings), _MOST_CHECKED)
+        return replace(
+            self,
+            recordings=self.recordings[np.linspace(0, len(self.recordings) - 1, count).round().astype(int)],
+        )
 
     def assess(self, network: bytes) -> Assessment:
         """Unmarked sounds that are just like the marked calls count neither for nor against the network."""
         return self._judged(network)[0]
 
-    def unmarked(self, network: bytes, trained: Iterable[int]) -> list[Sound]:
+    def unmarked(self, network: bytes, trained: Iterable[int]) -> list[UnmarkedSound]:
         """The sounds that were set aside in the `trained` takes, and excused in any others held out."""
         corpus, engine, trained = self.corpus, Engine(self.uncalibrated(network)), set(trained)
-        timed = [number for number in sorted(trained) if corpus.takes[number].timed_classes()]
+        timed = [number for number in sorted(trained) if corpus.recordings[number].timed_classes()]
         sounds = [sound for number in timed for sound in score_and_find(engine, corpus, number)[1]]
-        if any(corpus.takes[number].timed_classes() for number in set(self.takes) - trained):
+        if any(corpus.recordings[number].timed_classes() for number in set(self.recordings) - trained):
             sounds += self._judged(network)[1]
         return sounds
 
-    def _judged(self, network: bytes) -> tuple[Assessment, list[Sound]]:
-        engine, kept, sounds = Engine(self.uncalibrated(network)), list[ScoredTake](), list[Sound]()
+    def _judged(self, network: bytes) -> tuple[Assessment, list[UnmarkedSound]]:
+        engine, kept, sounds = (
+            Engine(self.uncalibrated(network)),
+            list[ScoredRecording](),
+            list[UnmarkedSound](),
+        )
 
-        def score(number: int) -> ScoredTake:
+        def score(number: int) -> ScoredRecording:
             scored, found = score_and_find(engine, self.corpus, number)
             # The truth grows with the frames times the classes, and can be painted again.
             kept.append(replace(scored, truth=scored.truth[:0].copy()))
             sounds.extend(found)
             return scored
 
-        assessment = Assessment.of(map(score, self.takes.tolist()), self.clip_s)
+        assessment = Assessment.of(map(score, self.recordings.tolist()), self.clip_s)
         if alike := like_marked(sounds, assessment, self.corpus):
-            by_take = {take: list(own) for take, own in groupby(alike, lambda sound: sound.take)}
+            by_take = {
+                recording: list(own) for recording, own in groupby(alike, lambda sound: sound.recording)
+            }
             assessment = Assessment.of(
-                (excused(take, by_take.get(take.number, [])) for take in kept), self.clip_s
+                (excused(recording, by_take.get(recording.number, [])) for recording in kept), self.clip_s
             )
         return assessment, alike
 

@@ -24,7 +24,7 @@ class Diverged(HarkenError):
     """The loss is no longer a number."""
 
 
-class Lesson(ABC):
+class Objective(ABC):
     """What a network is taught. It takes all its chance from the generator given, and from torch's own."""
 
     @abstractmethod
@@ -47,7 +47,7 @@ class Stage:
     """A stretch of training with its own rise and fall of the learning rate."""
 
     number: int
-    lesson: Lesson
+    objective: Objective
     steps: int
     validate: Callable[[], NDArray[np.float64]] | None = None
     """Gives the loss of each held-out example."""
@@ -86,7 +86,7 @@ class _Run:
     """All that changes as a stage goes on, and how it is kept in a checkpoint."""
 
     def __init__(self, network: Network, stage: Stage, schedule: Schedule) -> None:
-        self.network, self.lesson, self.key = network, stage.lesson, f"{stage.number}/"
+        self.network, self.objective, self.key = network, stage.objective, f"{stage.number}/"
         self.optimisers = make_optimisers(network, schedule)
         self.owners = [
             (value, owner) for owner in self.optimisers for value in owner.param_groups[0]["params"]
@@ -102,7 +102,7 @@ class _Run:
             "checks": torch.tensor(self.checks, dtype=torch.float64),
             "losses": torch.tensor(np.array(self.stopping.history)),
         }
-        groups |= {"network": self.network.state_dict(), "best": self.best, "lesson": self.lesson.state()}
+        groups |= {"network": self.network.state_dict(), "best": self.best, "lesson": self.objective.state()}
         saved.save({self.key + name: state for name, state in groups.items()})
 
     def restore(self, saved: Checkpoint) -> None:
@@ -111,7 +111,7 @@ class _Run:
         self.checks, self.best = progress["checks"].tolist(), saved.groups.get(self.key + "best", {})
         self.step = int(self.checks[-1][0])
         self.stopping.history = list(progress["losses"].numpy())
-        self.lesson.restore(saved.groups.get(self.key + "lesson", {}))
+        self.objective.restore(saved.groups.get(self.key + "lesson", {}))
         self.network.load_state_dict(saved.groups[self.key + "network"])
         for index, (parameter, owner) in enumerate(self.owners):
             for name, value in saved.groups.get(f"{self.key}moments {index}", {}).items():
@@ -145,7 +145,7 @@ def fit(
         rng = np.random.default_rng([seed, stage.number, run.step])
         torch.manual_seed(rng.integers(2**32))
         network.train().zero_grad()
-        loss = stage.lesson.loss(network, rng)
+        loss = stage.objective.loss(network, rng)
         loss.backward()  # type: ignore[no-untyped-call]
         losses.append(loss.detach())
         factor = rate_factor(schedule, run.step, stage.steps)
@@ -161,7 +161,7 @@ def fit(
         if not isfinite(run.checks[-1][1]):
             raise Diverged(f"Training diverged by step {run.step}. Lower the recipe's learning_rate.")
         if run.step < stage.steps:
-            stage.lesson.review(network, rng)
+            stage.objective.review(network, rng)
         if stage.validate:
             run.stopping.history.append(stage.validate())
             if run.stopping.best == len(run.stopping.history) - 1:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from harken.features.band import Floats
-from harken.labels.annotations import Mark, Truth
+from harken.labels.annotations import Annotation, Truth
 from harken.training.networks.corpus import Corpus
 from harken.training.networks.segments import NOISE, SIGNAL
 
@@ -20,7 +20,7 @@ LONG = 1.25  # In windows
 
 _PLACE = np.dtype(
     [
-        ("take", np.int64),
+        ("recording", np.int64),
         ("pool", np.int64),  # A class, then background, then noise
         ("bag", np.int64),
         ("centre", np.float64),
@@ -31,9 +31,9 @@ _PLACE = np.dtype(
 )
 
 
-def take_bags(corpus: Corpus, number: int, segments: NDArray[np.int8]) -> Iterator[NDArray[np.void]]:
+def recording_bags(corpus: Corpus, number: int, segments: NDArray[np.int8]) -> Iterator[NDArray[np.void]]:
     """The bags of one take, some of which may be empty."""
-    take, span = corpus.takes[number], corpus.span(number)
+    recording, span = corpus.recordings[number], corpus.span(number)
     window, length = corpus.geometry.window_frames, int(span.stop - span.start)
     centres, slack = np.array([length / 2]), (window - min(length, _CALL_FRAMES)) / 2
     if length > LONG * window:
@@ -48,15 +48,15 @@ def take_bags(corpus: Corpus, number: int, segments: NDArray[np.int8]) -> Iterat
         pool: int, centres: ArrayLike, slack: float, size: float = 1, belief: ArrayLike = 1
     ) -> NDArray[np.void]:
         places = np.zeros(np.size(centres), _PLACE)
-        places[["take", "pool", "slack", "size"]] = number, pool, slack, size
+        places[["recording", "pool", "slack", "size"]] = number, pool, slack, size
         places["centre"], places["belief"] = centres, belief
         return places
 
-    def around(mark: Mark) -> tuple[float, float]:
-        first, stop, _ = mark.frames(corpus.geometry.front_end.hop_s).indices(length)
+    def around(annotation: Annotation) -> tuple[float, float]:
+        first, stop, _ = annotation.frames(corpus.geometry.front_end.hop_s).indices(length)
         return (first + stop) / 2, 0.4 * max(abs(window - (stop - first)), window / 4)
 
-    calls, segments = take.calls(), segments[span]
+    calls, segments = recording.calls(), segments[span]
     if len(centres) > 1 and np.any(segments == SIGNAL):
         centres, quiet = _segment_centres(segments, window)
         # The recording's own class is unknown there, and the others are absent.
@@ -73,9 +73,9 @@ def take_bags(corpus: Corpus, number: int, segments: NDArray[np.int8]) -> Iterat
                 size=max(1, (call.end_s - call.start_s) / corpus.geometry.window_s) ** 0.5,
             )
     pool = corpus.classes + int(number >= corpus.noise[0])
-    for mark in take.marks:
-        if mark.timed and mark.truth == Truth.ABSENT:
-            yield bag(pool, *around(mark))
+    for annotation in recording.annotations:
+        if annotation.timed and annotation.truth == Truth.ABSENT:
+            yield bag(pool, *around(annotation))
     if not weak:
         truth, sounding = corpus.truth(span), corpus.live[span]
         parts = [slice(max(0, int(centre - window / 2)), int(centre + window / 2)) for centre in centres]

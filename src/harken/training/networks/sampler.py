@@ -14,7 +14,7 @@ from harken.inference.events import DIP
 from harken.labels.annotations import Truth
 from harken.model.logits import probability
 from harken.training.networks.corpus import Corpus
-from harken.training.networks.places import LONG, take_bags
+from harken.training.networks.places import LONG, recording_bags
 from harken.training.networks.segments import NOISE
 from harken.training.recipes.schema import Recipe
 
@@ -50,36 +50,36 @@ class Sampler:
     def __init__(
         self,
         corpus: Corpus,
-        takes: Sequence[int],
+        recordings: Sequence[int],
         recipe: Recipe,
         segments: NDArray[np.int8],
         synthetic: range = range(0),
     ) -> None:
         self._corpus, self._settings, self._segments = corpus, recipe.augmentation, segments
-        self._takes = takes
+        self._takes = recordings
         self._window = corpus.geometry.window_frames
         self._lengths = np.diff(corpus.bounds)
-        bags = [bag for number in takes for bag in take_bags(corpus, number, segments) if len(bag)]
+        bags = [bag for number in recordings for bag in recording_bags(corpus, number, segments) if len(bag)]
         # All plain noise is one bag, so that the kinds that fool the network are drawn most.
         bags.append(
-            np.concatenate([bag for n in corpus.noise for bag in take_bags(corpus, int(n), segments)])
+            np.concatenate([bag for n in corpus.noise for bag in recording_bags(corpus, int(n), segments)])
         )
         # So is all unlabelled audio, so that the sounds most like calls are drawn most.
-        sampled = [bag for n in corpus.unlabelled for bag in take_bags(corpus, n, segments)]
+        sampled = [bag for n in corpus.unlabelled for bag in recording_bags(corpus, n, segments)]
         bags += [np.concatenate(sampled)] if sampled else []
         self._places = places = np.concatenate(bags)
         places["bag"] = np.repeat(np.arange(len(bags)), [len(bag) for bag in bags])
-        middles = corpus.bounds[places["take"]] + places["centre"].astype(np.int64)
-        self._unverified = (places["pool"] == corpus.classes) & ~np.isin(places["take"], synthetic)
+        middles = corpus.bounds[places["recording"]] + places["centre"].astype(np.int64)
+        self._unverified = (places["pool"] == corpus.classes) & ~np.isin(places["recording"], synthetic)
         self._unverified[self._unverified] = corpus.assumed(middles[self._unverified]).any(axis=1)
         self._uncertain = np.flatnonzero((np.bincount(places["bag"])[places["bag"]] > 1) | self._unverified)
-        self._call_lengths = self._lengths[places["take"][places["pool"] < corpus.classes]]
+        self._call_lengths = self._lengths[places["recording"][places["pool"] < corpus.classes]]
 
         pools = np.array([bag["pool"][0] for bag in bags])
         sizes = np.array([bag["size"][0] for bag in bags])
-        surveyed = np.array([int(bag["take"][0]) in corpus.unlabelled for bag in bags])
+        surveyed = np.array([int(bag["recording"][0]) in corpus.unlabelled for bag in bags])
         # Synthetic takes get at most half of a pool, or sounding real would become a sign of background.
-        made = np.array([int(bag["take"][0]) in synthetic for bag in bags])
+        made = np.array([int(bag["recording"][0]) in synthetic for bag in bags])
         real, copies = (np.bincount(pools, sizes * own)[pools] for own in (~made & ~surveyed, made))
         sizes = sizes * np.where(made & (real > 0), real / np.maximum(copies, real).clip(1e-9), ~surveyed)
         totals = np.bincount(pools, sizes).astype(np.float64)
@@ -105,7 +105,7 @@ class Sampler:
     @property
     def unlabelled_calls(self) -> float:
         """The share of the unlabelled audio's windows that sound like calls."""
-        sampled = self.alike[np.isin(self._places["take"], self._corpus.unlabelled)]
+        sampled = self.alike[np.isin(self._places["recording"], self._corpus.unlabelled)]
         return float(sampled.any(axis=1).sum() / max(len(sampled), 1))
 
     @property
@@ -181,9 +181,9 @@ class Sampler:
         """Cut windows without looking at the labels, from the unlabelled audio if there is any."""
         among = self._corpus.unlabelled or self._takes
         lengths = np.array([self._corpus.live[self._corpus.span(number)].sum() for number in among])
-        takes = rng.choice(among, count, p=lengths / lengths.sum())
-        starts = rng.random(count) * (self._lengths[takes] - self._window).clip(0)
-        return self._corpus.frames[self._rows(takes, starts[:, None] + np.arange(self._window))]
+        recordings = rng.choice(among, count, p=lengths / lengths.sum())
+        starts = rng.random(count) * (self._lengths[recordings] - self._window).clip(0)
+        return self._corpus.frames[self._rows(recordings, starts[:, None] + np.arange(self._window))]
 
     def draw_noise(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
         """Windows from the noise in these takes, joined end to end. Without any, it is synthetic."""
@@ -206,13 +206,13 @@ class Sampler:
 
     def _cut(self, places: NDArray[np.void], rng: np.random.Generator) -> Windows:
         count, window, classes = len(places), self._window, self._corpus.classes
-        lengths = self._lengths[places["take"]]
+        lengths = self._lengths[places["recording"]]
         pace = np.exp(rng.uniform(-1, 1, (count, 1)) * self._settings.stretch)
         centres = places["centre"] + rng.uniform(-1, 1, count) * places["slack"] * self._settings.shift_time
         positions = centres[:, None] + (np.arange(window) + 0.5 - window / 2) * pace
         rolled = (lengths >= 0.75 * window) & (lengths <= LONG * window)
         positions[rolled] %= lengths[rolled, None]
-        rows = self._rows(places["take"], positions)
+        rows = self._rows(places["recording"], positions)
 
         # Background is cut short as the calls are, so that the edges of a clip never mark a call.
         kept = np.where(rng.random(count) < 0.6, rng.choice(self._call_lengths, count), window)
@@ -237,14 +237,14 @@ class Sampler:
 
     def _window_rows(self, places: NDArray[np.void]) -> NDArray[np.int64]:
         return self._rows(
-            places["take"], places["centre"][:, None] + np.arange(self._window) - self._window / 2
+            places["recording"], places["centre"][:, None] + np.arange(self._window) - self._window / 2
         )
 
-    def _rows(self, takes: NDArray[np.int64], positions: NDArray[np.float64]) -> NDArray[np.int64]:
+    def _rows(self, recordings: NDArray[np.int64], positions: NDArray[np.float64]) -> NDArray[np.int64]:
         """Rows of the corpus, or its silent last row outside the take."""
         frames = np.floor(positions).astype(np.int64)
-        inside = (frames >= 0) & (frames < self._lengths[takes, None])
-        return np.where(inside, frames + self._corpus.bounds[takes, None], -1)
+        inside = (frames >= 0) & (frames < self._lengths[recordings, None])
+        return np.where(inside, frames + self._corpus.bounds[recordings, None], -1)
 
 
 def _like_calls(logits: Floats, before: NDArray[np.bool_]) -> NDArray[np.bool_]:

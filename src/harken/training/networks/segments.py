@@ -17,9 +17,9 @@ def find_segments(corpus: Corpus, settings: Segments) -> NDArray[np.int8]:
     """What each frame of the corpus is. The detector is asked only where the labels give no times."""
     geometry, found = corpus.geometry, np.full(len(corpus.frames), NEITHER, np.int8)
     band, weak = geometry.front_end, []
-    for number, take in enumerate(corpus.takes[: corpus.unlabelled.start]):
+    for number, recording in enumerate(corpus.recordings[: corpus.unlabelled.start]):
         span = corpus.span(number)
-        if all(call.timed for call in take.calls()):
+        if all(call.timed for call in recording.calls()):
             found[span][(corpus.truth(span).max(axis=1) == Truth.ABSENT) & corpus.live[span]] = NOISE
         else:
             weak.append(number)
@@ -37,8 +37,8 @@ def find_segments(corpus: Corpus, settings: Segments) -> NDArray[np.int8]:
     )
 
     def detect(number: int) -> tuple[Flags, Flags]:
-        take = corpus.takes[number]
-        return detector(channel_frames(take.path, take.channel, detector.front_end))
+        recording = corpus.recordings[number]
+        return detector(channel_frames(recording.path, recording.channel, detector.front_end))
 
     for (signal, noise), number in zip(in_threads("Finding segments", detect, weak), weak, strict=True):
         own = found[corpus.span(number)]

@@ -21,7 +21,7 @@ from harken.training.networks.architectures.build import build_network, licence
 from harken.training.networks.architectures.enhanced import Encoder
 from harken.training.networks.checkpoint import Checkpoint
 from harken.training.networks.export import to_onnx
-from harken.training.networks.loop import Lesson, Stage, fit
+from harken.training.networks.loop import Objective, Stage, fit
 from harken.training.recipes.schema import Recipe
 from harken.version import __version__
 
@@ -29,7 +29,7 @@ _SETTLING = 1024  # Windows
 
 
 @dataclass(frozen=True)
-class Contrast(Lesson):
+class ContrastiveObjective(Objective):
     """With `study`, both views are made from one window by the study's changes."""
 
     stretches: Stretches
@@ -70,7 +70,7 @@ def nt_xent(projected: Tensor, temperature: float) -> Tensor:
 
 
 def train_encoder(
-    lesson: Contrast,
+    objective: ContrastiveObjective,
     geometry: Geometry,
     recipe: Recipe,
     blocks: list[str],
@@ -84,23 +84,23 @@ def train_encoder(
         "harken_version": __version__,
         "network": recipe.network.kind,
         "blocks": blocks,
-        "views": "study" if lesson.study else "default",
-        "batch": lesson.batch,
-        "temperature": lesson.temperature,
+        "views": "study" if objective.study else "default",
+        "batch": objective.batch,
+        "temperature": objective.temperature,
         "steps": steps,
         "seed": seed,
     }
-    audio = hashlib.sha256(lesson.stretches.frames.data).hexdigest()
+    audio = hashlib.sha256(objective.stretches.frames.data).hexdigest()
     saved, device = Checkpoint.open(checkpoint, audio, about, geometry, recipe), pick_device()
     with seeded(seed):
         network = Encoder(build_network(recipe, geometry, 1), blocks).place(device)
         with progress("Pretraining", steps) as advance:
-            history = fit(network, Stage(1, lesson, steps), recipe.schedule, seed, saved, advance).history
+            history = fit(network, Stage(1, objective, steps), recipe.schedule, seed, saved, advance).history
 
     # The batch norms have met only altered windows, and the encoder will be given plain ones.
     rng = np.random.default_rng(seed)
-    plain = lesson.stretches.cut(
-        rng.permutation(len(lesson.stretches))[:_SETTLING], lesson.window_frames, rng
+    plain = objective.stretches.cut(
+        rng.permutation(len(objective.stretches))[:_SETTLING], objective.window_frames, rng
     )
     update_bn(torch.from_numpy(plain).tensor_split(1 + len(plain) // 128), network, device)
     manifest = Manifest(
@@ -109,6 +109,6 @@ def train_encoder(
         encoding=Encoding(
             blocks=network.widths, embedding=len(network.widths), top_hz=geometry.front_end.high_hz
         ),
-        card=about | {"licence": licence(recipe), "examples": len(lesson.stretches), "history": history},
+        card=about | {"licence": licence(recipe), "examples": len(objective.stretches), "history": history},
     )
     return Model(manifest, to_onnx(network, plain))

@@ -13,7 +13,7 @@ from harken.augment.spectrogram import add, equalise, mask, mix, peak, shift_ban
 from harken.labels.annotations import Truth
 from harken.training.networks.architectures.base import Network
 from harken.training.networks.checkpoint import State
-from harken.training.networks.loop import Lesson
+from harken.training.networks.loop import Objective
 from harken.training.networks.sampler import Sampler, Windows
 from harken.training.recipes.schema import Augmentation
 
@@ -91,7 +91,7 @@ _NOISES = 3
 
 
 @dataclass
-class Supervised(Lesson):
+class SupervisedObjective(Objective):
     sampler: Sampler
     augmentation: Augmentation
     batch: int

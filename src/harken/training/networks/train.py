@@ -18,16 +18,16 @@ from harken.evaluation.metrics.trials import typical_clip_s
 from harken.evaluation.thresholds import Goal
 from harken.features.band import Floats
 from harken.features.disk import DiskRows
-from harken.labels.annotations import Take
-from harken.labels.labelled import Labelled
-from harken.labels.splits import clusters, example_counts, split_takes
-from harken.labels.synthetic import Pool
-from harken.labels.unlabelled import Unlabelled
+from harken.labels.annotations import AnnotatedRecording
+from harken.labels.labelled import LabelledAudio
+from harken.labels.splits import clusters, example_counts, split_recordings
+from harken.labels.synthetic import TrainingSet
+from harken.labels.unlabelled import UnlabelledAudio
 from harken.labels.unmarked import card_rows
 from harken.model.manifest import Geometry
 from harken.model.model import Model
 from harken.progress import notice, progress
-from harken.training.finish import Outside, data_card, finished, loudest_noise
+from harken.training.finish import SurveyEvidence, data_card, finished, loudest_noise
 from harken.training.networks.architectures.base import pick_device, seeded
 from harken.training.networks.architectures.build import build_network, licence
 from harken.training.networks.architectures.classifier import Classifier
@@ -39,7 +39,7 @@ from harken.training.networks.held_out import HeldOut, calibrated_losses, loses_
 from harken.training.networks.loop import Stage, fit
 from harken.training.networks.sampler import Sampler
 from harken.training.networks.segments import find_segments
-from harken.training.networks.supervised import Supervised
+from harken.training.networks.supervised import SupervisedObjective
 from harken.training.recipes.geometry import choose_geometry
 from harken.training.recipes.networks import KMeansNetwork
 from harken.training.recipes.schema import Recipe, Schedule
@@ -72,39 +72,41 @@ class _Trained(NamedTuple):
 
 
 def train_network(
-    data: Labelled,
-    takes: Sequence[Take],
+    data: LabelledAudio,
+    recordings: Sequence[AnnotatedRecording],
     classes: Sequence[str],
     recipe: Recipe,
     goal: Goal,
     *,
     seed: int,
     checkpoint: Path,
-    unlabelled: Unlabelled | None = None,
+    unlabelled: UnlabelledAudio | None = None,
 ) -> Model:
     """Train, resuming from `checkpoint` if it belongs to the same data, recipe and seed.
 
     A sample of the `unlabelled` audio is taught as background, except where it sounds like the calls.
     """
     rng = np.random.default_rng(seed)
-    examples = example_counts(takes, len(classes))
+    examples = example_counts(recordings, len(classes))
     per_class = float(np.median(examples.sum(axis=0)[:-1]))
-    background = bool(unlabelled) or any(all(call.timed for call in take.calls()) for take in takes)
+    background = bool(unlabelled) or any(
+        all(call.timed for call in recording.calls()) for recording in recordings
+    )
     augmentation = recipe.augmentation.for_data(per_class=per_class, background=background)
     # Held-out labels cannot show what is still to be learned from a survey, so they may not end training.
     patience = {"patience": recipe.schedule.checks + 1} if unlabelled else {}
     schedule = recipe.schedule.model_copy(update=patience)
     recipe = recipe.model_copy(update={"augmentation": augmentation, "schedule": schedule})
     share = min(recipe.schedule.validation, max(0.1, _MOST_HELD_OUT / examples.sum()))
-    split = split_takes(takes, data.labels, data.facts, classes=len(classes), share=share, rng=rng)
+    split = split_recordings(recordings, data.labels, data.facts, classes=len(classes), share=share, rng=rng)
     geometry = choose_geometry(
-        recipe.front_end, takes, len(classes), data.labels, data.facts, timed=recipe.network.timed
+        recipe.front_end, recordings, len(classes), data.labels, data.facts, timed=recipe.network.timed
     )
     device = pick_device()
     _announce(geometry, data, device)
-    pool = Pool.of(takes, data.facts, data.synthetic, classes)
+    pool = TrainingSet.of(recordings, data.facts, data.synthetic, classes)
     settings = recipe, seed, geometry, classes, split.held_out.tolist(), unlabelled
-    saved = Checkpoint.open(checkpoint, described(pool.takes, pool.facts), *settings)
+    saved = Checkpoint.open(checkpoint, described(pool.recordings, pool.facts), *settings)
 
     with (
         DiskRows(checkpoint.parent, (geometry.front_end.bands,), np.float32) as frames,
@@ -112,39 +114,44 @@ def train_network(
         seeded(seed),
     ):
         network = build_network(recipe, geometry, len(classes))
-        corpus = Corpus(pool.takes, len(classes), geometry, frames, pool.facts, rng, unlabelled)
-        clip_s = typical_clip_s(takes, data.facts)
+        corpus = Corpus(pool.recordings, len(classes), geometry, frames, pool.facts, rng, unlabelled)
+        clip_s = typical_clip_s(recordings, data.facts)
         held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), clip_s, recipe.pooling)
-        segments, made = find_segments(corpus, recipe.segments), range(len(takes), len(pool.takes))
+        segments, made = find_segments(corpus, recipe.segments), range(len(recordings), len(pool.recordings))
         sampler_of = partial(Sampler, corpus, recipe=recipe, segments=segments, synthetic=made)
         sampler = sampler_of(np.flatnonzero(pool.training(split.held_out)).tolist())
         if isinstance(network, Unsupervised):
             network.learn_filters(filter_windows(network.settings, sampler, corpus, rng))
         refit = split.kept_whole and per_class < recipe.schedule.refit_below
-        everything = partial(sampler_of, range(len(pool.takes))) if refit else None
+        everything = partial(sampler_of, range(len(pool.recordings))) if refit else None
         trained = _teach(network.place(device), sampler, everything, held_out, recipe, seed, saved, rng)
         unmarked = held_out.unmarked(trained.network, np.flatnonzero(~split.held_out | bool(refit)).tolist())
 
-    card = data_card(data, takes, classes) | {
+    card = data_card(data, recordings, classes) | {
         "licence": licence(recipe),
         "recipe": _public(recipe),
         "seed": seed,
         **trained.card,
         "kept_whole": split.kept_whole,
-        "held_out": len({takes[number].path for number in held_out.takes}),
-        "unmarked": card_rows(unmarked, corpus.takes, classes),
+        "held_out": len({recordings[number].path for number in held_out.recordings}),
+        "unmarked": card_rows(unmarked, corpus.recordings, classes),
     }
-    groups = clusters(takes, data.labels, data.facts)
+    groups = clusters(recordings, data.labels, data.facts)
     raw = held_out.uncalibrated(trained.network)
     noise, survey = loudest_noise(raw, rng), score_survey(raw, unlabelled) if unlabelled else None
     raw = raw.changed(card=card | {"caveats": _crowding_caveats(trained, survey)})
-    return finished(raw, trained.assessment, groups, noise, goal, data.facts["digest"], Outside(survey))
+    return finished(
+        raw, trained.assessment, groups, noise, goal, data.facts["digest"], SurveyEvidence(survey)
+    )
 
 
-def described(takes: Sequence[Take], facts: pd.DataFrame) -> list[object]:
+def described(recordings: Sequence[AnnotatedRecording], facts: pd.DataFrame) -> list[object]:
     """The audio and labels of some takes, wherever their files lie."""
     digests = facts["digest"].to_dict()
-    return [(digests[take.path], take.channel, take.marks, take.searched) for take in takes]
+    return [
+        (digests[recording.path], recording.channel, recording.annotations, recording.searched)
+        for recording in recordings
+    ]
 
 
 def _teach(
@@ -158,27 +165,27 @@ def _teach(
     rng: np.random.Generator,
 ) -> _Trained:
     """Train, validate if anything is held out, and then go on with `everything` if that is given."""
-    schedule, checked, validated = recipe.schedule, held_out.for_checks(), len(held_out.takes) > 0
+    schedule, checked, validated = recipe.schedule, held_out.for_checks(), len(held_out.recordings) > 0
     steps, batch = _size(schedule, sampler.examples, network.members)
-    lesson = Supervised(sampler, recipe.augmentation, batch, network.slots)
-    ranges = _range_windows(lesson, rng)
+    objective = SupervisedObjective(sampler, recipe.augmentation, batch, network.slots)
+    ranges = _range_windows(objective, rng)
     losses = calibrated_losses if schedule.calibrated_loss else Assessment.losses
     validate = (lambda: losses(checked.assess(to_onnx(network, ranges)))) if validated else None
 
     with progress("Training", steps * (1 + _REFIT_STEPS * bool(everything))) as advance:
-        taken, history = fit(network, Stage(1, lesson, steps, validate), schedule, seed, saved, advance)
+        taken, history = fit(network, Stage(1, objective, steps, validate), schedule, seed, saved, advance)
         exported, assessment, quantised = to_onnx(network, ranges), None, False
         if validated:
             exported, assessment, quantised = _smallest(exported, held_out, ranges, recipe)
         if everything:
             more = ceil(_REFIT_STEPS * taken)
             advance(_REFIT_STEPS * steps - more)
-            lesson = lesson.moved_to(everything(), network, rng)
-            taken += fit(network, Stage(2, lesson, more), schedule, seed, saved, advance).steps
+            objective = objective.moved_to(everything(), network, rng)
+            taken += fit(network, Stage(2, objective, more), schedule, seed, saved, advance).steps
             exported = to_onnx(network, ranges)
             exported = quantise(exported, ranges) if quantised else exported
     card = {"steps": taken, "history": history, "quantised": quantised, "refitted": bool(everything)}
-    return _Trained(exported, assessment, card, lesson.sampler.unlabelled_calls)
+    return _Trained(exported, assessment, card, objective.sampler.unlabelled_calls)
 
 
 def _crowding_caveats(trained: _Trained, survey: SurveyScores | None) -> list[str]:
@@ -205,7 +212,7 @@ def _public(recipe: Recipe) -> dict[str, Any]:
     return settings
 
 
-def _announce(geometry: Geometry, data: Labelled, device: torch.device) -> None:
+def _announce(geometry: Geometry, data: LabelledAudio, device: torch.device) -> None:
     front_end = geometry.front_end
     notice(
         f"Listening from {front_end.low_hz:.0f} to {front_end.high_hz:.0f} Hz, "
@@ -237,7 +244,7 @@ def _size(schedule: Schedule, examples: float, members: int) -> tuple[int, int]:
     return min(max(steps, schedule.min_steps), schedule.max_steps), batch
 
 
-def _range_windows(lesson: Supervised, rng: np.random.Generator) -> Floats:
+def _range_windows(objective: SupervisedObjective, rng: np.random.Generator) -> Floats:
     """Training windows, plain and augmented, from which quantisation takes its ranges."""
-    windows = lesson.sampler.draw(96, rng)
-    return np.concatenate([windows.frames, lesson.make(windows, torch.device("cpu"), rng).frames[:32]])
+    windows = objective.sampler.draw(96, rng)
+    return np.concatenate([windows.frames, objective.make(windows, torch.device("cpu"), rng).frames[:32]])

@@ -17,7 +17,7 @@ from harken.features.band import Floats
 from harken.progress import progress
 from harken.training.networks.architectures.base import Network, pick_device, seeded
 from harken.training.networks.checkpoint import Checkpoint, snapshot
-from harken.training.networks.loop import Lesson, Stage, fit
+from harken.training.networks.loop import Objective, Stage, fit
 from harken.training.recipes.schema import Schedule
 
 SIDE, LATENT = 64, 128
@@ -86,7 +86,7 @@ Labels = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class _Rebuild(Lesson):
+class _Rebuild(Objective):
     pictures: Floats
     labels: Labels
 

@@ -10,12 +10,12 @@ import pandas as pd
 from harken.features.band import Floats
 from harken.features.mel import QUIETEST, Mel
 from harken.inference.channels import channel_frames
-from harken.labels.annotations import Take, Truth
+from harken.labels.annotations import AnnotatedRecording, Truth
 from harken.labels.schema import PRESENT
 
 AUDIBLE_HZ = 16_000
 
-_PROBED_TAKES, _PROBED_BLOCKS = 400, 16
+_PROBED_RECORDINGS, _PROBED_BLOCKS = 400, 16
 # In natural logs of power: the peaks of plain noise, a clear rise in peaks, and a clear steady level.
 _NOISE_PEAK, _CLEAR_PEAK, _CLEAR_LEVEL = 0.8, 0.25, 1.2
 _OF_THE_HIGHEST = 0.2
@@ -31,7 +31,11 @@ def boxed_band(labels: pd.DataFrame) -> tuple[float, float]:
 
 
 def heard_up_to(
-    takes: Sequence[Take], classes: int, facts: pd.DataFrame, ceiling_hz: float, frame_s: float
+    recordings: Sequence[AnnotatedRecording],
+    classes: int,
+    facts: pd.DataFrame,
+    ceiling_hz: float,
+    frame_s: float,
 ) -> float:
     """The frequency above which no class stands out from the background, with a margin.
 
@@ -39,7 +43,9 @@ def heard_up_to(
     """
     probe = Mel(2 / frame_s, ceiling_hz, ceiling_hz / 4, 32, frame_s, frame_s)
     rates = facts["sample_rate"].to_dict()
-    *calls, background = _profiles([take for take in takes if probe.fits(rates[take.path])], classes, probe)
+    *calls, background = _profiles(
+        [recording for recording in recordings if probe.fits(rates[recording.path])], classes, probe
+    )
     if not all(calls):
         return ceiling_hz
     compared = len(background) >= 3
@@ -56,20 +62,20 @@ def heard_up_to(
     return highest
 
 
-def _profiles(takes: Sequence[Take], classes: int, probe: Mel) -> list[list[Floats]]:
+def _profiles(recordings: Sequence[AnnotatedRecording], classes: int, probe: Mel) -> list[list[Floats]]:
     """For each class and then the background, some examples' peaks and steady levels in each band."""
     profiles: list[list[Floats]] = [[] for _ in range(classes + 1)]
-    quota = max(8, _PROBED_TAKES // (classes + 1))
-    for index in np.random.default_rng(0).permutation(len(takes)):
-        take = takes[index]
-        if all(len(profiles[label]) >= quota for label in [c.label for c in take.calls()] or [classes]):
+    quota = max(8, _PROBED_RECORDINGS // (classes + 1))
+    for index in np.random.default_rng(0).permutation(len(recordings)):
+        recording = recordings[index]
+        if all(len(profiles[label]) >= quota for label in [c.label for c in recording.calls()] or [classes]):
             continue
-        blocks = islice(channel_frames(take.path, take.channel, probe), _PROBED_BLOCKS)
+        blocks = islice(channel_frames(recording.path, recording.channel, probe), _PROBED_BLOCKS)
         frames = np.concatenate([block.max(axis=0) for block in blocks])
         live = frames.max(axis=1) > QUIETEST
         if not live.any():
             continue
-        truth = take.paint(len(frames), probe.hop_s, classes)[live]
+        truth = recording.frame_targets(len(frames), probe.hop_s, classes)[live]
         frames = frames[live]
         usual = np.median(frames, axis=0)
         for found, own in zip(profiles, [*(truth > Truth.UNKNOWN).T, ~truth.any(axis=1)], strict=True):

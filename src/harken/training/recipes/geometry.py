@@ -8,7 +8,7 @@ import pandas as pd
 
 from harken.errors import UsageError
 from harken.features.mel import LINEAR, Mel
-from harken.labels.annotations import Take
+from harken.labels.annotations import AnnotatedRecording
 from harken.model.manifest import Geometry
 from harken.training.recipes.band import AUDIBLE_HZ, boxed_band, heard_up_to
 from harken.training.recipes.schema import FrontEnd
@@ -24,7 +24,7 @@ _USUAL_WINDOW_S = 1.28
 
 def choose_geometry(
     settings: FrontEnd,
-    takes: Sequence[Take],
+    recordings: Sequence[AnnotatedRecording],
     classes: int,
     labels: pd.DataFrame,
     facts: pd.DataFrame,
@@ -32,8 +32,8 @@ def choose_geometry(
     timed: bool = True,
 ) -> Geometry:
     """The rules are set out in docs/reference/recipes.md. A `timed` network scores each slot."""
-    called = [take for take in takes if take.calls()]
-    rates = facts["sample_rate"][[take.path for take in called]]
+    called = [recording for recording in recordings if recording.calls()]
+    rates = facts["sample_rate"][[recording.path for recording in called]]
     low_hz, high_hz = boxed_band(labels)
     ceiling_hz = (settings.sample_rate or _usual_rate(called, rates.to_dict(), high_hz)) / 2
     if settings.high_hz or (settings.sample_rate and not settings.ceiling_hz):
@@ -47,7 +47,7 @@ def choose_geometry(
         high_hz = min(ceiling_hz, settings.ceiling_hz)
     else:
         high_hz = min(
-            ceiling_hz, high_hz or heard_up_to(takes, classes, facts, ceiling_hz, _frame_s(ceiling_hz))
+            ceiling_hz, high_hz or heard_up_to(recordings, classes, facts, ceiling_hz, _frame_s(ceiling_hz))
         )
     low_hz = min(low_hz, high_hz / 2) if settings.low_hz is None else settings.low_hz
 
@@ -106,9 +106,13 @@ def band_geometry(
     )
 
 
-def _usual_rate(called: Sequence[Take], rates: Mapping[Hashable, int], boxed_hz: float) -> float:
+def _usual_rate(
+    called: Sequence[AnnotatedRecording], rates: Mapping[Hashable, int], boxed_hz: float
+) -> float:
     """The median rate, unless a class was recorded far faster or has boxes above it, as bats among birds."""
-    calls = pd.DataFrame([(call.label, rates[take.path]) for take in called for call in take.calls()])
+    calls = pd.DataFrame(
+        [(call.label, rates[recording.path]) for recording in called for call in recording.calls()]
+    )
     usual = calls[1].quantile(0.5, "lower")
     fastest = calls.groupby(0)[1].quantile(0.5, "lower").max()
     return float(fastest if fastest > 2.5 * usual or boxed_hz > usual / 2 else usual)
@@ -134,19 +138,19 @@ def _snap(seconds: float) -> float:
     return float(2.0 ** round(log2(seconds * 1000)) / 1000)
 
 
-def _window_s(called: Sequence[Take], facts: pd.DataFrame, hop_s: float) -> float:
+def _window_s(called: Sequence[AnnotatedRecording], facts: pd.DataFrame, hop_s: float) -> float:
     durations = facts["duration_s"].to_dict()
     wanted = [
-        2 * (call.end_s - call.start_s) if call.timed else durations[take.path]
-        for take in called
-        for call in take.calls()
+        2 * (call.end_s - call.start_s) if call.timed else durations[recording.path]
+        for recording in called
+        for call in recording.calls()
     ]
     typical = float(np.quantile(wanted, 0.75))
     if typical > 1.25 * MAX_FRAMES * hop_s:
         return MAX_FRAMES * hop_s / 2  # The calls are somewhere in long recordings, or never stop.
     shortest = (
         MIN_FRAMES * hop_s / 4
-        if all(not call.timed for take in called for call in take.calls())
+        if all(not call.timed for recording in called for call in recording.calls())
         else MIN_FRAMES * hop_s
     )
     return float(np.clip(float(f"{typical:.2g}"), shortest, MAX_FRAMES * hop_s))

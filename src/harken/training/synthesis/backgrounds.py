@@ -17,9 +17,9 @@ from harken.cores import in_threads
 from harken.errors import HarkenError
 from harken.features.likeness import LEAST_ALIKE, MOST_COMPARED, STRIDE
 from harken.labels.facts import measure
-from harken.labels.labelled import Labelled
+from harken.labels.labelled import LabelledAudio
 from harken.labels.schema import classes, combine, whole_recordings
-from harken.labels.unlabelled import Stretch, Unlabelled
+from harken.labels.unlabelled import Stretch, UnlabelledAudio
 from harken.output import StrPath
 from harken.progress import notice
 from harken.training.synthesis.made_clips import write_clip
@@ -32,10 +32,10 @@ _CROWDED = 0.75
 
 
 def with_backgrounds(
-    data: Labelled, calls: Sequence[Call], audio: StrPath, length_s: float, folder: Path, seed: int
-) -> Labelled:
+    data: LabelledAudio, calls: Sequence[Call], audio: StrPath, length_s: float, folder: Path, seed: int
+) -> LabelledAudio:
     """Write the excerpts to `folder`. Labelled recordings give none, and nor do earlier synthetic clips."""
-    if (unlabelled := Unlabelled.sample(audio, data.facts, seed)) is None:
+    if (unlabelled := UnlabelledAudio.sample(audio, data.facts, seed)) is None:
         return data
     known = _known_shapes(data, calls)
     stretches = unlabelled.stretches(length_s, length_s / _STEPS, (_STEPS - 1) * MAX_EXCERPTS)
@@ -64,7 +64,7 @@ def with_backgrounds(
     )
 
 
-def _known_shapes(data: Labelled, calls: Sequence[Call]) -> list[Shapes]:
+def _known_shapes(data: LabelledAudio, calls: Sequence[Call]) -> list[Shapes]:
     found = shapes_by_class(calls, find_empty(data, classes(data.labels)), MOST_COMPARED)
     if unseen := [label for label, shapes in found.items() if shapes is None]:
         problem = f"no call of {', '.join(unseen)} stands out from its noise"

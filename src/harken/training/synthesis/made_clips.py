@@ -12,7 +12,7 @@ from harken.augment.sources import Call
 from harken.augment.splice import Sound
 from harken.errors import HarkenError
 from harken.labels import schema
-from harken.labels.labelled import Labelled
+from harken.labels.labelled import LabelledAudio
 from harken.labels.synthetic import MADE_FROM, made_from
 from harken.labels.write import write_labels
 from harken.output import StrPath, check_output
@@ -28,7 +28,7 @@ def new_folder(out: StrPath) -> Path:
     return check_output(out, overwrite=False).absolute()
 
 
-def write_with_real(data: Labelled, rows: Sequence[Row], folder: Path, target: Path) -> pd.DataFrame:
+def write_with_real(data: LabelledAudio, rows: Sequence[Row], folder: Path, target: Path) -> pd.DataFrame:
     """Save real and synthetic rows in `folder`, and give them with the paths that they get in `target`."""
     made = pd.DataFrame(rows).reindex(columns=[*schema.COLUMNS, "snr_db", MADE_FROM])
     table = schema.combine([data.labels, schema.combine([made])])

@@ -26,14 +26,14 @@ def curve_blocks(study: Study) -> list[Block]:
     if judged.empty:
         return []
     curves = {name: _curve(examples, [at]) for at, name in zip(judged.index, judged["label"], strict=True)}
-    marks = dict(zip(judged["label"], judged["threshold"], strict=True))
+    annotations = dict(zip(judged["label"], judged["threshold"], strict=True))
     if own.capped:  # The thresholds are held against other scores than the curves are drawn from.
-        marks = {}
+        annotations = {}
     caption = "ROC and precision-recall curves for each class."
-    caption += " A dot marks the class's threshold." * bool(marks)
+    caption += " A dot marks the class's threshold." * bool(annotations)
     faint = {}
     if len(curves) > len(COLOURS):
-        faint, marks = curves, {}
+        faint, annotations = curves, {}
         curves = {_ALL: _curve(examples, judged.index.tolist())}
         worst = judged[judged["examples"] >= _FEWEST_NAMED].nsmallest(3, "average_precision")["label"]
         curves |= {name: faint.pop(name) for name in worst}
@@ -41,7 +41,7 @@ def curve_blocks(study: Study) -> list[Block]:
             f"ROC and precision-recall curves. The worst classes with {_FEWEST_NAMED} examples or more are "
             "named, and the rest are grey."
         )
-    blocks = [_pair("curves", caption, curves, faint, marks)]
+    blocks = [_pair("curves", caption, curves, faint, annotations)]
     if study.views:
         shown = {f"{name} view": view for name, view in study.views.items()} | {"union": study.raw or own}
         blocks += rival_curves("views", "Each view of the spectrogram alone, and their union.", shown)
@@ -152,7 +152,7 @@ def _pair(
     caption: str,
     curves: Mapping[str, pd.DataFrame],
     faint: Mapping[str, pd.DataFrame],
-    marks: Mapping[str, float],
+    annotations: Mapping[str, float],
 ) -> Block:
     def draw(figure: Figure) -> None:
         roc, precision = figure.subplots(1, 2)
@@ -174,8 +174,8 @@ def _pair(
             for colour, (label, curve) in zip(COLOURS, curves.items(), strict=False):
                 colour, layer = (INK, 4) if label == _ALL else (colour, 3)
                 lines += axes.plot(curve[x], curve[y], color=colour, drawstyle=style, zorder=layer)
-                if label in marks:
-                    point = curve[curve["threshold"] >= marks[label]].iloc[-1]
+                if label in annotations:
+                    point = curve[curve["threshold"] >= annotations[label]].iloc[-1]
                     axes.plot(point[x], point[y], "o", color=colour, markersize=5, clip_on=False, zorder=5)
         _square(roc, "ROC", "False positive rate", "Recall")
         _square(precision, "Precision and recall", "Recall", "Precision")

@@ -36,12 +36,16 @@ def inside_blocks(study: Study) -> list[Block]:
         return []
     label = int(logits.max(axis=0).argmax())
     best = np.resize(np.argsort(-logits[:, label])[: np.sum(logits[:, label] > -np.inf)], _EXAMPLES)
-    places = [(own.takes[examples.take[at]], float(own.peak_s[at, label])) for at in best]
-    clips = [excerpt(study, take.path, take.channel, peak_s, windows=1) for take, peak_s in places]
+    places = [(own.recordings[examples.recording[at]], float(own.peak_s[at, label])) for at in best]
+    clips = [
+        excerpt(study, recording.path, recording.channel, peak_s, windows=1) for recording, peak_s in places
+    ]
     windows = np.stack([_window(study, clip) for clip in clips])
     what = f"the best-scored example of {own.classes[label]}"
-    recipe, (take, peak_s) = own.model.card.get("recipe") or {}, places[0]
-    blocks = detector_blocks(recipe, excerpt(study, take.path, take.channel, peak_s, windows=4), what)
+    recipe, (recording, peak_s) = own.model.card.get("recipe") or {}, places[0]
+    blocks = detector_blocks(
+        recipe, excerpt(study, recording.path, recording.channel, peak_s, windows=4), what
+    )
     blocks += augmentation_blocks(recipe, front_end, windows, what)
     if found := layers(own.model, windows[0]):
         blocks += [*_filters(found), _activations(found, windows[0], what)]

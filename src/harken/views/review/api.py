@@ -14,8 +14,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from harken.errors import HarkenError, UsageError
 from harken.model.manifest import Strict
-from harken.survey.review.queues import PAGE, Choice
-from harken.views.review.session import ZOOMS, Desk
+from harken.survey.review.queues import PAGE, QueueFilter
+from harken.views.review.session import ZOOMS, ReviewSession
 
 MAX_BODY_BYTES = 1 << 20
 
@@ -72,7 +72,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class PageWanted(Strict):
-    choice: Choice = Choice()
+    choice: QueueFilter = QueueFilter()
     skip: list[int] = Field(default_factory=list)
 
 
@@ -80,7 +80,7 @@ class Some(Strict):
     ids: Ids
 
 
-class Said(Some):
+class VerdictRequest(Some):
     verdict: Literal["confirmed", "rejected", "unsure"]
     relabel: str = ""
     box_start_s: float | None = None
@@ -100,7 +100,7 @@ class Chosen(Strict):
     threshold: Share | None
 
 
-def make_app(desk: Desk, token: str) -> ASGIApp:
+def make_app(session: ReviewSession, token: str) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     for fault in (HarkenError, RequestValidationError, ValidationError):
         app.add_exception_handler(fault, _explain)
@@ -108,42 +108,42 @@ def make_app(desk: Desk, token: str) -> ASGIApp:
 
     @app.post("/api/overview")
     def overview() -> Response:
-        return JSONResponse(desk.overview())
+        return JSONResponse(session.overview())
 
     @app.post("/api/page")
     def page(wanted: PageWanted) -> Response:
-        return JSONResponse(desk.page(wanted.choice, wanted.skip))
+        return JSONResponse(session.page(wanted.choice, wanted.skip))
 
     @app.post("/api/items")
     def items(some: Some) -> Response:
-        return JSONResponse(desk.describe(some.ids))
+        return JSONResponse(session.describe(some.ids))
 
     @app.post("/api/verdicts")
-    def verdicts(said: Said) -> Response:
-        return JSONResponse(desk.judge(**said.model_dump()))
+    def verdicts(said: VerdictRequest) -> Response:
+        return JSONResponse(session.judge(**said.model_dump()))
 
     @app.post("/api/undo")
     def undo(some: Some) -> Response:
-        desk.items.verdicts.undo(some.ids, desk.reviewer)
+        session.items.verdicts.undo(some.ids, session.reviewer)
         return JSONResponse(None)
 
     @app.post("/api/progress")
     def progress(wanted: ProgressWanted) -> Response:
-        return JSONResponse(desk.progress(wanted.label, wanted.precision))
+        return JSONResponse(session.progress(wanted.label, wanted.precision))
 
     @app.post("/api/threshold")
     def threshold(chosen: Chosen) -> Response:
-        desk.choose_threshold(chosen.label, chosen.threshold)
+        session.choose_threshold(chosen.label, chosen.threshold)
         return JSONResponse(None)
 
     @app.get("/picture/{item}")
     def picture(item: int, zoom: Zoom = 0, whole: bool = False, large: bool = False) -> Response:
-        jpeg = desk.clip(item, zoom, whole_band=whole).picture(*((1100, 440) if large else (360, 200)))
+        jpeg = session.clip(item, zoom, whole_band=whole).picture(*((1100, 440) if large else (360, 200)))
         return Response(jpeg, media_type="image/jpeg", headers=_KEEP)
 
     @app.get("/sound/{item}")
     def sound(item: int, zoom: Zoom = 0, whole: bool = False, shift: bool = True) -> Response:
-        wav = desk.clip(item, zoom, whole_band=whole).sound(speed=None if shift else 1)
+        wav = session.clip(item, zoom, whole_band=whole).sound(speed=None if shift else 1)
         return Response(wav, media_type="audio/wav", headers=_KEEP)
 
     @app.get("/")

@@ -10,7 +10,7 @@ import uvicorn
 
 from harken.errors import HarkenError
 from harken.views.review.api import make_app
-from harken.views.review.session import Desk
+from harken.views.review.session import ReviewSession
 
 LOOPBACK = "127.0.0.1"
 
@@ -18,7 +18,7 @@ LOOPBACK = "127.0.0.1"
 class Server:
     """Serves at `url` from a thread of its own, so that a notebook stays free, until `close`."""
 
-    def __init__(self, desk: Desk, port: int) -> None:
+    def __init__(self, session: ReviewSession, port: int) -> None:
         try:
             self._socket = socket.create_server((LOOPBACK, port))
         except OSError as error:
@@ -28,9 +28,9 @@ class Server:
         # Accepted connections inherit this. Without it, a small answer waits 40 ms for the one before.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         token = token_urlsafe(18)
-        self.desk, self.url = desk, f"http://{LOOPBACK}:{self._socket.getsockname()[1]}/{token}/"
+        self.session, self.url = session, f"http://{LOOPBACK}:{self._socket.getsockname()[1]}/{token}/"
         config = uvicorn.Config(
-            make_app(desk, token),
+            make_app(session, token),
             log_config=None,
             access_log=False,  # It would hold the token.
             lifespan="off",

@@ -13,7 +13,7 @@ from harken.model.model import Model
 from harken.survey.audio import call_band, unchanged
 from harken.survey.effort import Rows
 from harken.survey.review.items import Items
-from harken.survey.review.queues import PAGE, Choice, next_page, position
+from harken.survey.review.queues import PAGE, QueueFilter, next_page, position
 from harken.survey.review.sample import MAYBE, NO, STATES, YES, Estimate, threshold_for
 from harken.survey.review.verdicts import BOX, Verdict
 from harken.views.clip import Clip, audible_speed, cut_clip
@@ -24,7 +24,7 @@ ZOOMS = (1, 3, 9)
 """How many times the usual length each view of an item is."""
 
 
-class Desk:
+class ReviewSession:
     """An item is named by its position in `items`, so the page can never name a path."""
 
     def __init__(self, items: Items, root: Path, reviewer: str) -> None:
@@ -63,7 +63,7 @@ class Desk:
             "page": PAGE,
         }
 
-    def page(self, choice: Choice, skip: list[int]) -> Json:
+    def page(self, choice: QueueFilter, skip: list[int]) -> Json:
         with self._lock:
             self.items.refresh()
             rows, left = next_page(self.items, choice, self._rows(skip).tolist())

@@ -13,7 +13,7 @@ from harken.features.band import Floats
 from harken.features.disk import DiskRows
 from harken.features.windows import repeated
 from harken.inference.engine import Engine
-from harken.model.head import level
+from harken.model.head import normalise
 from harken.model.logits import logit, probability
 from harken.model.manifest import Geometry
 from harken.model.model import Model
@@ -28,7 +28,7 @@ _NOISE_BELOW = 5.0  # How far under its threshold each class is taught to stay i
 
 
 @dataclass(frozen=True)
-class Course:
+class DistillationDataset:
     """`frames` is [window, frame, band]. The rest are [window, class] and [window, hint]."""
 
     frames: DiskRows[np.float16]
@@ -50,7 +50,7 @@ class Teacher:
         if not self._headed:
             return self._engine.score_windows(frames)[0], np.zeros((len(windows), 0), np.float32)
         features = self._engine.network.features(frames)
-        return self._engine.logits_of(features), level(features[:, : self._width], [self._width])
+        return self._engine.logits_of(features), normalise(features[:, : self._width], [self._width])
 
 
 def seen(windows: Sequence[Floats], sample_rate: int, geometry: Geometry) -> Floats:
@@ -63,11 +63,11 @@ def seen(windows: Sequence[Floats], sample_rate: int, geometry: Geometry) -> Flo
 def mark_pieces(teacher: Teacher, pieces: Pieces) -> tuple[Floats, Floats]:
     """The teacher's logits and embedding for every piece."""
 
-    def mark(numbers: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    def score(numbers: NDArray[np.intp]) -> tuple[Floats, Floats]:
         return teacher([pieces.plain(number) for number in numbers.tolist()], pieces.sample_rate)
 
     batches = np.array_split(np.arange(len(pieces.peaks)), ceil(len(pieces.peaks) / _AT_ONCE))
-    logits, embeddings = zip(*in_threads("The teacher listens", mark, batches), strict=True)
+    logits, embeddings = zip(*in_threads("The teacher listens", score, batches), strict=True)
     return np.concatenate(logits), np.concatenate(embeddings)
 
 
@@ -75,15 +75,15 @@ def make_course(
     teacher: Teacher,
     pieces: Pieces,
     taught: NDArray[np.intp],
-    marks: tuple[Floats, Floats],
+    annotations: tuple[Floats, Floats],
     geometry: Geometry,
     *,
     mixtures: int,
     seed: int,
     frames: DiskRows[np.float16],
-) -> Course:
-    """The `taught` pieces, mixtures of them, and plain noise. `marks` are from `mark_pieces`."""
-    logits, embeddings = (part[taught] for part in marks)
+) -> DistillationDataset:
+    """The `taught` pieces, mixtures of them, and plain noise. `annotations` are from `mark_pieces`."""
+    logits, embeddings = (part[taught] for part in annotations)
     hint = _principal(embeddings)
     # Half of all draws go to the pieces that hold calls, shared evenly among the classes.
     calls = probability(logits - teacher.thresholds) ** 2
@@ -115,7 +115,7 @@ def make_course(
     for made, *answer in in_threads("Mixing", make, range(plain + noises + ceil(mixtures / _AT_ONCE))):
         frames.append(made)
         answers.append(answer)
-    return Course(frames, *map(np.concatenate, zip(*answers, strict=True)))
+    return DistillationDataset(frames, *map(np.concatenate, zip(*answers, strict=True)))
 
 
 def _principal(embeddings: Floats) -> Callable[[Floats], Floats]:

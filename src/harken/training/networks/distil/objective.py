@@ -12,8 +12,8 @@ from harken.features.band import Floats
 from harken.model.manifest import Geometry
 from harken.training.networks.architectures.base import Network, Outputs
 from harken.training.networks.architectures.compact import Compact
-from harken.training.networks.distil.dataset import Course
-from harken.training.networks.loop import Lesson
+from harken.training.networks.distil.dataset import DistillationDataset
+from harken.training.networks.loop import Objective
 
 BATCH = 48
 
@@ -26,14 +26,14 @@ _EQUALISER_DB = 1.0
 class Student(Network):
     """The compact network, and a layer that guesses at the teacher's embedding, which is not exported."""
 
-    def __init__(self, geometry: Geometry, course: Course, width: int) -> None:
+    def __init__(self, geometry: Geometry, dataset: DistillationDataset, width: int) -> None:
         super().__init__()
         shape = {"window_frames": geometry.window_frames, "bands": geometry.front_end.bands}
-        self.compact = Compact(**shape, classes=course.logits.shape[1], width=width)  # type: ignore[arg-type]
+        self.compact = Compact(**shape, classes=dataset.logits.shape[1], width=width)  # type: ignore[arg-type]
         self.compact.dropout.p = 0.0  # Mixtures are too many to learn by heart.
         head = self.compact.heads[0]
-        self.guess = nn.Linear(head.in_features, max(1, course.hints.shape[1]))  # type: ignore[arg-type]
-        head.bias.data = torch.tensor(np.median(course.logits, axis=0).clip(-_BELOW, 0))
+        self.guess = nn.Linear(head.in_features, max(1, dataset.hints.shape[1]))  # type: ignore[arg-type]
+        head.bias.data = torch.tensor(np.median(dataset.logits, axis=0).clip(-_BELOW, 0))
 
     def kernels(self) -> list[Tensor]:
         return self.compact.kernels()
@@ -45,20 +45,20 @@ class Student(Network):
 
 
 @dataclass
-class Following(Lesson):
-    course: Course
+class DistillationObjective(Objective):
+    dataset: DistillationDataset
     thresholds: Floats
     """As logits."""
 
     def loss(self, network: Network, rng: np.random.Generator) -> Tensor:
         assert isinstance(network, Student)
-        chosen = rng.integers(len(self.course.logits), size=BATCH)
+        chosen = rng.integers(len(self.dataset.logits), size=BATCH)
         frames, wanted, hints, thresholds = (
             torch.from_numpy(array).to(network.device)
             for array in (
-                self.course.frames[chosen],
-                self.course.logits[chosen],
-                self.course.hints[chosen],
+                self.dataset.frames[chosen],
+                self.dataset.logits[chosen],
+                self.dataset.hints[chosen],
                 self.thresholds,
             )
         )

@@ -9,7 +9,7 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from harken.audio.find import Found
+from harken.audio.find import AudioFile
 from harken.audio.fingerprint import fingerprint
 from harken.audio.recording import AudioError, Recording
 from harken.augment.noise import coloured_noise
@@ -62,7 +62,7 @@ class Pieces:
         return np.asarray(self.samples[number : number + 1][0], np.float32)
 
 
-def open_sources(files: Sequence[Found], rng: np.random.Generator) -> list[Source]:
+def open_sources(files: Sequence[AudioFile], rng: np.random.Generator) -> list[Source]:
     """The readable ones among as many files as could each give a piece. A copy of another is left out."""
     usable = [found.path for found in files if not found.skip]
     chosen = [usable[number] for number in np.sort(rng.permutation(len(usable))[:MAX_PIECES])]

@@ -23,8 +23,14 @@ from harken.progress import notice, progress
 from harken.training.finish import loudest_noise
 from harken.training.networks.architectures.base import pick_device, seeded
 from harken.training.networks.checkpoint import Checkpoint
-from harken.training.networks.distil.dataset import Course, Teacher, make_course, mark_pieces, seen
-from harken.training.networks.distil.objective import Following, Student
+from harken.training.networks.distil.dataset import (
+    DistillationDataset,
+    Teacher,
+    make_course,
+    mark_pieces,
+    seen,
+)
+from harken.training.networks.distil.objective import DistillationObjective, Student
 from harken.training.networks.distil.pieces import Pieces, Source, cut_pieces
 from harken.training.networks.export import quantise, to_onnx
 from harken.training.networks.loop import Stage, fit
@@ -117,12 +123,12 @@ def train_student(
             logits, heard = logits[:, kept], heard[kept]
             notice(f"The student learns only the {len(kept):,} classes that its teacher detects here.")
         marker, taught = Teacher(teacher), np.flatnonzero(~held_out)
-        marks = logits, embeddings
-        course = make_course(
-            marker, pieces, taught, marks, geometry, mixtures=effort.mixtures, seed=seed, frames=frames
+        annotations = logits, embeddings
+        dataset = make_course(
+            marker, pieces, taught, annotations, geometry, mixtures=effort.mixtures, seed=seed, frames=frames
         )
         saved = Checkpoint.open(checkpoint, teacher.digest, marker.thresholds.tolist(), sources, effort, seed)
-        raw, history = _learn(course, marker.thresholds, teacher, geometry, effort, seed, saved)
+        raw, history = _learn(dataset, marker.thresholds, teacher, geometry, effort, seed, saved)
         tried = seen([pieces.plain(number) for number in np.flatnonzero(held_out).tolist()], rate, geometry)
 
     noise = loudest_noise(raw, rng) + NOISE_MARGIN
@@ -153,7 +159,7 @@ def train_student(
     return raw.changed(
         classes=entries,
         card=card,
-        heard=teacher.manifest.heard,
+        training_hashes=teacher.manifest.training_hashes,
         priors=teacher.manifest.priors,
         pooling=teacher.manifest.pooling,
     )
@@ -190,7 +196,7 @@ def _hold_out(pieces: Pieces, detected: NDArray[np.bool_], rng: np.random.Genera
 
 
 def _learn(
-    course: Course,
+    dataset: DistillationDataset,
     thresholds: Floats,
     teacher: Model,
     geometry: Geometry,
@@ -200,13 +206,13 @@ def _learn(
 ) -> tuple[Model, list[Any]]:
     """The student, in eight bits unless that takes it further from its teacher."""
     with seeded(seed), progress("Training", effort.steps) as advance:
-        student = Student(geometry, course, effort.width).place(pick_device())
-        stage = Stage(1, Following(course, thresholds), effort.steps)
+        student = Student(geometry, dataset, effort.width).place(pick_device())
+        stage = Stage(1, DistillationObjective(dataset, thresholds), effort.steps)
         history = fit(
             student, stage, Schedule(learning_rate=0.02, weight_decay=0.05), seed, saved, advance
         ).history
-    chosen = np.random.default_rng(seed).permutation(len(course.logits))[:512]
-    windows, wanted = course.frames[chosen].astype(np.float32), probability(course.logits[chosen])
+    chosen = np.random.default_rng(seed).permutation(len(dataset.logits))[:512]
+    windows, wanted = dataset.frames[chosen].astype(np.float32), probability(dataset.logits[chosen])
     manifest = Manifest(geometry=geometry, classes=[Class(name=name) for name in teacher.classes])
     full = Model(manifest, to_onnx(student.compact, windows))
     small = Model(manifest, quantise(full.network, windows[:192]))
