@@ -103,7 +103,7 @@ def test_a_detector_scores_the_same_while_it_stores_what_embed_gives(audio, mode
     hits = harken.search(tmp_path / "s", like=exact[exact["path"] == "odd/short.wav"], top=1)
     assert hits[["path", "score"]].to_numpy().tolist() == [["odd/short.wav", pytest.approx(1, abs=0.001)]]
 
-    with pytest.raises(HarkenError, match="begun without --embeddings"):
+    with pytest.raises(HarkenError, match="begun without `embeddings`"):
         harken.scan(audio[0], out=tmp_path / "plain", embeddings=True, **options)
     with pytest.raises(HarkenError, match="holds no embeddings"):
         harken.search(tmp_path / "plain", like=audio[0] / "odd/short.wav")

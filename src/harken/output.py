@@ -18,7 +18,7 @@ def check_output(path: StrPath, *, overwrite: bool) -> Path:
     if path.is_dir():
         raise HarkenError(f"{path} is a folder. Give the name of a file to write.")
     if path.exists() and not overwrite:
-        raise HarkenError(f"{path} already exists. Choose another name, or pass --overwrite.")
+        raise HarkenError(f"{path} already exists. Choose another name, or give `overwrite=True`.")
     parent = next(folder for folder in path.absolute().parents if folder.exists())
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise HarkenError(

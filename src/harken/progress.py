@@ -4,13 +4,14 @@ import logging
 import os
 import time
 import warnings
-from pathlib import Path
-from harken.errors import HarkenWarning
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from harken.errors import HarkenWarning
 
 LOGGER = logging.getLogger("harken")
 LOG_EVERY_S = 15.0
@@ -24,7 +25,7 @@ def notice(text: str) -> None:
 
 
 def warn(text: str) -> None:
-    """Warn of something that may make a result wrong or incomplete. The warning points at the caller's code."""
+    """Warn that a result may be wrong or incomplete. The warning points at the caller's code."""
     warnings.warn(text, HarkenWarning, skip_file_prefixes=(str(Path(__file__).parent) + os.sep,))
 
 

@@ -52,7 +52,7 @@ def test_the_clock_zone_applies_only_where_none_is_stated(zone, offset):
 
 @pytest.mark.parametrize("zone", ["EST", "5", "UTC+25", "Mars/Olympus", "America/", "../etc/x"])
 def test_wrong_zones(zone):
-    with pytest.raises(UsageError, match=r"--timezone: .* is not a time zone"):
+    with pytest.raises(UsageError, match=r"`timezone`: .* is not a time zone"):
         SiteRules.build(timezone=zone)
 
 

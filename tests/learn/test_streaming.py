@@ -152,7 +152,7 @@ def test_a_full_disk_is_named_before_reading_or_when_it_fills(encoder, tmp_path,
                 harken.train(clips, out=out, **how)
         with monkeypatch.context() as patch:
             patch.setattr(tempfile, "TemporaryFile", lambda **_: Full())
-            with pytest.raises(harken.HarkenError, match=r"no room .*No space left on device.* --out"):
+            with pytest.raises(harken.HarkenError, match=r"no room .*No space left on device.* `out`"):
                 harken.train(clips, out=out, **how)
 
 

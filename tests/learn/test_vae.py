@@ -146,5 +146,5 @@ def test_weights_of_an_earlier_version_draw_as_they_did_or_say_how_to_upgrade(tm
 
     (loaded := Vae.new(pictures, labels, 1)).load(path)
     np.testing.assert_array_equal(loaded.rebuild(np.arange(4)), earlier.rebuild(np.arange(4)))
-    with pytest.raises(harken.HarkenError, match=r"earlier version.*without --model"):
+    with pytest.raises(harken.HarkenError, match=r"earlier version.*without `model`"):
         Vae.new(pictures / 2, labels, 0).load(path)

@@ -221,7 +221,7 @@ def test_a_survey_without_verdicts_or_calls_says_what_to_do(tmp_path):
     with pytest.raises(HarkenError, match=r"no verdicts.*harken review"):
         harken.train(survey, out=tmp_path / "new.harken", steps=1)
     judge(survey, "a.wav", 10, "owl", "rejected")
-    with pytest.raises(HarkenError, match=r"no confirmed call.*--with"):
+    with pytest.raises(HarkenError, match=r"no confirmed call.*`with_labels`"):
         harken.train(survey, out=tmp_path / "new.harken", steps=1)
     judge(survey, "a.wav", 20, "owl", "confirmed")
     with pytest.raises(HarkenError, match=r"2 whose audio is missing"):

@@ -198,7 +198,7 @@ def test_a_model_of_many_classes_lists_those_detected_and_a_vast_table_is_refuse
     ]
     survey = make_survey(tmp_path, files, classes, timezone="UTC")
     assert set(harken.export(survey, what="history")["label"]) == {"bird 7"}
-    with pytest.raises(harken.HarkenError, match="Give --label"):
+    with pytest.raises(harken.HarkenError, match="Give `label`"):
         harken.export(survey, what="history", label=classes)
 
 

@@ -115,10 +115,10 @@ def test_unlike_surveys_are_not_merged(scanned, audio, tmp_path):
     survey, out = scanned / "survey", tmp_path / "out"
     other = Survey(shutil.copytree(survey, tmp_path / "other"))
     other.change(audio=str(audio))
-    with pytest.raises(harken.HarkenError, match="give --audio"):
+    with pytest.raises(harken.HarkenError, match="give `audio`"):
         harken.merge([survey, other.folder], out=out)
     other.change(channel="mix")
-    with pytest.raises(harken.HarkenError, match="differ in their --channel"):
+    with pytest.raises(harken.HarkenError, match="differ in their `channel`"):
         harken.merge([survey, other.folder], out=out)
     with pytest.raises(harken.HarkenError, match="differ in their model"):
         harken.merge([survey, make_survey(tmp_path / "third", [])], out=out)

@@ -176,7 +176,7 @@ def test_secrets_in_a_url_are_neither_stored_nor_shown(scanned, tmp_path, capfd)
     assert SECRET not in repr(said)
     assert not any(SECRET.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 
-    with pytest.raises(harken.HarkenError, match="give --audio with their folder"):
+    with pytest.raises(harken.HarkenError, match="give `audio` with their folder"):
         harken.export(survey, what="clips", out=tmp_path / "clips")
     assert len(harken.export(survey, what="clips", out=tmp_path / "clips", audio=scanned / "audio", best=1))
 

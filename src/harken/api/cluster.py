@@ -7,7 +7,7 @@ import pandas as pd
 
 from harken.errors import HarkenError, UsageError, check_ranges
 from harken.output import StrPath, check_output
-from harken.progress import notice
+from harken.progress import warn
 from harken.sites.rules import SiteRules
 from harken.survey.audio import audio_folder
 from harken.survey.explore.embeddings import open_embeddings
@@ -38,13 +38,13 @@ def cluster(
     Beside the page go that table, a list to review, and a table in which to name the clusters. Give the
     last as `names` to get labels instead: up to `most` windows a cluster, written to `out` if given.
     """
-    check_ranges(("--seed", seed, 0, 2**32 - 1), ("--clusters", clusters, 2, MAX_CLUSTERS))
+    check_ranges(("seed", seed, 0, 2**32 - 1), ("clusters", clusters, 2, MAX_CLUSTERS))
     if names is None:
         return _write_page(survey, out, clusters, audio, seed, overwrite=overwrite)
     if clusters is not None:
-        raise UsageError("--names labels the clusters that were made before. Leave out --clusters.")
+        raise UsageError("`names` labels the clusters that were made before. Leave out `clusters`.")
     if most < 1:
-        raise UsageError(f"--most cannot be {most}. Give the number of labels for each cluster.")
+        raise UsageError(f"`most` cannot be {most}. Give the number of labels for each cluster.")
     store, target = Survey(survey), None if out is None else check_output(out, overwrite=overwrite)
     folders = [Path(names).parent, store.folder]
     labels = named_labels(Path(names), folders, audio_folder(store, audio), most, seed)
@@ -100,5 +100,5 @@ def _audio(survey: Survey, audio: StrPath | None) -> Path | None:
     except HarkenError as error:
         if audio is not None:
             raise
-        notice(f"Warning: the page has no examples. {error}")
+        warn(f"the page has no examples. {error}")
         return None

@@ -35,7 +35,7 @@ def distil(
     """
     target = check_output(out, overwrite=overwrite)
     check_seed(seed)
-    check_ranges(("--steps", steps, 1, 10**7), ("--mixtures", mixtures, 0, 10**6), ("--width", width, 4, 128))
+    check_ranges(("steps", steps, 1, 10**7), ("mixtures", mixtures, 0, 10**6), ("width", width, 4, 128))
     require_training()
     files = list(find_audio(audio))
     model = open_detector(teacher, classes)
@@ -44,7 +44,7 @@ def distil(
     from harken.training.networks.distil.train import MAX_CLASSES, Effort, train_student
 
     if classes is not None and len(model.classes) > MAX_CLASSES:
-        raise UsageError(f"--classes names {len(model.classes):,}, and a student can learn {MAX_CLASSES:,}.")
+        raise UsageError(f"`classes` names {len(model.classes):,}, and a student can learn {MAX_CLASSES:,}.")
     if not (sources := open_sources(files, np.random.default_rng(seed))):
         raise HarkenError(f"{audio}: none of its audio can be read. Check it with `harken inspect`.")
     checkpoint = checkpoint_of(target)

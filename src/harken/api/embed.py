@@ -26,7 +26,7 @@ from harken.model.model import Model
 from harken.model.network import Network
 from harken.model.pretrained.registry import open_model
 from harken.output import StrPath, atomic, check_output
-from harken.progress import notice
+from harken.progress import warn
 from harken.survey.embedding_model import shifted_for, show_hearing
 
 _AT_ONCE = 1024
@@ -141,7 +141,7 @@ def write_embeddings(
                     held.clear()
         writer.write_table(pa.Table.from_batches(held, schema))
     for line in cause_lines((row["path"] for row in rows), (row["reason"] for row in rows)):
-        notice(f"Warning: {line}")
+        warn(f"{line}")
     return Embedded(windows, width, {row["path"]: row["reason"] for row in rows if row["status"] == "failed"})
 
 

@@ -33,7 +33,7 @@ _FORMATS = {
 _ONLY_FOR = {
     "label": ("detections", "history", "clips", "scores", "verdicts"),
     "verified": ("detections", "history", "clips"),
-    **dict.fromkeys(["occasion", "wide", "start", "end", "min-effort"], ("history",)),
+    **dict.fromkeys(["occasion", "wide", "start", "end", "min_effort_s"], ("history",)),
     "best": ("clips",),
 }
 
@@ -71,11 +71,11 @@ def export(
     """
     what, format = what.lower(), format and format.lower()
     _check(what, format, [label, verified, occasion, wide, start, end, min_effort_s, best])
-    period, first, last = Occasion.parse(occasion or "1d"), _date("--start", start), _date("--end", end)
+    period, first, last = Occasion.parse(occasion or "1d"), _date("start", start), _date("end", end)
     if first and last and first > last:
-        raise UsageError(f"--start {first} is after --end {last}. Swap them.")
+        raise UsageError(f"`start={first}` is after `end={last}`. Swap them.")
     if min_effort_s is not None and not min_effort_s >= 0:
-        raise UsageError(f"--min-effort cannot be {min_effort_s:g}. Give a number of seconds.")
+        raise UsageError(f"`min_effort_s` cannot be {min_effort_s:g}. Give a number of seconds.")
     if what == "clips":
         out = check_clip_folder(out, best)
     elif out is not None and format not in get_args(EventFormat):
@@ -122,21 +122,21 @@ def export(
 def _check(what: str, format: str | None, options: list[object]) -> None:
     """`options` are in the order of `_ONLY_FOR`."""
     if what not in _FORMATS:
-        raise UsageError(f"--what cannot be {what!r}. Give one of: {', '.join(_FORMATS)}.")
+        raise UsageError(f"`what` cannot be {what!r}. Give one of: {', '.join(_FORMATS)}.")
     if format not in (None, *_FORMATS[what]):
         raise UsageError(
-            f"--format cannot be {format!r} for {what}. Give one of: {', '.join(_FORMATS[what])}."
+            f"`format` cannot be {format!r} for {what}. Give one of: {', '.join(_FORMATS[what])}."
         )
     for (name, tables), value in zip(_ONLY_FOR.items(), options, strict=True):
         if value is not None and value is not False and what not in tables:
-            raise UsageError(f"--{name} does not apply to {what}. It goes with --what {' or '.join(tables)}.")
+            raise UsageError(f"`{name}` does not apply to {what}. It goes with {' or '.join(tables)}.")
 
 
 def _date(option: str, given: str | date | None) -> date | None:
     try:
         return None if given is None else date.fromisoformat(str(given).split(" ")[0])
     except ValueError:
-        raise UsageError(f"{option} cannot be {given!r}. Write a date like 2024-05-31.") from None
+        raise UsageError(f"`{option}` cannot be {given!r}. Write a date like 2024-05-31.") from None
 
 
 def _linked_audio(results: Results, audio: StrPath | None) -> Path:

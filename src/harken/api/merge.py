@@ -10,7 +10,7 @@ from harken.api.export import export
 from harken.audio.source import open_source
 from harken.errors import HarkenError, UsageError
 from harken.output import StrPath, atomic, check_output
-from harken.progress import notice
+from harken.progress import warn
 from harken.survey.audio import audio_folder
 from harken.survey.merge import Merged, check_alike, merge_into
 from harken.survey.review.names import copy_verdicts
@@ -47,13 +47,13 @@ def run_merge(given: Iterable[StrPath], out: StrPath, audio: StrPath | None) -> 
         root = open_source(audio).root
     for name, words in ("thresholds", "thresholds"), ("rules", "sites or zones"):
         if any(getattr(other.settings, name) != getattr(first.settings, name) for other in others):
-            notice(f"Warning: the surveys differ in their {words}. Those of {first.folder} are used.")
+            warn(f"the surveys differ in their {words}. Those of {first.folder} are used.")
     with atomic(target) as folder:
         counts = merge_into(folder, surveys, model, root)
         _copy_reviews(surveys, Survey(folder))
     if counts.renamed:
-        notice(
-            f"Warning: {counts.renamed:,} files have the same audio as one in another survey. Both count. "
+        warn(
+            f"{counts.renamed:,} files have the same audio as one in another survey. Both count. "
             "If files were renamed between the scans, scan the folder into a new survey."
         )
     return counts

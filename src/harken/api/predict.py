@@ -29,7 +29,7 @@ from harken.model.logits import probability
 from harken.model.manifest import Priors
 from harken.model.model import Model
 from harken.output import StrPath
-from harken.progress import notice
+from harken.progress import warn
 from harken.sites.placing import apply_rules, files_frame
 from harken.sites.rules import SiteRules
 from harken.survey.detectors import open_detector
@@ -53,7 +53,7 @@ def with_priors(
     if metadata is not None:
         stated = _stated(metadata, scores["path"].tolist(), priors)
         cells = stated.mask(stated == "", cells)
-    say_what_is_used(priors, cells, "files", "--metadata, --sites, --clock-zone or --timezone")
+    say_what_is_used(priors, cells, "files", "`metadata`, `sites`, `clock_zone` or `timezone`")
     if (cells[list(priors.counts)] == "").all(axis=None):
         return scores
     prefix = RAW
@@ -85,8 +85,8 @@ def _stated(table: pd.DataFrame, paths: list[str], priors: Priors) -> pd.DataFra
 
     found = [row(path) for path in paths]
     if lost := [path for path, name in zip(paths, found, strict=True) if name is None]:
-        notice(
-            f"Warning: {table.attrs['source']} has no single row for {count(len(lost), 'file')}, such as "
+        warn(
+            f"{table.attrs['source']} has no single row for {count(len(lost), 'file')}, such as "
             f"{lost[0]}. Give paths relative to the folder of recordings."
         )
     return cells.reindex(found).fillna("").astype(str).reset_index(drop=True)
@@ -136,7 +136,7 @@ def predict(
     table = None if metadata is None else open_metadata(metadata)
     used = model.manifest.priors if priors else None
     if used is None and (table is not None or rules != SiteRules()):
-        notice("Warning: no priors are in use, so places and times change nothing.")
+        warn("no priors are in use, so places and times change nothing.")
     if isinstance(audio, str | os.PathLike):
         scores, rows = _score_files(audio, model, channel, workers)
     else:
@@ -157,7 +157,7 @@ def _score_files(
 ) -> tuple[dict[str, ArrayLike], list[dict[str, Any]]]:
     choice, files = parse_channel(channel), list(find_audio(audio))
     if choice == "each":
-        raise UsageError("predict gives one row a file, so --channel cannot be each. Give a number, or scan.")
+        raise UsageError("predict gives one row a file, so `channel` cannot be each. Give a number, or scan.")
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model.harken"))
         finished = run_files(files, Job(str(path), choice), title="Scoring", workers=workers)
@@ -167,7 +167,7 @@ def _score_files(
         }
     rows = [results[found.name][0] for found in files]
     for line in cause_lines((row["path"] for row in rows), (row["reason"] for row in rows)):
-        notice(f"Warning: {line}")
+        warn(f"{line}")
     scores: dict[str, ArrayLike] = {
         row["path"]: highest for row in rows if len(highest := results[row["path"]][1])
     }
@@ -187,7 +187,7 @@ def _score_samples(audio: ArrayLike, sample_rate: int | None, model: Model) -> l
         raise UsageError("Samples need their rate. Give sample_rate.")
     front_end = model.manifest.geometry.front_end
     if not front_end.fits(sample_rate):
-        notice(f"Warning: the model listens up to {front_end.high_hz:g} Hz, which this rate cannot hold.")
+        warn(f"the model listens up to {front_end.high_hz:g} Hz, which this rate cannot hold.")
     frames = front_end.stream([samples.astype(np.float32)[None]], sample_rate)
     return list(
         probability(

@@ -51,13 +51,13 @@ def pretrain(
     "default" or "study". `report` is a page to write. After an interruption, the same call resumes.
     """
     if network not in _NETWORKS or views not in ("default", "study"):
-        raise UsageError("--network must be compact or resnet18, and --views default or study. Correct them.")
+        raise UsageError("`network` must be compact or resnet18, and `views` default or study. Correct them.")
     if weights is not None and network != "resnet18":
-        raise UsageError("Only a ResNet can start from --weights. Add --network resnet18.")
+        raise UsageError('Only a ResNet can start from `weights`. Add `network="resnet18"`.')
     check_ranges(
-        ("--steps", steps, 0, 10**7),
-        ("--batch", batch, 4, 4096),
-        ("--temperature", temperature, 0.01, 10),
+        ("steps", steps, 0, 10**7),
+        ("batch", batch, 4, 4096),
+        ("temperature", temperature, 0.01, 10),
     )
     check_seed(seed)
     front_end = {"sample_rate": sample_rate, "low_hz": low_hz, "high_hz": high_hz, "window_s": window_s}
@@ -70,7 +70,7 @@ def pretrain(
     rng, pictured = np.random.default_rng(seed), holds_only_pictures(audio)
     if any(value is not None for value in front_end.values()) if pictured else crop:
         raise UsageError(
-            "--crop is for pictures, and the band and window are for audio. Drop the other kind."
+            "`crop` is for pictures, and the band and window are for audio. Drop the other kind."
         )
     data = from_pictures(audio, crop, PICTURE, rng) if pictured else from_audio(audio, recipe.front_end, rng)
     count, geometry = len(data.stretches), data.geometry

@@ -97,6 +97,6 @@ def _examples(tally: Tally, root: Path | None) -> Section:
     except HarkenError as error:
         Caution(f"The report has no examples. {error}").show()
         return Section(
-            "Examples", [Note("The recordings have moved or changed. Give `--audio` to hear examples.")]
+            "Examples", [Note("The recordings have moved or changed. Give `audio` to hear examples.")]
         )
     return examples_section(tally, root)

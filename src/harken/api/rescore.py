@@ -24,7 +24,7 @@ def rescore(
     store = open_embeddings(source)
     first = store.survey
     if out.resolve() == source.resolve():
-        raise UsageError(f"{source} keeps the scores of its own model. Give --out a new folder.")
+        raise UsageError(f"{source} keeps the scores of its own model. Give `out` a new folder.")
     store.require(1, "scoring")
     model, audio = fitted(model, store), first.settings.audio
     survey = open_survey(out, audio, model, None, first.settings.channel, min(thresholds.values()))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from harken.errors import HarkenError, UsageError
 from harken.output import StrPath
-from harken.progress import notice
+from harken.progress import notice, warn
 from harken.sites.rules import SiteRules
 from harken.survey.audio import audio_folder
 from harken.survey.options import merged_rules
@@ -48,16 +48,14 @@ def review(
         if find_spec(package) is None:
             raise HarkenError(f'Review needs {package}. In Harken\'s folder, run: pip install ".[review]"')
     if label is not None and listed is None:
-        raise UsageError("--label goes with --list. To review one class, choose it in the page.")
+        raise UsageError("`label` goes with `listed`. To review one class, choose it in the page.")
     if not 0 <= port < 2**16:
-        raise UsageError(f"--port cannot be {port}. Give a number up to 65535.")
+        raise UsageError(f"`port` cannot be {port}. Give a number up to 65535.")
     store = Survey(survey)
     rules = merged_rules(store, SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites))
     root = audio_folder(store, audio)
     if store.unfinished:
-        notice(
-            f"Warning: the scan into {survey} has not finished. Files scanned from now on will not be shown."
-        )
+        warn(f"the scan into {survey} has not finished. Files scanned from now on will not be shown.")
     if verdicts_from is not None:
         notice(
             f"Copied {count(copy_verdicts(Survey(verdicts_from), store), 'verdict')} from {verdicts_from}."
@@ -77,4 +75,4 @@ def _user() -> str:
     try:
         return getpass.getuser()
     except (OSError, KeyError, ImportError):
-        raise UsageError("This computer gives no user name. Say who is reviewing with --reviewer.") from None
+        raise UsageError("This computer gives no user name. Say who is reviewing with `reviewer`.") from None

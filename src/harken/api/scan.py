@@ -17,7 +17,7 @@ from harken.model.device import check_device
 from harken.model.model import Model
 from harken.model.pretrained.registry import open_model
 from harken.output import StrPath
-from harken.progress import notice
+from harken.progress import notice, warn
 from harken.sites.rules import SiteRules
 from harken.survey.detectors import (
     cautions,
@@ -82,7 +82,7 @@ def scan(
     """
     tally = Scan(**locals()).run()
     for line in tally.causes.lines():
-        notice(f"Warning: {line}")
+        warn(f"{line}")
     for line in screening_lines(tally):
         notice(line)
     for line in threshold_lines(tally, audio):
@@ -122,7 +122,7 @@ class Scan:
         rules = SiteRules.build(clock_zone=self.clock_zone, timezone=self.timezone, sites=self.sites)
         if is_url(self.out):
             raise UsageError(
-                "A survey cannot be written to a URL. Give --out a folder, and copy it afterwards."
+                "A survey cannot be written to a URL. Give `out` a folder, and copy it afterwards."
             )
         if not is_url(self.audio) and Survey.exists(Path(self.audio)):
             return self._rescore(rules)
@@ -136,7 +136,7 @@ class Scan:
         if self.embeddings or any(option is not None for option in of_audio):
             raise UsageError(
                 f"{self.audio} is a survey, so its embeddings are scored here and as they are. Leave out "
-                "--embeddings, --confirm, --shift, --window, --channel, --shard and --scheduler."
+                "`embeddings`, `confirm`, `shift`, `window_s`, `channel`, `shard` and `scheduler`."
             )
         model = without_unheard(open_detector(self.model, self.classes))
         return rescore(Path(self.audio), model, Path(self.out), self._thresholds(model), rules)
@@ -147,7 +147,7 @@ class Scan:
             return local_executor(self.workers)
         if self.workers is not None:
             raise UsageError(
-                "--workers counts this machine's cores, which --scheduler does not use. Give one."
+                "`workers` counts this machine's cores, which `scheduler` does not use. Give one."
             )
         from harken.inference.workers.dask_executor import dask_executor
 
@@ -160,7 +160,7 @@ class Scan:
         model = self._model(embeddings=embeddings)
         source = open_source(self.audio)
         if source.only and self.shard is not None:
-            raise UsageError("--shard shares out the files of a folder. Give a folder, or leave it out.")
+            raise UsageError("`shard` shares out the files of a folder. Give a folder, or leave it out.")
         files = source.files(shard.holds)
         first, screen = (
             [next(files), *islice(files, _PROBED_FILES * embeddings)],
@@ -168,7 +168,7 @@ class Scan:
         )  # No audio, no survey.
         if embeddings:
             if source.url and self.shift is None and not {"validated", "teacher"} & set(model.card):
-                notice("Warning: audio at a URL is heard at its own speed. For other bands, give --shift.")
+                warn("audio at a URL is heard at its own speed. For other bands, give `shift`.")
             model = embedding_model(model, [] if source.url else first, self.shift, self.window_s)
             model = as_begun(model, out, self.window_s)
         if self.confirm is not None:
@@ -199,9 +199,9 @@ class Scan:
 
     def _model(self, *, embeddings: bool) -> Model:
         if embeddings and self.confirm is not None:
-            raise UsageError("--embeddings needs every window, and --confirm passes over most. Give one.")
+            raise UsageError("`embeddings` needs every window, and `confirm` passes over most. Give one.")
         if not embeddings and (self.shift is not None or self.window_s is not None):
-            raise UsageError("--shift and --window go with --embeddings. A detector has its own.")
+            raise UsageError("`shift` and `window_s` go with `embeddings`. A detector has its own.")
         any_model = embeddings and self.classes is None
         return without_unheard(
             open_model(self.model) if any_model else open_detector(self.model, self.classes)
@@ -209,6 +209,6 @@ class Scan:
 
     def _thresholds(self, model: Model) -> dict[str, float]:
         for line in cautions(model) if model.classes else []:
-            notice(f"Warning: {line}")
+            warn(f"{line}")
         goal = Goal(self.false_alarms, self.precision, self.recall)
         return model.thresholds | chosen_thresholds(model, self.threshold, goal)

@@ -41,15 +41,15 @@ def search(
     or else its example's label, folder or name. `background` adds so many rows with an empty label, drawn
     from the half of the survey that is least like the examples, so that the table can train a model.
     """
-    check_ranges(("--top", top, 1, MAX_HITS), ("--background", background, 0, MAX_HITS))
+    check_ranges(("top", top, 1, MAX_HITS), ("background", background, 0, MAX_HITS))
     if label is not None and (not label.strip() or ";" in label):
-        raise UsageError(f"--label cannot be {label!r}. Give the name of one class.")
+        raise UsageError(f"`label` cannot be {label!r}. Give the name of one class.")
     target = None if out is None else check_output(out, overwrite=overwrite)
     store = open_embeddings(survey)
     store.require(2, "a search")
     sources = like if isinstance(like, Sequence) and not isinstance(like, str) else [like]
     if not sources:
-        raise UsageError("A search needs an example. Give a clip with --like.")
+        raise UsageError("A search needs an example. Give a clip with `like`.")
     examples = _examples(store, sources)
     found = nearest(store, np.stack([example.vector for example in examples]), top, background)
     which = found.pop("example").to_numpy()

@@ -18,7 +18,7 @@ from harken.errors import HarkenError, UsageError, check_ranges
 from harken.features.activity import FACTOR, HIGH_HZ, SHARE, SMOOTH_S, Detector, Flags, Method, runs
 from harken.inference.channels import BLOCK_FRAMES, ChannelReader
 from harken.output import StrPath, atomic, check_output
-from harken.progress import notice
+from harken.progress import warn
 from harken.tables.write import write_table
 
 _COLUMNS = {"path": str, "start_s": float, "end_s": float, "kind": str, "clip": str}
@@ -50,18 +50,18 @@ def segment(
     `attrs["failed"]` gives the reason for each file that could not be read.
     """
     if method not in get_args(Method):
-        raise UsageError(f"--method cannot be {method!r}. Give median or peaks.")
+        raise UsageError(f"`method` cannot be {method!r}. Give median or peaks.")
     check_ranges(
-        ("--high-hz", HIGH_HZ if high_hz is None else high_hz, 20, 384_000),
-        ("--low-hz", low_hz, 0, 0.9 * (high_hz or inf)),
-        ("--factor", factor, 1.25, 1000),
-        ("--share", share, 0, 1000),
-        *((flag, s, 0, 600) for flag, s in (("--smooth", smooth_s), ("--gap", gap_s), ("--length", clip_s))),
+        ("high_hz", HIGH_HZ if high_hz is None else high_hz, 20, 384_000),
+        ("low_hz", low_hz, 0, 0.9 * (high_hz or inf)),
+        ("factor", factor, 1.25, 1000),
+        ("share", share, 0, 1000),
+        *((flag, s, 0, 600) for flag, s in (("smooth_s", smooth_s), ("gap_s", gap_s), ("clip_s", clip_s))),
     )
     target = None if out is None else check_output(out, overwrite=overwrite)
     if clips is not None:
         if Path(clips).exists():
-            raise HarkenError(f"{clips} already exists. Give --clips the name of a new folder.")
+            raise HarkenError(f"{clips} already exists. Give `clips` the name of a new folder.")
         check_output(clips, overwrite=False)
     files = list(find_audio(audio))
     detector = Detector(cast("Method", method), low_hz, high_hz or HIGH_HZ, share, smooth_s, factor)
@@ -71,7 +71,7 @@ def segment(
         job = _Job(detector, high_hz is None, gap_s, clip_s, noise, folder)
         outcomes = list(in_threads("Segmenting", job.run, files))
     for line in cause_lines((found.name for found in files), (note for _, note in outcomes)):
-        notice(f"Warning: {line}")
+        warn(f"{line}")
     rows = [row for own, _ in outcomes for row in own or []]
     events = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
     events = events if clips is not None else events.drop(columns="clip")
@@ -113,8 +113,8 @@ class _Job:
         if rate / 2 < detector.high_hz or (self.open_band and rate > _ULTRASONIC_RATE):
             detector = replace(detector, high_hz=rate / 2)
         if detector.low_hz > 0.9 * detector.high_hz:
-            reason = f"nothing above --low-hz: its band ends at {detector.high_hz:g} Hz"
-            raise AudioError(recording.path, reason, "Change --low-hz or --high-hz.")
+            reason = f"nothing above `low_hz`: its band ends at {detector.high_hz:g} Hz"
+            raise AudioError(recording.path, reason, "Change `low_hz` or `high_hz`.")
         signal, noise = detector(ChannelReader(recording, "each").frames(detector.front_end))
         hop_s = detector.front_end.hop_s
         for first, stop in runs(~signal).tolist():

@@ -52,18 +52,20 @@ def synth(
     "silence" and "own" put each call at each of `offsets_s`. Every clip has a twin without the call.
     """
     if method not in METHODS:
-        raise UsageError(f"--method cannot be {method!r}. Give mix, silence or own.")
+        raise UsageError(f"`method` cannot be {method!r}. Give mix, silence or own.")
     if copies is not None if method != "mix" else offsets_s is not None:
-        raise UsageError("--copies goes with --method mix, and --offset with the other methods. Drop one.")
+        raise UsageError(
+            '`copies` goes with `method="mix"`, and `offsets_s` with the other methods. Drop one.'
+        )
     check_ranges(
-        ("--length", length_s, 0.01, 2 * MAX_CALL_S),
-        ("--copies", copies, 1, 1000),
-        ("--snr", snr_db[0], -40, min(snr_db[1], 60)),
-        ("--snr", snr_db[1], -40, 60),
-        ("--pitch", pitch, 0, 0.5),
-        ("--tempo", tempo, 0, 0.5),
-        ("--distance", distance, 0, 1),
-        *(("--offset", offset_s, 0, length_s or _STUDY_LENGTH_S) for offset_s in offsets_s or []),
+        ("length_s", length_s, 0.01, 2 * MAX_CALL_S),
+        ("copies", copies, 1, 1000),
+        ("snr_db", snr_db[0], -40, min(snr_db[1], 60)),
+        ("snr_db", snr_db[1], -40, 60),
+        ("pitch", pitch, 0, 0.5),
+        ("tempo", tempo, 0, 0.5),
+        ("distance", distance, 0, 1),
+        *(("offsets_s", offset_s, 0, length_s or _STUDY_LENGTH_S) for offset_s in offsets_s or []),
     )
     check_seed(seed)
     target = new_folder(out)
@@ -100,7 +102,7 @@ class _Plan:
             data = with_backgrounds(data, calls, backgrounds, length_s, folder / "background", seed)
         empty = find_empty(data, classes)
         if self.method == "mix" and not empty:
-            raise HarkenError(f"{data.name} has no background to mix calls into. Give --backgrounds.")
+            raise HarkenError(f"{data.name} has no background to mix calls into. Give `backgrounds`.")
         maker = Mixing(length_s, *self.changes)
         controlled = Controlled(length_s, self.offsets_s, self.method == "silence")
         beds, sizes = Beds(empty, length_s), Counter(call.label for call in calls)

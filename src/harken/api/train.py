@@ -94,7 +94,7 @@ def train(
             from harken.survey.retraining import review_round
 
             if kinds is not None:
-                raise UsageError("--kinds goes with a labels table. Give that in place of the survey.")
+                raise UsageError("`kinds` goes with a labels table. Give that in place of the survey.")
             review = stack.enter_context(
                 review_round(
                     labels,
@@ -107,7 +107,7 @@ def train(
             )
         elif with_labels is not None or held_out is not None:
             raise UsageError(
-                "--with and --held-out go with a survey. Give its folder in place of the labels."
+                "`with_labels` and `held_out` go with a survey. Give its folder in place of the labels."
             )
         data = (
             review.data
@@ -178,10 +178,10 @@ def _check_options(
 ) -> None:
     check_seed(seed)
     if not budget_minutes >= 0:
-        raise UsageError(f"--budget cannot be {budget_minutes:g}. Give a number of minutes.")
+        raise UsageError(f"`budget_minutes` cannot be {budget_minutes:g}. Give a number of minutes.")
     if from_nothing and (encoder is not None or shift is not None):
         raise UsageError(
-            "--recipe and --steps train a network, while --encoder and --shift fit a head to a frozen one. "
+            "`recipe` and `steps` train a network, while `encoder` and `shift` fit a head to a frozen one. "
             "Give one kind."
         )
     if from_nothing:

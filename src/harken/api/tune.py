@@ -50,9 +50,7 @@ def tune(
     `minutes`, except to finish the first trial, which is `recipe` as it stands.
     """
     began = time.monotonic()
-    check_ranges(
-        ("--minutes", minutes, 0, 10**5), ("--trials", trials, 1, 10**5), ("--folds", folds, 2, MAX_FOLDS)
-    )
+    check_ranges(("minutes", minutes, 0, 10**5), ("trials", trials, 1, 10**5), ("folds", folds, 2, MAX_FOLDS))
     check_seed(seed)
     target = check_output(out, overwrite=True)
     journal = target.with_name(target.name + ".search")
@@ -82,7 +80,8 @@ def tune(
     if kept.get("run", key) != key:
         if not overwrite:
             raise HarkenError(
-                f"{journal} is a search of other data or settings. Choose another --out, or pass --overwrite."
+                f"{journal} is a search of other data or settings. "
+                "Choose another `out`, or give `overwrite=True`."
             )
         journal.unlink()
         search = Search(journal, base, seed)

@@ -12,7 +12,7 @@ from harken.errors import HarkenError, UsageError, check_ranges
 from harken.features.band import Floats
 from harken.features.pictures import Crop, holds_only_pictures
 from harken.output import StrPath, atomic
-from harken.progress import notice, progress
+from harken.progress import notice, progress, warn
 from harken.training.candidates import check_seed, checkpoint_of, require_training
 from harken.training.synthesis.made_clips import Row, new_folder
 from harken.training.synthesis.vae_examples import CallExamples, PictureExamples, Sample
@@ -43,7 +43,7 @@ def vae(
     examples is dropped, and if most are, nothing is written. With the `model` that an earlier run saved, it
     only draws more samples.
     """
-    check_ranges(("--samples", samples, 1, 10_000), ("--steps", steps, 1, 10**7))
+    check_ranges(("samples", samples, 1, 10_000), ("steps", steps, 1, 10**7))
     check_seed(seed)
     target = new_folder(out)
     require_training()
@@ -54,7 +54,7 @@ def vae(
     if audio is None and not isinstance(labels, pd.DataFrame) and holds_only_pictures(labels):
         examples = PictureExamples(labels, crop)
     elif crop:
-        raise UsageError("--crop is for a folder of pictures. Leave it out for audio.")
+        raise UsageError("`crop` is for a folder of pictures. Leave it out for audio.")
     else:
         examples = CallExamples(labels, audio, label_column)
     numbers, names = pd.factorize(np.array(examples.labels), sort=True)
@@ -144,7 +144,7 @@ def _usable(drawn: dict[str, _Checked], advice: str) -> dict[str, _Checked]:
         )
     for name, own in failed.items():
         tried = own.dropped + own.passed
-        notice(f"Warning: {name} gets no samples: {own.dropped} of {tried} failed the check. {advice}")
+        warn(f"{name} gets no samples: {own.dropped} of {tried} failed the check. {advice}")
         for row in own.rows:
             Path(str(row["path"])).unlink()
     return {name: own for name, own in drawn.items() if name not in failed}

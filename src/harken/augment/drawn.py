@@ -53,7 +53,7 @@ def into_bed(
     picture: Floats, shapes: Shapes, bed: Sound, rng: np.random.Generator
 ) -> tuple[Sound, tuple[float, float]]:
     """The bed with the call at a random time, as far above the noise as a clear real one, and its span."""
-    mel, peak = shapes.view.mel, max(rng.choice(shapes.peaks), _FAINTEST)
+    mel, peak = shapes.view.mel, max(float(rng.choice(shapes.peaks)), _FAINTEST)
     shape = ((picture / picture.max() - _HAZE) / (1 - _HAZE)).clip(0)
     depth = min(peak, DEEPEST)
     # The call keeps the colour that it was recorded with, and takes only its level from the bed.

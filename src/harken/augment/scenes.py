@@ -150,7 +150,7 @@ def _fitting(call: Call, room_s: float) -> CallAudio:
     if heard.sound.seconds > room_s + 0.5 / heard.sound.rate:
         raise HarkenError(
             f"{call.place.path}: a call of {heard.sound.seconds:.3g} s is longer than the {room_s:g} s "
-            "that the clip has for it. Give a longer --length, or mark the call more tightly."
+            "that the clip has for it. Give a longer `length_s`, or mark the call more tightly."
         )
     return heard
 

@@ -16,7 +16,7 @@ from harken.features.activity import runs
 from harken.features.band import Floats
 from harken.labels.annotations import AnnotatedRecording, Truth, annotated_recordings
 from harken.labels.labelled import LabelledAudio
-from harken.progress import notice
+from harken.progress import warn
 from harken.wording import count
 
 MIN_CALLS = 2
@@ -122,9 +122,7 @@ def find_calls(data: LabelledAudio, classes: Sequence[str], fewest: int = MIN_CA
             f"Label more, each with a start and an end, or as a clip of at most {MAX_CALL_S:g} s."
         )
     if lost := len(calls) - len(usable):
-        notice(
-            f"Warning: made nothing of {count(lost, 'call')} with no length, or one over {MAX_CALL_S:g} s."
-        )
+        warn(f"made nothing of {count(lost, 'call')} with no length, or one over {MAX_CALL_S:g} s.")
     return usable
 
 

@@ -10,10 +10,11 @@ from typing import Annotated
 
 import typer
 
-from harken.cli.messages import showing_messages, with_flags
+from harken.cli.messages import showing_messages
 from harken.errors import HarkenError, UsageError
 from harken.inference.workers.launch import head_start
 from harken.version import __version__
+from harken.wording import with_flags
 
 COMMANDS = (
     *("demo", "inspect", "labels", "segment", "synth", "vae"),

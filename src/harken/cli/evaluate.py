@@ -7,6 +7,7 @@ import typer
 
 from harken.cli import common
 from harken.cli.scores import show_scores
+from harken.wording import with_flags
 
 Priors = Annotated[bool, typer.Option("--priors/--no-priors", help="Use the model's priors, if it has any.")]
 
@@ -39,7 +40,7 @@ def command(
     )
     summary: dict[Any, Any] = result.attrs
     for warning in summary["warnings"]:
-        typer.echo(f"Warning: {warning}", err=True)
+        typer.echo(with_flags(f"Warning: {warning}"), err=True)
     if json:
         typer.echo(as_json(result))
     else:

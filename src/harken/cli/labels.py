@@ -7,6 +7,7 @@ import typer
 
 from harken.cli.common import Kinds, LabelColumn, LabelledAudio, Labels, Overwrite, show_next, show_table
 from harken.errors import UsageError
+from harken.wording import with_flags
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,7 +66,7 @@ def command(
     findings = audit(table, facts)
     typer.echo("Findings:" if findings else "The audit found nothing wrong.")
     for finding in findings:
-        typer.echo(f"  - {finding}")
+        typer.echo(with_flags(f"  - {finding}"))
     if out:
         typer.echo(f"Wrote {out}")
         if classes(table) and (facts["problem"] == "").any():

@@ -1,38 +1,13 @@
 """Show the library's log, warnings and errors on standard error, with flags in place of parameters."""
 
 import logging
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from harken.errors import HarkenWarning
-
-_PARAMETER = re.compile(r"`([a-z][a-z0-9_]*)(?:=([^`]+))?`")
-_FLAGS = {
-    "budget_minutes": "budget",
-    "length_s": "length",
-    "offsets_s": "offset",
-    "snr_db": "snr",
-    "window_s": "window",
-    "with_labels": "with",
-}
-
-
-def flag(parameter: str) -> str:
-    """The flag that stands for a parameter of a Python function."""
-    return "--" + _FLAGS.get(parameter, parameter).replace("_", "-")
-
-
-def with_flags(message: str) -> str:
-    """Write `workers` as --workers, and `device="cpu"` as --device cpu."""
-
-    def written(match: re.Match[str]) -> str:
-        value = (match[2] or "True").strip("\"'")
-        return flag(match[1]) if value == "True" else f"{flag(match[1])} {value}"
-
-    return _PARAMETER.sub(written, message)
+from harken.wording import with_flags
 
 
 def _show(message: str) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from harken.cli import common
+from harken.wording import with_flags
 
 _MOST_CLASSES = 20
 
@@ -81,7 +82,7 @@ def command(
             ([name, f"{thresholds[name]:.3f}", f"{count:,}"] for name, count in rows),
         )
     for line in [*screening_lines(tally), *threshold_lines(tally, audio)]:
-        typer.echo(line)
+        typer.echo(with_flags(line))
     if unfinished := tally.survey.unfinished:
         remedy = " Scan the rest into it, or join the shards' surveys with `harken merge`." * bool(shard)
         typer.echo(f"{out} is not complete: {unfinished} has not finished.{remedy}")

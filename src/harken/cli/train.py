@@ -8,7 +8,7 @@ import typer
 
 from harken.cli import common, retrain
 from harken.cli.scores import MEASURES, cell, show_overall, show_scores
-from harken.wording import some
+from harken.wording import some, with_flags
 
 if TYPE_CHECKING:
     from harken.model.model import Model
@@ -117,7 +117,7 @@ def show_validation(model: "Model") -> None:
         listed = some((f"{rate:,.0f} for {name}" for name, rate in rates), _LISTED)
         typer.echo(f"Detections an hour in that audio, true and false together: {listed}.")
     for caveat in card["caveats"]:
-        typer.echo(caveat)
+        typer.echo(with_flags(caveat))
 
 
 def _show_unmarked(sounds: list[dict[str, Any]]) -> None:
@@ -152,7 +152,7 @@ def _show_candidates(rows: list[dict[str, Any]]) -> None:
     )
     for row in rows:
         if row["left_out"]:
-            typer.echo(f"Left out {row['name']}: {row['left_out']}.")
+            typer.echo(with_flags(f"Left out {row['name']}: {row['left_out']}."))
     typer.echo()
 
 

@@ -37,12 +37,12 @@ class Goal:
 
     def __post_init__(self) -> None:
         if sum(value is not None for value in vars(self).values()) > 1:
-            raise UsageError("Give only one of --false-alarms, --precision and --recall.")
+            raise UsageError("Give only one of `false_alarms`, `precision` and `recall`.")
         for name, value in (("precision", self.precision), ("recall", self.recall)):
             if value is not None and not 0 < value < 1:
-                raise UsageError(f"--{name} cannot be {value:g}. Give a number between 0 and 1, such as 0.9.")
+                raise UsageError(f"`{name}` cannot be {value:g}. Give a number between 0 and 1, such as 0.9.")
         if self.false_alarms is not None and not 0 <= self.false_alarms < np.inf:
-            raise UsageError(f"--false-alarms cannot be {self.false_alarms:g}. Give a number an hour.")
+            raise UsageError(f"`false_alarms` cannot be {self.false_alarms:g}. Give a number an hour.")
 
     def has_support(self, evidence: ValidationScores) -> bool:
         """Precision and recall need held-out labels, and false alarms need those or a survey's audio."""
@@ -101,7 +101,7 @@ def choose_thresholds(evidence: ValidationScores, goal: Goal) -> list[ThresholdC
         if not choice.caveat and choice.threshold <= evidence.noise[label]:
             choice = choice._replace(caveat="plain noise or hum can reach the threshold")
         if not choice.caveat and np.mean(positives >= choice.threshold) < 0.5:
-            choice = choice._replace(caveat="most held-out calls are missed. Try --recall, or add examples")
+            choice = choice._replace(caveat="most held-out calls are missed. Try `recall`, or add examples")
         choices.append(choice)
     return choices
 
@@ -168,7 +168,7 @@ def _for_false_alarms(
     return ThresholdChoice(
         threshold,
         f"the evidence is too thin to show {per_hour:g} false alarms an hour, which needs {needed_min} min "
-        "of held-out background. Give the survey's audio as --unlabelled",
+        "of held-out background. Give the survey's audio as `unlabelled`",
     )
 
 

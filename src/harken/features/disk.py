@@ -93,5 +93,5 @@ class DiskRows(AbstractContextManager["DiskRows[_Cell]"], Generic[_Cell]):
     def _no_room(self, cause: str | None) -> HarkenError:
         return HarkenError(
             f"{self._folder} has no room for training's temporary file ({cause}). "
-            "Free some space, or give an --out on a larger disk."
+            "Free some space, or give an `out` on a larger disk."
         )

@@ -11,7 +11,7 @@ from harken.audio.find import find_audio
 from harken.errors import HarkenError, UsageError
 from harken.features.band import Floats
 from harken.output import StrPath
-from harken.progress import notice, progress
+from harken.progress import progress, warn
 
 Crop = tuple[int, int, int, int]
 """The left, top, right and bottom of the spectrogram within a plot, in pixels."""
@@ -49,7 +49,7 @@ def read_pictures(
     """Each as [frame, band] of this `shape`, in the units of log power. `failed` gains the others."""
     if crop and not (0 <= crop[0] < crop[2] and 0 <= crop[1] < crop[3]):
         raise UsageError(
-            f"--crop cannot be {crop}. Give left, top, right and bottom, in pixels from the top left."
+            f"`crop` cannot be {crop}. Give left, top, right and bottom, in pixels from the top left."
         )
     root = Path(source)
     with progress("Reading pictures", len(names)) as advance:
@@ -64,7 +64,7 @@ def read_pictures(
             f"{source}: no picture can be used ({names[0]}: {failed[names[0]]}). Check the files and crop."
         )
     for line in cause_lines(failed, failed.values()):
-        notice(f"Warning: {line}")
+        warn(f"{line}")
 
 
 class _TooSmall(ValueError):

@@ -28,7 +28,7 @@ def parse_channel(choice: int | str) -> Channel:
         return int(text)
     if text in ("best", "each", "mix"):
         return cast("Channel", text)
-    raise UsageError(f"--channel cannot be {choice!r}. Give a number from 1, or best, each or mix.")
+    raise UsageError(f"`channel` cannot be {choice!r}. Give a number from 1, or best, each or mix.")
 
 
 class ChannelReader:

@@ -141,7 +141,7 @@ def unreadable(rows: pd.DataFrame) -> Iterator[Finding]:
     for problem, paths in rows[rows["problem"] != ""].drop_duplicates("path").groupby("problem")["path"]:
         share, names = f"{len(paths):,} of {count(rows['path'].nunique(), 'recording')}", some_files(paths)
         if problem == MISSING:
-            yield Finding("missing", f"{share} not found: {names}. Give their folder with --audio.")
+            yield Finding("missing", f"{share} not found: {names}. Give their folder with `audio`.")
         else:
             yield Finding("unreadable", f"{share} unreadable ({problem}): {names}.")
 

@@ -152,7 +152,7 @@ def _measure_snr(paths: pd.Series) -> pd.Series:
     measured = paths.map(ratios)
     if measured.isna().all():
         raise HarkenError(
-            "The signal-to-noise ratio needs the audio, and none was readable. Give it with --audio."
+            "The signal-to-noise ratio needs the audio, and none was readable. Give it with `audio`."
         )
     return measured
 

@@ -11,7 +11,7 @@ from harken.labels.kinds import Kinds, as_kinds
 from harken.labels.read import load_labels
 from harken.labels.synthetic import MADE_FROM, Synthetic, is_synthetic
 from harken.output import StrPath
-from harken.progress import notice
+from harken.progress import notice, warn
 from harken.wording import count
 
 
@@ -47,7 +47,7 @@ def load_labelled(
     if len(missing := facts.index[facts["problem"] == MISSING]):
         raise HarkenError(
             f"{name} names {count(len(missing), 'missing recording')}, such as {missing[0]}. "
-            "Correct or remove those rows, or say where the audio is with --audio."
+            "Correct or remove those rows, or say where the audio is with `audio`."
         )
     synthetic = None
     if (made := is_synthetic(labels)).any():
@@ -84,7 +84,5 @@ def _synthetic(name: str, labels: pd.DataFrame, facts: pd.DataFrame) -> Syntheti
         )
     notice(f"{name} has {count(int(own.sum()), 'synthetic clip')}, on which nothing is ever scored.")
     if lost := int(own.sum()) - len(usable):
-        notice(
-            f"Warning: left out {lost:,} of them, which are damaged or whose sources are not in the table."
-        )
+        warn(f"left out {lost:,} of them, which are damaged or whose sources are not in the table.")
     return Synthetic(labels[labels["path"].isin(usable.index)], usable)

@@ -135,7 +135,7 @@ def _search(mention: Mention, stated: str, library: Library, named: set[str]) ->
     if len(tied := [path for rank, path in ranked if rank == ranked[0][0]]) > 1:
         raise HarkenError(
             f"{mention.source}: {mention.written or 'its recording'} could be any of {some(sorted(tied))}. "
-            "Give the one folder or file that is meant with --audio, or put the folder in the table."
+            "Give the one folder or file that is meant with `audio`, or put the folder in the table."
         )
     return (ranked[0][1], ranked[0][0][0] + 1) if ranked else None
 

@@ -76,6 +76,6 @@ def listed_classes(listed: Names, classes: Sequence[str], owner: str) -> list[st
     if unknown := [name for name in names if name not in matched]:
         parts = [part for name in classes for part in {name, *name.split("_")}]
         close = "".join(f" Is it {name!r}?" for name in get_close_matches(unknown[0], parts, 1, 0.75))
-        raise HarkenError(f"{owner} has no class {some(map(repr, unknown))}. Correct --classes.{close}")
+        raise HarkenError(f"{owner} has no class {some(map(repr, unknown))}. Correct `classes`.{close}")
     chosen = set(matched.values())
     return [name for name in classes if name in chosen]

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from harken.errors import HarkenError
 from harken.labels.annotations import AnnotatedRecording
 from harken.labels.labelled import LabelledAudio
-from harken.progress import notice
+from harken.progress import warn
 
 MIN_SITES = 4
 MIN_EXAMPLES = 6
@@ -224,9 +224,7 @@ def _given(recordings: Sequence[AnnotatedRecording], data: LabelledAudio) -> Fol
     given = pd.Series(pd.Index(names).get_indexer(pd.Index(written)))
     fold = given.groupby(clusters(recordings, data.labels, data.facts)).transform(lambda own: own.mode()[0])
     if moved := int((fold != given).sum()):
-        notice(
-            f"Warning: moved {moved:,} recordings to the fold that holds the rest of their group or audio."
-        )
+        warn(f"moved {moved:,} recordings to the fold that holds the rest of their group or audio.")
     used, fold_of = np.unique(fold.to_numpy(), return_inverse=True)
     if not 2 <= len(used) <= MAX_FOLDS:
         raise HarkenError(

@@ -19,7 +19,7 @@ from harken.errors import HarkenError
 from harken.labels.facts import measure
 from harken.labels.synthetic import FOLDER
 from harken.output import StrPath
-from harken.progress import notice
+from harken.progress import notice, warn
 
 FINGERPRINT_DIGITS = 12
 
@@ -88,7 +88,7 @@ class UnlabelledAudio:
                 files.append(file)
                 seconds += file.duration_s
         for line in cause_lines(failed, failed.values()):
-            notice(f"Warning: in {audio}, {line}")
+            warn(f"in {audio}, {line}")
         if files:
             return cls(str(audio), sorted(files, key=_stratum), seed, len(failed))
         if not known:
@@ -103,7 +103,7 @@ class UnlabelledAudio:
         rate = max(file.sample_rate for file in self.files)
         raise HarkenError(
             f"{self.name} was recorded at {rate:g} Hz or less, and cannot hold the calls' band, which "
-            f"reaches {high_hz:g} Hz. Give --sample-rate {rate:g} to listen to less, or other audio."
+            f"reaches {high_hz:g} Hz. Give `sample_rate={rate:g}` to listen to less, or other audio."
         )
 
     def stretches(self, window_s: float, step_s: float, windows: int) -> list[Stretch]:

@@ -33,7 +33,7 @@ _current: ContextVar[Device | None] = ContextVar("device", default=None)
 
 def check_device(name: str) -> str:
     if name not in DEVICES:
-        raise UsageError(f"--device cannot be {name}. Give one of: {', '.join(DEVICES)}.")
+        raise UsageError(f"`device` cannot be {name}. Give one of: {', '.join(DEVICES)}.")
     return name
 
 
@@ -69,7 +69,7 @@ def open_session(network: bytes, shape: tuple[int, ...]) -> tuple[Any, bool]:
     else:
         fault = "ONNX Runtime has no CUDA provider, which comes with onnxruntime-gpu"
     if device.asked == "cuda":
-        raise HarkenError(f"The GPU cannot be used: {fault}. Put that right, or give --device cpu.")
+        raise HarkenError(f'The GPU cannot be used: {fault}. Put that right, or give `device="cpu"`.')
     return cpu, False
 
 

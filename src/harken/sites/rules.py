@@ -23,11 +23,11 @@ class SiteRules:
     ) -> Self:
         """Check the options and read the table."""
         clock_zone, timezone = (clock_zone or "").strip(), (timezone or "").strip()
-        for option, zone in (("--clock-zone", clock_zone), ("--timezone", timezone)):
+        for option, zone in (("clock_zone", clock_zone), ("timezone", timezone)):
             try:
                 parse_zone(zone or "UTC")
             except ValueError as error:
-                raise UsageError(f"{option}: {error}") from None
+                raise UsageError(f"`{option}`: {error}") from None
         if sites is None:
             return cls(clock_zone, timezone)
         from harken.sites.table import read_sites  # It loads pandas, which a scan does not wait for.

@@ -1,4 +1,4 @@
-"""Read a `--sites` table."""
+"""Read a `sites` table."""
 
 from dataclasses import replace
 from itertools import chain
@@ -32,7 +32,7 @@ def read_sites(path: StrPath) -> tuple[Site, ...]:
     table = read_table(path, expect=[*chain(*_NAMES.values()), *ELEVATION])
     names = table[require(table, *_NAMES["site"])]
     if table.empty:
-        raise HarkenError(f"{path} lists no sites. Add a row for each, or leave out --sites.")
+        raise HarkenError(f"{path} lists no sites. Add a row for each, or leave out `sites`.")
     _refuse_misnamed(table)
     fail(table, names == "", names, "is blank. Name the site on every row.")
     names = names.groupby(names.str.casefold()).transform("first")

@@ -21,7 +21,7 @@ def audio_folder(survey: Survey, audio: StrPath | None = None) -> Path:
     if is_url(survey.settings.audio if audio is None else audio):
         raise HarkenError(
             f"Only a scan reads audio from a URL, and {survey.folder} is of {survey.settings.audio}. "
-            "Copy or mount the recordings, and give --audio with their folder."
+            "Copy or mount the recordings, and give `audio` with their folder."
         )
     root = Path(survey.settings.audio if audio is None else audio).absolute()
     known = [(name, file) for name, file in survey.scanned().items() if file.fingerprint]
@@ -35,14 +35,14 @@ def audio_folder(survey: Survey, audio: StrPath | None = None) -> Path:
     if not present and not any(locate(root, name).is_file() for name, _ in known):
         raise HarkenError(
             f"The recordings of {survey.folder} are not in {root}. Connect their drive, "
-            f"or give --audio with the folder that holds {known[0][0]}."
+            f"or give `audio` with the folder that holds {known[0][0]}."
         )
     # A larger file may be the same one, grown, so it speaks for neither side.
     present = [(path, file) for path, file in present if path.stat().st_size <= file.size]
     if sum(_has_changed(path, file) for path, file in present) > len(present) / 2:
         raise HarkenError(
             f"{root} holds other recordings than those of {survey.folder}, under the same names. "
-            "Give --audio with the folder that was scanned, or scan again if the files have been edited."
+            "Give `audio` with the folder that was scanned, or scan again if the files have been edited."
         )
     return root
 

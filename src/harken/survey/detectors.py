@@ -9,7 +9,7 @@ from harken.inference.findings import SAMPLED
 from harken.model.model import Model
 from harken.model.pretrained.registry import open_model
 from harken.output import StrPath
-from harken.progress import notice
+from harken.progress import warn
 from harken.survey.scan import ScanSummary
 from harken.wording import command
 
@@ -35,7 +35,7 @@ def without_unheard(model: Model) -> Model:
         return model
     if len(lost) == len(model.classes):
         raise HarkenError(f"{model.name} heard no example of {', '.join(lost)}. Scan with its teacher.")
-    notice(f"Warning: the scan leaves out classes that {model.name} never heard: {', '.join(lost)}.")
+    warn(f"the scan leaves out classes that {model.name} never heard: {', '.join(lost)}.")
     return model.narrowed([name for name in model.classes if name not in unheard])
 
 
@@ -45,7 +45,7 @@ def narrowed_teacher(teacher: Model, student: Model) -> Model:
     if missing := [name for name in student.classes if name not in known]:
         raise HarkenError(
             f"{teacher.name} cannot confirm {missing[0]!r}, which {student.name} finds. "
-            "Give the student's own teacher, or leave that class out with --classes."
+            "Give the student's own teacher, or leave that class out with `classes`."
         )
     return teacher.narrowed(student.classes)
 

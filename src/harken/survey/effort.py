@@ -40,7 +40,7 @@ class Occasion:
         if text.strip().lower() == "night":
             return cls(night=True)
         if not (match := re.fullmatch(r"([1-9]\d{0,3}) ?d", text.strip().lower(), re.ASCII)):
-            raise UsageError(f"--occasion cannot be {text!r}. Give night, or days such as 1d or 7d.")
+            raise UsageError(f"`occasion` cannot be {text!r}. Give night, or days such as 1d or 7d.")
         return cls(int(match[1]))
 
     @property

@@ -57,7 +57,7 @@ def embedding_model(
         frames, hop_s = geometry.repeat_frames or geometry.window_frames, geometry.front_end.hop_s
         if not 2 * hop_s <= window_s <= frames * hop_s + 1e-6:
             raise UsageError(
-                f"--window cannot be {window_s:g}. Here {model.name} takes {2 * hop_s:.3g} to "
+                f"`window_s` cannot be {window_s:g}. Here {model.name} takes {2 * hop_s:.3g} to "
                 f"{frames * hop_s:.3g} s."
             )
         length = min(frames, 2 * ceil(window_s / hop_s / 2 - 1e-6))

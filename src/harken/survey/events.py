@@ -34,7 +34,7 @@ def scored_events(
     places = files[PLACE].take(found["row"].to_numpy()).set_axis(found.index)
     cells = file_cells(places.assign(start_time=event_times(places["start_time"], found["start_s"])), sites)
     if len(found) and not quiet:
-        say_what_is_used(priors, cells, "detections", "--sites, --clock-zone or --timezone")
+        say_what_is_used(priors, cells, "detections", "`sites`, `clock_zone` or `timezone`")
     labels = found["label"].to_numpy()
     moved = adjusted(found["score"], own_offsets(priors, cells, pd.Index(list(lowest)), labels))
     kept = moved >= np.array(list(lowest.values()))[labels]

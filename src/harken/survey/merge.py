@@ -19,7 +19,7 @@ from harken.survey.ledger import Ledger, Rows
 from harken.survey.store import FIXED, SCHEMAS, Survey
 
 _PART_BYTES = 64 << 20
-_SETTING_NAMES = {"channel": "--channel", "floor": "lowest threshold", "screened_by": "screening model"}
+_SETTING_NAMES = {"channel": "`channel`", "floor": "lowest threshold", "screened_by": "screening model"}
 
 
 class Merged(NamedTuple):
@@ -46,7 +46,7 @@ def check_alike(surveys: Sequence[Survey], *, same_folder: bool) -> Model:
         if same_folder and other.settings.audio != first.settings.audio:
             raise HarkenError(
                 f"{first.folder} is of {first.settings.audio}, but {other.folder} of {other.settings.audio}. "
-                "If that is one folder in two places, give --audio with where it is now."
+                "If that is one folder in two places, give `audio` with where it is now."
             )
     return model
 

@@ -18,9 +18,9 @@ def chosen_thresholds(model: Model, threshold: Thresholds, goal: Goal) -> dict[s
     """The thresholds that the user has asked to change, by class."""
     if goal != Goal():
         if threshold is not None:
-            raise UsageError("Give --threshold, or a goal such as --precision, but not both.")
+            raise UsageError("Give `threshold`, or a goal such as `precision`, but not both.")
         if model.evidence is None or not goal.has_support(model.evidence):
-            raise HarkenError(f"{model.name} is unvalidated, so it cannot aim for that. Give --threshold.")
+            raise HarkenError(f"{model.name} is unvalidated, so it cannot aim for that. Give `threshold`.")
         choices = choose_thresholds(model.evidence, goal)
         notice(f"Thresholds aim for {goal.describe(model.evidence)}.")
         if model.card.get("refitted"):
@@ -45,7 +45,7 @@ def chosen_thresholds(model: Model, threshold: Thresholds, goal: Goal) -> dict[s
         if name not in known:
             raise UsageError(f"{model.name} has no class {name!r}. It has: {', '.join(model.classes[:20])}.")
         if not 0 <= value <= 1:
-            raise UsageError(f"--threshold cannot be {value:g}. Give a score from 0 to 1.")
+            raise UsageError(f"`threshold` cannot be {value:g}. Give a score from 0 to 1.")
     return chosen
 
 

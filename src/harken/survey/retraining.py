@@ -21,7 +21,7 @@ from harken.labels.unlabelled import FINGERPRINT_DIGITS
 from harken.model.manifest import HASH_DIGITS
 from harken.model.model import Model
 from harken.output import StrPath
-from harken.progress import notice
+from harken.progress import warn
 from harken.survey.audio import audio_folder
 from harken.survey.review.dataset import ReviewDataset
 from harken.survey.store import Survey
@@ -128,7 +128,7 @@ def review_round(
     dataset = ReviewDataset(store, old, root, classes(first), test["path"].unique().tolist())
     if not dataset.classes:
         raise HarkenError(
-            f"{survey} has no confirmed call to learn from. Confirm some, or add labels with --with."
+            f"{survey} has no confirmed call to learn from. Confirm some, or add labels with `with_labels`."
         )
 
     beside.parent.mkdir(parents=True, exist_ok=True)
@@ -142,9 +142,7 @@ def review_round(
                 "Confirm calls in other recordings."
             )
         if dropped := sorted(set(old.classes) - set(classes(labels))):
-            notice(
-                f"Warning: the new model will not know {some(dropped)}. Confirm some of each, or give --with."
-            )
+            warn(f"the new model will not know {some(dropped)}. Confirm some of each, or give `with_labels`.")
         data = replace(load_labelled(labels, audio=None, label_column=None), name=str(survey))
         recordings = clips.verdicts["recording"]
         verdicts = clips.verdicts.assign(source=recordings.map(_hashes(recordings)))
@@ -188,7 +186,5 @@ def _unheard(test: pd.DataFrame, heard: set[str]) -> pd.DataFrame:
     """Leave out the recordings that the old model was trained on, or that the new one will be."""
     hashes = _hashes(test["path"])
     if len(seen := hashes.index[hashes.isin(heard)]):
-        notice(
-            f"Warning: the comparison leaves out {count(len(seen), 'recording')} that a model is trained on."
-        )
+        warn(f"the comparison leaves out {count(len(seen), 'recording')} that a model is trained on.")
     return test[~test["path"].isin(seen)]

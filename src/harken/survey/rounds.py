@@ -30,7 +30,7 @@ class Shard(NamedTuple):
         number, total = map(int, match.groups()) if match else (0, 0)
         if not 1 <= total <= MOST_SHARDS or number > total:
             raise UsageError(
-                f"--shard cannot be {text}. Write 3/8 for the third of eight, with {MOST_SHARDS:,} at most."
+                f"`shard` cannot be {text}. Write 3/8 for the third of eight, with {MOST_SHARDS:,} at most."
             )
         return cls(number or total, total)
 

@@ -19,7 +19,7 @@ from harken.inference.workers.executor import Executor, Results, run_backlog
 from harken.inference.workers.job import Job, Result
 from harken.inference.workers.journal import forget
 from harken.model.model import Model
-from harken.progress import LOG_EVERY_S, notice
+from harken.progress import LOG_EVERY_S, notice, warn
 from harken.sites.rules import SiteRules
 from harken.survey.changes import Changes
 from harken.survey.embeddings_write import spool_folder
@@ -39,7 +39,7 @@ def repair(survey: Survey) -> None:
             survey.rounds.begin(WHOLE)  # Its files may be another shard's.
             with suppress(FileNotFoundError):  # Another scan saw to it.
                 path.replace(path.with_suffix(".damaged"))
-                notice(f"Warning: part {path.stem} of {survey.folder} is damaged. Its files are due again.")
+                warn(f"part {path.stem} of {survey.folder} is damaged. Its files are due again.")
     for path in (*survey.folder.glob(".*.tmp"), *survey.folder.glob("[!.]*/.*.tmp")):
         with suppress(OSError):
             if time.time() - path.stat().st_mtime > _ABANDONED_S:
@@ -118,7 +118,7 @@ def open_survey(
     survey = Survey(folder)
     _check_same_scan(survey, model, screened_by, channel)  # Even a new one: another scan may have made it.
     if embeddings and not survey.settings.embeddings:
-        raise HarkenError(f"{folder} was begun without --embeddings. Leave that out, or use a new folder.")
+        raise HarkenError(f"{folder} was begun without `embeddings`. Leave that out, or use a new folder.")
     if screen and not survey.screen_path.exists():
         screen.save(survey.screen_path)
     return survey
@@ -127,18 +127,19 @@ def open_survey(
 def _check_same_scan(survey: Survey, model: Model, screened_by: str, channel: Channel | None) -> None:
     folder, stored = survey.folder, Model.load(survey.model_path)
     if survey.settings.screened_by != screened_by:
-        begun = f"--model {survey.screen_path} --confirm" if survey.settings.screened_by else "--model"
+        begun = f"`model={survey.model_path}`"
+        if survey.settings.screened_by:
+            begun = f"`model={survey.screen_path}` `confirm={survey.model_path}`"
         raise HarkenError(
-            f"{folder} was begun with other models. "
-            f"Scan into a new folder, or continue with {begun} {survey.model_path}."
+            f"{folder} was begun with other models. Scan into a new folder, or continue with {begun}."
         )
     if stored.digest != model.digest:
         raise HarkenError(
             f"{folder} was begun with another model than {model.name}. "
-            f"Scan into a new folder, or continue with --model {survey.model_path}."
+            f"Scan into a new folder, or continue with `model={survey.model_path}`."
         )
     if channel not in (None, first := survey.settings.channel):
-        raise HarkenError(f"{folder} was begun with --channel {first}. Use that, or a new folder.")
+        raise HarkenError(f"{folder} was begun with `channel={first}`. Use that, or a new folder.")
     if stored.manifest.priors != model.manifest.priors:
         model.save(survey.model_path)
 

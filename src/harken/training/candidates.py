@@ -15,7 +15,7 @@ from harken.labels.unlabelled import UnlabelledAudio
 from harken.model.model import Model
 from harken.model.pretrained.adapt import Calls, adapted, as_published
 from harken.model.pretrained.registry import with_own_classes
-from harken.progress import notice
+from harken.progress import notice, warn
 from harken.training.heads.own_classes import hears_calls
 from harken.training.heads.train import head_time_s, train_head
 from harken.training.recipes.geometry import choose_geometry, rounded_geometry
@@ -95,13 +95,13 @@ class TrainingTask:
             )
         window_s, suited_s = encoder.manifest.geometry.window_s, self._calls.geometry.window_s
         if encoder.card.get("keep_windows") and self._calls.duration_s and window_s > _TOO_LONG * suited_s:
-            notice(
-                f"Warning: {encoder.name} has windows of {window_s:.3g} s, in which such short calls are "
-                f"easily lost. Scan into a new survey with --embeddings --window {suited_s:.2g}."
+            warn(
+                f"{encoder.name} has windows of {window_s:.3g} s, in which such short calls are "
+                f"easily lost. Scan into a new survey with `embeddings` `window_s={suited_s:.2g}`."
             )
         top_hz = encoder.manifest.geometry.call_band()[1]
         if not self.whole and self._calls.geometry.front_end.high_hz > 1.1 * top_hz:
-            notice(f"{encoder.name} hears up to {top_hz:g} Hz. For higher calls, give --shift {shift / 2:g}.")
+            notice(f"{encoder.name} hears up to {top_hz:g} Hz. For higher calls, give `shift={shift / 2:g}`.")
         model = train_head(
             *given, encoder, self.goal, self.unlabelled, seed=self.seed, scratch=self.checkpoint.parent
         )
@@ -139,7 +139,7 @@ def checkpoint_of(target: Path) -> Path:
 
 def check_seed(seed: int) -> None:
     if not 0 <= seed < 2**32:
-        raise UsageError(f"--seed cannot be {seed}. Give a whole number from 0 to {2**32 - 1}.")
+        raise UsageError(f"`seed` cannot be {seed}. Give a whole number from 0 to {2**32 - 1}.")
 
 
 def can_train_networks() -> bool:
@@ -157,10 +157,10 @@ def check_learnable(
 ) -> None:
     """With `unlabelled` audio, the labels need no background of their own."""
     if not names:
-        raise HarkenError(f"{data.name} marks no call as present. Label some calls, or check --label-column.")
+        raise HarkenError(f"{data.name} marks no call as present. Label some calls, or check `label_column`.")
     if len(names) > MAX_CLASSES:
         raise HarkenError(
-            f"{data.name} has {len(names):,} classes, and the limit is {MAX_CLASSES:,}. Check --label-column."
+            f"{data.name} has {len(names):,} classes, and the limit is {MAX_CLASSES:,}. Check `label_column`."
         )
     if "path" in names:
         raise HarkenError(f"{data.name} has a class named path, as a column of the results is. Rename it.")
@@ -169,7 +169,7 @@ def check_learnable(
     if len(names) == 1 and not any(recording.has_background(0) for recording in recordings):
         raise HarkenError(
             f"{data.name} has one class ({names[0]}) and no background to tell it from. "
-            "Give the survey's audio as --unlabelled, or add recordings without it: rows with an empty "
+            "Give the survey's audio as `unlabelled`, or add recordings without it: rows with an empty "
             "label, or a folder named background."
         )
     if lacking := unopposed(recordings, names):

@@ -70,7 +70,7 @@ def choose_model(task: TrainingTask, budget_minutes: float) -> Model:
             'add an encoder with `harken models add`, or in Harken\'s folder run: pip install ".[train]"'
         )
     if not (compact.model or compact.note):
-        compact.note = f"it would take about {span(compact_s)}. Raise --budget"
+        compact.note = f"it would take about {span(compact_s)}. Raise `budget_minutes`"
     return _best([*entries, compact])
 
 
@@ -95,7 +95,7 @@ def _try_encoders(task: TrainingTask, budget_s: float, *, comparing: bool) -> tu
             if seen := encoder.network_trained_on(task.data.facts["digest"]):
                 entry.note = f"it was trained on {seen:,} of these recordings, so it cannot be judged on them"
             elif (needed_s := task.time_needed_s(encoder)) > deadline - time.monotonic():
-                entry.note = f"it would take about {span(needed_s)}. Raise --budget"
+                entry.note = f"it would take about {span(needed_s)}. Raise `budget_minutes`"
                 entry.too_slow_s = needed_s
             else:
                 _train(entry, task, encoder)

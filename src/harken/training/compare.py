@@ -19,7 +19,7 @@ from harken.labels.species import match_classes
 from harken.labels.splits import Folds, clusters, cross_folds
 from harken.model.logits import probability
 from harken.model.model import Model
-from harken.progress import notice
+from harken.progress import notice, warn
 from harken.training.candidates import TrainingTask
 from harken.training.cross_validate import assess_takes, train_fold
 
@@ -106,7 +106,7 @@ def _cross_validated(
                 _scored(train_fold(task, encoder, held_out, "review"), task, own.assign(fold=number))
             )
         except HarkenError as error:  # What is left may be too little to train on.
-            notice(f"Warning: left this fold out of the comparison. {error}")
+            warn(f"left this fold out of the comparison. {error}")
     scored = pd.concat(parts) if parts else _unscored(verdicts)
     return scored, {"folds": len(folds.names), "kept_whole": folds.kept_whole}
 

@@ -29,7 +29,7 @@ def plan_folds(task: TrainingTask) -> Folds:
     counts = example_counts(task.recordings, len(task.classes))[:, :-1]
     if not folds.kept_whole or not all(counts[folds.fold != n].any() for n in range(len(folds.names))):
         raise HarkenError(
-            f"{task.data.name} has too few groups of examples to cross-validate. Add more, or leave out --cv."
+            f"{task.data.name} has too few groups of examples to cross-validate. Add more, or leave out `cv`."
         )
     return folds
 

@@ -24,7 +24,7 @@ def read_results(path: StrPath) -> pd.DataFrame:
     except NotATable:
         rows = pd.DataFrame()
     if list(rows.columns[: len(_FIRST)]) != _FIRST:
-        raise HarkenError(f"{path} is not a CSV table of Harken's results. Give --results another name.")
+        raise HarkenError(f"{path} is not a CSV table of Harken's results. Give `results` another name.")
     return rows
 
 

@@ -20,7 +20,7 @@ from harken.labels.annotations import AnnotatedRecording, Annotation, Truth
 from harken.labels.schema import whole_recordings
 from harken.model.manifest import Geometry
 from harken.output import StrPath
-from harken.progress import notice, progress
+from harken.progress import progress, warn
 from harken.training.recipes.band import AUDIBLE_HZ
 from harken.training.recipes.geometry import choose_geometry
 from harken.training.recipes.schema import FrontEnd
@@ -53,7 +53,7 @@ def sample_stretches(
             if not most:
                 break
     for line in cause_lines(failed, failed.values()):
-        notice(f"Warning: {line}")
+        warn(f"{line}")
 
 
 def _from_file(found: AudioFile, length_s: float, most: int, rng: np.random.Generator) -> Iterator[Stretch]:

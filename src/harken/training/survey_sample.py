@@ -11,7 +11,7 @@ from harken.inference.engine import NOTHING, Engine, Scored
 from harken.labels.unlabelled import Stretch, UnlabelledAudio
 from harken.model.manifest import Geometry
 from harken.model.model import Model
-from harken.progress import notice
+from harken.progress import warn
 
 _SURVEY_WINDOWS = 10_000
 
@@ -46,13 +46,13 @@ def survey_stretches(unlabelled: UnlabelledAudio, geometry: Geometry, windows: i
 def is_enough(unlabelled: UnlabelledAudio, geometry: Geometry, live_windows: int) -> bool:
     """Whether a sample shows the survey's background. Silence is an error, and other faults are named."""
     if narrow := sum(not geometry.front_end.fits(file.sample_rate) for file in unlabelled.files):
-        notice(
-            f"Warning: {narrow:,} of the {len(unlabelled.files):,} recordings sampled from {unlabelled.name} "
+        warn(
+            f"{narrow:,} of the {len(unlabelled.files):,} recordings sampled from {unlabelled.name} "
             f"cannot hold the band, up to {geometry.front_end.high_hz:g} Hz. They teach nothing, and in a "
-            "scan they give no effort. Give --sample-rate to listen to less."
+            "scan they give no effort. Give `sample_rate` to listen to less."
         )
     if not live_windows:
         raise unlabelled.silent()
     if live_windows < LEAST_WINDOWS:
-        notice(f"Warning: {unlabelled.name} holds too little sound, so thresholds rest on the labels alone.")
+        warn(f"{unlabelled.name} holds too little sound, so thresholds rest on the labels alone.")
     return live_windows >= LEAST_WINDOWS

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from harken.output import atomic
 from harken.tables.write import header_line, lines
 from harken.version import __version__
+from harken.wording import with_flags
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ def render_page(title: str, subtitle: str, sections: Sequence[Section]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["with_flags"] = lambda text: with_flags(text, quote="`")
     environment.filters.update(
         kind=lambda block: type(block).__name__, data_url=data_url, csv=_csv, cell=_cell, numeric=_numeric
     )

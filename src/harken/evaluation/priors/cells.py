@@ -11,7 +11,7 @@ import pandas as pd
 from harken.audio.metadata.claims import elevation_m
 from harken.labels.words import tidy
 from harken.model.manifest import KINDS, Kind
-from harken.progress import notice
+from harken.progress import warn
 from harken.sites.columns import ELEVATION, HABITAT, LATITUDE, LONGITUDE, typed_elevations
 from harken.tables.read import column, key
 from harken.wording import count
@@ -48,8 +48,8 @@ def table_cells(table: pd.DataFrame, kinds: Collection[Kind]) -> pd.DataFrame:
         parsed = {text: parse(text) for text in texts.unique()}
         wrong = [text for text, value in parsed.items() if np.isnan(value) and key(text) not in _UNKNOWN]
         if wrong and kind in kinds:
-            notice(
-                f"Warning: {table.attrs['source']}: {count(texts.isin(wrong).sum(), 'value')} of "
+            warn(
+                f"{table.attrs['source']}: {count(texts.isin(wrong).sum(), 'value')} of "
                 f"{texts.name}, such as {wrong[0][:40]!r}, cannot be read, and priors take them as missing. "
                 f"Write them like {example}."
             )

@@ -130,12 +130,12 @@ def plan_priors(
     named = priors.casefold().replace(",", " ").split()
     if named == ["none"]:
         if metadata is not None:
-            raise UsageError("--metadata is for priors, which --priors none turns off. Leave one out.")
+            raise UsageError('`metadata` is for priors, which `priors="none"` turns off. Leave one out.')
         return PriorPlan([], False, pd.DataFrame(), pd.DataFrame(), data, False)
     every = named in (["auto"], ["all"])
     if not every and (not named or set(named) - set(KINDS)):
         raise UsageError(
-            f"--priors cannot be {priors!r}. Give auto, none, all, or some of {','.join(KINDS)}."
+            f"`priors` cannot be {priors!r}. Give auto, none, all, or some of {','.join(KINDS)}."
         )
     wanted = list(KINDS) if every else cast("list[Kind]", list(dict.fromkeys(named)))
     recordings = recording_records(data.labels, wanted)
@@ -170,5 +170,5 @@ def _announce(rows: list[dict[str, Any]], forced: bool) -> None:
     if untried := [row for row in rows if not row["used"] and row["loss_change"] is None]:
         notice(
             f"Priors left out, as too few held-out groups have a value to test them on: {listed(untried)}. "
-            "Name them in --priors to use them untested."
+            "Name them in `priors` to use them untested."
         )

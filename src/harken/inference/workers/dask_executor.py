@@ -38,7 +38,7 @@ def dask_executor(scheduler: "StrPath | Client") -> Iterator[Executor]:
         from distributed import Client
     except ImportError:
         raise HarkenError(
-            '--scheduler needs Dask. In Harken\'s folder, run: pip install ".[cluster]"'
+            '`scheduler` needs Dask. In Harken\'s folder, run: pip install ".[cluster]"'
         ) from None
     with ExitStack() as stack:
         if not isinstance(scheduler, Client):
@@ -46,7 +46,7 @@ def dask_executor(scheduler: "StrPath | Client") -> Iterator[Executor]:
             where = "scheduler_file" if os.path.isfile(address) else "address"  # noqa: PTH113 - may be no path
             if where == "address" and not address.rpartition(":")[2].isdigit():
                 raise UsageError(
-                    f"--scheduler cannot be {public(address)!r}. Give tcp://HOST:PORT, or a scheduler file."
+                    f"`scheduler` cannot be {public(address)!r}. Give tcp://HOST:PORT, or a scheduler file."
                 )
             try:
                 scheduler = Client(**{where: address}, timeout=CONNECT_S, set_as_default=False)

@@ -38,7 +38,7 @@ def run_backlog(backlog: Backlog, job: Job, executor: Executor, title: str) -> R
 
 def local_executor(workers: int | None) -> Executor:
     if workers is not None and workers < 1:
-        raise UsageError(f"--workers cannot be {workers}. Give 1 or more.")
+        raise UsageError(f"`workers` cannot be {workers}. Give 1 or more.")
     return partial(_run_here, workers or usable_cores())
 
 

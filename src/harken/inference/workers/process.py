@@ -92,7 +92,7 @@ class Process:
         self._send({"job": asdict(self._job), "downloads": self._downloads})
         if "ready" not in (message := self._receive()):
             raise HarkenError(
-                message.get("error", "A worker process did not start. Try fewer --workers, or reinstall.")
+                message.get("error", "A worker process did not start. Try fewer `workers`, or reinstall.")
             )
         self._device = message["ready"]
 

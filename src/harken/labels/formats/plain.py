@@ -113,7 +113,7 @@ def _label_name(table: pd.DataFrame, label_column: str | None) -> str:
         return name
     raise NoLabelColumn(
         f"{table.attrs['source']} has no column 'label', only {', '.join(table.columns[:30])}. "
-        "Name the one that holds the labels with --label-column."
+        "Name the one that holds the labels with `label_column`."
     )
 
 

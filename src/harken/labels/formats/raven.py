@@ -77,7 +77,7 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
     rows = _within_files(rows, table)
     if others:
         taken = f"Labels were taken from column {name!r}" if name else "No column was taken as the labels"
-        rows.attrs["notes"] = [f"{taken}. To use {' or '.join(map(repr, others))}, pass --label-column."]
+        rows.attrs["notes"] = [f"{taken}. To use {' or '.join(map(repr, others))}, pass `label_column`."]
     return rows
 
 
@@ -109,7 +109,7 @@ def _label_name(table: pd.DataFrame, label_column: str | None) -> tuple[str | No
     if len(likely) > 1:
         raise NoLabelColumn(
             f"{table.attrs['source']} could have its labels in any of {', '.join(likely)}. "
-            "Name the column with --label-column."
+            "Name the column with `label_column`."
         )
     return (likely[0], []) if likely else (None, [str(name) for name in worded if "(" not in str(name)])
 

@@ -54,7 +54,7 @@ def shift_for_rate(encoder: Model, sample_rate: int) -> float:
 def shifted(encoder: Model, shift: float) -> Geometry:
     """The geometry with which an encoder hears audio `shift` times faster. Times stay true."""
     if not 1 / MAX_SHIFT <= shift <= MAX_SHIFT:
-        raise UsageError(f"--shift cannot be {shift:g}. Give a factor such as 8 for whales, or 0.1 for bats.")
+        raise UsageError(f"`shift` cannot be {shift:g}. Give a factor such as 8 for whales, or 0.1 for bats.")
     geometry = encoder.manifest.geometry
     front_end = geometry.front_end
     rates = {name: getattr(front_end, name) for name in vars(front_end) if name.endswith(("_hz", "_rate"))}
@@ -131,7 +131,7 @@ def adapted(encoder: Model, calls: Calls, *, shift: float | None, window_s: floa
             needed = shift * front_end.high_hz * 2 / calls.sample_rate
             raise HarkenError(
                 f"{encoder.name} listens up to {front_end.high_hz:g} Hz, which recordings at "
-                f"{calls.sample_rate:g} Hz cannot hold. Give --shift {needed:.3g}."
+                f"{calls.sample_rate:g} Hz cannot hold. Give `shift={needed:.3g}`."
             )
         # Sped up, the encoder's window would span many calls, so a shorter one is repeated to fill it.
         # Timed calls get no less than its usual length, since a shorter window makes the scan slower.

@@ -34,7 +34,7 @@ def convert(path: Path, described: Description, labels: list[str] | None) -> Mod
     if kind != ".onnx" and described != Description():
         raise UsageError(f"{path} needs no description: that is for ONNX files. Leave those options out.")
     if labels and kind in (".harken", ".safetensors"):
-        raise UsageError(f"{path} takes no --labels. Leave that out.")
+        raise UsageError(f"{path} takes no `labels`. Leave that out.")
     if twice := [name for name, uses in Counter(labels or []).items() if uses > 1]:
         raise HarkenError(f"The labels for {path} have {twice[0]!r} twice. Give each class its own name.")
     try:

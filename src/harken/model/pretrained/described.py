@@ -37,9 +37,9 @@ class Description:
 
     def __post_init__(self) -> None:
         check_ranges(
-            ("--sample-rate", self.sample_rate, 200, 768_000),
-            ("--window", self.window_s, 0.01, 600),
-            ("--peak", self.peak, 1e-6, 1e6),
+            ("sample_rate", self.sample_rate, 200, 768_000),
+            ("window_s", self.window_s, 0.01, 600),
+            ("peak", self.peak, 1e-6, 1e6),
         )
 
 
@@ -62,7 +62,7 @@ def convert_onnx(path: Path, described: Description, labels: Sequence[str] | Non
     ):
         described, card = PERCH, PERCH_CARD
     if described.sample_rate is None:
-        raise UsageError(f"{path} does not say what audio it takes. Give --sample-rate.")
+        raise UsageError(f"{path} does not say what audio it takes. Give `sample_rate`.")
     samples = _samples(path, dimensions, described.sample_rate, described.window_s)
     wanted = {"features": _output(path, outputs, described.features, "features")}
     if labels:
@@ -103,9 +103,9 @@ def _samples(path: Path, dimensions: list[int], sample_rate: int, window_s: floa
         raise ValueError(f"its input has the shape {dimensions}, which is not a batch of samples")
     samples = dimensions[-1] if window_s is None else round(window_s * sample_rate)
     if not samples:
-        raise UsageError(f"{path} takes audio of any length. Give --window.")
+        raise UsageError(f"{path} takes audio of any length. Give `window_s`.")
     if dimensions[-1] not in (0, samples):
-        raise UsageError(f"{path} takes {dimensions[-1]:,} samples, not {samples:,}. Check --window.")
+        raise UsageError(f"{path} takes {dimensions[-1]:,} samples, not {samples:,}. Check `window_s`.")
     if samples > MAX_SAMPLES:
         raise UsageError(f"{path}: a window of {samples:,} samples is over the limit of {MAX_SAMPLES:,}.")
     return samples
@@ -117,7 +117,7 @@ def _output(path: Path, outputs: list[str], given: str | None, option: str) -> s
     fitting = [name for name in outputs if len(outputs) == 1 or name.lower().startswith(usual)]
     if given in outputs or (given is None and len(fitting) == 1):
         return given or fitting[0]
-    raise UsageError(f"{path} has the outputs {', '.join(outputs)}. Name one with --{option}.")
+    raise UsageError(f"{path} has the outputs {', '.join(outputs)}. Name one with `{option}`.")
 
 
 def _shapes(network: onnx.ModelProto, source: str, shape: list[int], outputs: list[str]) -> list[list[int]]:

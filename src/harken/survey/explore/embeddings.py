@@ -22,7 +22,7 @@ from harken.inference.workers.spool import PLACE
 from harken.model.model import Model
 from harken.model.network import Network
 from harken.output import StrPath
-from harken.progress import notice
+from harken.progress import warn
 from harken.survey.query import LATEST, query
 from harken.survey.store import Survey
 
@@ -165,7 +165,7 @@ class Embeddings:
                 f"{fewest:,}. Scan more audio, or check it with `harken export --what files`."
             )
         if self.survey.unfinished:
-            notice(f"Warning: the scan into {self.survey.folder} has not finished, so files are missing.")
+            warn(f"the scan into {self.survey.folder} has not finished, so files are missing.")
 
     def _batches(self, part: _Part) -> Iterator[Batch]:
         with self._reading(part.path), part.path.open("rb") as file:
@@ -200,7 +200,7 @@ def open_embeddings(folder: StrPath) -> Embeddings:
     survey = Survey(folder)
     if not survey.settings.embeddings:
         raise HarkenError(
-            f"{survey.folder} holds no embeddings. Scan its audio into a new folder with --embeddings."
+            f"{survey.folder} holds no embeddings. Scan its audio into a new folder with `embeddings`."
         )
     store = _opened(survey.folder.absolute(), frozenset(map(str, survey.folder.glob("files/*"))))
     store.survey = survey

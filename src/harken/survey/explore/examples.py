@@ -62,7 +62,7 @@ def from_embeddings(store: Embeddings, table: pd.DataFrame, source: str) -> Iter
         made = f"{table.attrs['model']}, " if "encoder" in table.attrs else "an unknown model, perhaps "
         raise HarkenError(
             f"The embeddings in {source} come from {made}a different encoder or shift from those in "
-            f"{folder}. Give the clips themselves, or embed them with --model {store.survey.model_path}."
+            f"{folder}. Give the clips themselves, or embed them with `model={store.survey.model_path}`."
         )
     for path, rows in table.groupby("path", sort=False):
         yield str(path), _striking(store, np.stack(rows["embedding"].tolist()))

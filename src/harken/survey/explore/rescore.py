@@ -17,7 +17,7 @@ from harken.inference.findings import AudioExtent, Findings
 from harken.inference.workers.file_scorer import judged_for
 from harken.inference.workers.job import Result
 from harken.model.model import Model
-from harken.progress import notice, progress
+from harken.progress import progress, warn
 from harken.survey.audio import unchanged
 from harken.survey.explore.embeddings import Batch, Embeddings
 from harken.survey.query import LATEST, query
@@ -77,11 +77,11 @@ def fitted(model: Model, store: Embeddings) -> Model:
         cause += f" {count(short, 'recording')} of under {stored.window_s:.3g} s"
         if short > _MOST_SHORT * len(store.files):
             raise HarkenError(f"{cause}. {remedy}")
-        notice(f"Warning: {cause}, so their scores are less sure.")
+        warn(f"{cause}, so their scores are less sure.")
     if own.step_frames != stored.step_frames:
         step_s, wanted_s = (geometry.step_frames * own.front_end.hop_s for geometry in (stored, own))
-        notice(
-            f"Warning: the stored windows are {step_s:.3g} s apart, and {model.name} takes one every "
+        warn(
+            f"the stored windows are {step_s:.3g} s apart, and {model.name} takes one every "
             f"{wanted_s:.3g} s, so a scan of the audio would differ a little, in calls at their edges."
         )
     return model.changed(geometry=stored.model_copy(update={"front_end": own.front_end}))
@@ -123,8 +123,8 @@ def rescored(
             advance(len(paths))
             yield results
     if unread:
-        notice(
-            f"Warning: {count(unread, 'recording')} could not be read in {survey.settings.audio}, "
+        warn(
+            f"{count(unread, 'recording')} could not be read in {survey.settings.audio}, "
             "so their boxes are whole windows. For tight ones, connect the drive and use a new folder."
         )
 

@@ -12,7 +12,7 @@ from harken.audio.recording import AudioError, Recording
 from harken.errors import HarkenError, UsageError
 from harken.labels.file_names import distinct, safe_name
 from harken.output import StrPath, atomic, check_output
-from harken.progress import notice, progress
+from harken.progress import progress, warn
 from harken.survey.audio import unchanged
 from harken.survey.query import positions
 from harken.survey.results.results import Results
@@ -25,9 +25,9 @@ INDEX = "clips.csv"
 def check_clip_folder(out: StrPath | None, best: int | None) -> Path:
     """Clips never replace a folder, in which someone may have sorted earlier ones by ear."""
     if out is None:
-        raise UsageError("Clips need a folder to go in. Give --out.")
+        raise UsageError("Clips need a folder to go in. Give `out`.")
     if best is not None and best < 1:
-        raise UsageError(f"--best cannot be {best}. Give the number of clips for each class.")
+        raise UsageError(f"`best` cannot be {best}. Give the number of clips for each class.")
     folder = Path(out)
     if folder.exists():
         raise HarkenError(f"{folder} already exists. Give the clips a new folder.")
@@ -46,7 +46,7 @@ def write_clips(
     if needed > shutil.disk_usage(next(p for p in out.absolute().parents if p.exists())).free:
         raise HarkenError(
             f"{count(len(clips), 'clip')} need up to {needed / 1e9:,.1f} GB, which {out.parent} lacks. "
-            "Choose fewer with --best, --label or --verified."
+            "Choose fewer with `best`, `label` or `verified`."
         )
     known, faults, written = results.survey.scanned(), [], np.zeros(len(clips), bool)
     with atomic(out) as folder, progress("Cutting clips", len(clips)) as advance:
@@ -64,7 +64,7 @@ def write_clips(
         table = clips[written].drop(columns=["first", "stop", "duration_s"]).reset_index(drop=True)
         write_table(table, folder / INDEX)
     if faults:
-        notice(f"Warning: {count(int((~written).sum()), 'clip')} could not be cut. {faults[0]}")
+        warn(f"{count(int((~written).sum()), 'clip')} could not be cut. {faults[0]}")
     return table
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from harken.errors import HarkenError
-from harken.progress import notice
+from harken.progress import notice, warn
 from harken.survey.effort import HOUR_S, UNDATED, Days, Occasion
 from harken.survey.results.results import Results
 from harken.wording import count
@@ -62,7 +62,11 @@ class Occasions:
 
     def tally(self, rows: pd.DataFrame, weights: ArrayLike | None = None) -> NDArray[np.float64]:
         """Count rows, or add up their weights, by [site, occasion]."""
-        totals = np.bincount(self.cells(rows) + 1, None if weights is None else np.asarray(weights, float), prod(self.shape) + 1)
+        totals = np.bincount(
+            self.cells(rows) + 1,
+            None if weights is None else np.asarray(weights, float),
+            prod(self.shape) + 1,
+        )
         return totals[1:].reshape(self.shape).astype(np.float64)
 
     def _within(self, days: Days) -> NDArray[np.bool_]:
@@ -87,14 +91,14 @@ class History:
         if len(listed) > _ALL_CLASSES_UP_TO and not results.chosen:
             listed = np.unique(found["label"])
             notice(
-                f"Only the {len(listed):,} classes that were detected are listed. Name others with --label."
+                f"Only the {len(listed):,} classes that were detected are listed. Name others with `label`."
             )
         self.classes = results.classes[listed]
         shape = (*occasions.shape, len(listed))
         if prod(shape) > MAX_ROWS:
             raise HarkenError(
                 f"{shape[0]:,} sites, {shape[1] - 1:,} occasions and {shape[2]:,} classes make over "
-                f"{MAX_ROWS:,} cells. Give --label, a longer --occasion, or --start and --end."
+                f"{MAX_ROWS:,} cells. Give `label`, a longer `occasion`, or `start` and `end`."
             )
         cell = found["cell"].to_numpy() * len(listed) + listed.searchsorted(found["label"])
         self.detections, self.verified = (
@@ -106,13 +110,13 @@ class History:
         unjudged = surveyed & (self.detections > 0) & ~self.detected
         self.known = surveyed & ~unjudged & (self.detected | results.sought[listed])
         if unsurveyed := int((self.detected & ~surveyed).sum()):
-            notice(
-                f"Warning: left empty {count(unsurveyed, 'cell')} with detections but too little effort. "
+            warn(
+                f"left empty {count(unsurveyed, 'cell')} with detections but too little effort. "
                 "The long form's detections column shows them."
             )
         if unjudged.any():
-            notice(
-                f"Warning: left empty {count(int(unjudged.sum()), 'cell')} with detections that nobody has "
+            warn(
+                f"left empty {count(int(unjudged.sum()), 'cell')} with detections that nobody has "
                 "confirmed or rejected. Before you fit a model, settle them in review's queue for the best "
                 f"of each site and {'night' if occasions.occasion.night else 'day'}."
             )
@@ -150,10 +154,10 @@ class History:
         if not len(occasions.starts):
             raise HarkenError(
                 f"{results.survey.folder} has no recording with a clock time on these dates, so there are no "
-                "occasions. Leave out --wide to get each site's totals."
+                "occasions. Leave out `wide` to get each site's totals."
             )
         if len(self.classes) > 1:
-            notice("Each class has its own rows. Fit them one at a time, or choose one with --label.")
+            notice("Each class has its own rows. Fit them one at a time, or choose one with `label`.")
         label, site = np.indices((len(self.classes), len(results.sites))).reshape(2, -1)
         numbered = list(enumerate(occasions.dates[:-1]))
         detected, hours = self.detected.astype(np.int8), (occasions.effort_s / HOUR_S).round(6)

@@ -13,7 +13,7 @@ from harken.evaluation.thresholds import Goal
 from harken.labels.species import match_classes
 from harken.model.model import Model
 from harken.output import StrPath
-from harken.progress import notice
+from harken.progress import notice, warn
 from harken.sites.placing import event_times
 from harken.sites.rules import SiteRules
 from harken.survey.effort import Calendar, Rows, hourly_effort
@@ -36,7 +36,7 @@ class Caution(NamedTuple):
     details: Sequence[str] = ()
 
     def show(self) -> None:
-        notice("\n  ".join([f"Warning: {self.text}", *self.details]))
+        warn("\n  ".join([self.text, *self.details]))
 
 
 class Results:
@@ -171,11 +171,10 @@ class Results:
         by_clock = "so days and hours follow the recorder's clock, which may not be local time"
         cases = {
             "No clock time for {}, which count in totals but belong to no day or hour.": ~calendar.dated,
-            f"No clock zone for {{}}, {by_clock}. Give `--clock-zone`"
-            + " and `--timezone`" * bool((self.files["timezone"][live] == "").any())
+            f"No clock zone for {{}}, {by_clock}. Give `clock_zone`"
+            + " and `timezone`" * bool((self.files["timezone"][live] == "").any())
             + ".": calendar.dated & ~calendar.zoned,
-            f"No site time zone for {{}}, {by_clock}. Give `--timezone`.": calendar.zoned
-            & ~calendar.is_local,
+            f"No site time zone for {{}}, {by_clock}. Give `timezone`.": calendar.zoned & ~calendar.is_local,
         }
         return [
             Caution(text.format(count(len(paths), "recording")), [some(paths)])
@@ -195,10 +194,10 @@ class Results:
         # The start of a file that overlaps the one before it has been heard already.
         repeated = found["end_s"] <= self.files["overlap_s"].to_numpy()[found["row"]]
         if repeated.any() and not raw:
-            notice(
-                f"Warning: left out {repeated.sum():,} detections in audio that overlaps an earlier file of "
+            warn(
+                f"left out {repeated.sum():,} detections in audio that overlaps an earlier file of "
                 f"its recorder, such as in {self.files['path'][found['row'][repeated].min()]}. Tell "
-                "recorders apart with --sites."
+                "recorders apart with `sites`."
             )
         found = found[~repeated].assign(verified=lambda found: found["verdict"] == CONFIRMED)
         return found.sort_values(["row", "start_s", "channel", "label"], ignore_index=True)

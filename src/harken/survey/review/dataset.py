@@ -18,7 +18,7 @@ from harken.labels.schema import ABSENT, BOX, COLUMNS, PRESENT, UNCERTAIN
 from harken.labels.species import match_classes
 from harken.labels.words import interpret
 from harken.model.model import Model
-from harken.progress import notice, progress
+from harken.progress import progress, warn
 from harken.sites.rules import SiteRules
 from harken.survey.audio import locate, unchanged
 from harken.survey.events import events_table
@@ -34,7 +34,7 @@ OVERRULED = "overruled by a later verdict"
 UNNAMED = "rejected with no label to reject"
 NO_AUDIO = "whose audio is missing, changed or unreadable"
 SILENT = "on digital silence"
-HELD_OUT = "in the recordings of --held-out"
+HELD_OUT = "in the recordings of `held_out`"
 
 _LIKELY = 0.5
 """An event with this score may be a call, even if the survey's threshold is higher."""
@@ -144,7 +144,7 @@ class ReviewDataset:
                 used.append(claim | {"path": clip, "recording": recording, "confirmed": confirmed})
                 used[-1]["hash"] = _hash(claim)
         if faults:
-            notice(f"Warning: left out {count(len(faults), 'clip')} that cannot be read. {faults[0]}")
+            warn(f"left out {count(len(faults), 'clip')} that cannot be read. {faults[0]}")
         labels = pd.DataFrame(rows, columns=[*COLUMNS, "site"]).drop_duplicates()
         # A short recording is one clip for all its verdicts, and is not background if any of them is a call.
         present, named = labels["state"] == PRESENT, labels["label"] != ""

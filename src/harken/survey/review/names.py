@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from harken.progress import notice
+from harken.progress import warn
 from harken.survey.query import LATEST, query
 from harken.survey.review.verdicts import KEY, Verdicts, current
 from harken.survey.store import Survey
@@ -31,8 +31,8 @@ class Names:
 
         paths = pd.Series(map(name_of, *columns[:2]), log.index, "str")
         if (lost := paths.isna()).any():
-            notice(
-                f"Warning: set aside {count(int(lost.sum()), 'verdict')} on audio that has changed or is not "
+            warn(
+                f"set aside {count(int(lost.sum()), 'verdict')} on audio that has changed or is not "
                 f"in the survey, such as {log['path'][lost].iloc[0]}."
             )
         files = [self.known[name] for name in paths[~lost].tolist()]

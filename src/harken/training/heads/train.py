@@ -177,7 +177,7 @@ def _thinning_caveats(bags: Sequence[Bag], kept: Sequence[Bag]) -> list[str]:
     before, after = (sum(bag.real for bag in part) for part in (bags, kept))
     caveat = (
         f"To bound memory, the head was fitted to {after:,} of {before:,} examples: all those of the rarer "
-        "classes, and a random sample of the rest. A network (--recipe compact) draws from them all."
+        'classes, and a random sample of the rest. A network (`recipe="compact"`) draws from them all.'
     )
     return [caveat] if after < before else []
 

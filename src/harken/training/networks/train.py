@@ -26,7 +26,7 @@ from harken.labels.unlabelled import UnlabelledAudio
 from harken.labels.unmarked import card_rows
 from harken.model.manifest import Geometry
 from harken.model.model import Model
-from harken.progress import notice, progress
+from harken.progress import notice, progress, warn
 from harken.training.finish import SurveyEvidence, data_card, finished, loudest_noise
 from harken.training.networks.architectures.base import pick_device, seeded
 from harken.training.networks.architectures.build import build_network, licence
@@ -219,9 +219,9 @@ def _announce(geometry: Geometry, data: LabelledAudio, device: torch.device) -> 
         f"in windows of {geometry.window_s:.3g} s. Training on the {device.type.upper()}."
     )
     if narrow := sum(not front_end.fits(rate) for rate in data.facts["sample_rate"]):
-        notice(
-            f"Warning: {narrow:,} labelled recordings cannot hold this band, and in a scan such files "
-            "give no effort. Give --sample-rate if your recorders run slower."
+        warn(
+            f"{narrow:,} labelled recordings cannot hold this band, and in a scan such files "
+            "give no effort. Give `sample_rate` if your recorders run slower."
         )
 
 

@@ -139,7 +139,7 @@ class Vae:
         if not same and "average" not in weights:
             raise HarkenError(
                 f"{path} is from an earlier version of Harken, which prepared these examples differently. "
-                "Run the same command without --model, to train a new VAE."
+                "Run the same command without `model`, to train a new VAE."
             )
         if not same:
             raise HarkenError(

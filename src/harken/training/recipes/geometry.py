@@ -40,8 +40,8 @@ def choose_geometry(
         high_hz = settings.high_hz or ceiling_hz
         if high_hz > (limit := min(settings.sample_rate or np.inf, rates.max()) / 2):
             raise UsageError(
-                f"The band cannot reach {high_hz:g} Hz: the audio or --sample-rate holds only {limit:g} Hz. "
-                "Give a lower --high-hz or --sample-rate."
+                f"The band cannot reach {high_hz:g} Hz: the audio or `sample_rate` holds only {limit:g} Hz. "
+                "Give a lower `high_hz` or `sample_rate`."
             )
     elif settings.ceiling_hz:
         high_hz = min(ceiling_hz, settings.ceiling_hz)
@@ -86,7 +86,7 @@ def band_geometry(
     if high_hz - low_hz < 4 / frame_s:
         raise UsageError(
             f"The band from {low_hz:g} to {high_hz:g} Hz is too narrow for a window of {window_s:g} s. "
-            "Widen it with --low-hz and --high-hz, or give a longer --window."
+            "Widen it with `low_hz` and `high_hz`, or give a longer `window_s`."
         )
     frames = max(MIN_FRAMES, ceil(window_s / (frame_s * _HOP) - 1e-6))
     if settings.hop_s:

@@ -21,7 +21,7 @@ from harken.labels.labelled import LabelledAudio
 from harken.labels.schema import classes, combine, whole_recordings
 from harken.labels.unlabelled import Stretch, UnlabelledAudio
 from harken.output import StrPath
-from harken.progress import notice
+from harken.progress import notice, warn
 from harken.training.synthesis.made_clips import write_clip
 from harken.wording import count
 
@@ -71,12 +71,12 @@ def _known_shapes(data: LabelledAudio, calls: Sequence[Call]) -> list[Shapes]:
         if len(unseen) == len(found):
             raise HarkenError(
                 f"The backgrounds cannot be checked for calls, since {problem}. Label clearer calls, or "
-                "leave out --backgrounds and give recordings without the species a background row."
+                "leave out `backgrounds` and give recordings without the species a background row."
             )
-        notice(f"Warning: {problem}, so the backgrounds may hold some.")
+        warn(f"{problem}, so the backgrounds may hold some.")
     if varied := [label for label, shapes in found.items() if shapes and shapes.disagree]:
-        notice(
-            f"Warning: the labelled calls of {', '.join(varied)} look unlike each other, so others may be "
+        warn(
+            f"the labelled calls of {', '.join(varied)} look unlike each other, so others may be "
             "missed in the backgrounds. Label more of them, each with a box."
         )
     return [shapes for shapes in found.values() if shapes]
@@ -117,7 +117,7 @@ def _report(name: str, kept: int, left_out: int) -> None:
         f"and left out {left_out:,} that looked like the labelled calls."
     )
     if left_out > _CROWDED * (kept + left_out):
-        notice(
-            f"Warning: most of {name} looks like the calls, so the rest may hold faint ones. "
+        warn(
+            f"most of {name} looks like the calls, so the rest may hold faint ones. "
             "Audio from other hours or sites is safer."
         )

@@ -24,7 +24,7 @@ Row = dict[str, object]
 
 def new_folder(out: StrPath) -> Path:
     if Path(out).exists():
-        raise HarkenError(f"{out} already exists. Give --out the name of a new folder.")
+        raise HarkenError(f"{out} already exists. Give `out` the name of a new folder.")
     return check_output(out, overwrite=False).absolute()
 
 

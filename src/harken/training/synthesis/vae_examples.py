@@ -22,7 +22,7 @@ from harken.labels import schema
 from harken.labels.labelled import load_labelled
 from harken.labels.synthetic import FOLDER
 from harken.output import StrPath
-from harken.progress import notice
+from harken.progress import notice, warn
 from harken.training.spectrogram_sample import PICTURE, from_pictures
 from harken.training.synthesis.made_clips import Row, clip_length_s, write_twins, write_with_real
 from harken.wording import count
@@ -44,7 +44,7 @@ class Sample(NamedTuple):
 class CallExamples:
     """The shape of each call, without its noise. A sample is laid into real background, and has a twin."""
 
-    advice = "Label clearer calls, each with a tight box, give more --steps, or use `harken synth`."
+    advice = "Label clearer calls, each with a tight box, give more `steps`, or use `harken synth`."
 
     def __init__(
         self, labels: StrPath | pd.DataFrame, audio: StrPath | None, label_column: str | None
@@ -105,7 +105,7 @@ def _learnable(
         )
         standing = f"{seen} of {count(given, 'call')} stood out from the noise"
         if shapes and shapes.disagree and not any(call.timed for call in shapes.calls):
-            notice(f"Warning: {label} gets no samples: its clips have no sound in common. Mark the calls.")
+            warn(f"{label} gets no samples: its clips have no sound in common. Mark the calls.")
         elif shapes and seen >= MIN_CALLS:
             kept[label], mel = shapes, shapes.view.mel
             notice(
@@ -113,7 +113,7 @@ def _learnable(
                 f"from {mel.low_hz:.0f} to {mel.high_hz:.0f} Hz."
             )
         else:
-            notice(f"Warning: {label} gets no samples: {standing}, and {MIN_CALLS} are needed.")
+            warn(f"{label} gets no samples: {standing}, and {MIN_CALLS} are needed.")
     if not kept:
         raise HarkenError(
             f"{name} has too few calls that can be made out: a class needs {MIN_CALLS}. "
@@ -125,7 +125,7 @@ def _learnable(
 class PictureExamples:
     """Pictures, of which the class is the name of their folder."""
 
-    advice = "Give more --steps, or more pictures, cropped to the call."
+    advice = "Give more `steps`, or more pictures, cropped to the call."
 
     def __init__(self, source: StrPath, crop: Crop | None) -> None:
         geometry = PICTURE.model_copy(update={"window_frames": SIDE})

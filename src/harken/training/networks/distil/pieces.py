@@ -16,7 +16,7 @@ from harken.augment.noise import coloured_noise
 from harken.cores import in_threads
 from harken.features.band import Floats
 from harken.features.disk import DiskRows
-from harken.progress import notice
+from harken.progress import warn
 from harken.wording import count
 
 MAX_PIECES = 5000
@@ -74,7 +74,7 @@ def open_sources(files: Sequence[AudioFile], rng: np.random.Generator) -> list[S
         except AudioError as error:
             faults.append(error)
     if faults:
-        notice(f"Warning: left out {count(len(faults), 'recording')} that cannot be read. {faults[0]}")
+        warn(f"left out {count(len(faults), 'recording')} that cannot be read. {faults[0]}")
     return list(sources.values())
 
 

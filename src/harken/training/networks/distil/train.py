@@ -71,7 +71,7 @@ def agreement(
 
 
 def screened(student: Floats, entries: Sequence[Class]) -> NDArray[np.bool_]:
-    """Which windows `--confirm` would pass on. The teacher then scores every class in them."""
+    """Which windows `confirm` would pass on. The teacher then scores every class in them."""
     return np.asarray(np.any(student >= logit([entry.screen for entry in entries]), axis=1))
 
 

@@ -93,7 +93,7 @@ def test_a_description_that_does_not_fit_is_refused(tmp_path, options, cause):
 
 
 def test_names_are_not_replaced_unasked_and_encoders_do_not_scan(bank, tmp_path, home):
-    with pytest.raises(harken.HarkenError, match="--overwrite"):
+    with pytest.raises(harken.HarkenError, match="`overwrite"):
         harken.add_model(tmp_path / "bank.onnx", name="BANK", sample_rate=8000)
     audio = write(tmp_path / "a.wav", scene(3))
     with pytest.raises(harken.HarkenError, match="knows no classes"):
