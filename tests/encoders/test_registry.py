@@ -81,7 +81,7 @@ def test_a_wrong_file_is_one_line(tmp_path, capsys, home, name):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({}, "Give --sample-rate"),
+        ({}, "Give `sample_rate`"),
         ({"sample_rate": 16_000, "window_s": 3}, "takes 32,000 samples"),
         ({"sample_rate": 16_000, "features": "other"}, "has the outputs features"),
         ({"sample_rate": 16_000, "name": "../up"}, "cannot be named"),

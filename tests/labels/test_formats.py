@@ -124,7 +124,7 @@ def test_raven_label_column(tmp_path):
     table = raven(tmp_path / "a.txt", (1, 2, "grunt", "fish"), extra=["Sound type", "Class"])
     labels = load_labels(table)
     assert labels["label"].tolist() == ["fish"]
-    assert "'Sound type', pass --label-column" in labels.attrs["notes"][0]
+    assert "'Sound type', pass `label_column`" in labels.attrs["notes"][0]
     assert load_labels(table, label_column="sound TYPE")["label"].tolist() == ["grunt"]
     with pytest.raises(HarkenError, match="any of Who, Voice"):
         load_labels(raven(table, (1, 2, "a", "b", "c"), extra=["Who", "Voice", "Notes"]))

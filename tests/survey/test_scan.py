@@ -189,7 +189,7 @@ def test_an_interrupted_scan_says_so_and_resumes(scan, tmp_path, monkeypatch, ca
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("harken.survey.scan.Tally.add", interrupt)
+        patch.setattr("harken.survey.scan.ScanSummary.add", interrupt)
         with pytest.raises(KeyboardInterrupt):
             scan()
     assert len(harken.export(tmp_path / "survey", what="files")) == 1
