@@ -26,7 +26,7 @@ from harken.survey.embeddings_write import spool_folder
 from harken.survey.explore.embeddings import open_embeddings
 from harken.survey.explore.search import nearest
 from harken.survey.rounds import WHOLE
-from harken.survey.store import Settings, Survey
+from harken.survey.store import Settings, SurveyStore
 
 PARTS, FILES, WINDOWS = 2000, 25, 20  # A scan writes a part every three seconds.
 QUERIES, TOP = 30, 10
@@ -46,7 +46,7 @@ def invent(audio: Path, folder: Path, parts: int = PARTS) -> None:
     mean = normalise(mixtures(real, 50_000, rng), [1024]).mean(axis=0)
     rules = SiteRules().to_json()
     settings = Settings(audio="away", channel="best", floor=0.01, thresholds={}, rules=rules, embeddings=True)
-    survey = Survey.create(folder / "survey", harken.get_model("birdnet-2.4"), settings)
+    survey = SurveyStore.create(folder / "survey", harken.get_model("birdnet-2.4"), settings)
     survey.rounds.begin(WHOLE)
     rows, scores = np.zeros(FILES * WINDOWS, coded_row(LAYOUT)), []
     rows["channel"], rows["start_s"] = 1, np.tile(np.arange(WINDOWS) * 3, FILES)

@@ -23,7 +23,7 @@ import psutil
 import harken
 from harken.inference.workers.journal import FOLDER
 from harken.survey.scan import SAVE_EVERY_S
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 TABLES = "files", "detections", "scores"
 START = "import harken.survey.scan as s, harken.cli.app as a; s.SAVE_EVERY_S = {}; a.main()"
@@ -51,9 +51,9 @@ def run(arguments: list[object], every_s: float, kill_s: float | None, *, worker
 
 def stage(survey: Path, files: int) -> str:
     """Where a kill found the scan. A survey that lacks files must say so."""
-    if not Survey.exists(survey):
+    if not SurveyStore.exists(survey):
         return "before the survey began"
-    stored = len((opened := Survey(survey)).scanned())
+    stored = len((opened := SurveyStore(survey)).scanned())
     if stored < files and not opened.unfinished:
         raise SystemExit("A survey that lacks files passes for finished.")
     return (
@@ -96,7 +96,7 @@ def main() -> None:
             for what, table in expected.items():
                 pd.testing.assert_frame_equal(harken.export(survey, what=what), table, check_exact=True)
             paths = pd.read_parquet(survey / "files").query("status != 'failed'")["path"]
-            if Survey(survey).unfinished or not paths.is_unique:
+            if SurveyStore(survey).unfinished or not paths.is_unique:
                 raise SystemExit("The survey is unfinished, or a file was stored twice.")
             surveys += 1
             shutil.rmtree(survey)

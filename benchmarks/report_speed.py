@@ -27,7 +27,7 @@ from harken.model.manifest import Class
 from harken.sites.rules import SiteRules
 from harken.sites.site import Site
 from harken.survey.review.verdicts import Verdict, Verdicts
-from harken.survey.store import Settings, Survey
+from harken.survey.store import Settings, SurveyStore
 
 SITES, DAYS, HOURS, CLASSES, HEARD = 200, 90, range(0, 24, 3), 6522, 300
 MODEL = Path(__file__).parents[1] / "tests/stored/1-network/survey/model.harken"
@@ -45,7 +45,7 @@ def invent(folder: Path) -> None:
     settings = Settings(
         audio=str(audio), channel="best", floor=0.01, thresholds=model.thresholds, rules=rules
     )
-    survey = Survey.create(folder / "survey", model, settings)
+    survey = SurveyStore.create(folder / "survey", model, settings)
     minute = soundscape(60, [(at, "trill") for at in range(1, 59, 2)], rng)[0]
     peaks, verdicts = rng.uniform(0, 24, (HEARD, 1)), []
     for site in sites:

@@ -30,7 +30,7 @@ from harken.survey.review.items import Items
 from harken.survey.review.listed import open_list
 from harken.survey.review.names import copy_verdicts, verdicts_table
 from harken.survey.review.queues import QueueFilter
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 from harken.views.review.session import ReviewSession
 
 TASKS = {
@@ -159,8 +159,8 @@ def draw(corpus: Corpus, species: str, label: str, seed: int) -> Draw:
 
 
 def open_session(survey: Path, listed: pd.DataFrame | None = None) -> ReviewSession:
-    audio = Path(Survey(survey).settings.audio)
-    return ReviewSession(Items(Survey(survey), audio, listed), audio, "the public labels")
+    audio = Path(SurveyStore(survey).settings.audio)
+    return ReviewSession(Items(SurveyStore(survey), audio, listed), audio, "the public labels")
 
 
 def review(task: Draw, survey: Path, queue: str, wanted: int) -> None:
@@ -199,8 +199,8 @@ def score(task: Draw, survey: Path) -> dict[str, float]:
     lengths = ((false["end_s"] - false["start_s"]) // WINDOW_S).clip(1).astype(int)
     alarms = np.sort(false["score"].repeat(lengths))[::-1]
     allowed = int(FALSE_ALARMS_AN_HOUR * hours)
-    (threshold,) = Survey(survey).settings.thresholds.values()
-    said = verdicts_table(Survey(survey))["verdict"]
+    (threshold,) = SurveyStore(survey).settings.thresholds.values()
+    said = verdicts_table(SurveyStore(survey))["verdict"]
     return {
         "given": len(said),
         "confirmed": (said == "confirmed").sum(),
@@ -235,11 +235,11 @@ def rounds(task: Draw, queues: list[str], work: Path) -> Iterator[dict]:
         # Random windows do not depend on the model, so only their last round matters.
         for wanted in ROUNDS[-1:] if queue == "random" else ROUNDS:
             review(task, survey, queue, wanted)
-            if verdicts_table(Survey(survey))["verdict"].ne("unsure").any():
+            if verdicts_table(SurveyStore(survey))["verdict"].ne("unsure").any():
                 # This is `harken train SURVEY --with`, less its comparison, which does not change the model.
                 with review_round(survey, beside=work / "clips", with_labels=task.example) as reviewed:
                     before, survey = survey, train_and_scan(reviewed.data.labels, f"{queue}-{wanted}")
-                copy_verdicts(Survey(before), Survey(survey))
+                copy_verdicts(SurveyStore(before), SurveyStore(survey))
             yield {"queue": queue, "verdicts": wanted} | score(task, survey)
 
 

@@ -11,7 +11,7 @@ from harken.inference.workers.job import unread
 from harken.model.manifest import Class
 from harken.sites.rules import SiteRules
 from harken.survey.review.verdicts import Verdict, Verdicts
-from harken.survey.store import Settings, Survey
+from harken.survey.store import Settings, SurveyStore
 
 STORED = Path(__file__).parent / "stored" / "1-network"
 
@@ -51,7 +51,7 @@ def make_survey(folder, recordings, classes=("owl", "frog"), evidence=None, prio
         thresholds=model.thresholds,
         rules=SiteRules.build(**rules).to_json(),
     )
-    survey = Survey.create(folder / "survey", model, settings)
+    survey = SurveyStore.create(folder / "survey", model, settings)
     if recordings:
         survey.append(recordings)
     return survey.folder
@@ -61,4 +61,4 @@ def judge(survey, path, start_s, label, verdict, **more):
     said = Verdict(
         path=path, channel=1, start_s=start_s, end_s=start_s + 0.5, label=label, verdict=verdict, **more
     )
-    Verdicts(Survey(survey)).add([said], "Ana")
+    Verdicts(SurveyStore(survey)).add([said], "Ana")

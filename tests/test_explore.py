@@ -24,7 +24,7 @@ from harken.survey.query import scores_table
 from harken.survey.review.items import Items
 from harken.survey.review.listed import open_list
 from harken.survey.scan import repair
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +118,7 @@ def test_rescoring_gives_what_a_scan_would(audio, survey, head, tmp_path, monkey
     pd.testing.assert_frame_equal(
         *(table.drop(columns="start_time") for table in (rescored, scanned)), atol=0.02, rtol=0.03
     )
-    first, second = Survey(tmp_path / "scanned"), Survey(tmp_path / "rescored")
+    first, second = SurveyStore(tmp_path / "scanned"), SurveyStore(tmp_path / "rescored")
     assert len(second.parts("files")) == 1
     assert not second.unfinished
     pd.testing.assert_frame_equal(*(harken.export(s.folder, what="files") for s in (first, second)))
@@ -174,7 +174,7 @@ def test_a_resumed_scan_keeps_only_the_latest_windows(encoder, head, tmp_path):
     min((copy / "embeddings").iterdir()).write_bytes(b"cut short")
     with pytest.raises(HarkenError, match="missing or damaged"):
         harken.cluster(copy)
-    repair(Survey(copy))
+    repair(SurveyStore(copy))
     assert open_embeddings(copy).files["path"].tolist() == ["0.wav", "moved.wav", "new.wav"]
 
 
@@ -208,7 +208,7 @@ def test_search_finds_calls_for_review_and_training(audio, survey, examples, tmp
     assert (truth(hits, calls) == hits["label"]).mean() > 0.9
     assert set(others["label"]) == {""}
     assert truth(others, calls).isin(["hoot", "trill"]).mean() < 0.1
-    assert len(Items(Survey(survey), folder, open_list(table)).table) == len(found)
+    assert len(Items(SurveyStore(survey), folder, open_list(table)).table) == len(found)
     assert harken.train(table, audio=folder, encoder=survey, out=tmp_path / "m.harken").classes == NAMES[:2]
 
     marked = calls[:1].assign(path=str(folder / calls["path"][0]))
@@ -253,7 +253,7 @@ def test_named_clusters_become_labels(audio, survey, tmp_path, capsys):
     assert page.read_text("utf-8").count("<audio") > 30
     assert "already exists" in run(capsys, "cluster", survey, "--out", page).err
     assert "names no cluster" in run(capsys, "cluster", survey, "--names", names, "--out", out).err
-    assert "unusual" in Items(Survey(survey), audio[0], open_list(tmp_path / "c-review.csv")).clusters
+    assert "unusual" in Items(SurveyStore(survey), audio[0], open_list(tmp_path / "c-review.csv")).clusters
 
     windows = pd.read_parquet(tmp_path / "c-windows.parquet")
     assert len(windows) == open_embeddings(survey).windows

@@ -11,7 +11,7 @@ import pytest
 from sounds import scene, write
 
 import harken
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 STORED = Path(__file__).parent / "stored"
 DIGESTS = {"1-head": "ea49422f997eb565", "1-network": "fad7325d6277ea2b"}
@@ -67,7 +67,7 @@ def test_a_stored_model_is_copied_as_it_was(sample, tmp_path):
 def test_a_survey_without_boxes_takes_new_parts_and_merges(tmp_path):
     survey = shutil.copytree(STORED / "1-head" / "survey", tmp_path / "survey")
     audio = shutil.copytree(STORED / "audio", tmp_path / "audio")
-    [was] = Survey(survey).scanned().values()
+    [was] = SurveyStore(survey).scanned().values()
     os.utime(next(audio.rglob("*.flac")), ns=(was.mtime_ns, was.mtime_ns))
     write(audio / "marsh" / "20240502_050000.flac", scene(5, [(1, "hoot")]))
     found = harken.scan(audio, model=survey / "model.harken", out=survey, workers=1)

@@ -14,13 +14,13 @@ from harken.survey.review.names import verdicts_table
 from harken.survey.review.precision import checked_precision
 from harken.survey.review.queues import QueueFilter
 from harken.survey.review.sample import MAYBE, NO, YES, Strata, threshold_for
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 from harken.views.review.session import ReviewSession
 
 
 def open_session(folder, listed=None, label=""):
     listed = None if listed is None else open_list(pd.DataFrame(listed))
-    return ReviewSession(Items(Survey(folder), folder, listed, label), folder, "Ana")
+    return ReviewSession(Items(SurveyStore(folder), folder, listed, label), folder, "Ana")
 
 
 def page(session, field="score", skip=(), **choice):
@@ -93,7 +93,7 @@ def test_a_list_keeps_its_order_and_clusters(folder):
     assert page(session, "start_s", queue="list", cluster="7") == [9, 20]
     session.judge(page(session, "id", queue="list"), verdict="confirmed")
     assert page(session) == [0.99, 0.8, 0.6, 0.45, 0.02]
-    assert verdicts_table(Survey(folder))["label"].tolist() == ["tapir", "owl", "tapir"]
+    assert verdicts_table(SurveyStore(folder))["label"].tolist() == ["tapir", "owl", "tapir"]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,11 @@ def test_only_the_sample_gives_a_precision_and_new_recordings_join_it(tmp_path):
 
     def checked():
         return checked_precision(
-            Survey(folder), open_session(folder).items.files, (), verdicts_table(Survey(folder)), {"owl": 0.5}
+            SurveyStore(folder),
+            open_session(folder).items.files,
+            (),
+            verdicts_table(SurveyStore(folder)),
+            {"owl": 0.5},
         )
 
     session = open_session(folder)
@@ -138,7 +142,7 @@ def test_only_the_sample_gives_a_precision_and_new_recordings_join_it(tmp_path):
     assert 0.54 < progress["likely"]["threshold"] < 0.61 <= progress["surely"]["threshold"] + 0.03
     with pytest.raises(UsageError, match="whole survey"):
         page(session, queue="sample", label="owl", site="")
-    Survey(folder).append([recording("b.wav", seconds=2000.0, calls=calls)])
+    SurveyStore(folder).append([recording("b.wav", seconds=2000.0, calls=calls)])
     assert checked()["checked"].sum() < 20
 
 

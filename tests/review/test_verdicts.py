@@ -10,14 +10,14 @@ from harken.errors import HarkenError
 from harken.survey.review.match import apply_verdicts
 from harken.survey.review.names import copy_verdicts, verdicts_table
 from harken.survey.review.verdicts import KEY, Verdict, Verdicts
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 OWL = {"path": "a.wav", "channel": 1, "start_s": 1.0, "end_s": 2.0, "label": "owl"}
 
 
 @pytest.fixture
 def survey(tmp_path):
-    return Survey(make_survey(tmp_path, [recording("a.wav", fingerprint="aa")]))
+    return SurveyStore(make_survey(tmp_path, [recording("a.wav", fingerprint="aa")]))
 
 
 def applied(survey, *spans, apart=False):
@@ -73,7 +73,7 @@ def test_verdicts_follow_renamed_audio_and_leave_replaced_audio(survey, capsys):
 
 
 def test_copying_keeps_the_later_verdict_and_can_be_repeated(survey, tmp_path):
-    other = Survey(shutil.copytree(survey.folder, tmp_path / "other"))
+    other = SurveyStore(shutil.copytree(survey.folder, tmp_path / "other"))
     judge(other.folder, "a.wav", 1, "owl", "rejected", fingerprint="aa")
     judge(other.folder, "a.wav", 5, "owl", "rejected", fingerprint="aa")
     judge(survey.folder, "a.wav", 1, "owl", "confirmed", fingerprint="aa")
@@ -150,7 +150,10 @@ def test_a_call_confirmed_on_another_channel_is_one_call_unless_channels_are_apa
 def test_a_larger_file_keeps_its_verdicts_only_if_it_has_grown_from_the_old(tmp_path, now, kept):
     old = recording("a.wav", calls=[(1, "owl")], fingerprint="old", size_bytes=100)
     new = recording("a.wav", seconds=90.0, calls=now, fingerprint="new", size_bytes=150)
-    survey, other = Survey(make_survey(tmp_path, [old])), Survey(make_survey(tmp_path / "other", [new]))
+    survey, other = (
+        SurveyStore(make_survey(tmp_path, [old])),
+        SurveyStore(make_survey(tmp_path / "other", [new])),
+    )
     judge(survey.folder, "a.wav", 1, "owl", "confirmed", fingerprint="old", size_bytes=100)
     survey.append([new])
     assert len(verdicts_table(survey)) == kept

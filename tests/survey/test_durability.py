@@ -16,7 +16,7 @@ from harken.inference.workers import launch, worker
 from harken.inference.workers.file_scorer import FileScorer
 from harken.inference.workers.job import Job, unread
 from harken.survey import scan as scanning
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 KILLED = """
 import os, psutil
@@ -41,12 +41,12 @@ def test_kills_between_any_two_writes_lose_and_double_nothing(scanned, tmp_path)
     for renames in 2, 7, 5, 6:  # Before survey.json, and then before each file of a part
         killed = subprocess.run(command(scanned / "audio", survey, setup=KILLED.format(renames=renames)))
         assert killed.returncode not in (0, 1, 2, 3)
-        assert Survey(survey).unfinished if renames != 2 else not Survey.exists(survey)
-    assert 0 < len(Survey(survey).scanned()) < 12
+        assert SurveyStore(survey).unfinished if renames != 2 else not SurveyStore.exists(survey)
+    assert 0 < len(SurveyStore(survey).scanned()) < 12
     scan(scanned / "audio", survey)
     assert_same(survey, scanned / "survey")
     assert len(pd.read_parquet(survey / "files")) == 12
-    assert not Survey(survey).unfinished
+    assert not SurveyStore(survey).unfinished
 
 
 @pytest.mark.usefixtures("part_for_each_file")
@@ -61,7 +61,7 @@ def test_a_full_disk_stops_the_scan_and_it_resumes(scanned, tmp_path, monkeypatc
         patch.setattr(os, "fsync", flush)
         with pytest.raises(harken.HarkenError, match=r"cannot be written \(no space left"):
             scan(scanned / "audio", survey)
-    assert 0 < len(Survey(survey).scanned()) < 12
+    assert 0 < len(SurveyStore(survey).scanned()) < 12
     assert not list(survey.rglob("*.tmp"))
     scan(scanned / "audio", survey)
     assert_same(survey, scanned / "survey")
@@ -88,7 +88,7 @@ def test_unplugged_audio_stops_the_scan_and_fails_no_file(scanned, audio, tmp_pa
         with pytest.raises(harken.HarkenError, match="Connect its drive"):
             scan(audio, survey)
     assert harken.export(survey, what="files")["status"].tolist() == ["done"] * 3
-    assert Survey(survey).unfinished
+    assert SurveyStore(survey).unfinished
     audio.rmdir()
     (tmp_path / "audio away").rename(audio)
     scan(audio, survey)
@@ -112,9 +112,9 @@ def test_a_read_that_fails_once_does_not_shorten_a_recording(scanned, monkeypatc
 def test_a_survey_that_goes_mid_scan_is_not_made_again_and_resumes_where_it_went(
     scanned, tmp_path, monkeypatch
 ):
-    survey, moved, append = tmp_path / "survey", tmp_path / "moved", Survey.append
+    survey, moved, append = tmp_path / "survey", tmp_path / "moved", SurveyStore.append
     with monkeypatch.context() as patch:
-        patch.setattr(Survey, "append", lambda *given: (append(*given), survey.rename(moved)))
+        patch.setattr(SurveyStore, "append", lambda *given: (append(*given), survey.rename(moved)))
         with pytest.raises(harken.HarkenError, match="has gone"):
             scan(scanned / "audio", survey)
     assert not survey.exists()
@@ -124,7 +124,7 @@ def test_a_survey_that_goes_mid_scan_is_not_made_again_and_resumes_where_it_went
 
 def test_a_part_that_a_power_cut_damaged_is_scanned_again(scanned, tmp_path, capsys):
     survey = shutil.copytree(scanned / "survey", tmp_path / "survey")
-    part = Survey(survey).parts("events")[0]
+    part = SurveyStore(survey).parts("events")[0]
     part.write_bytes(part.read_bytes()[:100])
     scan(scanned / "audio", survey)
     assert "is damaged" in capsys.readouterr().err
@@ -133,7 +133,7 @@ def test_a_part_that_a_power_cut_damaged_is_scanned_again(scanned, tmp_path, cap
 
 def test_a_file_with_very_many_gaps_is_stored(scanned, tmp_path):
     survey, found = (
-        Survey(shutil.copytree(scanned / "survey", tmp_path / "survey")),
+        SurveyStore(shutil.copytree(scanned / "survey", tmp_path / "survey")),
         find.AudioFile("", "a.wav", 1, 1, ""),
     )
     (result := unread(found, "gaps"))["file"]["dead_s"] = gaps = [step / 7 for step in range(80_000)]
@@ -146,7 +146,7 @@ def test_two_scans_at_once_make_one_whole_survey(scanned, tmp_path):
     both = [subprocess.Popen(command(scanned / "audio", tmp_path, setup=setup)) for _ in range(2)]
     assert [one.wait() for one in both] == [0, 0]
     assert_same(tmp_path, scanned / "survey")
-    assert not Survey(tmp_path).unfinished
+    assert not SurveyStore(tmp_path).unfinished
 
 
 def test_of_unlike_scans_that_begin_together_at_most_one_gets_the_survey(tmp_path):
@@ -166,7 +166,7 @@ def test_of_unlike_scans_that_begin_together_at_most_one_gets_the_survey(tmp_pat
             for survey, own in zip(surveys, models, strict=True):
                 if survey:
                     assert harken.Model.load(survey.model_path).classes == own.classes
-                    assert list(Survey(survey.folder).settings.thresholds) == own.classes
+                    assert list(SurveyStore(survey.folder).settings.thresholds) == own.classes
 
 
 def test_results_come_before_the_listing_ends_and_without_pandas(scanned, tmp_path):

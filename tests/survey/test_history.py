@@ -9,7 +9,7 @@ from surveys import STORED, failed, judge, make_survey, recording
 
 import harken
 from harken.survey.review.verdicts import Verdicts
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 HOUR = 3600.0
 
@@ -155,7 +155,7 @@ def test_verdicts_and_the_thresholds_of_review_reach_every_export(tmp_path, caps
     assert detected() == [1, 0, 1, 1, 1]
     assert detected(verified=True) == [1, 0, None, None, 1]
     assert "left empty 2 cells" in capsys.readouterr().err
-    Verdicts(Survey(survey)).choose_threshold("owl", 0.7, "Ana")
+    Verdicts(SurveyStore(survey)).choose_threshold("owl", 0.7, "Ana")
     assert detected() == [1, 0, 1, 0, 1]
     assert detected(threshold=0.5) == [1, 0, 1, 1, 1]
     table = harken.export(survey, what="history")

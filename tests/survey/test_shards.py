@@ -9,7 +9,7 @@ from surveys import failed, judge, make_survey, recording
 import harken
 from harken.survey.review.verdicts import Verdicts
 from harken.survey.rounds import WHOLE, Rounds, Shard
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 
 @pytest.mark.parametrize("text", ["3", "3/2", "1/0", "-1/2", "a/b", "1/100000", ""])
@@ -51,7 +51,7 @@ def test_shards_fill_one_survey_and_count_a_renamed_file_once(scanned, audio, tm
     assert "not finished" not in capsys.readouterr().err
     assert_same(survey, scanned / "survey")
 
-    old = next(name for name in Survey(survey).scanned() if Shard(1, 2).holds(name))
+    old = next(name for name in SurveyStore(survey).scanned() if Shard(1, 2).holds(name))
     new = next(name for n in range(99) if Shard(2, 2).holds(name := f"{n}.wav"))
     (audio / old).rename(audio / new)
     scan(audio, survey, shard="2/2")
@@ -98,22 +98,22 @@ def test_a_merge_keeps_the_best_result_for_each_file_and_the_reviews(tmp_path):
     one = make_survey(tmp_path, [failed("a.wav"), recording("b.wav", calls=[(1, "owl")], fingerprint="b")])
     other = shutil.copytree(one, tmp_path / "other")
     found, newer = recording("b.wav", calls=[(5, "frog")], fingerprint="c")
-    Survey(one).append([(found._replace(mtime_ns=2), newer), failed("a.wav")])
-    Survey(other).append([recording("a.wav", calls=[(2, "owl")], fingerprint="a")])
+    SurveyStore(one).append([(found._replace(mtime_ns=2), newer), failed("a.wav")])
+    SurveyStore(other).append([recording("a.wav", calls=[(2, "owl")], fingerprint="a")])
     judge(other, "a.wav", 2, "owl", "confirmed")
-    Verdicts(Survey(other)).choose_threshold("owl", 0.7, "Ana")
+    Verdicts(SurveyStore(other)).choose_threshold("owl", 0.7, "Ana")
     for order in [one, other], [other, one]:
         out = tmp_path / f"{order[0].name} first"
         assert harken.merge(order, out=out)["status"].tolist() == ["done", "done"]
         found = harken.export(out)[["path", "label", "verified"]].to_numpy().tolist()
         assert found == [["a.wav", "owl", True], ["b.wav", "frog", False]]
-        assert len(Survey(out).parts("files")) == 1
-        assert Verdicts(Survey(out)).thresholds() == {"owl": 0.7}
+        assert len(SurveyStore(out).parts("files")) == 1
+        assert Verdicts(SurveyStore(out)).thresholds() == {"owl": 0.7}
 
 
 def test_unlike_surveys_are_not_merged(scanned, audio, tmp_path):
     survey, out = scanned / "survey", tmp_path / "out"
-    other = Survey(shutil.copytree(survey, tmp_path / "other"))
+    other = SurveyStore(shutil.copytree(survey, tmp_path / "other"))
     other.change(audio=str(audio))
     with pytest.raises(harken.HarkenError, match="give `audio`"):
         harken.merge([survey, other.folder], out=out)

@@ -20,7 +20,7 @@ import harken
 from harken.audio import remote
 from harken.audio.source import open_source
 from harken.audio.url import is_url, public
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 s3fs = pytest.importorskip("s3fs")
 
@@ -170,7 +170,7 @@ def test_secrets_in_a_url_are_neither_stored_nor_shown(scanned, tmp_path, capfd)
             assert said[-1].code == code, said[-1]
         said.append(run(capfd, "inspect", url, "--out", tmp_path / "files.csv"))
         assert "Only `harken scan` reads" in said[-1].err
-    assert Survey(survey).settings.audio == f"http://127.0.0.1:{server.server_port}"
+    assert SurveyStore(survey).settings.audio == f"http://127.0.0.1:{server.server_port}"
     assert harken.export(survey, what="files")["status"].tolist() == ["done"] * 12
     assert harken.export(tmp_path / "one", what="files")["path"].tolist() == ["20240501_000000.wav"]
     assert SECRET not in repr(said)

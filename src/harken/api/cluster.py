@@ -13,7 +13,7 @@ from harken.survey.audio import audio_folder
 from harken.survey.explore.embeddings import open_embeddings
 from harken.survey.explore.names import WINDOWS, blank_names, named_labels
 from harken.survey.query import files_table, positions
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 from harken.tables.write import write_table
 
 MAX_CLUSTERS = 200
@@ -45,7 +45,7 @@ def cluster(
         raise UsageError("`names` labels the clusters that were made before. Leave out `clusters`.")
     if most < 1:
         raise UsageError(f"`most` cannot be {most}. Give the number of labels for each cluster.")
-    store, target = Survey(survey), None if out is None else check_output(out, overwrite=overwrite)
+    store, target = SurveyStore(survey), None if out is None else check_output(out, overwrite=overwrite)
     folders = [Path(names).parent, store.folder]
     labels = named_labels(Path(names), folders, audio_folder(store, audio), most, seed)
     if target:
@@ -93,7 +93,7 @@ def _write_page(
     return windows
 
 
-def _audio(survey: Survey, audio: StrPath | None) -> Path | None:
+def _audio(survey: SurveyStore, audio: StrPath | None) -> Path | None:
     """Only the examples need the audio, so clusters can be made while its drive is away."""
     try:
         return audio_folder(survey, audio)

@@ -15,7 +15,7 @@ from harken.survey.audio import audio_folder
 from harken.survey.merge import Merged, check_alike, merge_into
 from harken.survey.review.names import copy_verdicts
 from harken.survey.review.verdicts import Verdicts
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 
 def merge(
@@ -38,7 +38,7 @@ def run_merge(given: Iterable[StrPath], out: StrPath, audio: StrPath | None) -> 
     if Path(out).exists():
         raise HarkenError(f"{out} already exists. Give the merged survey a new folder.")
     target = check_output(out, overwrite=False)
-    first, *others = surveys = list(map(Survey, folders.values()))
+    first, *others = surveys = list(map(SurveyStore, folders.values()))
     model = check_alike(surveys, same_folder=audio is None)
     root = first.settings.audio
     if audio is not None:
@@ -50,7 +50,7 @@ def run_merge(given: Iterable[StrPath], out: StrPath, audio: StrPath | None) -> 
             warn(f"the surveys differ in their {words}. Those of {first.folder} are used.")
     with atomic(target) as folder:
         counts = merge_into(folder, surveys, model, root)
-        _copy_reviews(surveys, Survey(folder))
+        _copy_reviews(surveys, SurveyStore(folder))
     if counts.renamed:
         warn(
             f"{counts.renamed:,} files have the same audio as one in another survey. Both count. "
@@ -61,13 +61,13 @@ def run_merge(given: Iterable[StrPath], out: StrPath, audio: StrPath | None) -> 
 
 def _surveys_in(folder: Path) -> list[Path]:
     """Windows does not expand `shards/*`, so a folder stands for the surveys in it."""
-    if Survey.exists(folder) or not folder.is_dir():
+    if SurveyStore.exists(folder) or not folder.is_dir():
         return [folder]
     inner = [path for path in sorted(folder.iterdir()) if path.is_dir() and path.name[0] != "."]
-    return inner if any(map(Survey.exists, inner)) else [folder]
+    return inner if any(map(SurveyStore.exists, inner)) else [folder]
 
 
-def _copy_reviews(surveys: list[Survey], merged: Survey) -> None:
+def _copy_reviews(surveys: list[SurveyStore], merged: SurveyStore) -> None:
     chosen: dict[str, float] = {}
     for survey in surveys:
         if (verdicts := Verdicts(survey)).path.exists():

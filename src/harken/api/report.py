@@ -16,7 +16,7 @@ from harken.survey.effort import Occasion
 from harken.survey.options import Thresholds
 from harken.survey.results.results import Caution, Labels, open_results
 from harken.survey.review.precision import checked_precision
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 from harken.views.page import Note, Section, write_page
 from harken.views.report.activity import Day, activity_section
 from harken.views.report.checks import checks_section
@@ -58,7 +58,7 @@ def report(
     The cautions at the top of the report are also in the table's `attrs`.
     """
     period = Occasion.parse(occasion or "1d")
-    store = Survey(survey)
+    store = SurveyStore(survey)
     target = check_output(store.folder / REPORT if out is None else out, overwrite=overwrite)
     rules = SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites)
     moved_to = None if audio is None else audio_folder(store, audio)

@@ -17,7 +17,7 @@ from harken.survey.options import merged_rules
 from harken.survey.review.items import Items
 from harken.survey.review.listed import open_list
 from harken.survey.review.names import copy_verdicts
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 from harken.wording import count
 
 if TYPE_CHECKING:
@@ -51,15 +51,14 @@ def review(
         raise UsageError("`label` goes with `listed`. To review one class, choose it in the page.")
     if not 0 <= port < 2**16:
         raise UsageError(f"`port` cannot be {port}. Give a number up to 65535.")
-    store = Survey(survey)
+    store = SurveyStore(survey)
     rules = merged_rules(store, SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites))
     root = audio_folder(store, audio)
     if store.unfinished:
         warn(f"the scan into {survey} has not finished. Files scanned from now on will not be shown.")
     if verdicts_from is not None:
-        notice(
-            f"Copied {count(copy_verdicts(Survey(verdicts_from), store), 'verdict')} from {verdicts_from}."
-        )
+        copied = copy_verdicts(SurveyStore(verdicts_from), store)
+        notice(f"Copied {count(copied, 'verdict')} from {verdicts_from}.")
     items = Items(store, root, None if listed is None else open_list(listed), (label or "").strip(), rules)
 
     from harken.views.review.server import Server

@@ -31,7 +31,7 @@ from harken.survey.embedding_model import as_begun, embedding_model
 from harken.survey.options import Thresholds, chosen_thresholds, merged_rules
 from harken.survey.rounds import Shard
 from harken.survey.scan import ScanSummary, open_survey, scan_files
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 from harken.survey.threshold_check import ScoreCounts
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ class Scan:
             raise UsageError(
                 "A survey cannot be written to a URL. Give `out` a folder, and copy it afterwards."
             )
-        if not is_url(self.audio) and Survey.exists(Path(self.audio)):
+        if not is_url(self.audio) and SurveyStore.exists(Path(self.audio)):
             return self._rescore(rules)
         with ExitStack() as stack:
             return self._scan(rules, self._executor(stack))
@@ -156,7 +156,7 @@ class Scan:
     def _scan(self, rules: SiteRules, executor: Executor) -> ScanSummary:
         shard, device, out = Shard.parse(self.shard), check_device(self.device), Path(self.out)
         channel = None if self.channel is None else parse_channel(self.channel)
-        embeddings = self.embeddings or (Survey.exists(out) and Survey(out).settings.embeddings)
+        embeddings = self.embeddings or (SurveyStore.exists(out) and SurveyStore(out).settings.embeddings)
         model = self._model(embeddings=embeddings)
         source = open_source(self.audio)
         if source.only and self.shard is not None:

@@ -20,7 +20,7 @@ from harken.labels.unlabelled import UnlabelledAudio
 from harken.model.model import Model
 from harken.model.pretrained.registry import open_model
 from harken.output import StrPath, check_output
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 from harken.training.call_shapes import with_shapes
 from harken.training.candidates import (
     TrainingTask,
@@ -90,7 +90,7 @@ def train(
 
     with ExitStack() as stack:
         review = None
-        if not isinstance(labels, pd.DataFrame) and Survey.exists(Path(labels)):
+        if not isinstance(labels, pd.DataFrame) and SurveyStore.exists(Path(labels)):
             from harken.survey.retraining import review_round
 
             if kinds is not None:

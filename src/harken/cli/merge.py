@@ -17,14 +17,14 @@ def command(
 ) -> None:
     """Join the surveys that shards made into one."""
     from harken.api.merge import run_merge
-    from harken.survey.store import Survey
+    from harken.survey.store import SurveyStore
     from harken.wording import count
 
     merged = run_merge(surveys, out, audio)
     typer.echo(f"Merged {count(merged.files, 'file')} into {out}.")
     if merged.repeated:
         typer.echo(f"  Left out {count(merged.repeated, 'result')} for files that were scanned twice.")
-    if unfinished := Survey(out).unfinished:
+    if unfinished := SurveyStore(out).unfinished:
         typer.echo(f"{out} is not complete: {unfinished} has not finished. Scan the rest into it.")
     else:
         common.show_next("export", out, "--what", "detections", "--out", "detections.csv")

@@ -11,12 +11,12 @@ from harken.audio.url import is_url
 from harken.errors import HarkenError
 from harken.model.model import Model
 from harken.output import StrPath
-from harken.survey.store import Scanned, Survey
+from harken.survey.store import Scanned, SurveyStore
 
 _SAMPLED = 50
 
 
-def audio_folder(survey: Survey, audio: StrPath | None = None) -> Path:
+def audio_folder(survey: SurveyStore, audio: StrPath | None = None) -> Path:
     """The folder that was scanned, or `audio` in its place, once some of its files have been recognised."""
     if is_url(survey.settings.audio if audio is None else audio):
         raise HarkenError(

@@ -16,7 +16,7 @@ from harken.errors import HarkenError
 from harken.inference.workers.job import Result
 from harken.survey.ledger import Ledger, Rows
 from harken.survey.rounds import WHOLE, Shard
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 _SAMPLED = 64
 _FEWEST_REPLACED = 3
@@ -28,7 +28,7 @@ class Changes:
     """`due` must be read to its end before anything else is asked, unless the survey is `empty`."""
 
     def __init__(
-        self, survey: Survey, source: Source, shard: Shard, note: Callable[[str, str], None]
+        self, survey: SurveyStore, source: Source, shard: Shard, note: Callable[[str, str], None]
     ) -> None:
         self._survey, self._source, self._shard, self._note = survey, source, shard, note
         self._ledger = Ledger(survey)

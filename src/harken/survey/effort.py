@@ -17,7 +17,7 @@ from harken.sites.rules import SiteRules
 from harken.sites.times import offset_text, split_times
 from harken.sites.zones import parse_zone
 from harken.survey.query import dead_before
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 Times = NDArray[np.datetime64]
 Seconds = NDArray[np.float64]
@@ -79,7 +79,7 @@ class Calendar:
         return times
 
 
-def hourly_effort(survey: Survey, files: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
+def hourly_effort(survey: SurveyStore, files: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
     """Live seconds by `row` of `files` and local `time`, in pieces that each lie within one hour.
 
     A file without a clock time is one piece, whose time is NaT.

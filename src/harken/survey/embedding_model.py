@@ -14,7 +14,7 @@ from harken.model.manifest import Geometry
 from harken.model.model import Model
 from harken.model.pretrained.adapt import shift_for_rate, shifted, with_shift
 from harken.progress import notice
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 _PROBED_FILES = 32
 _MOST_REPEATS = 8
@@ -82,7 +82,7 @@ def embedding_model(
 
 def as_begun(model: Model, survey: Path, window_s: float | None) -> Model:
     """The model of a survey that only embeds with this encoder, so that it keeps its windows."""
-    if not Survey.exists(survey) or (stored := Model.load(Survey(survey).model_path)).classes:
+    if not SurveyStore.exists(survey) or (stored := Model.load(SurveyStore(survey).model_path)).classes:
         return model
     own, begun = model.manifest.geometry, stored.manifest.geometry
     same = (stored.network_identity, begun.front_end) == (model.network_identity, own.front_end)

@@ -15,11 +15,11 @@ from harken.model.model import Model
 from harken.sites.placing import event_times
 from harken.sites.site import Site
 from harken.survey.query import events_above
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 
 def scored_events(
-    survey: Survey,
+    survey: SurveyStore,
     files: pd.DataFrame,
     lowest: Mapping[str, float],
     priors: Priors | None,
@@ -42,7 +42,7 @@ def scored_events(
 
 
 def events_table(
-    survey: Survey, files: pd.DataFrame, sites: Sequence[Site], lowest: Mapping[str, float]
+    survey: SurveyStore, files: pd.DataFrame, sites: Sequence[Site], lowest: Mapping[str, float]
 ) -> pd.DataFrame:
     """Events for review, in order of file and time. `score` is the highest threshold that keeps each.
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.survey.store import MOVED, Survey
+from harken.survey.store import MOVED, SurveyStore
 
 Rows = NDArray[np.intp]
 
@@ -25,7 +25,7 @@ _ROW = np.dtype(
 class Ledger:
     """`facts` has every row of `files/`, in order, and `current` the positions of those that count."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: SurveyStore) -> None:
         self._survey, self._parts = survey, survey.parts("files")
         pieces = [np.zeros(0, _ROW)]
         for path in self._parts:

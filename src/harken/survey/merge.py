@@ -16,7 +16,7 @@ from harken.model.model import Model
 from harken.output import atomic
 from harken.progress import progress
 from harken.survey.ledger import Ledger, Rows
-from harken.survey.store import FIXED, SCHEMAS, Survey
+from harken.survey.store import FIXED, SCHEMAS, SurveyStore
 
 _PART_BYTES = 64 << 20
 _SETTING_NAMES = {"channel": "`channel`", "floor": "lowest threshold", "screened_by": "screening model"}
@@ -30,7 +30,7 @@ class Merged(NamedTuple):
     """Recordings that are in one survey under one name, and in another under a second."""
 
 
-def check_alike(surveys: Sequence[Survey], *, same_folder: bool) -> Model:
+def check_alike(surveys: Sequence[SurveyStore], *, same_folder: bool) -> Model:
     """Refuse surveys whose results do not mean the same. Return their model."""
     first, model = surveys[0], Model.load(surveys[0].model_path)
     for other in surveys[1:]:
@@ -51,10 +51,10 @@ def check_alike(surveys: Sequence[Survey], *, same_folder: bool) -> Model:
     return model
 
 
-def merge_into(folder: Path, surveys: Sequence[Survey], model: Model, audio: str) -> Merged:
+def merge_into(folder: Path, surveys: Sequence[SurveyStore], model: Model, audio: str) -> Merged:
     """Write the current result of every file, once. Small parts are joined, which makes a survey quicker."""
     first = surveys[0]
-    merged = Survey.create(folder, model, first.settings.model_copy(update={"audio": audio}))
+    merged = SurveyStore.create(folder, model, first.settings.model_copy(update={"audio": audio}))
     if first.settings.screened_by:
         shutil.copyfile(first.screen_path, merged.screen_path)
     merged.rounds.adopt(survey.rounds for survey in surveys)  # Before the parts, if a scan is still running.
@@ -79,7 +79,7 @@ def merge_into(folder: Path, surveys: Sequence[Survey], model: Model, audio: str
     return counts
 
 
-def _choose(surveys: Sequence[Survey], ledgers: Sequence[Ledger]) -> tuple[list[Rows], Merged]:
+def _choose(surveys: Sequence[SurveyStore], ledgers: Sequence[Ledger]) -> tuple[list[Rows], Merged]:
     """Each survey's rows to keep: a result before a failure, and then that of the newer file."""
     rows = np.concatenate([ledger.current for ledger in ledgers])
     facts = np.concatenate([ledger.facts[ledger.current] for ledger in ledgers])
@@ -106,7 +106,7 @@ def _choose(surveys: Sequence[Survey], ledgers: Sequence[Ledger]) -> tuple[list[
     return chosen, Merged(len(rows), int(again.sum()), renamed)
 
 
-def _kept(survey: Survey, ledger: Ledger, rows: Rows) -> Iterator[tuple[Path, dict[str, pa.Table]]]:
+def _kept(survey: SurveyStore, ledger: Ledger, rows: Rows) -> Iterator[tuple[Path, dict[str, pa.Table]]]:
     """Each part that holds any of these rows, and what its tables have for them."""
     for path, own in ledger.by_part(rows):
         tables = {

@@ -9,7 +9,7 @@ from harken.evaluation.thresholds import Goal, caveat_lines, choose_thresholds
 from harken.model.model import Model
 from harken.progress import notice
 from harken.sites.rules import SiteRules
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 Thresholds = float | Mapping[str, float] | None
 
@@ -49,7 +49,7 @@ def chosen_thresholds(model: Model, threshold: Thresholds, goal: Goal) -> dict[s
     return chosen
 
 
-def merged_rules(survey: Survey, given: SiteRules) -> SiteRules:
+def merged_rules(survey: SurveyStore, given: SiteRules) -> SiteRules:
     """The survey's sites and zones, with any that are newly given in their place."""
     changes = {name: value for name, value in vars(given).items() if value}
     return replace(SiteRules.from_json(survey.settings.rules), **changes)

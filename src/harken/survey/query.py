@@ -14,12 +14,12 @@ from harken.audio.files import FILE_COLUMNS
 from harken.errors import HarkenError
 from harken.sites.placing import apply_rules
 from harken.sites.rules import SiteRules
-from harken.survey.store import MOVED, SCHEMAS, Survey
+from harken.survey.store import MOVED, SCHEMAS, SurveyStore
 
 LATEST = "(SELECT path, max(part) AS part FROM files GROUP BY path)"
 
 
-def files_table(survey: Survey, rules: SiteRules) -> pd.DataFrame:
+def files_table(survey: SurveyStore, rules: SiteRules) -> pd.DataFrame:
     """The latest status of every file, with its site and clock time."""
     stored = query(
         survey,
@@ -36,7 +36,9 @@ def files_table(survey: Survey, rules: SiteRules) -> pd.DataFrame:
     return files
 
 
-def events_above(survey: Survey, files: pd.DataFrame, lowest: Sequence[tuple[str, float]]) -> pd.DataFrame:
+def events_above(
+    survey: SurveyStore, files: pd.DataFrame, lowest: Sequence[tuple[str, float]]
+) -> pd.DataFrame:
     """The model's own events that reach their class's lowest score, in no order.
 
     To hold millions, `row` is a position in `files`, and `label` one in `lowest`.
@@ -53,7 +55,7 @@ def events_above(survey: Survey, files: pd.DataFrame, lowest: Sequence[tuple[str
     )
 
 
-def scores_table(survey: Survey) -> pd.DataFrame:
+def scores_table(survey: SurveyStore) -> pd.DataFrame:
     """Window scores above the floor, and a sample of the rest. A row stands for `weight` windows."""
     sql = f"""SELECT * EXCLUDE (part) FROM scores JOIN {LATEST} USING (path, part)
               ORDER BY path, start_s, channel, label"""
@@ -61,7 +63,7 @@ def scores_table(survey: Survey) -> pd.DataFrame:
 
 
 def dead_before(
-    survey: Survey, files: pd.DataFrame, rows: NDArray[np.intp], seconds: NDArray[np.float64]
+    survey: SurveyStore, files: pd.DataFrame, rows: NDArray[np.intp], seconds: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """How much audio was dead in each of these rows of `files`, up to so many seconds into it."""
     sql = f"SELECT path, dead_s FROM files JOIN {LATEST} USING (path, part) WHERE len(dead_s) > 0"
@@ -88,7 +90,7 @@ def positions(names: pd.Series | pd.Index, wanted: pd.Series) -> NDArray[np.intp
     return np.asarray(found.fill_null(-1), np.intp)
 
 
-def query(survey: Survey, sql: str, **frames: pd.DataFrame) -> pd.DataFrame:
+def query(survey: SurveyStore, sql: str, **frames: pd.DataFrame) -> pd.DataFrame:
     """Run SQL over the survey's tables and these frames. Put the largest table first in a join.
 
     Join `LATEST` to leave out the rows that a later scan replaced.
@@ -98,7 +100,7 @@ def query(survey: Survey, sql: str, **frames: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _arrow(survey: Survey, sql: str, **frames: pd.DataFrame) -> pa.Table:
+def _arrow(survey: SurveyStore, sql: str, **frames: pd.DataFrame) -> pa.Table:
     names = [path.name for path in survey.parts("files")]
     parts = {table: [survey.folder / table / name for name in names] for table in SCHEMAS}
     try:

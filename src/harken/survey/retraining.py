@@ -24,7 +24,7 @@ from harken.output import StrPath
 from harken.progress import warn
 from harken.survey.audio import audio_folder
 from harken.survey.review.dataset import ReviewDataset
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 from harken.training.candidates import TrainingTask
 from harken.training.compare import compare_on_labels, compare_on_verdicts
 from harken.wording import count, some
@@ -118,7 +118,7 @@ def review_round(
     label_column: str | None = None,
 ) -> Iterator[Round]:
     """Cut the verdicts' clips into a temporary folder `beside` the new model, until the block ends."""
-    store = Survey(survey)
+    store = SurveyStore(survey)
     old = Model.load(store.model_path)
     first, test = (_load(source, label_column) for source in (with_labels, held_out))
     # The first labels may give a class of a pretrained model by its common or its scientific name alone.

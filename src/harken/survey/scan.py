@@ -24,14 +24,14 @@ from harken.sites.rules import SiteRules
 from harken.survey.changes import Changes
 from harken.survey.embeddings_write import spool_folder
 from harken.survey.rounds import WHOLE, Shard
-from harken.survey.store import SCHEMAS, Settings, Survey, withdrawal
+from harken.survey.store import SCHEMAS, Settings, SurveyStore, withdrawal
 from harken.survey.threshold_check import ScoreCounts
 
 _ENDS = {".parquet": b"PAR1", ".arrow": b"ARROW1"}
 _ABANDONED_S = 3600
 
 
-def repair(survey: Survey) -> None:
+def repair(survey: SurveyStore) -> None:
     """Set aside each part that is not whole, so that its files are scanned again."""
     for path in survey.parts("files"):
         paths = [survey.folder / table / path.name for table in SCHEMAS]
@@ -63,7 +63,7 @@ SAVE_EVERY_S = 3.0
 class ScanSummary:
     """What one run did. `causes` counts the files about which there is something to say."""
 
-    survey: Survey
+    survey: SurveyStore
     earlier: int = 0
     audio_s: float = 0.0
     statuses: Counter[str] = field(default_factory=Counter)
@@ -101,10 +101,10 @@ def open_survey(
     lowest: float,
     *,
     embeddings: bool = False,
-) -> Survey:
+) -> SurveyStore:
     """Start a survey that keeps scores as low as `lowest`, or check that this scan can continue it."""
     screened_by = screen.digest if screen else ""
-    if not Survey.exists(folder):
+    if not SurveyStore.exists(folder):
         settings = Settings(
             audio=root,
             channel=channel or "best",
@@ -114,8 +114,8 @@ def open_survey(
             screened_by=screened_by,
             embeddings=embeddings,
         )
-        Survey.create(folder, model, settings)
-    survey = Survey(folder)
+        SurveyStore.create(folder, model, settings)
+    survey = SurveyStore(folder)
     _check_same_scan(survey, model, screened_by, channel)  # Even a new one: another scan may have made it.
     if embeddings and not survey.settings.embeddings:
         raise HarkenError(f"{folder} was begun without `embeddings`. Leave that out, or use a new folder.")
@@ -124,7 +124,7 @@ def open_survey(
     return survey
 
 
-def _check_same_scan(survey: Survey, model: Model, screened_by: str, channel: Channel | None) -> None:
+def _check_same_scan(survey: SurveyStore, model: Model, screened_by: str, channel: Channel | None) -> None:
     folder, stored = survey.folder, Model.load(survey.model_path)
     if survey.settings.screened_by != screened_by:
         begun = f"`model={survey.model_path}`"
@@ -145,7 +145,7 @@ def _check_same_scan(survey: Survey, model: Model, screened_by: str, channel: Ch
 
 
 def scan_files(
-    survey: Survey,
+    survey: SurveyStore,
     source: Source,
     files: Iterable[AudioFile],
     *,

@@ -68,7 +68,7 @@ class Settings(Strict):
     embeddings: bool = False
 
 
-class Survey:
+class SurveyStore:
     """An existing survey folder."""
 
     def __init__(self, folder: StrPath) -> None:

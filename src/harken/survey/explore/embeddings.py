@@ -24,7 +24,7 @@ from harken.model.network import Network
 from harken.output import StrPath
 from harken.progress import warn
 from harken.survey.query import LATEST, query
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 Batch = dict[str, NDArray[Any]]
 """Columns of some windows. `file` is a position in `Embeddings.files`."""
@@ -57,7 +57,7 @@ class _Part(NamedTuple):
 class Embeddings:
     """The windows of each recording's latest scan. `files` has their `path`, `channels` and `duration_s`."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: SurveyStore) -> None:
         self.survey, self.model = survey, Model.load(survey.model_path)
         self.files = query(
             survey,
@@ -197,7 +197,7 @@ def joined(batches: list[Batch]) -> Batch:
 
 def open_embeddings(folder: StrPath) -> Embeddings:
     """A survey's embeddings. The last survey's index is kept for as long as its parts stay the same."""
-    survey = Survey(folder)
+    survey = SurveyStore(folder)
     if not survey.settings.embeddings:
         raise HarkenError(
             f"{survey.folder} holds no embeddings. Scan its audio into a new folder with `embeddings`."
@@ -209,7 +209,7 @@ def open_embeddings(folder: StrPath) -> Embeddings:
 
 @lru_cache(1)
 def _opened(folder: Path, parts: frozenset[str]) -> Embeddings:
-    return Embeddings(Survey(folder))
+    return Embeddings(SurveyStore(folder))
 
 
 def _values(column: pa.Array) -> NDArray[Any]:

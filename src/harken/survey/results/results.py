@@ -23,7 +23,7 @@ from harken.survey.query import files_table, positions
 from harken.survey.review.match import apply_verdicts
 from harken.survey.review.names import verdicts_table
 from harken.survey.review.verdicts import CONFIRMED, REJECTED, Verdicts
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 from harken.wording import count, some
 
 _LEADING = ["path", "channel", "start_s", "end_s", "label", "score", "start_time", "site", "verified"]
@@ -48,7 +48,7 @@ class Results:
 
     def __init__(
         self,
-        survey: Survey,
+        survey: SurveyStore,
         model: Model,
         rules: SiteRules,
         given: Mapping[str, float],
@@ -217,7 +217,7 @@ Labels = str | Sequence[str] | None
 def open_results(
     survey: StrPath, threshold: Thresholds, goal: Goal, rules: SiteRules, label: Labels, *, verified: bool
 ) -> Results:
-    store = Survey(survey)
+    store = SurveyStore(survey)
     model = Model.load(store.model_path)
     given = chosen_thresholds(model, threshold, goal)
     labels = [label] if isinstance(label, str) else list(label or ())

@@ -26,7 +26,7 @@ from harken.survey.query import files_table
 from harken.survey.review.match import claims, match
 from harken.survey.review.names import Names
 from harken.survey.review.verdicts import CONFIRMED, KEY, REJECTED, UNSURE, Verdicts, current
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 from harken.wording import count
 
 # Why a verdict is not trained on, besides being unsure. Each is printed after a number.
@@ -75,7 +75,7 @@ class ReviewDataset:
 
     def __init__(
         self,
-        survey: Survey,
+        survey: SurveyStore,
         model: Model,
         root: Path,
         other_classes: Collection[str],

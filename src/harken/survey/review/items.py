@@ -18,7 +18,7 @@ from harken.survey.review.match import claims, match
 from harken.survey.review.names import Names
 from harken.survey.review.sample import NOT_SEEN, Strata, shuffle, states_of
 from harken.survey.review.verdicts import CONFIRMED, Verdicts, current
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 _NIGHTS = False, True
 
@@ -32,7 +32,7 @@ class Items:
 
     def __init__(
         self,
-        survey: Survey,
+        survey: SurveyStore,
         root: Path,
         listed: pd.DataFrame | None = None,
         label: str = "",

@@ -5,14 +5,14 @@ import pandas as pd
 from harken.progress import warn
 from harken.survey.query import LATEST, query
 from harken.survey.review.verdicts import KEY, Verdicts, current
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 from harken.wording import count
 
 
 class Names:
     """Follows recordings that have been scanned again since their verdicts were given."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: SurveyStore) -> None:
         self._survey, self.known = survey, survey.scanned()
         self._names = {file.fingerprint: name for name, file in self.known.items() if file.fingerprint}
 
@@ -71,13 +71,13 @@ class Names:
         return larger - set(replaced.itertuples(index=False, name=None))
 
 
-def verdicts_table(survey: Survey) -> pd.DataFrame:
+def verdicts_table(survey: SurveyStore) -> pd.DataFrame:
     """The verdicts that count, oldest first, under their recordings' present names."""
     log, undone = Verdicts(survey).log()
     return log if log.empty else current(Names(survey).present(log), undone)
 
 
-def copy_verdicts(source: Survey, survey: Survey) -> int:
+def copy_verdicts(source: SurveyStore, survey: SurveyStore) -> int:
     """Bring over the verdicts on the same audio that are later than the survey's own. Return how many."""
     theirs = Names(survey).present(verdicts_table(source), own=False)
     both = pd.concat([theirs.assign(id=0), verdicts_table(survey)]).sort_values("time", kind="stable")

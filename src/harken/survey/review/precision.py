@@ -10,11 +10,11 @@ from harken.sites.site import Site
 from harken.survey.events import events_table
 from harken.survey.review.match import claims, match
 from harken.survey.review.sample import EDGES, Estimate, Strata, shuffle, states_of
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 
 def checked_precision(
-    survey: Survey,
+    survey: SurveyStore,
     files: pd.DataFrame,
     sites: Sequence[Site],
     verdicts: pd.DataFrame,

@@ -14,7 +14,7 @@ from pydantic import Field, model_validator
 
 from harken.errors import HarkenError
 from harken.model.manifest import Strict
-from harken.survey.store import Survey
+from harken.survey.store import SurveyStore
 
 CONFIRMED, REJECTED, UNSURE, UNSEEN = "confirmed", "rejected", "unsure", ""
 KEY = ["path", "channel", "start_s", "end_s", "label"]
@@ -94,7 +94,7 @@ class Verdict(Strict):
 class Verdicts:
     """A survey's verdicts and chosen thresholds. Reading creates nothing. Several programs may write."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: SurveyStore) -> None:
         self.path = survey.folder / FILE_NAME
 
     def add(self, verdicts: Sequence[Verdict], reviewer: str) -> list[int]:
