@@ -35,7 +35,7 @@ _LABELS = (
     "Class",
     "Tag",
     "Tags",
-    "AnnotationFile",
+    "Annotation",
     "Annotations",
     "Call Type",
     "Sound Type",
@@ -174,7 +174,7 @@ def write(events: pd.DataFrame) -> tuple[list[str], list[str]]:
             "Begin Path": events["location"],
             "Begin File": events["path"].str.replace(r".*/", "", regex=True),
             "File Offset (s)": _fixed(events["start_s"], 6),
-            "AnnotationFile": events["label"],
+            "Annotation": events["label"],
             "Score": _fixed(events["score"], 4),
         }
     )
