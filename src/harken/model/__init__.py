@@ -1,1 +1,1 @@
-"""The model file, and the one engine from audio to windows to scores."""
+"""The model file, the code that runs its network, and the pretrained models."""

@@ -11,32 +11,36 @@ from harken.features.band import Floats
 
 @dataclass(frozen=True)
 class Head:
-    """`weights` is [class, feature]. Features past its width are not used."""
+    """A linear classifier. `weights` is [class, feature], and any further input features are ignored."""
 
     weights: Floats
     bias: Floats
 
     def __call__(self, features: Floats) -> Floats:
-        """Logits of [window, class]."""
+        """Return the [window, class] logits of [window, feature] inputs."""
         return np.asarray(features[:, : self.weights.shape[1]] @ self.weights.T + self.bias)
 
     def scaled(self, slopes: ArrayLike, offsets: ArrayLike) -> "Head":
-        """The head whose logits are these times the `slopes`, plus the `offsets`."""
-        by = np.asarray(slopes, np.float32)
-        return Head(self.weights * by[..., None], self.bias * by + np.asarray(offsets, np.float32))
+        """Return a head whose logits are this one's multiplied by `slopes`, plus `offsets`."""
+        factors = np.asarray(slopes, np.float32)
+        return Head(self.weights * factors[..., None], self.bias * factors + np.asarray(offsets, np.float32))
 
 
 def normalise(features: Floats, blocks: Sequence[int]) -> Floats:
-    """Take square roots of [window, feature] and give each block unit length.
+    """Take the signed square root of [window, feature] values, and scale each block to unit length.
 
-    A few strong features then cannot drown the rest, and a faint call points the same way as a loud one.
+    `blocks` gives the width of each block. This stops a few strong features from dominating the rest, and
+    gives faint and loud calls vectors with the same direction.
     """
-    sizes = np.abs(features)
-    totals = np.add.reduceat(sizes, np.cumsum([0, *blocks[:-1]]), axis=1).clip(1e-12)
-    return np.asarray(np.copysign(np.sqrt(sizes / totals.repeat(blocks, axis=1)), features))
+    magnitudes = np.abs(features)
+    totals = np.add.reduceat(magnitudes, np.cumsum([0, *blocks[:-1]]), axis=1).clip(1e-12)
+    return np.asarray(np.copysign(np.sqrt(magnitudes / totals.repeat(blocks, axis=1)), features))
 
 
 def head_inputs(features: Floats, blocks: Sequence[int], width: int) -> Floats:
-    """The levelled features and then, up to this width, the plain ones that an encoder's own classes take."""
-    levelled, plain = normalise(features, blocks), width - features.shape[1]
-    return np.hstack([levelled, features[:, :plain]]) if plain > 0 else levelled
+    """Build a head's input: the normalised features, followed by raw ones up to `width` columns.
+
+    The raw features are there for heads that include the encoder's own classifier, which expects them.
+    """
+    normalised, raw_width = normalise(features, blocks), width - features.shape[1]
+    return np.hstack([normalised, features[:, :raw_width]]) if raw_width > 0 else normalised

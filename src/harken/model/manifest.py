@@ -1,4 +1,4 @@
-"""What a model file says about itself."""
+"""The manifest of a model file: its front end, windows, classes, priors and card."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self, get_args
@@ -19,18 +19,25 @@ Kind = Literal["elevation", "location", "season", "hour", "habitat"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 BOUND = 2.0
-"""The most that all priors together move a logit, so that no class is ever ruled out."""
+"""The largest change that all priors together can make to a logit, so that no class is ever ruled out."""
 
 OTHER = ""
-"""The label of records of background, and of classes that the model does not have."""
+"""The label under which priors count background, and classes that the model does not have."""
 
 Counts = dict[str, dict[str, Annotated[float, Field(gt=0)]]]
-"""Records by label, and then by cell: `1200` m, `52.8 20.2` degrees, day `153`, hour `5.5`, or `marsh`."""
+"""Counts of records by label and then by cell.
+
+A cell is a rounded value, written as text: `1200` (metres), `52.8 20.2` (latitude and longitude), `153` (day
+of the year), `5.5` (hour) or `marsh` (habitat).
+"""
 
 
 @dataclass(frozen=True)
 class Priors:
-    """The records behind each prior in use. `seen` has a hash for each record of a metadata table."""
+    """The counts of records for each prior in use.
+
+    `seen` holds a hash of each record of the metadata table, to detect overlap with test data.
+    """
 
     counts: dict[Kind, Counts]
     seen: str = ""
@@ -41,20 +48,20 @@ HASH_DIGITS = 12
 
 
 class Strict(BaseModel):
-    """Stored or typed settings, in which an unknown key is an error."""
+    """The base class of settings that are stored or typed by a user. An unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, serialize_by_alias=True)
 
 
 class CallShape(Strict):
-    """What the calls of a class look like, by which a scan tells them from other sounds to box them."""
+    """The typical band and duration of a class's calls. A scan uses them to find and box each call."""
 
     low_hz: Annotated[float, Field(ge=0)]
     high_hz: Annotated[float, Field(gt=0)]
     duration_s: Annotated[float, Field(gt=0)]
-    """That of a usual call."""
+    """The duration of a typical call."""
     longest_s: Annotated[float, Field(gt=0)]
-    """Nine calls in ten are no longer than this."""
+    """The 90th percentile of the calls' durations."""
 
 
 class Class(Strict):
@@ -65,15 +72,15 @@ class Class(Strict):
     slope: Annotated[float, Field(gt=0)] = 1.0
     offset: float = 0.0
     screen: Annotated[float, Field(ge=0, le=1)] = 0.05
-    """The score from which a window is passed on to a teacher."""
+    """The score from which a screening model passes a window on to its teacher."""
     output: Annotated[int, Field(ge=0)] | None = None
-    """Which of the network's logits it takes, if not the one in its own place."""
+    """The index of the network's logit for this class, if that differs from the class's own index."""
     shape: CallShape | None = None
 
     @model_serializer(mode="wrap")
-    def _stored(self, usual: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """An unknown shape is left out, so that a survey's copy of a version 1 model is still one."""
-        stored: dict[str, Any] = usual(self)
+    def _serialise(self, default: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Omit an unknown shape, so that a survey's copy of a format 1 model is still valid in that format."""
+        stored: dict[str, Any] = default(self)
         if self.shape is None:
             stored.pop("shape", None)
         return stored
@@ -86,10 +93,13 @@ class Geometry(Strict):
     window_frames: Annotated[int, Field(gt=0, le=4096)]
     step_frames: Annotated[int, Field(gt=0)]
     repeat_frames: Annotated[int, Field(gt=0, le=4096)] | None = None
-    """If given, a window or a shorter recording is repeated to this length. Otherwise silence follows."""
+    """If set, each window (or shorter recording) is repeated to this many frames.
+
+    Otherwise a recording that is shorter than a window is padded with silence.
+    """
 
     @model_validator(mode="after")
-    def _covers_everything(self) -> Self:
+    def _check_step(self) -> Self:
         if self.step_frames > self.window_frames:
             raise ValueError("the step between windows is longer than a window")
         return self
@@ -103,42 +113,52 @@ class Geometry(Strict):
         return self.step_frames * self.front_end.hop_s
 
     def call_band(self) -> tuple[float, float]:
-        """Where a call may lie. A network that takes samples also hears above the band that it needs."""
+        """Return the band in which a detected call may lie.
+
+        An unfiltered waveform network also responds to sound above the band that it requires.
+        """
         band = self.front_end
         if isinstance(band, Waveform) and not band.filtered:
             return band.low_hz, min(2 * band.high_hz, band.sample_rate / 2)
         return band.low_hz, band.high_hz
 
     def without_effect(self) -> dict[str, Any]:
-        """The settings that only say what band a recording must hold, and change no frame."""
+        """Return the settings that do not affect the frames, as a Pydantic `exclude` argument.
+
+        They only state which band a recording must cover.
+        """
         if isinstance(self.front_end, Waveform):
             return {"front_end": {"low_hz"} if self.front_end.filtered else {"low_hz", "high_hz"}}
         return {}
 
 
 class Encoding(Strict):
-    """What a pretrained network's `features` are made of, and what it can hear."""
+    """The structure of a pretrained network's `features`, and the input that it accepts."""
 
     blocks: Annotated[list[Annotated[int, Field(gt=0)]], Field(min_length=1)]
-    """The widths of their parts, which come from different layers."""
+    """The width of each block of features. The blocks come from different layers."""
     emphasis: list[Annotated[float, Field(gt=0)]] = []
-    """How much each block counts when a head is fitted. By default they count alike."""
+    """The weight of each block when a head is fitted. By default the weights are equal."""
     embedding: Annotated[int, Field(gt=0)] = 1
-    """How many of the first blocks make the embedding that its authors describe."""
+    """How many of the first blocks form the embedding that the network's authors describe."""
     top_hz: Annotated[float, Field(gt=0)] | None = None
-    """The highest frequency that it hears. None for a network that takes a picture of any band."""
+    """The highest frequency that it responds to. None for a network that takes a spectrogram of any band."""
     singly: bool = False
-    """Whether it takes only one window at a time."""
+    """Whether it accepts only one window at a time."""
     head: Literal["plain", "levelled"] | None = None
-    """If the model has a head: whether that takes the features as they are, or levelled block by block."""
+    """The input of the model's head, if it has one: raw features ("plain"), or normalised ("levelled")."""
     origin: str = ""
-    """A hash of the file that was converted. Conversions on two computers can differ in their last bits."""
+    """A hash of the file that was converted.
+
+    It identifies the network, since conversions on two computers can differ in their last bits.
+    """
 
 
 class Manifest(Strict):
-    """`card` records the data, scores and licence for people to read. No score depends on it.
+    """Everything in a model file but its weights and held-out scores.
 
-    An encoder alone has no classes.
+    `card` records the training data, scores and licence for people to read. No score depends on it. A model
+    that is only an encoder has no classes.
     """
 
     format_version: int = FORMAT_VERSION
@@ -146,7 +166,7 @@ class Manifest(Strict):
     classes: list[Class]
     encoding: Encoding | None = None
     scores_silence: bool = False
-    """Whether digital silence gets the network's own scores, as in the tool that it comes from, or zero."""
+    """Whether digital silence is scored by the network, as in the model's original tool, or scores zero."""
     pooling: Literal["max", "mean"] = "max"
     """How a recording's score is made from the scores of its windows."""
     priors: Priors | None = None

@@ -1,4 +1,4 @@
-"""A model's ONNX network, ready to take windows."""
+"""Run a model's ONNX network on windows of frames."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -12,12 +12,12 @@ from harken.features.windows import cut_windows, repeated
 from harken.model.device import open_session
 from harken.model.model import Model
 
-_BATCH_CELLS = 1 << 16  # About as much input as keeps a small network's layers in the cache.
+_BATCH_CELLS = 1 << 16  # Roughly the most input for which a small network's layers fit the CPU cache
 _GPU_BATCH_CELLS = 1 << 21
 
 
 class Network:
-    """It uses one core a call, and may be called from several threads."""
+    """An ONNX Runtime session for a model. Each call uses one core, and calls are thread-safe."""
 
     def __init__(self, model: Model, *, batch: int | None = None) -> None:
         self.geometry = geometry = model.manifest.geometry
@@ -29,63 +29,69 @@ class Network:
         except HarkenError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            raise self._broken(error) from error
+            raise self._load_error(error) from error
         if on_gpu and isinstance(self.front_end, Mel):
             from harken.model.gpu_mel import GpuMel
 
             self.front_end = GpuMel(**vars(self.front_end))
         cells = _GPU_BATCH_CELLS if on_gpu else _BATCH_CELLS
-        # Two windows at once share the reading of a large network's weights.
+        # A batch of two reads a large network's weights from memory only once.
         self._batch = batch or max(2, cells // (self._frames * geometry.front_end.bands))
         if self._encoding and self._encoding.singly:
             self._batch = 1
         self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
 
     def trial(self, names: Sequence[str]) -> list[Floats]:
-        """These outputs for one window of noise, which shows their shapes and that the network runs."""
+        """Run one window of noise and return the named outputs, to check the network and learn their shapes."""
         shape = 1, self.geometry.window_frames, self.geometry.front_end.bands
         try:
             return self.run(names, np.random.default_rng(0).random(shape, np.float32))
         except Exception as error:
-            raise self._broken(error) from error
+            raise self._load_error(error) from error
 
     def windows(self, frames: Iterable[Floats]) -> Iterator[tuple[NDArray[np.int64], Floats]]:
-        """From blocks of [channel, frame, band] to first frames and [channel, window, frame, band]."""
+        """Cut blocks of [channel, frame, band] into windows.
+
+        Yields the index of each window's first frame, and a [channel, window, frame, band] array.
+        """
         geometry = self.geometry
         silence = None if geometry.repeat_frames else geometry.front_end.silence
         return cut_windows(frames, geometry.window_frames, geometry.step_frames, silence)
 
     def live(self, windows: Floats) -> NDArray[np.bool_]:
-        """Which of [..., frame, band] hold any sound."""
+        """Return whether each [..., frame, band] window holds anything but digital silence."""
         return np.asarray(self.geometry.front_end.live(windows).any(axis=-1))
 
     def run(self, names: Sequence[str], windows: Floats, map_fn: MapFn = map) -> list[Floats]:
-        """These outputs for [window, frame, band]."""
+        """Return the named outputs for [window, frame, band] input, computed in batches."""
 
-        def once(first: int) -> list[Floats]:
+        def run_batch(first: int) -> list[Floats]:
             batch = repeated(windows[first : first + self._batch], self._frames)
             return list(self._session.run(names, {"frames": batch}))
 
-        parts = map_fn(once, range(0, len(windows), self._batch))
+        parts = map_fn(run_batch, range(0, len(windows), self._batch))
         outputs = [np.concatenate(part) for part in zip(*parts, strict=True)]
-        if any(np.isnan(output).any() for output in outputs):  # It would pass for a low score.
+        if any(np.isnan(output).any() for output in outputs):  # NaN would be mistaken for a low score.
             raise FloatingPointError("the network gave values that are not numbers")
         return outputs
 
     def features(self, windows: Floats, map_fn: MapFn = map) -> Floats:
-        """[window, feature]. A network with slots gives their mean, and then their maximum."""
+        """Return [window, feature] features.
+
+        If the network gives features for several time slots, their mean and maximum are concatenated.
+        """
         (features,) = self.run(["features"], windows, map_fn)
         return features if features.ndim == 2 else np.hstack([features.mean(axis=1), features.max(axis=1)])
 
     def blocks(self) -> list[int]:
-        """The widths of the parts of `features`."""
+        """Return the width of each block of `features`."""
         (features,) = self.trial(["features"])
         return self._encoding.blocks if self._encoding else [features.shape[-1]] * (features.ndim - 1)
 
     def embedding_width(self) -> int:
-        """How many of the `features` make the embedding that others would expect of this network."""
+        """Return how many of the first `features` form the network's conventional embedding."""
         return sum(self.blocks()[: self._encoding.embedding if self._encoding else 1])
 
-    def _broken(self, error: Exception) -> HarkenError:
+    def _load_error(self, error: Exception) -> HarkenError:
         cause = str(error).partition("\n")[0]
         return HarkenError(f"{self._name}: its network does not run ({cause}). Make the model again.")

@@ -1,1 +1,1 @@
-"""Pretrained encoders: fetch them, convert them to model files, and keep them."""
+"""Download pretrained encoders, convert them to model files, and store them by name."""

@@ -1,7 +1,7 @@
 """Convert BirdNET 2.4 from TensorFlow Lite to ONNX.
 
-Its front end keeps only the real part of each transform, so taper, transform and mel bands are one
-linear map, and become one convolution.
+BirdNET's front end keeps only the real part of each Fourier transform. The window function, the transform and
+the mel filters are therefore a single linear map, which is converted to one convolution.
 """
 
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ _TYPES = {tflite.TensorType.FLOAT32: "<f4", tflite.TensorType.INT32: "<i4"}
 
 @dataclass(frozen=True)
 class Operator:
-    """An input is a constant, or the number of an earlier `output`."""
+    """A TensorFlow Lite operator. Each input is a constant array, or the `output` number of an earlier one."""
 
     kind: str
     inputs: list[Any]
@@ -44,7 +44,7 @@ class Operator:
 
     @property
     def rectified(self) -> bool:
-        """Whether a ReLU follows."""
+        """Whether the operator ends with a fused ReLU."""
         activation = self.options.FusedActivationFunction() if self.options else 0
         if activation > tflite.ActivationFunctionType.RELU:
             raise ValueError("it uses another activation function")
@@ -52,7 +52,7 @@ class Operator:
 
 
 def read_operators(content: bytes) -> list[Operator]:
-    """The main graph, in order."""
+    """Read the operators of a TensorFlow Lite file's main graph, in order."""
     if not tflite.Model.ModelBufferHasIdentifier(content, 0):
         raise ValueError("it is not a TensorFlow Lite file")
     model = tflite.Model.GetRootAs(content)
@@ -89,23 +89,26 @@ _RATE, _SAMPLES, _FRAMES = 48_000, 144_000, 150
 _HOPS = {2048: 278, 1024: 280}  # By frame length
 _TOP_HZ = 15_000
 _NEEDED_HZ = 8_000  # Most birds sing below this, and common recorders run at 16 to 24 kHz.
-_DETAIL = 0.5
-_ROUNDING = 3e-7  # A weaker shape is only the rounding of the published weights.
-_VECTOR = 8  # Convolutions are quickest on a multiple of this many channels.
+_INNER_WEIGHT = 0.5
+_MIN_SINGULAR_VALUE = 3e-7  # Smaller singular values come only from rounding in the published weights.
+_CHANNEL_MULTIPLE = 8  # Convolutions are quickest on a multiple of this many channels.
 _SAME = 0
 _RESHAPING = {"SHAPE", "STRIDED_SLICE", "PACK"}
 
 
 def convert_birdnet(content: bytes, labels: Sequence[str] | None) -> Model:
-    """Without `labels` it is only an encoder. Raises ValueError for any other network."""
+    """Convert the content of BirdNET's .tflite file.
+
+    Without `labels` the result is only an encoder. Raises ValueError if the file holds another network.
+    """
     operators = read_operators(content)
     *body, mean, dense = operators
     first = next(place for place, operator in enumerate(body) if operator.kind == "CONV_2D") - 2
     if (mean.kind, dense.kind) != ("MEAN", "FULLY_CONNECTED") or dense.rectified:
         raise ValueError("it does not end in a mean and one dense layer")
     graph = Graph()
-    last, details = _body(graph, body[first:], _spectrograms(graph, body[:first]))
-    pooled = [graph("GlobalAveragePool", last), *(graph("GlobalMaxPool", name) for name in details)]
+    last, inner_maps = _body(graph, body[first:], _spectrograms(graph, body[:first]))
+    pooled = [graph("GlobalAveragePool", last), *(graph("GlobalMaxPool", name) for name in inner_maps)]
     features = graph("Concat", *(graph("Flatten", name) for name in pooled), axis=1)
     weights, bias = dense.inputs[1:]
     if labels is not None and len(labels) != len(weights):
@@ -118,8 +121,8 @@ def convert_birdnet(content: bytes, labels: Sequence[str] | None) -> Model:
         ),
         classes=[Class(name=name) for name in labels or []],
         encoding=Encoding(
-            blocks=[weights.shape[1], *details.values()],
-            emphasis=[1, *[_DETAIL] * len(details)],
+            blocks=[weights.shape[1], *inner_maps.values()],
+            emphasis=[1, *[_INNER_WEIGHT] * len(inner_maps)],
             top_hz=_TOP_HZ,
             head="plain" if labels else None,
             origin=sha256(content).hexdigest(),
@@ -132,7 +135,7 @@ def convert_birdnet(content: bytes, labels: Sequence[str] | None) -> Model:
 
 
 def _spectrograms(graph: Graph, operators: Sequence[Operator]) -> str:
-    """[window, 2, band, frame]"""
+    """Add BirdNET's front end to the graph. Its output has the shape [window, 2, band, frame]."""
     kinds = [operator.kind for operator in operators]
     tapers = [operators[place - 2].inputs[1] for place, kind in enumerate(kinds) if kind == "RFFT2D"]
     mels, powers, divisors = (
@@ -146,8 +149,9 @@ def _spectrograms(graph: Graph, operators: Sequence[Operator]) -> str:
     samples = graph("Reshape", "frames", [-1, 1, 1, _SAMPLES])
     lowest = graph("ReduceMin", samples, [3])
     span = graph("Add", graph("Sub", graph("ReduceMax", samples, [3]), lowest), 1e-6)
-    # Each window is scaled to the range -1 to 1, which moves silence off zero. What is left of that offset
-    # is rounding, which the root below makes large, so it takes the same steps here as in the original.
+    # Each window is scaled to the range -1 to 1, which gives silence a constant offset. After the transform
+    # only the rounding error of that offset remains, but the power law below magnifies it. The same rounding
+    # steps are therefore made here as in the original.
     offset = graph("Mul", graph("Sub", graph("Div", graph("Neg", lowest), span), 0.5), 2.0)
     scaled = graph("Mul", samples, graph("Div", 2.0, span))
     spectrograms = []
@@ -168,33 +172,37 @@ def _spectrograms(graph: Graph, operators: Sequence[Operator]) -> str:
 
 
 def _filtered(graph: Graph, samples: str, kernels: NDArray[np.float64], hop: int) -> str:
-    """Apply [band, sample] kernels every `hop` samples, in two steps if that takes fewer products.
+    """Convolve with [band, sample] kernels every `hop` samples, in two steps if that is cheaper.
 
-    Cut into pieces of one hop, kernels that hear only low sounds are all made of a few shapes. Each hop
-    of audio is matched with those once, and the kernels combine the matches.
+    When low-frequency kernels are cut into pieces of one hop, the pieces have a low rank. Each hop of audio
+    is projected once onto their few basis vectors, and a small convolution combines the projections.
     """
     bands, size = kernels.shape
     pieces = np.pad(kernels, ((0, 0), (0, -size % hop))).reshape(bands, -1, hop)
-    alike = pieces / np.linalg.norm(kernels, axis=1)[:, None, None]
-    _, strengths, shapes = np.linalg.svd(alike.reshape(-1, hop), full_matrices=False)
-    shapes = shapes[: _VECTOR * ceil(np.sum(strengths > _ROUNDING) / _VECTOR)]
-    if len(shapes) * (hop + pieces[..., 0].size) > kernels.size:
+    scaled_pieces = pieces / np.linalg.norm(kernels, axis=1)[:, None, None]
+    _, singular_values, basis = np.linalg.svd(scaled_pieces.reshape(-1, hop), full_matrices=False)
+    basis = basis[
+        : _CHANNEL_MULTIPLE * ceil(np.sum(singular_values > _MIN_SINGULAR_VALUE) / _CHANNEL_MULTIPLE)
+    ]
+    if len(basis) * (hop + pieces[..., 0].size) > kernels.size:
         return graph("Conv", samples, kernels[:, None, None], strides=[1, hop])
     hops = (_SAMPLES - size) // hop + pieces.shape[1]
     padded = graph("Pad", samples, [0] * 7 + [hops * hop - _SAMPLES])
-    matches = graph("MatMul", graph("Reshape", padded, [-1, 1, hops, hop]), shapes.T)
-    matches = graph("Transpose", matches, perm=[0, 3, 1, 2])
-    return graph("Conv", matches, (pieces @ shapes.T).transpose(0, 2, 1)[:, :, None])
+    projections = graph("MatMul", graph("Reshape", padded, [-1, 1, hops, hop]), basis.T)
+    projections = graph("Transpose", projections, perm=[0, 3, 1, 2])
+    return graph("Conv", projections, (pieces @ basis.T).transpose(0, 2, 1)[:, :, None])
 
 
 def _body(graph: Graph, operators: Sequence[Operator], spectrograms: str) -> tuple[str, dict[str, int]]:
-    """The last feature map, and the widths of the two from which it is last made smaller.
+    """Add the convolutional layers to the graph.
 
-    Those two hold detail that the embedding has dropped, and that helps with other sounds than birds.
+    Returns the name of the last feature map, and the names and widths of the two maps that enter the last two
+    downsampling steps. Those two keep detail that the embedding drops, which helps with sounds other than
+    birds.
     """
     names = {operators[0].inputs[0]: spectrograms}
     padded: dict[int, list[int]] = {}
-    narrowed: dict[str, int] = {}
+    downsampled: dict[str, int] = {}
     for operator in operators:
         if operator.kind in _RESHAPING:
             continue
@@ -204,13 +212,13 @@ def _body(graph: Graph, operators: Sequence[Operator], spectrograms: str) -> tup
             padded[operator.output] = rest[0][1:3].T.ravel().tolist()
         elif operator.kind.endswith("CONV_2D"):
             if source in padded:
-                narrowed[result] = len(rest[1])
+                downsampled[result] = len(rest[1])
             result = _convolution(graph, operator, result, padded.get(source, [0] * 4))
         elif operator.kind != "RESHAPE":
             others = [value if isinstance(value, np.ndarray) else names[value] for value in rest]
-            result = _other(graph, operator, result, others)
+            result = _simple_operator(graph, operator, result, others)
         names[operator.output] = graph("Relu", result) if operator.rectified else result
-    return names[operators[-1].output], dict(list(narrowed.items())[-2:])
+    return names[operators[-1].output], dict(list(downsampled.items())[-2:])
 
 
 def _convolution(graph: Graph, operator: Operator, source: str, pads: list[int]) -> str:
@@ -225,7 +233,7 @@ def _convolution(graph: Graph, operator: Operator, source: str, pads: list[int])
     )
 
 
-def _other(graph: Graph, operator: Operator, source: str, others: list[Any]) -> str:
+def _simple_operator(graph: Graph, operator: Operator, source: str, others: list[Any]) -> str:
     options = operator.options
     match operator.kind:
         case "ADD" | "MUL":

@@ -1,4 +1,4 @@
-"""Turn a pretrained network's file, of whatever kind, into a model."""
+"""Convert a pretrained network's file, in any supported format, to a model."""
 
 import zipfile
 from collections import Counter
@@ -21,7 +21,7 @@ _KINDS = {
 
 
 def convert(path: Path, described: Description, labels: list[str] | None) -> Model:
-    """The model has been tried on one window."""
+    """Convert a file to a model, and check that the model runs on one window."""
     kind = path.suffix.lower()
     if not path.is_file():
         raise HarkenError(f"{path}: there is no such file. Check the path.")
@@ -35,15 +35,17 @@ def convert(path: Path, described: Description, labels: list[str] | None) -> Mod
         raise UsageError(f"{path} needs no description: that is for ONNX files. Leave those options out.")
     if labels and kind in (".harken", ".safetensors"):
         raise UsageError(f"{path} takes no `labels`. Leave that out.")
-    if twice := [name for name, uses in Counter(labels or []).items() if uses > 1]:
-        raise HarkenError(f"The labels for {path} have {twice[0]!r} twice. Give each class its own name.")
+    if duplicates := [name for name, uses in Counter(labels or []).items() if uses > 1]:
+        raise HarkenError(
+            f"The labels for {path} have {duplicates[0]!r} twice. Give each class its own name."
+        )
     try:
         model = _read(path, kind, described, labels)
     except (HarkenError, OSError):
         raise
     except Exception as error:  # The readers of four formats fail in more ways than can be listed.
-        told = isinstance(error, ValueError) or type(error).__module__.startswith("onnxruntime")
-        cause = str(error).partition("\n")[0] if told else "it is damaged, or something else"
+        explained = isinstance(error, ValueError) or type(error).__module__.startswith("onnxruntime")
+        cause = str(error).partition("\n")[0] if explained else "it is damaged, or something else"
         raise HarkenError(f"{path} cannot be added as {_KINDS[kind]}: {cause}. Check the files.") from error
     network = Network(model)
     network.blocks()

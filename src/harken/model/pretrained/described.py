@@ -1,4 +1,4 @@
-"""Make an encoder of any ONNX network that takes samples, from a short description of its input."""
+"""Make an encoder from any ONNX network that takes samples, given a short description of its input."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,13 +21,17 @@ PERCH_CARD = {
 }
 MAX_SAMPLES = 1 << 22
 
-_MOST_FRAMES = 160
-_OWN = "encoder/"
+_MAX_FRAMES = 160
+_PREFIX = "encoder/"
 
 
 @dataclass(frozen=True)
 class Description:
-    """`features` and `logits` name outputs. With a `peak`, each window is centred and scaled to it."""
+    """What an ONNX file does not say about itself.
+
+    `features` and `logits` are the names of outputs. If `peak` is given, each window has its mean removed and
+    is scaled to that peak amplitude.
+    """
 
     sample_rate: int | None = None
     window_s: float | None = None
@@ -47,7 +51,11 @@ PERCH = Description(32_000, 5.0, "embedding", "label", 0.25)
 
 
 def convert_onnx(path: Path, described: Description, labels: Sequence[str] | None) -> Model:
-    """Perch 2.0 is known by its signature. Without `labels`, the network's own classifier is left out."""
+    """Wrap an ONNX network as a model.
+
+    Perch 2.0 is recognised by its inputs and outputs, and needs no description. Without `labels`, the
+    network's own classifier is left out.
+    """
     network = onnx.load(path, "protobuf")
     constants = {constant.name for constant in network.graph.initializer}
     inputs = [value for value in network.graph.input if value.name not in constants]
@@ -73,15 +81,18 @@ def convert_onnx(path: Path, described: Description, labels: Sequence[str] | Non
         raise ValueError(f"it has {prod(found[1]):,} classes, but the labels file has {len(labels):,}")
 
     width, slots = found[0][-1], prod(found[0][:-1])
-    frames = next(count for count in range(_MOST_FRAMES, 0, -1) if not samples % count)
+    frames = next(count for count in range(_MAX_FRAMES, 0, -1) if not samples % count)
     graph = Graph()
-    graph("Reshape", _scaled(graph, samples, described.peak), shape, out=_OWN + source)
+    graph("Reshape", _scaled(graph, samples, described.peak), shape, out=_PREFIX + source)
     before = len(graph.nodes)
     graph(
-        "Reshape", _OWN + wanted["features"], [-1, slots, width] if slots > 1 else [-1, width], out="features"
+        "Reshape",
+        _PREFIX + wanted["features"],
+        [-1, slots, width] if slots > 1 else [-1, width],
+        out="features",
     )
     if labels:
-        graph("Reshape", _OWN + wanted["logits"], [-1, len(labels)], out="logits")
+        graph("Reshape", _PREFIX + wanted["logits"], [-1, len(labels)], out="logits")
     top_hz = described.sample_rate / 2
     manifest = Manifest(
         geometry=Geometry(
@@ -95,10 +106,11 @@ def convert_onnx(path: Path, described: Description, labels: Sequence[str] | Non
         ),
         card=card,
     )
-    return Model(manifest, _joined(network, graph, before, [frames, samples // frames], list(wanted)))
+    return Model(manifest, _wrap_network(network, graph, before, [frames, samples // frames], list(wanted)))
 
 
 def _samples(path: Path, dimensions: list[int], sample_rate: int, window_s: float | None) -> int:
+    """Return the number of samples in a window, from the input's shape or from `window_s`."""
     if not 1 <= len(dimensions) <= 3 or max(dimensions[:-1], default=0) > 1:
         raise ValueError(f"its input has the shape {dimensions}, which is not a batch of samples")
     samples = dimensions[-1] if window_s is None else round(window_s * sample_rate)
@@ -112,7 +124,7 @@ def _samples(path: Path, dimensions: list[int], sample_rate: int, window_s: floa
 
 
 def _output(path: Path, outputs: list[str], given: str | None, option: str) -> str:
-    """The output that was named, or the only one, or the only one with a usual name."""
+    """Choose an output: the one given, or else the only one, or else the only one with a usual name."""
     usual = {"features": ("embed", "feature"), "logits": ("logit",)}[option]
     fitting = [name for name in outputs if len(outputs) == 1 or name.lower().startswith(usual)]
     if given in outputs or (given is None and len(fitting) == 1):
@@ -121,14 +133,14 @@ def _output(path: Path, outputs: list[str], given: str | None, option: str) -> s
 
 
 def _shapes(network: onnx.ModelProto, source: str, shape: list[int], outputs: list[str]) -> list[list[int]]:
-    """The shapes of the outputs for one window, which files often leave unstated."""
+    """Find the outputs' shapes by running one window, since files often do not state them."""
     noise = np.random.default_rng(0).uniform(-0.1, 0.1, shape).astype(np.float32)
     session = onnxruntime.InferenceSession(network.SerializeToString(), providers=["CPUExecutionProvider"])
     return [list(result.shape) for result in session.run(outputs, {source: noise})]
 
 
 def _scaled(graph: Graph, samples: int, peak: float | None) -> str:
-    """These operators mean the same in every version of ONNX."""
+    """Add the operators that scale each window. They behave the same in every ONNX opset."""
     window = graph("Reshape", "frames", [-1, 1, samples])
     if peak is None:
         return window
@@ -137,11 +149,11 @@ def _scaled(graph: Graph, samples: int, peak: float | None) -> str:
     return graph("Mul", centred, graph("Div", peak, highest))
 
 
-def _joined(
+def _wrap_network(
     network: onnx.ModelProto, ours: Graph, before: int, frames: list[int], outputs: list[str]
 ) -> bytes:
-    """The network between our first operators and our last, without whatever those do not need."""
-    theirs = onnx.compose.add_prefix(network, _OWN, inplace=True).graph
+    """Insert the network after the first `before` nodes of `ours`, and drop the nodes that no output needs."""
+    theirs = onnx.compose.add_prefix(network, _PREFIX, inplace=True).graph
     nodes = [*ours.nodes[:before], *theirs.node, *ours.nodes[before:]]
     constants = [*ours.constants, *theirs.initializer]
     # A branch or a loop may use any value without listing it as an input.

@@ -1,4 +1,4 @@
-"""Fetch pinned files into Harken's cache. A file is there whole and checked, or not at all."""
+"""Download pinned files into Harken's cache. A file appears there only once it is complete and verified."""
 
 import hashlib
 import logging
@@ -16,11 +16,11 @@ from harken.progress import notice
 
 
 class Unreachable(HarkenError):
-    """A download failed, or did not give the file that was pinned."""
+    """A download failed, or its checksum was wrong."""
 
 
 def home() -> Path:
-    """Where pretrained models and cached features are kept."""
+    """Return the folder that holds pretrained models and cached features."""
     return Path(os.environ.get("HARKEN_HOME") or platformdirs.user_cache_dir("harken")).expanduser()
 
 
@@ -34,7 +34,7 @@ class HubFile:
     sha256: str
 
     def fetch(self) -> Path:
-        """The file's place in the cache. A download that was cut short is resumed."""
+        """Download the file unless it is cached, and return its path. An interrupted download is resumed."""
         path = home() / "downloads" / f"{self.sha256[:16]}-{self.name}"
         if path.is_file() and _sha256(path) == self.sha256:
             return path
@@ -43,7 +43,7 @@ class HubFile:
         folder = path.with_name(path.name + ".partial")
         notice(f"Fetching {self.name} from {self.repository} on Hugging Face.")
         try:
-            got = Path(
+            downloaded = Path(
                 hf_hub_download(
                     self.repository,
                     self.name,
@@ -54,29 +54,29 @@ class HubFile:
                 )
             )
         except Exception as error:  # The client's errors share no narrower base.
-            raise Unreachable(_failure(f"{self.repository}/{self.name}", error)) from error
-        if sound := _sha256(got) == self.sha256:
-            got.replace(path)
+            raise Unreachable(_failure_message(f"{self.repository}/{self.name}", error)) from error
+        if verified := _sha256(downloaded) == self.sha256:
+            downloaded.replace(path)
         shutil.rmtree(folder)
-        if not sound:
-            raise Unreachable(_mismatch(f"{self.repository}/{self.name}"))
+        if not verified:
+            raise Unreachable(_checksum_message(f"{self.repository}/{self.name}"))
         return path
 
 
 @dataclass(frozen=True)
 class WebFile:
-    """A file at a URL. `checksum` is a SHA-256, or names its kind as in "md5:..."."""
+    """A file at a URL. `checksum` is a SHA-256 hash, or begins with its algorithm, as in "md5:..."."""
 
     url: str
     checksum: str | None = None
 
     def fetch(self) -> Path:
-        """The file's place in the cache."""
+        """Download the file unless it is cached, and return its path."""
         import pooch
 
         pooch.get_logger().setLevel(logging.WARNING)
-        shown = urlsplit(self.url)
-        name = f"{shown.hostname}{shown.path}"  # Without any password or token
+        parts = urlsplit(self.url)
+        name = f"{parts.hostname}{parts.path}"  # Without any password or token
         downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), chunk_size=1 << 18)
 
         def download(*arguments: object) -> None:
@@ -84,14 +84,14 @@ class WebFile:
             try:
                 downloader(*arguments)
             except OSError as error:
-                raise Unreachable(_failure(name, error)) from error
+                raise Unreachable(_failure_message(name, error)) from error
 
         try:
             return Path(
                 pooch.retrieve(self.url, self.checksum, path=home() / "downloads", downloader=download)
             )
         except ValueError as error:
-            raise Unreachable(_mismatch(name)) from error
+            raise Unreachable(_checksum_message(name)) from error
 
 
 RESNET18 = HubFile(
@@ -107,7 +107,7 @@ def _sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _failure(name: str, error: BaseException) -> str:
+def _failure_message(name: str, error: BaseException) -> str:
     status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
     status = status or getattr(getattr(error, "response", None), "status_code", None)
     cause = f"the server answered {status}" if status else "the connection failed or was cut"
@@ -116,5 +116,5 @@ def _failure(name: str, error: BaseException) -> str:
     return f"{name} could not be fetched: {cause}. Try again, or get the file elsewhere and give its path."
 
 
-def _mismatch(name: str) -> str:
+def _checksum_message(name: str) -> str:
     return f"{name} arrived with the wrong checksum, and was deleted. Try again, perhaps on another network."

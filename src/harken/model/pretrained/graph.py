@@ -12,10 +12,14 @@ _OPSET, _IR_VERSION = 18, 9
 
 
 class Graph:
-    """Calling it adds an operator and gives the name of its result. Any input but a name is a constant."""
+    """A builder of ONNX graphs.
+
+    Calling it adds an operator and returns the name of the result. A string input names an earlier result,
+    and any other input becomes a constant.
+    """
 
     def __init__(self, prefix: str = "") -> None:
-        """Names begin with the `prefix`, so that the operators can join another network."""
+        """Start a graph whose names all begin with `prefix`, so that it can be joined to another network."""
         self._prefix = prefix
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
@@ -27,7 +31,10 @@ class Graph:
         return out or name
 
     def finish(self, frames: Sequence[int | str], outputs: Mapping[str, str]) -> bytes:
-        """The network from `frames` of this shape a window, with `outputs` giving results their names."""
+        """Serialise the network.
+
+        `frames` is the shape of one input window, and `outputs` maps each output's name to a result.
+        """
         ends = [tensor(self("Identity", source, out=name), None) for name, source in outputs.items()]
         graph = helper.make_graph(
             self.nodes, "encoder", [tensor("frames", ["window", *frames])], ends, self.constants
@@ -38,7 +45,7 @@ class Graph:
         return bytes(model.SerializeToString())
 
     def constant(self, array: NDArray[Any]) -> str:
-        """Add a constant of the array's own type."""
+        """Add a constant, keeping the array's dtype, and return its name."""
         self.constants.append(numpy_helper.from_array(array, f"{self._prefix}constant_{len(self.constants)}"))
         return self.constants[-1].name
 
@@ -50,4 +57,5 @@ class Graph:
 
 
 def tensor(name: str, shape: Sequence[int | str] | None) -> onnx.ValueInfoProto:
+    """Declare a float32 input or output of a graph."""
     return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)

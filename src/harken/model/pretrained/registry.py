@@ -1,4 +1,4 @@
-"""The pretrained models that are kept by name: those that Harken can fetch, and those that were added."""
+"""The registry of pretrained models by name: those that Harken can download, and those that a user added."""
 
 import re
 from dataclasses import replace
@@ -13,6 +13,8 @@ from harken.progress import notice
 
 
 class Source(NamedTuple):
+    """Where a pretrained model is downloaded from, with its size and licence."""
+
     file: HubFile | WebFile
     megabytes: int
     licence: str
@@ -44,19 +46,21 @@ _NAME = re.compile(r"[a-z0-9]([a-z0-9._-]{0,62}[a-z0-9])?")
 
 
 def tidy_name(name: StrPath) -> str:
+    """Return the canonical form of a model's name, resolving aliases."""
     text = str(name).strip().lower()
     return _ALIASES.get(text, text)
 
 
 def stored_models() -> dict[str, Path]:
-    """The model file of each name that is here already."""
+    """Return the path of each model that is already stored, by name."""
     return {path.stem: path for path in sorted((home() / "models").glob("*.harken"))}
 
 
 def open_model(source: StrPath | Model) -> Model:
-    """Open a model file, or a pretrained model by its name, fetching that on first use.
+    """Open a model file, or a pretrained model by name, which is downloaded on first use.
 
-    A survey's folder gives its model, whose windows a new head must keep if it is to score the survey.
+    Given a survey's folder, open the survey's model and flag it `keep_windows`. A new head must use the same
+    windows if it is to score the survey's stored embeddings.
     """
     if not isinstance(source, Model) and (inside := Path(source, "model.harken")).is_file():
         model = replace(Model.load(inside), name=str(source))
@@ -67,12 +71,12 @@ def open_model(source: StrPath | Model) -> Model:
     if name in SOURCES or name in stored_models():
         return get(name)
     if _NAME.fullmatch(name) and not name.endswith(".harken"):
-        raise HarkenError(f"{source} is neither a model file nor one of: {_known()}. Check the name.")
+        raise HarkenError(f"{source} is neither a model file nor one of: {_known_names()}. Check the name.")
     return Model.load(source)
 
 
 def get(name: str) -> Model:
-    """A named model, which is fetched and converted if it is not here yet."""
+    """Return a model by name, downloading and converting it first if it is not stored yet."""
     name = tidy_name(name)
     if path := stored_models().get(name):
         try:
@@ -80,7 +84,7 @@ def get(name: str) -> Model:
         except HarkenError as error:
             raise HarkenError(f"{path} cannot be opened. Delete it, and get or add {name} again.") from error
     if name not in SOURCES:
-        raise UsageError(f"No model is named {name}. The names are: {_known()}.")
+        raise UsageError(f"No model is named {name}. The names are: {_known_names()}.")
     from harken.model.pretrained.convert import convert
     from harken.model.pretrained.described import Description
 
@@ -94,7 +98,10 @@ def get(name: str) -> Model:
 
 
 def with_own_classes(model: Model) -> Model:
-    """A head or a survey's model, with the whole published classifier of its encoder, if that is here."""
+    """Replace a model's head with the whole published classifier of its encoder.
+
+    The model is returned unchanged if that encoder is not stored on this computer, or has no classifier.
+    """
     encoding, name = model.manifest.encoding, model.card.get("encoder")
     if not (encoding and encoding.origin) or model.name == name or name not in stored_models():
         return model
@@ -112,17 +119,18 @@ def with_own_classes(model: Model) -> Model:
 
 
 def place_for(name: str, *, overwrite: bool) -> Path:
-    """Where a model of this name goes."""
+    """Check a new model's name, and return the path at which to store it."""
     if not _NAME.fullmatch(name) or name.endswith(".harken") or name == "compact":
         raise UsageError(f"A model cannot be named {name!r}. Use letters, digits and dashes, as in frogs-2.")
     return check_output(home() / "models" / f"{name}.harken", overwrite=overwrite)
 
 
 def keep(model: Model, name: str, place: Path) -> Model:
+    """Store a model under a name, at the path from `place_for`."""
     model = replace(model.changed(card={"encoder": name} | model.card), name=name)
     model.save(place)
     return model
 
 
-def _known() -> str:
+def _known_names() -> str:
     return ", ".join({**SOURCES, **stored_models()})

@@ -19,19 +19,24 @@ CARD = {
 
 _SIDE = 128  # Frames, and bands
 _RANGE, _GAIN = 18.4, 0.25  # 80 dB in natural logs, scaled to about the contrast of a photograph
-_STEADY = 0.7  # How much of each band's mean the second view takes away
-# A picture means the same anywhere, but a sound's pitch matters, so each stage is pooled in zones of bands.
+_MEAN_REMOVED = 0.7  # The share of each band's mean that the second view subtracts
+# An object in a photograph is the same wherever it lies, but the pitch of a sound matters. Each stage is
+# therefore pooled separately in this many frequency zones.
 _ZONES = {1: 8, 2: 8, 3: 4, 4: 1}
 
 
 def convert_resnet(path: Path) -> Model:
-    """Every stage is pooled by mean and by maximum, for the spectrogram and for its change over time."""
+    """Build an encoder from ResNet-18's weights.
+
+    Its features are the mean and maximum of every stage, for two views of the input: the spectrogram, and the
+    spectrogram with most of each band's mean removed.
+    """
     weights, graph = safetensors.numpy.load_file(path), Graph()
     if "layer1.2.conv1.weight" in weights or "layer1.0.conv3.weight" in weights:
         raise ValueError("it is a deeper network than ResNet-18")
     weights["conv1.weight"] = weights["conv1.weight"].sum(axis=1, keepdims=True)
     level = graph("Max", "frames", graph("Sub", graph("ReduceMax", "frames", [1, 2]), _RANGE))
-    change = graph("Sub", level, graph("Mul", graph("ReduceMean", level, [1]), _STEADY))
+    change = graph("Sub", level, graph("Mul", graph("ReduceMean", level, [1]), _MEAN_REMOVED))
     views = graph("Reshape", graph("Concat", level, change, axis=1), [-1, 1, _SIDE, _SIDE])
     views = graph("Mul", graph("Sub", views, graph("ReduceMean", views, [2, 3])), _GAIN)
     upright = graph("Gather", graph("Transpose", views, perm=[0, 1, 3, 2]), np.arange(_SIDE)[::-1], axis=2)
@@ -69,7 +74,7 @@ def _block(graph: Graph, weights: Mapping[str, Floats], source: str, name: str, 
 def _layer(
     graph: Graph, weights: Mapping[str, Floats], source: str, conv: str, norm: str, stride: int
 ) -> str:
-    """A convolution with its batch norm folded in."""
+    """Add a convolution with its batch normalisation folded in."""
     kernel = weights[conv + ".weight"]
     scale = weights[norm + ".weight"] / np.sqrt(weights[norm + ".running_var"] + 1e-5)
     bias = weights[norm + ".bias"] - scale * weights[norm + ".running_mean"]
