@@ -7,7 +7,7 @@ import soundfile
 from sounds import RATE, run, scene, write
 
 import harken
-from harken.augment.splice import Change, Sound
+from harken.augment.splice import Sound, Variation
 from harken.labels.facts import measure
 from harken.labels.labelled import load_labelled
 from harken.labels.synthetic import is_synthetic
@@ -72,7 +72,7 @@ def test_controlled_synthesis_puts_each_call_at_each_second(calls, tmp_path, met
     np.testing.assert_allclose(clip[2 * RATE :][inner], source[inner], atol=0.02)
     assert bool(clip[:RATE].any()) == (method == "own")
     assert clip[:RATE].std() < 0.05
-    # The twin has the same bed and a splice in the same place, without the call.
+    # The twin has the same background and a splice in the same place, without the call.
     np.testing.assert_array_equal(twin(row)[: 2 * RATE], clip[: 2 * RATE])
     assert 0.002 < twin(row)[2 * RATE :][inner].std() < 0.05
 
@@ -133,7 +133,7 @@ def test_an_unreadable_background_is_named_and_sets_the_exit_code(calls, survey,
 def test_pitch_and_tempo_change_apart():
     tone = Sound(np.sin(2 * np.pi * 1000 * np.arange(RATE) / RATE).astype(np.float32), RATE)
     for pitch, tempo in (1.2, 1), (1, 1.25):
-        changed = Change(pitch, tempo, 0, 0)(tone, (500, 1500), RATE)
+        changed = Variation(pitch, tempo, 0, 0)(tone, (500, 1500), RATE)
         assert peak_hz(changed.samples) == pytest.approx(1000 * pitch, abs=3)
         assert changed.seconds == pytest.approx(1 / tempo, abs=0.03)
 

@@ -42,7 +42,7 @@ def test_every_measure_matches_scikit_learn(seed):
     at_thresholds, by_class = threshold_scores(data, GROUPS, thresholds)
     calibration, bins = calibration_scores(data, GROUPS)
     found = overall_scores(data, GROUPS) | at_thresholds | rank_scores(data, GROUPS) | calibration
-    share, mean = calibration_curve(truth.ravel(), scores.ravel(), n_bins=10)
+    share, mean = calibration_curve(truth.ravel(), scores.ravel(), n_bins=10, strategy="uniform")
     expected = {
         "roc_auc": metrics.roc_auc_score(truth, scores),
         "average_precision": metrics.average_precision_score(truth, scores),

@@ -16,7 +16,7 @@ UNKNOWN = np.full(1, np.nan)
 
 
 def evidence(count, rng, *, noise=0.001):
-    """As many calls as not, with logits of N(2, 2) and N(-2, 2), in clips of 3.6 s."""
+    """Equal numbers of calls and negatives, with logits of N(2, 2) and N(-2, 2), in clips of 3.6 s."""
     truth = np.repeat([1, 0], count).astype(np.int8)[:, None]
     scores = probability(rng.normal(4 * truth - 2, 2))
     background = -np.sort(-scores[count:], axis=0)

@@ -43,12 +43,12 @@ def audio(seconds, owls=(), others=(), seed=0, level=0.05):
 
 def hearing(*owls, logits=None):
     """The logit of a window from its start: high if it holds the middle of one of these calls."""
-    heard = list(zip(owls, logits or [4.0] * len(owls), strict=True))
-    return lambda at: max((logit for call, logit in heard if at <= call + 0.35 < at + 3), default=-6.0)
+    scored = list(zip(owls, logits or [4.0] * len(owls), strict=True))
+    return lambda at: max((logit for call, logit in scored if at <= call + 0.35 < at + 3), default=-6.0)
 
 
 def boxes(path, logit_at, shape=OWL, geometry=SAMPLES, block_frames=1 << 20, placed=()):
-    """With spans in `placed`, the stand-in is a network that says where in a window it heard a call."""
+    """With spans in `placed`, the stand-in is a network that locates calls within a window."""
     manifest = Manifest(geometry=geometry, classes=[Class(name="owl", shape=shape)])
     engine = SimpleNamespace(geometry=geometry, slots=30, places=bool(placed), classes=["owl"])
     findings, front_end = Findings(engine, "a", 0.01, Boxer(manifest)), geometry.front_end
@@ -91,7 +91,7 @@ def test_each_call_has_the_score_of_the_best_window_that_holds_it(tmp_path):
 def test_the_box_goes_round_the_class_and_not_a_louder_neighbour(geometry, tmp_path):
     path = write(tmp_path / "a.wav", audio(12, [5.0], others=[4.1, 5.4, 6.3]), RATE)
     assert_round(boxes(path, hearing(5.0), OWL, geometry), [5.0])
-    # Without a shape, either sound could be the one that was heard.
+    # Without a shape, either sound could be the one that was detected.
     [blend] = boxes(path, hearing(5.0), None, geometry).itertuples()
     assert blend.start_s < 5.0 < 5.7 < blend.end_s
 

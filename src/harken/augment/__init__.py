@@ -1,1 +1,1 @@
-"""Transforms of whole training batches, and synthetic sound."""
+"""Data augmentation of training batches, and the synthesis of training audio."""

@@ -1,4 +1,4 @@
-"""Turn a drawn picture of a call into a clip, and check that the clip holds a call."""
+"""Turn a generated spectrogram of a call into a clip, and check that the clip holds a call."""
 
 from math import ceil
 from typing import Any
@@ -6,22 +6,22 @@ from typing import Any
 import numpy as np
 from scipy import interpolate, ndimage, signal
 
-from harken.augment.scenes import laid
+from harken.augment.scenes import overlay
 from harken.augment.shapes import SIDE, Shapes
-from harken.augment.splice import Sound, bulk
+from harken.augment.splice import Sound, central_span
 from harken.features.band import Floats
 from harken.features.likeness import STRIDE, is_alike
 from harken.features.mel import Mel
 from harken.features.rise import DEEPEST
 
-_ROUNDS = 24
+_ITERATIONS = 24
 _OVERLAP = 0.75
 
 
 def to_sound(frames: Floats, mel: Mel, sample_rate: int, rng: np.random.Generator) -> Floats:
-    """[clip, sample] whose [clip, frame, band] are about these, by Griffin and Lim's method.
+    """Invert [clip, frame, band] log power to [clip, sample] audio with the Griffin-Lim algorithm.
 
-    There is nothing outside the band.
+    The audio is silent outside the band of `mel`.
     """
     size, count = round(mel.frame_s * sample_rate), round(frames.shape[1] * mel.hop_s * sample_rate)
     shape: dict[str, Any] = {
@@ -35,46 +35,52 @@ def to_sound(frames: Floats, mel: Mel, sample_rate: int, rng: np.random.Generato
     for axis, known, wanted in (1, centres_s, times_s), (2, mel.edges_hz()[1:-1], hz):
         line = interpolate.make_interp_spline(known, frames, 1, axis=axis)
         frames = line(wanted.clip(known[0], known[-1])).astype(np.float32)
-    sizes = (
+    magnitudes = (
         (np.exp(frames / 2) * ((hz >= mel.low_hz) & (hz <= mel.high_hz))).swapaxes(1, 2).astype(np.float32)
     )
-    for _ in range(_ROUNDS):
-        samples = signal.istft(sizes * spectra / np.abs(spectra).clip(1e-30), **shape)[1][:, :count]
+    for _ in range(_ITERATIONS):
+        samples = signal.istft(magnitudes * spectra / np.abs(spectra).clip(1e-30), **shape)[1][:, :count]
         spectra = signal.stft(samples, **shape)[2]
     return np.asarray(samples, np.float32)
 
 
-_HAZE = 0.08  # A decoder never draws pure black.
-_FAINTEST = 4.6  # A call's peak over the noise, in natural logs of power: 20 dB in one cell
-_ADDED = 0.2  # The least likeness that the call itself must bring
+_BLACK_LEVEL = 0.08  # Values below this count as 0, since a decoder never outputs exactly 0.
+_MIN_PEAK = 4.6  # The least height of a call's peak over the noise, in natural-log power (20 dB in one cell)
+_MIN_GAIN = 0.2  # How much the call must raise the correlation above that of the background alone
 
 
 def into_bed(
-    picture: Floats, shapes: Shapes, bed: Sound, rng: np.random.Generator
+    picture: Floats, shapes: Shapes, background: Sound, rng: np.random.Generator
 ) -> tuple[Sound, tuple[float, float]]:
-    """The bed with the call at a random time, as far above the noise as a clear real one, and its span."""
-    mel, peak = shapes.view.mel, max(float(rng.choice(shapes.peaks)), _FAINTEST)
-    shape = ((picture / picture.max() - _HAZE) / (1 - _HAZE)).clip(0)
+    """Mix a generated call into a background at a random time, and return the clip and the call's span.
+
+    The call is as far above the noise as a clear real call.
+    """
+    mel, peak = shapes.view.mel, max(float(rng.choice(shapes.peaks)), _MIN_PEAK)
+    shape = ((picture / picture.max() - _BLACK_LEVEL) / (1 - _BLACK_LEVEL)).clip(0)
     depth = min(peak, DEEPEST)
-    # The call keeps the colour that it was recorded with, and takes only its level from the bed.
+    # The call keeps the spectrum that it was recorded with. Only its level follows the background.
     colour = ndimage.median_filter(shapes.floor, 9, mode="nearest")
-    level = np.average(shapes.view.rise(bed).floor - colour, weights=(shape**2).sum(axis=0))
+    level = np.average(shapes.view.rise(background).floor - colour, weights=(shape**2).sum(axis=0))
     frames = np.log(np.expm1(depth * shape) * np.exp(peak - depth) + 1e-3) + colour + level
-    rate = min(ceil(2.5 * mel.high_hz), bed.rate)
-    call = Sound(to_sound(frames[None], mel, rate, rng)[0], rate).at(bed.rate)
-    start_s, end_s = (bulk(shape.sum(axis=1), 0.002) + np.array([-2, 3])).clip(0, SIDE) * mel.hop_s
-    call = call.part(start_s, end_s).part(0, bed.seconds)
-    first = int(rng.integers(len(bed.samples) - len(call.samples) + 1))
-    return laid(bed, call, first, 1), (first / bed.rate, first / bed.rate + call.seconds)
+    rate = min(ceil(2.5 * mel.high_hz), background.rate)
+    call = Sound(to_sound(frames[None], mel, rate, rng)[0], rate).at(background.rate)
+    start_s, end_s = (central_span(shape.sum(axis=1), 0.002) + np.array([-2, 3])).clip(0, SIDE) * mel.hop_s
+    call = call.part(start_s, end_s).part(0, background.seconds)
+    first = int(rng.integers(len(background.samples) - len(call.samples) + 1))
+    return overlay(background, call, first, 1), (
+        first / background.rate,
+        first / background.rate + call.seconds,
+    )
 
 
-def holds_call(clip: Sound, bed: Sound, span_s: tuple[float, float], shapes: Shapes) -> bool:
-    """Whether the finished clip looks like the real calls in this span, and its bed alone does not."""
+def holds_call(clip: Sound, background: Sound, span_s: tuple[float, float], shapes: Shapes) -> bool:
+    """Return whether the clip resembles the real calls within `span_s`, and its background alone does not."""
     first, last = np.array(span_s) / shapes.view.mel.hop_s / STRIDE
     span = slice(int(first), ceil(last) + 1)
-    found, before = float(shapes.likeness(clip)[span].max()), shapes.likeness(bed)
+    found, before = float(shapes.likeness(clip)[span].max()), shapes.likeness(background)
     return (
         is_alike(found, shapes.usual_likeness)
-        and found > float(before[span].max()) + _ADDED
+        and found > float(before[span].max()) + _MIN_GAIN
         and not is_alike(before.max(), shapes.usual_likeness)
     )

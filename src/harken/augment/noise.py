@@ -1,4 +1,4 @@
-"""Plain noise, mains hum and silence: what every model is taught to ignore."""
+"""Generate coloured noise, mains hum and silence, which every model is trained to ignore."""
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfftfreq
@@ -9,7 +9,7 @@ _CYCLE = 1 << 15  # Points in one cycle of hum
 
 
 def coloured_noise(count: int, exponent: float, rng: np.random.Generator) -> Floats:
-    """Noise of unit power whose density falls as frequency to this power: 0 is white, 1 pink, 2 brown."""
+    """Return unit-power noise with a density of 1 / f**exponent: 0 is white, 1 is pink and 2 is brown."""
     size = next_fast_len(count, real=True)
     hz = rfftfreq(size)
     spectrum = rng.standard_normal(2 * len(hz), np.float32).view(np.complex64)
@@ -18,7 +18,7 @@ def coloured_noise(count: int, exponent: float, rng: np.random.Generator) -> Flo
 
 
 def hum(count: int, sample_rate: int, rng: np.random.Generator) -> Floats:
-    """50 or 60 Hz, pure or with harmonics, of unit power."""
+    """Return unit-power mains hum at 50 or 60 Hz, pure or with harmonics."""
     base_hz = rng.choice([50, 60]) + rng.choice([0, rng.normal(0, 0.2)])
     highest = min(int(rng.choice([1, 3, 5, 8, 20, 100])), int(sample_rate / 2 / base_hz))
     harmonics = np.arange(1, max(highest, 1) + 1, rng.choice([1, 1, 2]))
@@ -34,14 +34,17 @@ def hum(count: int, sample_rate: int, rng: np.random.Generator) -> Floats:
 
 
 def plain_noise(kind: int, count: int, sample_rate: int, rng: np.random.Generator) -> Floats:
-    """An example at a random level. Values of `kind` go round bursts of noise, hum, both, and noise."""
+    """Return `count` samples of noise at a random level.
+
+    Successive values of `kind` cycle through bursts of noise, hum, hum with noise, and steady noise.
+    """
     sound = coloured_noise(count, float(rng.choice([0, 1, 2, rng.uniform(-1, 3)])), rng)
     if kind % 4 == 2:
         sound = hum(count, sample_rate, rng)
     elif kind % 4 == 3:
         sound = hum(count, sample_rate, rng) + sound * 10 ** rng.uniform(-3, 0)
     if kind % 8 < 2:
-        # As a triggered recorder leaves it: bursts of any length, with digital silence between.
+        # Imitate a triggered recorder: bursts of any length, with digital silence between them.
         runs = np.ceil(count * 10 ** rng.uniform(-2.3, -0.3, 64)).astype(int)
         sound = sound * (runs.cumsum().searchsorted(np.arange(count)) % 2 == kind % 2)
     level = 10 ** rng.uniform(-4.3, -0.7)

@@ -1,4 +1,4 @@
-"""The views that SimCLR learns to match, from [example, frame, band] batches of log power."""
+"""Make the augmented views that SimCLR learns to match, from [example, frame, band] log power."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ _STUDY_SHARE, _STUDY_GAIN, _STUDY_NOISE = 0.2, 0.5, 0.1
 
 @dataclass(frozen=True)
 class Stretches:
-    """Spectrograms of any lengths, end to end. Number `n` spans `bounds[n : n + 2]` of the `frames`."""
+    """Spectrograms of any lengths, concatenated. `bounds[n : n + 2]` are the limits of number `n`."""
 
     frames: Floats
     bounds: NDArray[np.int64]
@@ -35,18 +35,22 @@ class Stretches:
         rng: np.random.Generator | None = None,
         stretch: float = 0,
     ) -> Floats:
-        """A window of each, from its start or with `rng` from anywhere. A short one is repeated."""
+        """Cut `size` frames from each of the spectrograms `numbers`, repeating any that are too short.
+
+        Without `rng` the window is at the start. With it, the position is random, and time is stretched by a
+        random factor whose logarithm is up to `stretch`.
+        """
         lengths, positions = np.diff(self.bounds)[numbers, None], np.arange(size)
         if rng is not None:
-            pace = np.exp(rng.uniform(-stretch, stretch, lengths.shape))
-            room = np.where(lengths > 1.25 * size, (lengths - size * pace).clip(0), lengths)
-            positions = (rng.random(lengths.shape) * room + positions * pace).astype(np.int64)
+            speed = np.exp(rng.uniform(-stretch, stretch, lengths.shape))
+            room = np.where(lengths > 1.25 * size, (lengths - size * speed).clip(0), lengths)
+            positions = (rng.random(lengths.shape) * room + positions * speed).astype(np.int64)
         return np.asarray(self.frames[self.bounds[numbers, None] + positions % lengths])
 
 
 @dataclass(frozen=True)
 class Changes:
-    """The default views. They move a sound by about one band at most, so that its pitch stays a cue."""
+    """The default augmentations. They shift a sound by about one band at most, so that pitch stays a cue."""
 
     stretch: float = 0.2
     shift_bands: float = 1.0
@@ -57,19 +61,19 @@ class Changes:
     noise: float = 0.5
 
     def __call__(self, batch: Array, backgrounds: Array, rng: np.random.Generator) -> Array:
-        """Colour each example, lay it over its own one of the `backgrounds`, and hide parts of it."""
+        """Shift and equalise each example, mix in its own background, add gain and noise, and mask parts."""
         xp, count = array_namespace(batch), batch.shape[0]
         batch = equalise(shift_bands(batch, self.shift_bands, rng), self.equaliser_db, rng)
-        # With its peaks cut off, another recording gives its noise and not its calls.
-        beds = xp.minimum(backgrounds, backgrounds.mean(axis=1, keepdims=True) + 1)
-        beds = beds - xp.max(beds, axis=(1, 2), keepdims=True) + xp.max(batch, axis=(1, 2), keepdims=True)
-        batch = add(batch, beds[:, None], 10 ** (rng.uniform(*self.background_db, (count, 1)) / 10))
+        # Clipping another recording's peaks keeps its noise and removes its calls.
+        noise = xp.minimum(backgrounds, backgrounds.mean(axis=1, keepdims=True) + 1)
+        noise = noise - xp.max(noise, axis=(1, 2), keepdims=True) + xp.max(batch, axis=(1, 2), keepdims=True)
+        batch = add(batch, noise[:, None], 10 ** (rng.uniform(*self.background_db, (count, 1)) / 10))
         batch = batch * like(batch, 1 + rng.uniform(-self.gain, self.gain, (count, 1, 1)))
         return mask(batch + _noise(batch, self.noise, rng), self.mask, rng)
 
 
 def study_view(batch: Array, rng: np.random.Generator) -> Array:
-    """The study's six changes to a picture: a shift and two masks on each axis, a gain, and noise."""
+    """Apply the SimCLR study's six augmentations: a shift and masks on each axis, a gain, and noise."""
     xp, count = array_namespace(batch), batch.shape[0]
     picture = (batch - xp.max(batch, axis=(1, 2), keepdims=True) + RANGE).clip(0)
     for _ in ("time", "frequency"):
@@ -81,7 +85,7 @@ def study_view(batch: Array, rng: np.random.Generator) -> Array:
 
 
 def _moved_and_masked(count: int, size: int, rng: np.random.Generator) -> NDArray[np.bool_]:
-    """[example, to, from] matrices that shift an axis, and black out two stretches and what is left bare."""
+    """Return [example, to, from] matrices that shift an axis, and zero two spans and the vacated edge."""
     places = np.arange(size)
     shifts = (size * rng.uniform(-_STUDY_SHARE, _STUDY_SHARE, (count, 1, 1))).astype(int)
     widths = size * rng.uniform(0, _STUDY_SHARE, (count, 1, 2))
@@ -90,6 +94,6 @@ def _moved_and_masked(count: int, size: int, rng: np.random.Generator) -> NDArra
     return np.asarray((places[:, None] == places + shifts) & ~hidden)
 
 
-def _noise(batch: Array, most: float, rng: np.random.Generator) -> Array:
-    sizes = rng.uniform(0, most, (batch.shape[0], 1, 1))
+def _noise(batch: Array, max_deviation: float, rng: np.random.Generator) -> Array:
+    sizes = rng.uniform(0, max_deviation, (batch.shape[0], 1, 1))
     return like(batch, rng.standard_normal(batch.shape, np.float32)) * like(batch, sizes)

@@ -1,4 +1,4 @@
-"""The calls and the empty stretches that labelled audio offers for synthesis."""
+"""Find the calls and the empty stretches in labelled audio, as material for synthesis."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _CONTEXT_S = 1.0
 
 
 class Place(NamedTuple):
-    """A stretch of a labelled recording."""
+    """A stretch of a labelled recording. `duration_s` and `digest` are those of the whole recording."""
 
     path: str
     channel: int | None
@@ -42,18 +42,18 @@ class Place(NamedTuple):
         return self.end_s - self.start_s
 
     def read(self, start_s: float, end_s: float) -> Sound:
-        """Without a channel it is the first, since a mix of them may cancel a call."""
+        """Read a span of the recording. The default channel is the first, since a mix may cancel a call."""
         return Sound(*read_span(self.path, start_s, end_s, self.channel or 1, self.duration_s)[:2])
 
     def cut(self, seconds: float, share: float) -> Sound:
-        """At most this much of it, from a `share` of the way along."""
+        """Read up to `seconds` of the stretch, at a position from its start (`share` 0) to its end (1)."""
         start_s = self.start_s + share * max(self.seconds - seconds, 0)
         return self.read(start_s, min(start_s + seconds, self.end_s))
 
 
 @dataclass(frozen=True)
 class Call:
-    """`unsure` names other classes that may be heard in it."""
+    """A labelled call. `unsure` names other classes that may be audible in it."""
 
     place: Place
     timed: bool
@@ -67,42 +67,45 @@ class Call:
         return Path(self.place.path).name + f" at {self.place.start_s:g} s" * self.timed
 
     def surroundings(self) -> Sound:
-        """The call with enough on each side to show its recording's noise."""
+        """Read the call with enough audio on each side to estimate its recording's noise."""
         margin_s = max(self.place.seconds, _CONTEXT_S)
         return self.place.read(self.place.start_s - margin_s, self.place.end_s + margin_s)
 
-    def hear(self) -> "CallAudio":
-        """Where the labels give no times or no band, they are taken from the sound."""
+    def load_audio(self) -> "CallAudio":
+        """Read the call and its noise floor. Times or a band that the labels lack are estimated."""
         sound, floor = self.place.cut(self.place.seconds, 0), self.surroundings().floor()
         span, band = locate(sound, floor)
         return CallAudio(sound if self.timed else sound.part(*span), floor, self.box or band)
 
 
 class CallAudio(NamedTuple):
+    """A call's audio, the noise floor around it, and its band."""
+
     sound: Sound
     floor: Floats
     band: Band
 
 
 def find_empty(data: LabelledAudio, classes: Sequence[str]) -> list[Place]:
-    """Every stretch that is known to hold none of these classes."""
+    """Return every stretch that is known to hold none of these classes."""
     return [
         whole._replace(start_s=first * _HOP_S, end_s=min(stop * _HOP_S, whole.end_s))
-        for _, whole, truth in _painted(data, classes)
+        for _, whole, truth in _with_targets(data, classes)
         for first, stop in runs(truth.max(axis=1) == Truth.ABSENT).tolist()
     ]
 
 
 def find_calls(data: LabelledAudio, classes: Sequence[str], fewest: int = MIN_CALLS) -> list[Call]:
+    """Return the usable calls of these classes, and raise an error if there are fewer than `fewest`."""
     boxes = data.labels.dropna(subset=["low_hz", "high_hz"]).set_index(["path", "start_s", "label"])
     bands = dict(zip(boxes.index, zip(boxes["low_hz"], boxes["high_hz"], strict=True), strict=True))
     groups = data.labels.groupby("path")["group"].max().to_dict()
     calls = []
-    for recording, whole, truth in _painted(data, classes):
+    for recording, whole, truth in _with_targets(data, classes):
         for annotation in recording.calls():
             place = whole._replace(start_s=annotation.start_s, end_s=min(annotation.end_s, whole.end_s))
-            label, heard = classes[annotation.label], truth[annotation.frames(_HOP_S)].max(axis=0)
-            unsure = [name for name, maybe in zip(classes, heard, strict=True) if maybe and name != label]
+            label, targets = classes[annotation.label], truth[annotation.frames(_HOP_S)].max(axis=0)
+            unsure = [name for name, maybe in zip(classes, targets, strict=True) if maybe and name != label]
             box = bands.get((recording.path, annotation.start_s, label))
             box = box if box and box[0] < min(box[1], whole.rate / 2) else None
             calls.append(
@@ -121,14 +124,15 @@ def find_calls(data: LabelledAudio, classes: Sequence[str], fewest: int = MIN_CA
             f"{data.name} has too few calls to synthesise from: {len(usable)}, and {fewest} are needed. "
             f"Label more, each with a start and an end, or as a clip of at most {MAX_CALL_S:g} s."
         )
-    if lost := len(calls) - len(usable):
-        warn(f"made nothing of {count(lost, 'call')} with no length, or one over {MAX_CALL_S:g} s.")
+    if skipped := len(calls) - len(usable):
+        warn(f"skipped {count(skipped, 'call')} with no length, or longer than {MAX_CALL_S:g} s.")
     return usable
 
 
-def _painted(
+def _with_targets(
     data: LabelledAudio, classes: Sequence[str]
 ) -> Iterator[tuple[AnnotatedRecording, Place, NDArray[np.int8]]]:
+    """Yield each recording, a `Place` for the whole of it, and its [frame, class] targets."""
     facts = data.facts.to_dict("index")
     for recording in annotated_recordings(data.labels, classes):
         own = facts[recording.path]

@@ -1,7 +1,7 @@
-"""Transforms of whole [example, frame, band] batches of log power.
+"""Augment whole [example, frame, band] batches of log power.
 
-They are written against the array API, and run on NumPy arrays and on tensors on any device.
-Random numbers always come from a NumPy generator, so a seed means the same everywhere.
+The functions use the array API, so they run on NumPy arrays and on tensors on any device. All randomness
+comes from the NumPy generator `rng`, so a seed gives the same result everywhere.
 """
 
 import numpy as np
@@ -12,11 +12,11 @@ from harken.features.arrays import Array, like
 from harken.features.mel import SILENCE
 
 _PER_DB = np.log(10) / 10
-_RANGE = 40.0  # Far below anything audible, and far above where floats get slow.
+_RANGE = 40.0  # In natural-log power: far below anything audible, and far above the slow subnormal floats
 
 
 def shift_bands(batch: Array, most: float, rng: np.random.Generator) -> Array:
-    """Move each example up or down by a fraction of a band or more. Edges are held, never wrapped."""
+    """Shift each example by up to `most` bands, with interpolation. The edge bands are repeated."""
     count, _, bands = batch.shape
     sources = (np.arange(bands) + rng.uniform(-most, most, (count, 1, 1))).clip(0, bands - 1)
     return _from_bands(batch, sources)
@@ -31,6 +31,7 @@ def shift_pitch(
 
 
 def _from_bands(batch: Array, sources: NDArray[np.float64]) -> Array:
+    """Fill each band from its fractional index in `sources`, by linear interpolation."""
     return batch @ like(batch, (1 - np.abs(np.arange(batch.shape[2])[:, None] - sources)).clip(0))
 
 
@@ -44,16 +45,16 @@ def peak(batch: Array, centres_hz: NDArray[np.float64], most_db: float, rng: np.
 
 
 def tilt(batch: Array, centres_hz: NDArray[np.float64], most_db: float, rng: np.random.Generator) -> Array:
-    """Give each example a slope of so many decibels an octave that its two ends differ by up to `most_db`."""
+    """Tilt each example's spectrum linearly in octaves, so that its two ends differ by up to `most_db`."""
     octaves = np.log2(centres_hz / centres_hz[0])
     curves = rng.uniform(-most_db, most_db, (batch.shape[0], 1)) * (octaves / octaves[-1] - 0.5)
     return batch + like(batch, curves * _PER_DB)[:, None]
 
 
 def add(batch: Array, others: Array, gains: ArrayLike) -> Array:
-    """Add [example, other, frame, band] at power `gains` of [example, other].
+    """Mix the sounds `others`, shaped [example, other, frame, band], in at [example, other] power `gains`.
 
-    A sound that is louder than its example is first turned down to match, or it would drown the call.
+    A sound that is louder than its example is first turned down to match, so that it cannot mask the call.
     """
     xp = array_namespace(batch)
     peaks = xp.max(batch, axis=(1, 2), keepdims=True)
@@ -63,7 +64,7 @@ def add(batch: Array, others: Array, gains: ArrayLike) -> Array:
 
 
 def equalise(batch: Array, spread_db: float, rng: np.random.Generator) -> Array:
-    """Colour each example with a smooth curve, and now and then cut off its highest bands."""
+    """Apply a smooth random frequency response to each example, and sometimes cut its highest bands."""
     count, _, bands = batch.shape
     place = np.linspace(0, 1, bands)
     curves = rng.normal(0, spread_db, (count, 4)) @ np.cos(np.pi * np.arange(1, 5)[:, None] * place)
@@ -72,7 +73,10 @@ def equalise(batch: Array, spread_db: float, rng: np.random.Generator) -> Array:
 
 
 def mix(batch: Array, sources: NDArray[np.intp], gains: NDArray[np.float64]) -> Array:
-    """Make each example from its `sources` in the batch, with their loudest frames at these power `gains`."""
+    """Make new examples by mixing those in the batch that each row of `sources` names.
+
+    Each source is scaled so that its loudest frame has the power given in `gains`.
+    """
     xp = array_namespace(batch)
     peaks = xp.clip(xp.max(batch, axis=(1, 2), keepdims=True), min=SILENCE + _RANGE / 2)
     power = xp.exp(xp.clip(batch - peaks, min=-_RANGE))
@@ -84,7 +88,7 @@ def mix(batch: Array, sources: NDArray[np.intp], gains: NDArray[np.float64]) -> 
 
 
 def mask(batch: Array, most: float, rng: np.random.Generator) -> Array:
-    """Hide a stretch of time and a stretch of bands, each up to `most` of its axis, under the band's mean."""
+    """Replace a span of time and a span of bands, each up to `most` of its axis, with each band's mean."""
     xp = array_namespace(batch)
     count, frames, bands = batch.shape
 

@@ -1,1 +1,1 @@
-"""How good a model is: metrics, calibration, thresholds and priors."""
+"""Measure how good a model is, and set its calibration, thresholds and priors."""

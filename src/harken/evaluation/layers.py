@@ -1,4 +1,4 @@
-"""Look inside a model's network: its views of the input, its filters and each layer's activations."""
+"""Inspect a model's network: its views of the input, its filters and each layer's activations."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -16,7 +16,7 @@ _FOLLOWERS = {"Add", "BatchNormalization", "Relu", "LeakyRelu", "Clip", "Quantiz
 
 
 class Layer(NamedTuple):
-    """A convolution, and its answer to one window. Time runs along the last axis of each."""
+    """A convolution's filters, and its input and output for one window. Time is the last axis of each."""
 
     filters: Floats
     """[filter, input, row, column]"""
@@ -27,7 +27,7 @@ class Layer(NamedTuple):
 
 
 def view_models(model: Model) -> dict[str, Model]:
-    """For a network that joins several views of its input, a model that answers by each view alone."""
+    """For a network that combines several views of its input, return a model that uses each view alone."""
     if _VIEW.encode() not in model.network:
         return {}
     views = {}
@@ -45,20 +45,20 @@ def view_models(model: Model) -> dict[str, Model]:
 
 
 def layers(model: Model, window: Floats) -> list[Layer]:
-    """Every two-dimensional convolution, in order, on one window of [frame, band]."""
+    """Run one [frame, band] window, and return every two-dimensional convolution in order."""
     network = onnx.load_from_string(model.network)
-    readers = defaultdict(list)
+    consumers = defaultdict(list)
     for node in network.graph.node:
         for name in node.input:
-            readers[name].append(node)
+            consumers[name].append(node)
     names = []
     for node in network.graph.node:
         if node.op_type == "Conv":
             last = node
-            while len(after := readers[last.output[0]]) == 1 and after[0].op_type in _FOLLOWERS:
+            while len(after := consumers[last.output[0]]) == 1 and after[0].op_type in _FOLLOWERS:
                 last = after[0]
-            answer = last.input[0] if last.op_type == "QuantizeLinear" else last.output[0]
-            names += [node.input[1], node.input[0], answer]
+            result = last.input[0] if last.op_type == "QuantizeLinear" else last.output[0]
+            names += [node.input[1], node.input[0], result]
     if not names:
         return []
     network.graph.output.extend(onnx.ValueInfoProto(name=name) for name in dict.fromkeys(names))
@@ -72,6 +72,9 @@ def layers(model: Model, window: Floats) -> list[Layer]:
 
 
 def _time_comes_first(maps: Floats, mirrored: Floats) -> bool:
-    """A graph does not name its axes. Playing the window backwards mirrors the maps along time."""
+    """Return whether time is the maps' first spatial axis.
+
+    An ONNX graph does not name its axes, but reversing the window mirrors the maps along time.
+    """
     strength, other = np.abs(maps).mean(axis=0), np.abs(mirrored).mean(axis=0)
     return bool(np.abs(strength - other[::-1]).sum() < np.abs(strength - other[:, ::-1]).sum())

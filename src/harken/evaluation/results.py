@@ -1,4 +1,4 @@
-"""What a model made of labelled audio, and every measure of that."""
+"""A model's scores on labelled audio, and all the metrics computed from them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,17 +24,20 @@ from harken.model.model import Model
 
 @dataclass(frozen=True)
 class Events:
-    """Detections down to a low score, and the timed calls. In both, `recording` and `label` are numbers."""
+    """Detections down to a low score, and the timed calls. In both, `recording` and `label` are indices."""
 
     found: pd.DataFrame
-    """`take, block, start_s, end_s, label, score`, and whether the truth is `known` there."""
+    """Has `recording, block, start_s, end_s, label, score`, and whether the truth is `known` there."""
     calls: pd.DataFrame
     blocks: pd.DataFrame
-    """For each minute: `take, block, calls, searched_s`."""
+    """Has `recording, block, calls, searched_s` for each minute of audio."""
 
     @cached_property
     def judged(self) -> pd.DataFrame:
-        """The detections that are right or wrong, with `hit`. A higher threshold changes no match."""
+        """The detections that are known to be right or wrong, with a column `hit`.
+
+        Matching is done once, since raising the threshold changes no match.
+        """
         found, calls = (table.rename(columns={"recording": "path"}) for table in (self.found, self.calls))
         hit = match_events(found, calls, tolerance_s=TOLERANCE_S)
         return self.found.assign(hit=hit).query("hit or known")
@@ -42,7 +45,7 @@ class Events:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`groups` numbers each take."""
+    """One model's results on labelled recordings. `groups` gives each recording's group number."""
 
     model: Model
     recordings: Sequence[AnnotatedRecording]
@@ -52,10 +55,13 @@ class Evaluation:
     """The middle of the best window of each [example, class]."""
     calls: Trials
     level_db: NDArray[np.float64]
-    """The mean power of each of `calls`, below full scale."""
+    """The mean power of each of `calls`, in decibels relative to full scale."""
     events: Events | None
     capped: "Evaluation | None" = None
-    """With priors, the same with only those that lower a score. In a survey none makes a detection."""
+    """With priors: the evaluation with only the offsets that lower a score.
+
+    In a survey a prior can remove a detection, but never adds one.
+    """
 
     @property
     def classes(self) -> list[str]:
@@ -66,15 +72,15 @@ class Evaluation:
         return np.array(list(self.model.thresholds.values()))
 
     def shifted(self, offsets: NDArray[np.float64]) -> Self:
-        """The same with priors, from their offsets of [take, class]."""
-        return replace(self._moved(offsets), capped=self._moved(np.minimum(offsets, 0)))
+        """Return the evaluation with priors applied, given their [recording, class] offsets."""
+        return replace(self._with_offsets(offsets), capped=self._with_offsets(np.minimum(offsets, 0)))
 
     @property
     def surveyed(self) -> "Evaluation":
-        """The scores that a survey holds against the thresholds."""
+        """The evaluation whose scores a survey would compare with the thresholds."""
         return self.capped or self
 
-    def _moved(self, offsets: NDArray[np.float64]) -> Self:
+    def _with_offsets(self, offsets: NDArray[np.float64]) -> Self:
         examples, background, calls = (
             replace(trials, logits=(trials.logits + offsets[trials.recording]).astype(np.float32))
             for trials in (self.assessment.examples, self.assessment.background, self.calls)
@@ -88,7 +94,7 @@ class Evaluation:
 
     @cached_property
     def scores(self) -> dict[str, Score]:
-        """The overall measures that these labels allow."""
+        """The overall metrics that the labels support."""
         scores = overall_scores(self.assessment.examples, self.groups) | self._at_thresholds[0]
         scores |= rank_scores(self.calls, self.groups) | self.calibration[0]
         if events := self.surveyed.events:
@@ -101,30 +107,33 @@ class Evaluation:
 
     @cached_property
     def confusion(self) -> NDArray[np.int64]:
-        """Counts of [true class, answer]. With background about, an answer must reach its threshold."""
+        """The [true class, predicted class] confusion matrix.
+
+        If the data has background, a prediction must reach its threshold.
+        """
         examples = self.assessment.examples
         empty = np.all(examples.truth == NO, axis=1)
         trials = Trials.join([self.calls, examples.where(empty)])
         detecting = empty.any() or len(self.classes) == 1
-        held = Trials.join([self.surveyed.calls, self.surveyed.assessment.examples.where(empty)])
-        return confusion(trials, probability(held.logits) >= (self.thresholds if detecting else 0))
+        surveyed = Trials.join([self.surveyed.calls, self.surveyed.assessment.examples.where(empty)])
+        return confusion(trials, probability(surveyed.logits) >= (self.thresholds if detecting else 0))
 
     @cached_property
     def top_confusion(self) -> NDArray[np.int64]:
-        """The same for the calls alone, and whatever the thresholds, unless there is only one class."""
+        """The confusion matrix of the calls alone. It ignores thresholds, unless there is only one class."""
         return confusion(self.calls, np.ones_like(self.right)) if len(self.classes) > 1 else self.confusion
 
     @cached_property
     def right(self) -> NDArray[np.bool_]:
-        """Whether each [call, class] outscores every wrong class or, with none, reaches its threshold."""
+        """Whether each [call, class] outscores every wrong class or, failing any, reaches its threshold."""
         wrong = self.calls.truth == NO
-        rival = np.where(wrong, self.calls.logits, -np.inf).max(axis=1, keepdims=True)
+        top_wrong = np.where(wrong, self.calls.logits, -np.inf).max(axis=1, keepdims=True)
         reached = probability(self.surveyed.calls.logits) >= self.thresholds
-        return np.where(wrong.any(axis=1, keepdims=True), self.calls.logits > rival, reached)
+        return np.where(wrong.any(axis=1, keepdims=True), self.calls.logits > top_wrong, reached)
 
     @cached_property
     def by_class(self) -> pd.DataFrame:
-        """One row for each class. A measure that cannot be worked out is NaN."""
+        """A table with one row for each class. A metric that cannot be computed is NaN."""
         table = pd.DataFrame(self.assessment.by_class(self.classes, self.thresholds.tolist()))
         if self.capped:
             counted = ["recall", "precision", "false_alarms_per_hour"]
@@ -188,16 +197,16 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Study:
-    """One model's evaluation, with all that it is set beside."""
+    """One model's evaluation, with its data and the evaluations that it is compared with."""
 
     name: str
     data: LabelledAudio
-    """With the labels in the model's spelling."""
+    """The labelled audio, with labels spelt as the model's classes are."""
     records: pd.DataFrame
     """Where and when each recording was made, by path."""
     own: Evaluation
     raw: Evaluation | None
-    """The same without priors, if those changed anything."""
+    """The evaluation without priors, if they changed anything."""
     views: dict[str, Evaluation]
     others: dict[str, Evaluation]
     warnings: list[str]

@@ -1,1 +1,1 @@
-"""Front ends that turn samples into what a network sees."""
+"""Front ends that turn samples into a network's input, and other analyses of spectrograms."""

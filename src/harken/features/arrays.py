@@ -1,4 +1,4 @@
-"""Help for code that runs alike on NumPy arrays and on tensors."""
+"""Helpers for code that runs on both NumPy arrays and tensors."""
 
 from typing import Any
 
@@ -10,5 +10,5 @@ Array = Any
 
 
 def like(array: Array, values: ArrayLike) -> Array:
-    """The values as float32, in the library and on the device of `array`."""
+    """Convert values to float32, in the same array library and on the same device as `array`."""
     return array_namespace(array).asarray(np.asarray(values, np.float32), device=device(array))

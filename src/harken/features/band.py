@@ -1,4 +1,4 @@
-"""What all front ends have in common: a band of frequencies, and frames at even steps."""
+"""The base class of front ends: a band of frequencies, and frames at regular steps."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 MapFn = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
-"""`map`, or a thread pool's."""
+"""The built-in `map`, or the `map` method of a thread pool."""
 
 # Recorders filter out the top tenth of their bandwidth, so a model learns little from it.
 _USABLE = 0.9
@@ -18,6 +18,8 @@ _USABLE = 0.9
 
 @dataclass(frozen=True)
 class Band(ABC):
+    """A front end for the frequencies from `low_hz` to `high_hz`, with one frame every `hop_s` seconds."""
+
     low_hz: float
     high_hz: float
 
@@ -32,25 +34,26 @@ class Band(ABC):
     ) -> Iterator[Floats]:
         """Turn blocks of [channel, sample] into blocks of [channel, frame, band], in bounded memory.
 
-        `first` is the frame of an `entry`, at whose sample the blocks begin.
+        To start within a recording, pass a frame from `entry` as `first`, and blocks that begin at its
+        sample.
         """
 
     @abstractmethod
     def entry(self, frame: int, sample_rate: int) -> tuple[int, int]:
-        """The last sample and frame up to this one from which `stream` can begin, with the same result."""
+        """Return the latest (sample, frame), up to `frame`, from which `stream` gives unchanged results."""
 
     @abstractmethod
     def live(self, frames: Floats) -> NDArray[np.bool_]:
-        """Whether each frame of [..., band] holds any sound, as against digital silence."""
+        """Return whether each frame of [..., band] holds anything but digital silence."""
 
     def fits(self, sample_rate: float) -> bool:
-        """Whether a recording at this rate can hold the band."""
+        """Return whether a recording at this sample rate covers the band."""
         return sample_rate / 2 >= _USABLE * self.high_hz
 
     def positions(self, frames: NDArray[Any], sample_rate: int) -> NDArray[np.int64]:
-        """The sample at which each frame's share of the recording begins."""
+        """Return the sample at which each frame's hop begins."""
         return np.asarray(np.rint(frames * (self.hop_s * sample_rate)), np.int64)
 
     def __call__(self, samples: Floats, sample_rate: int) -> Floats:
-        """The [frame, band] of one channel that is already in memory."""
+        """Compute the [frame, band] array of one channel that is already in memory."""
         return np.concatenate([frames[0] for frames in self.stream([samples[None]], sample_rate)])

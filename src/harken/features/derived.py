@@ -1,7 +1,7 @@
-"""What can be made of a window of log power, as the front end gives it: [..., frame, band].
+"""Features derived from windows of log power, shaped [..., frame, band] as the front end gives them.
 
-These run on NumPy arrays and on tensors, and so are exported with the network that they feed. All that
-is linear is one product with a matrix, which is worked out once.
+The functions run on NumPy arrays and on tensors, so they are exported with the network that they feed. Each
+linear step is a single product with a cached matrix.
 """
 
 from functools import lru_cache
@@ -13,43 +13,45 @@ from array_api_compat import array_namespace
 from harken.features.arrays import Array, like
 from harken.features.band import Floats
 
-_RUMBLE = 7 / 50  # The lowest bands, whose flow noise would set the clipping level
+# The share of the lowest bands that is ignored, since flow noise there would set the clipping level
+_RUMBLE_SHARE = 7 / 50
 _DEVIATIONS = 1.5
 _BANDS_AROUND, _FRAMES_AROUND = 64, 32
 
 
 def contrast_views(frames: Array) -> tuple[Array, Array]:
-    """From [..., frame, band] of log power, how far each cell's power stands above its neighbours'.
+    """Return two views of how far each cell's power exceeds that of its neighbours.
 
-    The vertical view compares along frequency, which hides clicks. The horizontal one compares along
-    time, which hides hum.
+    The vertical view compares along frequency, which suppresses clicks. The horizontal view compares along
+    time, which suppresses hum.
     """
     xp, (count, bands) = array_namespace(frames), map(int, frames.shape[-2:])
     power = xp.exp(level(frames))
-    clear = power[..., round(_RUMBLE * bands) :]
+    clear = power[..., round(_RUMBLE_SHARE * bands) :]
     power = (power - clear.mean(axis=(-2, -1), keepdims=True)) / centre(clear)[1]
     power = power.clip(-_DEVIATIONS, _DEVIATIONS)
-    vertical = power @ like(frames, _less_neighbours(bands, _BANDS_AROUND).T)
-    horizontal = like(frames, _less_neighbours(count, _FRAMES_AROUND)) @ power
+    vertical = power @ like(frames, _neighbour_contrast(bands, _BANDS_AROUND).T)
+    horizontal = like(frames, _neighbour_contrast(count, _FRAMES_AROUND)) @ power
     return vertical.clip(0), horizontal.clip(0)
 
 
 @lru_cache(maxsize=8)
-def _less_neighbours(size: int, around: int) -> Floats:
+def _neighbour_contrast(size: int, around: int) -> Floats:
+    """Return a matrix that subtracts from each cell the mean of its neighbours, except the nearest two."""
     apart = np.abs(np.arange(size)[:, None] - np.arange(size))
     neighbours = (apart > 1) & (apart <= around // 2)
     return np.asarray(np.eye(size) - neighbours / neighbours.sum(axis=1, keepdims=True), np.float32)
 
 
-_RANGE = 18.4  # 80 dB, in the front end's natural logs
+_RANGE = 18.4  # 80 dB in natural-log power
 
 
 def steady_views(frames: Array) -> Array:
-    """Three views that ignore gain: less the window's mean, less each band's, and less each frame's too.
+    """Turn [window, frame, band] into three gain-independent views, shaped [window, frame, view, band].
 
-    The second makes all steady noise look alike, and the third hides clicks and gusts. Silent frames
-    are left out of the means, so that padding and gaps do not change how the rest looks.
-    [window, frame, band] becomes [window, frame, view, band].
+    The first view subtracts the window's mean. The second subtracts each band's mean, which makes all steady
+    noise look alike. The third also subtracts each frame's mean, which suppresses clicks and gusts. Silent
+    frames are left out of the means, so that padding and gaps do not affect the other frames.
     """
     xp = array_namespace(frames)
     loudest = xp.max(frames, axis=2, keepdims=True)
@@ -58,7 +60,7 @@ def steady_views(frames: Array) -> Array:
     live = xp.astype(loudest > floor, xp.float32)
     weights = xp.permute_dims(live / live.sum(axis=1, keepdims=True), (0, 2, 1))
     means = weights @ level
-    # A loud call would raise its bands' means, and so show in every slot. Clipping takes most of that out.
+    # A loud call would raise its bands' means, and so affect the whole window. Clipping removes most of that.
     for _ in range(2):
         means = weights @ xp.minimum(level, means + 0.5)
     change = (level - means) * (0.5 * live)
@@ -67,20 +69,20 @@ def steady_views(frames: Array) -> Array:
 
 
 RANGE = float(np.log(1e8))
-"""80 dB, in natural logs of power."""
+"""80 dB in natural-log power."""
 
 _DECIBELS = float(10 / np.log(10))
 _PCEN_GAIN, _PCEN_BIAS = 0.98, 2.0
 
 
 def level(frames: Array) -> Array:
-    """Log power above a floor 80 dB under the window's peak, which takes out gain and tames silence."""
+    """Return log power above a floor 80 dB below the window's peak, which removes gain and bounds silence."""
     peak = array_namespace(frames).max(frames, axis=(-2, -1), keepdims=True)
     return (frames - (peak - RANGE)).clip(0)
 
 
 def amplitude(frames: Array) -> Array:
-    """From 1 at the floor to 10,000 at the peak."""
+    """Return linear amplitude, from 1 at the floor to 10,000 at the window's peak."""
     return array_namespace(frames).exp(level(frames) * 0.5)
 
 
@@ -91,41 +93,41 @@ def standardise(values: Array) -> Array:
 
 
 def centre(values: Array) -> tuple[Array, Array]:
-    """The values less their mean over the last two axes, and their standard deviation, which is never 0."""
+    """Return the values minus their mean over the last two axes, and their standard deviation (never 0)."""
     centred = values - values.mean(axis=(-2, -1), keepdims=True)
     return centred, ((centred * centred).mean(axis=(-2, -1), keepdims=True) + 1e-10) ** 0.5
 
 
 def mfcc(frames: Array, coefficients: int = 13) -> Array:
-    """Cepstral coefficients of the level in decibels. The first is the loudness of the frame."""
-    return level(frames) @ like(frames, _cosines(int(frames.shape[-1]))[:, :coefficients])
+    """Return cepstral coefficients of the level in decibels. The first is the loudness of the frame."""
+    return level(frames) @ like(frames, _dct_matrix(int(frames.shape[-1]))[:, :coefficients])
 
 
 def delta(values: Array, width: int = 9, order: int = 1) -> Array:
-    """The slope, or with `order` 2 the curvature, fitted over `width` frames."""
-    return like(values, _slopes(int(values.shape[-2]), width, order)) @ values
+    """Return the slope over time, or with `order=2` the curvature, fitted over `width` frames."""
+    return like(values, _delta_matrix(int(values.shape[-2]), width, order)) @ values
 
 
 def pcen(frames: Array, smoothing_frames: float) -> Array:
-    """Per-channel energy normalisation: divide each band by its recent level, and compress.
+    """Apply per-channel energy normalisation: divide each band by its recent level, and compress.
 
-    The running level starts from the band's mean, so a window needs nothing from before it.
+    The running level starts from the band's mean, so a window does not depend on earlier audio.
     """
     size = amplitude(frames)
-    recent = like(frames, _smoother(int(frames.shape[-2]), smoothing_frames)) @ size
+    recent = like(frames, _smoothing_matrix(int(frames.shape[-2]), smoothing_frames)) @ size
     xp = array_namespace(frames)
     return xp.sqrt(size * xp.exp(-_PCEN_GAIN * xp.log(recent)) + _PCEN_BIAS) - _PCEN_BIAS**0.5
 
 
 def onsets(frames: Array) -> Array:
-    """[..., frame]: the mean rise of the bands since the frame before, in decibels."""
+    """Return the onset strength of each [..., frame]: the bands' mean rise since the last frame, in dB."""
     values = level(frames)
     before = array_namespace(frames).concat([values[..., :1, :], values[..., :-1, :]], axis=-2)
     return (values - before).clip(0).mean(axis=-1) * _DECIBELS
 
 
 def tempogram(frames: Array, lags: int) -> Array:
-    """[..., frame, lag]: how well the onsets around each frame match themselves so many frames later."""
+    """Return the autocorrelation of the onset strength around each frame, as [..., frame, lag]."""
     xp, count = array_namespace(frames), int(frames.shape[-2])
     pad, forward, back = _autocorrelation(count, lags)
     padded = onsets(frames) @ like(frames, pad)
@@ -135,13 +137,13 @@ def tempogram(frames: Array, lags: int) -> Array:
 
 
 @lru_cache(maxsize=8)
-def _cosines(bands: int) -> Floats:
+def _dct_matrix(bands: int) -> Floats:
     return np.asarray(scipy.fft.dct(np.eye(bands), norm="ortho") * _DECIBELS, np.float32)
 
 
 @lru_cache(maxsize=16)
-def _slopes(frames: int, width: int, order: int) -> Floats:
-    # The ends take the fit of the nearest whole stretch, which in a short window may be all of it.
+def _delta_matrix(frames: int, width: int, order: int) -> Floats:
+    # Frames near an end use the fit of the nearest full span, which may be the whole of a short window.
     width = min(width, frames - 1 + frames % 2)
     offsets = np.arange(width)
     weights = np.linalg.pinv(np.vander(offsets - width // 2, order + 1))[0] * order
@@ -151,17 +153,17 @@ def _slopes(frames: int, width: int, order: int) -> Floats:
 
 
 @lru_cache(maxsize=8)
-def _smoother(frames: int, smoothing_frames: float) -> Floats:
+def _smoothing_matrix(frames: int, smoothing_frames: float) -> Floats:
     new = (np.sqrt(1 + 4 * smoothing_frames**2) - 1) / (2 * smoothing_frames**2)
     kept = (1 - new) ** np.arange(frames + 1)
-    kept[kept < 1e-12] = 0  # The smallest floats are slow.
+    kept[kept < 1e-12] = 0  # Arithmetic on subnormal floats is slow.
     ago = np.arange(frames)[:, None] - np.arange(frames)
     return np.asarray(new * kept[ago] * (ago >= 0) + kept[1:, None] / frames, np.float32)
 
 
 @lru_cache(maxsize=8)
 def _autocorrelation(frames: int, lags: int) -> tuple[Floats, Floats, Floats]:
-    """Matrices that pad with ramps, taper and take the Fourier transform, and return from its power."""
+    """Return matrices that pad with ramps, apply a windowed Fourier transform, and invert its power."""
     pad = np.pad(np.eye(frames), ((0, 0), (lags // 2, lags // 2)), "linear_ramp")
     turns = np.pi / lags * np.outer(np.arange(lags), np.arange(lags + 1))
     forward = np.hanning(lags + 1)[:-1, None] * np.hstack([np.cos(turns), np.sin(turns)])

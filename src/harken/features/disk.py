@@ -1,4 +1,4 @@
-"""Arrays that are too large for memory, in temporary files that cannot outlive the process."""
+"""Arrays that are too large for memory, in temporary files that are deleted when the process ends."""
 
 import shutil
 import tempfile
@@ -18,15 +18,15 @@ from harken.errors import HarkenError
 _Cell = TypeVar("_Cell", bound=np.generic)
 
 _PIECE_BYTES = 1 << 24
-_GAP_BYTES = 1 << 14  # Reading through a gap this small is quicker than another read.
+_GAP_BYTES = 1 << 14  # Reading through a gap this small is faster than a separate read.
 
 
 class DiskRows(AbstractContextManager["DiskRows[_Cell]"], Generic[_Cell]):
-    """Rows of one `shape`, which are added at the end and read in any order, from any thread.
+    """An on-disk array of rows of one `shape`. Any thread can append rows, or read them in any order.
 
-    The system deletes the file when it is closed, however the process ends. It is read and never mapped,
-    since mapped pages count as the process's memory, and on Windows keep the file alive. Give a `folder`
-    beside the output, because the system's temporary folder may be held in memory.
+    The system deletes the file when it is closed, however the process ends. The file is never memory-mapped,
+    since mapped pages count as the process's memory and on Windows prevent deletion. Give a `folder` next to
+    the output, because the system's temporary folder may itself be in memory.
     """
 
     def __init__(self, folder: Path, shape: tuple[int, ...], dtype: type[_Cell]) -> None:
@@ -42,12 +42,12 @@ class DiskRows(AbstractContextManager["DiskRows[_Cell]"], Generic[_Cell]):
         return self._count
 
     def expect(self, rows: float) -> None:
-        """Refuse at once if so many more rows cannot fit."""
+        """Raise an error now if the disk has no room for this many more rows."""
         if (needed := rows * self._row_bytes) > (free := shutil.disk_usage(self._folder).free):
             raise self._no_room(f"it needs {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free")
 
     def append(self, rows: NDArray[Any]) -> int:
-        """Add rows, and give the number of the first."""
+        """Append rows, and return the index of the first."""
         rest = np.ascontiguousarray(rows, self._dtype).reshape(-1).view(np.uint8)
         with self._lock:
             first, self._count = self._count, self._count + len(rest) // self._row_bytes
@@ -60,7 +60,7 @@ class DiskRows(AbstractContextManager["DiskRows[_Cell]"], Generic[_Cell]):
         return first
 
     def __getitem__(self, rows: slice | NDArray[np.integer]) -> NDArray[_Cell]:
-        """As for an array. A slice has no step."""
+        """Read rows by a slice without a step, or by an array of indices."""
         if isinstance(rows, slice):
             return self._read(*rows.indices(self._count)[:2])
         wanted, order = np.unique(rows % self._count, return_inverse=True)
@@ -74,7 +74,7 @@ class DiskRows(AbstractContextManager["DiskRows[_Cell]"], Generic[_Cell]):
         return found[order.reshape(rows.shape)]
 
     def pieces(self, first: int, stop: int) -> Iterator[slice]:
-        """A range in equal slices, of as many rows as are worth holding at once."""
+        """Split a range of rows into equal slices that are small enough to read at once."""
         count = min(ceil((stop - first) * self._row_bytes / _PIECE_BYTES), stop - first)
         edges = [first + (stop - first) * number // count for number in range(count)]
         return starmap(slice, pairwise([*edges, stop]))

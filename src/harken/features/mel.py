@@ -1,7 +1,7 @@
 """The log-mel front end, shared by training and scanning.
 
-The transform is taken at each file's own rate, or at a whole fraction of it, with the frame fixed in
-seconds and the bands in hertz. It gives power density, which does not depend on the rate.
+The Fourier transform is taken at each file's own sample rate, or after decimation by a whole factor. Frames
+are fixed in seconds and bands in hertz. The result is a power density, which does not depend on the rate.
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,19 +16,21 @@ from numpy.typing import NDArray
 
 from harken.features.band import Band, Floats, MapFn
 
-# With four samples to the band's shortest wave, this filter keeps all that could fold into it 100 dB down.
-_SAMPLES_A_WAVE, _ROWS, _KAISER_BETA = 4, 13, 10.0
-_WORTHWHILE = 4
+# After decimation there are at least four samples in a period of the band's highest frequency. This filter
+# then attenuates everything that could alias into the band by 100 dB.
+_SAMPLES_PER_PERIOD, _ROWS, _KAISER_BETA = 4, 13, 10.0
+# A smaller factor saves too little time.
+_MIN_FACTOR = 4
 
 
-def thinning(sample_rate: int, high_hz: float) -> int:
-    """How many samples may become one."""
-    factor = int(sample_rate / (_SAMPLES_A_WAVE * high_hz))
-    return factor if factor >= _WORTHWHILE else 1
+def decimation_factor(sample_rate: int, high_hz: float) -> int:
+    """Return the factor by which audio can be decimated without losing the band, or 1 for no decimation."""
+    factor = int(sample_rate / (_SAMPLES_PER_PERIOD * high_hz))
+    return factor if factor >= _MIN_FACTOR else 1
 
 
-def thinned(samples: Floats, factor: int) -> Floats:
-    """[channel, sample] after a low-pass filter, at the middle of each whole run of `factor` samples."""
+def decimated(samples: Floats, factor: int) -> Floats:
+    """Low-pass filter [channel, sample] audio, and keep the middle value of each `factor` samples."""
     count, margin = samples.shape[1] // factor, _ROWS // 2
     runs = samples[:, : count * factor].reshape(len(samples), count, factor)
     parts = np.pad(_filter(factor) @ runs.swapaxes(1, 2), ((0, 0), (0, 0), (margin, margin)), "edge")
@@ -37,7 +39,7 @@ def thinned(samples: Floats, factor: int) -> Floats:
 
 @lru_cache(maxsize=8)
 def _filter(factor: int) -> Floats:
-    """[row, sample of a run]"""
+    """Return the low-pass filter in polyphase form, with `factor` taps in each row."""
     size = _ROWS * factor
     taps = np.sinc((np.arange(size) - (size - 1) / 2) / factor) * np.kaiser(size, _KAISER_BETA)
     return np.asarray((taps / taps.sum()).reshape(_ROWS, factor), np.float32)
@@ -47,14 +49,14 @@ FLOOR = np.float32(1e-20)
 SILENCE = float(np.log(FLOOR))
 """The value of a cell that holds no sound."""
 QUIETEST = SILENCE + 1
-"""Anything above this is sound."""
+"""Any value above this is sound, and not digital silence."""
 LINEAR = 1e10
 """A knee so high that all bands are spaced evenly."""
 
-# Frames are transformed in groups at fixed positions. A group fits the processor's cache, and the
-# rounding is the same however the audio was cut into blocks.
-_GROUP = 64
-_BANDS_A_PRODUCT = 8
+# Frames are transformed in groups at fixed positions. A group fits the CPU cache, and rounding is the same
+# however the audio was cut into blocks.
+_GROUP_FRAMES = 64
+_BANDS_PER_PRODUCT = 8
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Mel(Band):
     silence: ClassVar[float] = SILENCE
 
     def edges_hz(self) -> NDArray[np.float64]:
-        """The lowest frequency, each band's centre, and the highest frequency."""
+        """Return the lowest frequency, each band's centre, and the highest frequency."""
         knee = self.knee_hz
         return np.geomspace(self.low_hz + knee, self.high_hz + knee, self.bands + 2) - knee
 
@@ -77,78 +79,80 @@ class Mel(Band):
         return np.asarray(frames.max(axis=-1) > QUIETEST)
 
     def plan(self, rate: int) -> "Plan":
+        """Return the cached window and filters for a sample rate."""
         return _plan(self, rate)
 
     def transform(self, samples: Floats, rate: int, starts: NDArray[np.int64], map_fn: MapFn) -> Floats:
-        """From [channel, sample] to the [channel, frame, band] that begin at these samples."""
+        """Turn [channel, sample] into the [channel, frame, band] frames that begin at `starts`."""
         return self.plan(rate).transform(samples, starts, map_fn)
 
     def entry(self, frame: int, sample_rate: int) -> tuple[int, int]:
-        frame -= frame % _GROUP
+        frame -= frame % _GROUP_FRAMES
         return max(int(frame * (self.hop_s * sample_rate)) - self.plan(sample_rate).size, 0), frame
 
     def stream(
         self, blocks: Iterable[Floats], sample_rate: int, map_fn: MapFn = map, first: int = 0
     ) -> Iterator[Floats]:
         size, hop = self.plan(sample_rate).size, self.hop_s * sample_rate
-        held: Floats | None = None
+        buffered: Floats | None = None
         offset, done = self.entry(first, sample_rate)
 
         def transform(samples: Floats, stop: int) -> Floats:
-            # Frames at the two ends move inward: padding would put a click there.
+            # Frames at the two ends are moved inward, because padding would add a click.
             starts = self.positions(np.arange(done, stop) + 0.5, sample_rate) - size // 2 - offset
             starts = np.minimum(np.maximum(starts, 0), samples.shape[1] - size)
             return self.transform(samples, sample_rate, starts, map_fn)
 
         for block in blocks:
-            # A file of one block, which is the usual kind, is transformed in one go below.
-            if held is None:
-                held = block
+            # A file of a single block, which is the usual case, is transformed in one call after the loop.
+            if buffered is None:
+                buffered = block
                 continue
-            held = np.concatenate([held, block], axis=1)
-            ready = int((offset + held.shape[1] - size) / hop) // _GROUP * _GROUP
+            buffered = np.concatenate([buffered, block], axis=1)
+            ready = int((offset + buffered.shape[1] - size) / hop) // _GROUP_FRAMES * _GROUP_FRAMES
             if ready > done:
-                yield transform(held, ready)
+                yield transform(buffered, ready)
                 keep = max(int(ready * hop) - size, offset)
-                held, offset, done = held[:, keep - offset :], keep, ready
-        if held is None or not held.size:
+                buffered, offset, done = buffered[:, keep - offset :], keep, ready
+        if buffered is None or not buffered.size:
             return
-        total = max(1, round((offset + held.shape[1]) / hop))
-        if held.shape[1] < size:
-            held = np.pad(held, ((0, 0), (0, size - held.shape[1])), mode="symmetric")
+        total = max(1, round((offset + buffered.shape[1]) / hop))
+        if buffered.shape[1] < size:
+            buffered = np.pad(buffered, ((0, 0), (0, size - buffered.shape[1])), mode="symmetric")
         if total > done:
-            yield transform(held, total)
+            yield transform(buffered, total)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A front end worked out for one sample rate."""
+    """The window function and mel filters of a front end, for one sample rate."""
 
     thinning: int
+    """The decimation factor."""
     taper: Floats
     fft_size: int
     weights: Floats
-    """[column, band], for the squares of each line's real and imaginary parts."""
-    # Runs of bands, each with the few columns of the spectrum that it touches.
+    """The [column, band] filters. Each FFT bin has two columns, for its squared real and imaginary parts."""
+    # Groups of bands, each with the few columns that its filters cover, and their weights.
     products: list[tuple[slice, slice, Floats]]
 
     @property
     def size(self) -> int:
-        """The samples in a frame."""
+        """The number of samples in a frame, before decimation."""
         return len(self.taper) * self.thinning
 
     def transform(self, samples: Floats, starts: NDArray[np.int64], map_fn: MapFn) -> Floats:
-        groups = [starts[at : at + _GROUP] for at in range(0, len(starts), _GROUP)]
+        groups = [starts[at : at + _GROUP_FRAMES] for at in range(0, len(starts), _GROUP_FRAMES)]
         if self.thinning > 1:
-            work = partial(self._thinned_group, samples)
+            work = partial(self._decimated_group, samples)
         else:
             work = partial(self._group, sliding_window_view(samples, self.size, axis=1))
         return np.concatenate(list(map_fn(work, groups)), axis=1)
 
-    def _thinned_group(self, samples: Floats, starts: NDArray[np.int64]) -> Floats:
-        """The filter is a little wrong at the group's two ends, where the taper hides it."""
-        few = thinned(samples[:, starts[0] : starts[-1] + self.size], self.thinning)
-        frames = sliding_window_view(few, len(self.taper), axis=1)
+    def _decimated_group(self, samples: Floats, starts: NDArray[np.int64]) -> Floats:
+        """Decimate and transform a group. The window function hides the filter's errors at the two ends."""
+        reduced = decimated(samples[:, starts[0] : starts[-1] + self.size], self.thinning)
+        frames = sliding_window_view(reduced, len(self.taper), axis=1)
         return self._group(frames, (starts - starts[0]) // self.thinning)
 
     def _group(self, frames: Floats, starts: NDArray[np.int64]) -> Floats:
@@ -160,7 +164,7 @@ class Plan:
             tapered *= self.taper
             if padding := self.fft_size - len(self.taper):
                 tapered = np.pad(tapered, ((0, 0), (0, padding)))
-            # With any other norm, or padding of its own, NumPy takes a path that is several times slower.
+            # With any other `norm`, or if it does the padding itself, NumPy is several times slower.
             parts = np.fft.rfft(tapered, norm="forward").view(np.float32)
             parts *= parts
             for bands, columns, weights in self.products:
@@ -170,24 +174,24 @@ class Plan:
 
 
 @lru_cache(maxsize=32)
-def _plan(mel: Mel, own_rate: int) -> Plan:
-    factor = thinning(own_rate, mel.high_hz)
-    sample_rate = own_rate / factor
+def _plan(mel: Mel, file_rate: int) -> Plan:
+    factor = decimation_factor(file_rate, mel.high_hz)
+    sample_rate = file_rate / factor
     size = max(4, round(mel.frame_s * sample_rate))
     fft_size = next(n for n in count(size) if not 30**32 % n)  # Its only factors are 2, 3 and 5.
     taper = np.hanning(size + 1)[:-1]
     taper *= fft_size / np.sqrt(sample_rate * np.sum(taper**2))
     hz = np.arange(fft_size // 2 + 1) * sample_rate / fft_size
     edges = mel.edges_hz()[:, None]
-    # A band is never narrower than the spacing of the spectrum, or it could fall between two lines.
+    # A band is never narrower than the spacing of the FFT bins, or it could fall between two.
     width = np.maximum(np.diff(edges, axis=0), 1 / mel.frame_s)
     weights = (1 + np.minimum((hz - edges[1:-1]) / width[:-1], (edges[1:-1] - hz) / width[1:])).clip(0)
     weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-3)
-    # The real and imaginary parts are squared where they lie, and summed by the product.
+    # The real and imaginary parts are squared in place, and the matrix product adds them up.
     weights = weights.repeat(2, axis=1).T.astype(np.float32)
     products = []
-    for first in range(0, mel.bands, _BANDS_A_PRODUCT):
-        bands = slice(first, first + _BANDS_A_PRODUCT)
+    for first in range(0, mel.bands, _BANDS_PER_PRODUCT):
+        bands = slice(first, first + _BANDS_PER_PRODUCT)
         if (used := np.flatnonzero(weights[:, bands].any(axis=1))).size:
             columns = slice(used[0], used[-1] + 1)
             products.append((bands, columns, weights[columns, bands].copy()))

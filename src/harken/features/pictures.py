@@ -1,4 +1,4 @@
-"""Read pictures of spectrograms, in which time runs to the right, pitch upward, and loud is bright."""
+"""Read and write images of spectrograms, in which time runs right, frequency up, and loud is bright."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,13 +16,13 @@ from harken.progress import progress, warn
 Crop = tuple[int, int, int, int]
 """The left, top, right and bottom of the spectrogram within a plot, in pixels."""
 RANGE = 18.4
-"""The 80 dB between black and white, in natural logs of power."""
+"""The 80 dB between black and white, in natural-log power."""
 
 _SUFFIXES = {".png", ".jpg", ".jpeg"}
 
 
 def find_pictures(source: StrPath) -> dict[str, Path]:
-    """One picture, or those at any depth in a folder, by their names within it."""
+    """Find one image, or all those at any depth in a folder, and return their paths by relative name."""
     root = Path(source)
     paths = (
         {root.name: root} if root.is_file() else {p.relative_to(root).as_posix(): p for p in root.rglob("*")}
@@ -35,7 +35,7 @@ def find_pictures(source: StrPath) -> dict[str, Path]:
 
 
 def holds_only_pictures(source: StrPath) -> bool:
-    """Audio wins where there are both."""
+    """Return whether the source has images and no audio."""
     try:
         next(find_audio(source))
     except HarkenError:
@@ -46,7 +46,10 @@ def holds_only_pictures(source: StrPath) -> bool:
 def read_pictures(
     source: StrPath, names: Sequence[str], crop: Crop | None, shape: tuple[int, int], failed: dict[str, str]
 ) -> Iterator[tuple[str, Floats]]:
-    """Each as [frame, band] of this `shape`, in the units of log power. `failed` gains the others."""
+    """Yield each image's name and its [frame, band] log power, resized to `shape`.
+
+    Images that cannot be read are added to `failed`, with the reason.
+    """
     if crop and not (0 <= crop[0] < crop[2] and 0 <= crop[1] < crop[3]):
         raise UsageError(
             f"`crop` cannot be {crop}. Give left, top, right and bottom, in pixels from the top left."
@@ -61,10 +64,10 @@ def read_pictures(
             advance(1)
     if len(failed) == len(names):
         raise HarkenError(
-            f"{source}: no picture can be used ({names[0]}: {failed[names[0]]}). Check the files and crop."
+            f"{source}: no picture can be used ({names[0]}: {failed[names[0]]}). Check the files and `crop`."
         )
     for line in cause_lines(failed, failed.values()):
-        warn(f"{line}")
+        warn(line)
 
 
 class _TooSmall(ValueError):
@@ -81,6 +84,6 @@ def _read(path: Path, crop: Crop | None, shape: tuple[int, int]) -> Floats:
 
 
 def write_picture(frames: Floats, path: Path) -> None:
-    """The reverse of reading one."""
+    """Write [frame, band] log power as an image, which `read_pictures` can read back."""
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(np.rint(frames.T[::-1] * (255 / RANGE)).clip(0, 255).astype(np.uint8)).save(path)

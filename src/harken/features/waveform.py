@@ -10,21 +10,22 @@ from numpy.typing import NDArray
 
 from harken.features.band import Band, Floats, MapFn
 
-_NOTHING = 1e-9  # Far below the last bit of 24-bit audio, and above what the resampler leaves in a gap
+_SILENT_RANGE = 1e-9  # Far below the last bit of 24-bit audio, and above the resampler's residue in a gap
 
 
 @dataclass(frozen=True)
 class Waveform(Band):
-    """Frames of `bands` consecutive samples at `sample_rate`.
+    """A front end whose frames are `bands` consecutive samples at `sample_rate`.
 
-    A network that expects another rate hears the audio faster or slower, which moves infrasound or
-    ultrasound into its band while times stay true. `low_hz` and `high_hz` are the band that it needs.
+    If the network expects another rate, the audio is in effect played faster or slower. That moves infrasound
+    or ultrasound into its band, while times still refer to the original audio. `low_hz` and `high_hz` are the
+    band that a recording must cover.
     """
 
     sample_rate: float
     bands: int
     filtered: bool = False
-    """Whether sound above `high_hz` is taken out, so that every recorder that holds the band sounds alike."""
+    """Whether sound above `high_hz` is removed, so that all recorders that cover the band give like input."""
 
     silence: ClassVar[float] = 0.0
 
@@ -33,10 +34,10 @@ class Waveform(Band):
         return self.bands / self.sample_rate
 
     def live(self, frames: Floats) -> NDArray[np.bool_]:
-        return np.asarray(frames.max(axis=-1) - frames.min(axis=-1) > _NOTHING)
+        return np.asarray(frames.max(axis=-1) - frames.min(axis=-1) > _SILENT_RANGE)
 
     def entry(self, frame: int, sample_rate: int) -> tuple[int, int]:
-        """A resampler's rounding depends on where it began."""
+        """Start from the beginning if the audio is resampled, since the rounding depends on the start."""
         untouched = sample_rate == self.sample_rate and not (self.filtered and sample_rate > 2 * self.high_hz)
         return (frame * self.bands, frame) if untouched else (0, 0)
 
@@ -69,5 +70,5 @@ def _resampled(blocks: Iterable[Floats], rate: float, new_rate: float) -> Iterat
         yield samples.T
     if resampler:
         last = resampler.resample_chunk(np.zeros((0, len(block)), np.float32), last=True)
-        # A few fast samples may come to less than one slow one.
+        # A very short recording may resample to less than one sample.
         yield last.T if made + len(last) else np.zeros((len(block), 1), np.float32)

@@ -1,1 +1,1 @@
-"""From audio to scores and detections: all that predicting, embedding, evaluating and scanning share."""
+"""Turn audio into scores and detections. Prediction, embedding, evaluation and scanning all share this."""

@@ -1,7 +1,7 @@
-"""From scored windows to events: one for each peak, trimmed to the call.
+"""Turn scored windows into events: one for each peak of the score, trimmed to the call.
 
-Events do not depend on a threshold, which only chooses among them. That is what lets an export use
-another threshold without a new scan.
+Events do not depend on a threshold, which only selects among them. An export can therefore use another
+threshold without a new scan. Time is counted in slots, which are equal divisions of a window.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,22 +11,22 @@ from typing import NamedTuple
 from harken.features.band import Floats
 
 DIP = 2.0
-"""How far the logit must fall and rise again between two peaks for them to be two calls."""
+"""How far the logit must fall and rise again between two peaks for them to count as two calls."""
 
 
 class Window(NamedTuple):
-    """What one window says of one class."""
+    """One window's score for one class."""
 
     channel: int
     start: int
     """In slots from the start of the recording."""
     logit: float
     activity: Floats
-    """One value a slot, which is -inf where there was no live audio."""
+    """The evidence for the class in each slot of the window. It is -inf where there was no live audio."""
 
 
 class Event(NamedTuple):
-    """Times are in slots, and `stop` is past the last one."""
+    """A peak and its extent. Times are in slots, and `stop` is exclusive."""
 
     channel: int
     start: int
@@ -36,7 +36,11 @@ class Event(NamedTuple):
 
 
 def find_events(windows: Iterable[Window], floor: float) -> Iterator[Event]:
-    """Lay the windows' activity along one track, each scaled to peak at its own logit, and find the peaks."""
+    """Yield an event for each peak that reaches the logit `floor`.
+
+    Each window's activity is shifted so that its maximum equals the window's logit. The windows are then
+    merged into one curve, which takes the highest value in each slot.
+    """
     track: dict[int, tuple[float, int]] = {}
     for channel, start, logit, row in windows:
         activity = row.tolist()
@@ -51,7 +55,7 @@ def find_events(windows: Iterable[Window], floor: float) -> Iterator[Event]:
     for index, slot in enumerate(slots, 1):
         if index == len(slots) or slots[index] > slot + 1:
             values = [track[member][0] for member in slots[first:index]]
-            for start, peak, stop in _calls(values):
+            for start, peak, stop in _split_at_valleys(values):
                 if values[peak] >= floor:
                     origin = slots[first]
                     yield Event(
@@ -60,8 +64,8 @@ def find_events(windows: Iterable[Window], floor: float) -> Iterator[Event]:
             first = index
 
 
-def _calls(values: Sequence[float]) -> Iterator[tuple[int, int, int]]:
-    """Split an unbroken track at its valleys, and trim each piece to where it has half its peak's score."""
+def _split_at_valleys(values: Sequence[float]) -> Iterator[tuple[int, int, int]]:
+    """Split a continuous curve at its valleys, and yield each piece's start, peak and stop."""
     begin = peak = valley = 0
     for index, value in enumerate(values):
         if min(value, values[peak]) - values[valley] >= DIP:
@@ -75,6 +79,7 @@ def _calls(values: Sequence[float]) -> Iterator[tuple[int, int, int]]:
 
 
 def _trim(values: Sequence[float], begin: int, peak: int, end: int) -> tuple[int, int, int]:
+    """Trim a piece to the slots that have at least half of its peak's score."""
     half = -log(1 + 2 * exp(-values[peak]))
     loud = [index for index in range(begin, end) if values[index] >= half]
     return loud[0], peak, loud[-1] + 1

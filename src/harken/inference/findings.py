@@ -1,4 +1,4 @@
-"""What a survey keeps of one recording: events, scores above the floor, and a sample of those below."""
+"""Collect what a survey stores for a recording: events, scores above the floor, and a sample of the rest."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -12,31 +12,33 @@ from numpy.typing import ArrayLike, NDArray
 from harken.features.band import Floats
 from harken.inference.boxes.boxer import Boxer, Sketches
 from harken.inference.boxes.choose import Box
-from harken.inference.boxes.leads import Lead, best_channels, event_lead, window_leads
-from harken.inference.boxes.sketch import Sketchbook
+from harken.inference.boxes.regions import Region, best_channels, event_region, window_regions
+from harken.inference.boxes.sketch import SketchStore
 from harken.inference.channels import ChannelReader
 from harken.inference.engine import Engine, Scored
 from harken.inference.events import Window, find_events
 from harken.model.logits import logit, probability
 
 FLOOR = 0.01
-"""The lowest score that a survey keeps in full, unless its first scan has a lower threshold."""
+"""The score from which a survey stores every window, unless its first scan has a lower threshold."""
 SAMPLED = 0.01
-"""The share of windows whose scores are kept however low, and which no screen can hold back."""
+"""The share of windows whose scores are stored however low they are. Screening never skips them."""
 
-_SAMPLED_CLASSES = 64  # Of a sampled window, or a model with thousands would store little else
+# The most classes stored for a sampled window. Without a limit, samples would be most of what a model with
+# thousands of classes stores.
+_SAMPLED_CLASSES = 64
 
 Rows = list[tuple[Any, ...]]
 
 
 class AudioExtent(NamedTuple):
-    """All that scores need to know of a recording. It can be stored as JSON."""
+    """A recording's length, channel numbers and dead audio, in a form that can be stored as JSON."""
 
     sample_rate: int
     samples: int
     numbers: list[int]
     dead: list[list[int]]
-    """For each channel in `numbers`, the start and stop samples of each dead stretch in turn."""
+    """For each channel in `numbers`, a flat list of the start and stop sample of each dead stretch."""
 
     @classmethod
     def of(cls, channel_reader: ChannelReader) -> Self:
@@ -49,8 +51,11 @@ class AudioExtent(NamedTuple):
         )
 
 
-class _Kept(NamedTuple):
-    """Each class that reached the floor in each live window. `edges` are its slots', in samples."""
+class _KeptScores(NamedTuple):
+    """One entry for each class that reached the floor in a live window.
+
+    `edges` are the boundaries of the window's time slots, in samples.
+    """
 
     channels: NDArray[np.int64]
     starts: NDArray[np.int64]
@@ -61,34 +66,37 @@ class _Kept(NamedTuple):
 
 
 class Findings:
-    """Collects a recording's scored windows. Memory grows with what is found, not with the audio.
+    """Collects a recording's scored windows. Memory grows with what is found, not with the audio's length.
 
-    With a `boxer`, the events that it gives are a box round each call.
+    With a `boxer`, each event is a time-frequency box around one call.
     """
 
     def __init__(self, engine: Engine, name: str, floor: float, boxer: Boxer | None = None) -> None:
-        self._boxer, self._book = boxer, boxer and Sketchbook(boxer.sketcher)
+        self._boxer, self._sketch_store = boxer, boxer and SketchStore(boxer.sketcher)
         self._engine = engine
         self._floor = float(logit(floor))
         self._name = name
         self._kept: list[Sequence[NDArray[Any]]] = []
 
     def add(self, scored: Scored) -> None:
+        """Select and store the windows worth keeping from a batch."""
         self.keep(self.select(scored))
 
     def keep(self, selected: Sequence[NDArray[Any]]) -> None:
+        """Store the arrays that `select` returned."""
         *scored, sketched, sketches = selected
         if len(scored[0]):
             self._kept.append(scored)
-        if self._book and len(sketched):
-            self._book.add(list(map(tuple, sketched.tolist())), sketches)
+        if self._sketch_store and len(sketched):
+            self._sketch_store.add(list(map(tuple, sketched.tolist())), sketches)
 
     def select(
         self, scored: Scored, windows: Floats | None = None, passed: ArrayLike = True
     ) -> tuple[NDArray[Any], ...]:
-        """What there is to keep, with sketches of the `windows` that reach the floor, if they are given.
+        """Return the arrays worth keeping from a batch of scores.
 
-        `passed` marks the windows scored in their own right, not as a sample.
+        If `windows` is given, they include a sketch of each window that reaches the floor. `passed` is false
+        for windows that were scored only as part of the random sample, which get a higher weight.
         """
         passed = np.broadcast_to(passed, len(scored.starts))
         keep, classes = scored.logits >= self._floor, scored.logits.shape[2]
@@ -107,26 +115,27 @@ class Findings:
         return channel, scored.starts[window], label, logits, activity, weights, sketched, sketches
 
     def finish(
-        self, heard: AudioExtent | ChannelReader, *, apart: bool, sketches: Sketches | None = None
+        self, extent: AudioExtent | ChannelReader, *, apart: bool, sketches: Sketches | None = None
     ) -> tuple[Rows, Rows]:
-        """Rows for the events and scores tables. Unless channels are kept `apart`, a call is one event.
+        """Return the rows of the events table and of the scores table.
 
-        An event is its channel, start and end, then its band if it is boxed, and then its label and score.
-        `sketches` supplies those that `select` was given no windows for.
+        A call in several channels is one event, unless `apart` is true. An event's row holds its channel,
+        start and end, then its band if it has a box, and then its label and score. `sketches` supplies the
+        sketches if `select` was given no windows.
         """
         if not self._kept:
             return [], []
-        heard = heard if isinstance(heard, AudioExtent) else AudioExtent.of(heard)
+        extent = extent if isinstance(extent, AudioExtent) else AudioExtent.of(extent)
         channels, starts, labels, logits, activity, weights = map(
             np.concatenate, zip(*self._kept, strict=True)
         )
-        geometry, numbers = self._engine.geometry, heard.numbers
-        rate, slot_frames = (heard.sample_rate, geometry.window_frames // self._engine.slots)
-        edges = self._samples(heard, starts[:, None] + np.arange(self._engine.slots + 1) * slot_frames)
-        dead = [np.array(spans, np.int64).reshape(-1, 2) for spans in heard.dead]
-        _silence(activity, edges, channels, dead)
+        geometry, numbers = self._engine.geometry, extent.numbers
+        rate, slot_frames = (extent.sample_rate, geometry.window_frames // self._engine.slots)
+        edges = self._samples(extent, starts[:, None] + np.arange(self._engine.slots + 1) * slot_frames)
+        dead = [np.array(spans, np.int64).reshape(-1, 2) for spans in extent.dead]
+        _mask_dead_slots(activity, edges, channels, dead)
         if not self._engine.places:
-            self._favour_middles(activity, edges, heard.samples)
+            self._keep_centres(activity, edges, extent.samples)
 
         above = logits >= self._floor
         live = activity.max(axis=1) > -np.inf
@@ -138,15 +147,17 @@ class Findings:
             )
         ]
 
-        every = _Kept(channels, starts, labels, logits, activity, edges)
-        kept = _Kept._make(column[above & live] for column in every)
+        every = _KeptScores(channels, starts, labels, logits, activity, edges)
+        kept = _KeptScores._make(column[above & live] for column in every)
         tracks: dict[int, list[int]] = {}
         for number, track in enumerate((kept.labels * len(numbers) + kept.channels * apart).tolist()):
             tracks.setdefault(track, []).append(number)
-        return self._event_rows(self._calls(kept, tracks, heard, sketches), heard, dead), scores
+        return self._event_rows(self._calls(kept, tracks, extent, sketches), extent, dead), scores
 
-    def _events(self, kept: _Kept, tracks: dict[int, list[int]], heard: AudioExtent) -> dict[int, list[Lead]]:
-        """The events on each track, which is a class's windows in one channel or in all."""
+    def _events(
+        self, kept: _KeptScores, tracks: dict[int, list[int]], extent: AudioExtent
+    ) -> dict[int, list[Region]]:
+        """Find the events on each track. A track holds one class's windows, in one channel or in all."""
         slot_frames = self._engine.geometry.window_frames // self._engine.slots
         slots = (kept.starts + slot_frames // 2) // slot_frames
         windows = list(
@@ -158,59 +169,63 @@ class Findings:
             for event in find_events([windows[number] for number in tracks[track]], self._floor)
         ]
         bounds = self._samples(
-            heard, np.array([(event.start, event.stop) for _, event in found]) * slot_frames
+            extent, np.array([(event.start, event.stop) for _, event in found]) * slot_frames
         )
-        events: dict[int, list[Lead]] = {}
+        events: dict[int, list[Region]] = {}
         for (track, event), (start_s, end_s) in zip(
-            found, (bounds / heard.sample_rate).tolist(), strict=True
+            found, (bounds / extent.sample_rate).tolist(), strict=True
         ):
             if end_s > start_s:
-                events.setdefault(track, []).append(event_lead(event.channel, start_s, end_s, event.logit))
+                events.setdefault(track, []).append(event_region(event.channel, start_s, end_s, event.logit))
         return events
 
     def _calls(
-        self, kept: _Kept, tracks: dict[int, list[int]], heard: AudioExtent, sketches: Sketches | None
-    ) -> list[tuple[int, Lead | Box]]:
-        """A box round each call of each track, or without a boxer its events."""
-        if not (tracks and self._boxer and self._book):
+        self, kept: _KeptScores, tracks: dict[int, list[int]], extent: AudioExtent, sketches: Sketches | None
+    ) -> list[tuple[int, Region | Box]]:
+        """Return each track's boxes, or its events if there is no boxer, each with the track's number."""
+        if not (tracks and self._boxer and self._sketch_store):
             return [
-                (track, event) for track, own in self._events(kept, tracks, heard).items() for event in own
+                (track, event)
+                for track, members in self._events(kept, tracks, extent).items()
+                for event in members
             ]
-        rate, placed = heard.sample_rate, self._engine.places
+        rate, placed = extent.sample_rate, self._engine.places
         if placed:
-            leads = self._events(kept, tracks, heard)
+            regions = self._events(kept, tracks, extent)
         else:
-            windows = window_leads(kept.channels, kept.logits, kept.activity, kept.edges / rate)
-            leads = {track: best_channels(windows[at] for at in tracks[track]) for track in sorted(tracks)}
+            windows = window_regions(kept.channels, kept.logits, kept.activity, kept.edges / rate)
+            regions = {track: best_channels(windows[at] for at in tracks[track]) for track in sorted(tracks)}
         sketched = zip(kept.channels.tolist(), kept.starts.tolist(), kept.labels.tolist(), strict=True)
-        sounds = self._boxer.sounds(sketched, sketches or self._book, heard.samples / rate)
+        sounds = self._boxer.sounds(sketched, sketches or self._sketch_store, extent.samples / rate)
         return [
             (track, box)
-            for track, own in leads.items()
-            for box in self._boxer.boxes(track // len(heard.numbers), own, sounds, placed=placed)
+            for track, members in regions.items()
+            for box in self._boxer.boxes(track // len(extent.numbers), members, sounds, placed=placed)
         ]
 
     def _event_rows(
-        self, calls: Sequence[tuple[int, Lead | Box]], heard: AudioExtent, dead: list[NDArray[np.int64]]
+        self, calls: Sequence[tuple[int, Region | Box]], extent: AudioExtent, dead: list[NDArray[np.int64]]
     ) -> Rows:
-        rate, rows = heard.sample_rate, []
+        """Turn events or boxes into table rows, trimmed to the recording's live audio."""
+        rate, rows = extent.sample_rate, []
         for (track, call), score in zip(
             calls, probability([call.logit for _, call in calls]).tolist(), strict=True
         ):
-            span = [max(round(call.start_s * rate), 0), min(round(call.end_s * rate), heard.samples)]
+            span = [max(round(call.start_s * rate), 0), min(round(call.end_s * rate), extent.samples)]
             start, stop = _live_part(span, dead[call.channel])
-            band = _audible(call, rate) if isinstance(call, Box) else ()
+            band = _clipped_band(call, rate) if isinstance(call, Box) else ()
             if stop > start:
-                label = self._engine.classes[track // len(heard.numbers)]
-                rows.append((heard.numbers[call.channel], start / rate, stop / rate, *band, label, score))
+                label = self._engine.classes[track // len(extent.numbers)]
+                rows.append((extent.numbers[call.channel], start / rate, stop / rate, *band, label, score))
         return rows
 
-    def _samples(self, heard: AudioExtent, frames: NDArray[np.int64]) -> NDArray[np.int64]:
-        positions = self._engine.geometry.front_end.positions(frames, heard.sample_rate)
-        return np.minimum(positions, heard.samples)
+    def _samples(self, extent: AudioExtent, frames: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Convert frame numbers to sample positions within the recording."""
+        positions = self._engine.geometry.front_end.positions(frames, extent.sample_rate)
+        return np.minimum(positions, extent.samples)
 
-    def _favour_middles(self, activity: Floats, edges: NDArray[np.int64], samples: int) -> None:
-        """Overlapping windows each speak for their middle, so that calls a window apart stay separate."""
+    def _keep_centres(self, activity: Floats, edges: NDArray[np.int64], samples: int) -> None:
+        """Limit overlapping windows' activity to their centres, to separate calls a window apart."""
         geometry, slots = self._engine.geometry, self._engine.slots
         margin = int(slots * (1 - geometry.step_frames / geometry.window_frames) / 2)
         middle_is_live = activity[:, margin : slots - margin].min(axis=1) > -np.inf
@@ -220,18 +235,18 @@ class Findings:
 
 
 def window_draw(name: str, start: int) -> float:
-    """A number from 0 to 1 that depends only on the file's name and the window's place."""
+    """Return a pseudo-random number from 0 to 1, fixed by the file's name and the window's start."""
     return int.from_bytes(blake2b(f"{start} {name}".encode(), digest_size=4).digest()) / 2**32
 
 
-def _audible(box: Box, sample_rate: int) -> tuple[float, float]:
-    """The box's band, as far as the recording holds it."""
+def _clipped_band(box: Box, sample_rate: int) -> tuple[float, float]:
+    """Return the box's band, limited to the recording's Nyquist frequency."""
     high_hz = min(round(box.high_hz, 1), sample_rate / 2)
     return round(box.low_hz, 1) if box.low_hz < high_hz else 0.0, high_hz
 
 
 def _live_part(span: list[int], dead: NDArray[np.int64]) -> tuple[int, int]:
-    """A span of samples, less any dead audio at its ends."""
+    """Trim dead audio from both ends of a span of samples."""
     start, stop = span
     if len(dead):
         for begin, end in dead[bisect_left(dead[:, 1], start) : bisect_left(dead[:, 0], stop)].tolist():
@@ -239,10 +254,10 @@ def _live_part(span: list[int], dead: NDArray[np.int64]) -> tuple[int, int]:
     return start, stop
 
 
-def _silence(
+def _mask_dead_slots(
     activity: Floats, edges: NDArray[np.int64], channels: NDArray[np.int64], dead: list[NDArray[np.int64]]
 ) -> None:
-    """Rule out the slots that lie past the end of the recording or wholly in dead audio."""
+    """Set the activity to -inf in slots that lie past the end of the recording or wholly in dead audio."""
     activity[edges[:, :-1] == edges[:, 1:]] = -np.inf
     for channel, spans in enumerate(dead):
         if len(spans):

@@ -79,7 +79,7 @@ class Class(Strict):
 
     @model_serializer(mode="wrap")
     def _serialise(self, default: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Omit an unknown shape, so that a survey's copy of a format 1 model is still valid in that format."""
+        """Omit an unknown shape, so that a survey's copy of a format 1 model stays valid in that format."""
         stored: dict[str, Any] = default(self)
         if self.shape is None:
             stored.pop("shape", None)

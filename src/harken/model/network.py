@@ -28,7 +28,7 @@ class Network:
             self._session, on_gpu = open_session(model.network, (1, self._frames, geometry.front_end.bands))
         except HarkenError:
             raise
-        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        except Exception as error:  # ONNX Runtime's errors have no narrower base class.
             raise self._load_error(error) from error
         if on_gpu and isinstance(self.front_end, Mel):
             from harken.model.gpu_mel import GpuMel
@@ -42,7 +42,7 @@ class Network:
         self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
 
     def trial(self, names: Sequence[str]) -> list[Floats]:
-        """Run one window of noise and return the named outputs, to check the network and learn their shapes."""
+        """Return the named outputs for a window of noise, to test the network and find their shapes."""
         shape = 1, self.geometry.window_frames, self.geometry.front_end.bands
         try:
             return self.run(names, np.random.default_rng(0).random(shape, np.float32))

@@ -1,1 +1,1 @@
-"""Scores and their intervals."""
+"""Evaluation metrics and their confidence intervals."""

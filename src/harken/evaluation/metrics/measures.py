@@ -1,4 +1,4 @@
-"""The measures of a full evaluation, beyond those that training shows."""
+"""The metrics of a full evaluation, beyond those that training reports."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -32,19 +32,19 @@ MEANINGS = {
     "event_f1": ("event F1", "Harmonic mean of the two"),
     "event_false_alarms_per_hour": ("false alarms an hour", "Detections that match no call ↓"),
 }
-"""Each measure's name for people, and what it is. An arrow says that lower is better."""
+"""Each metric's display name and meaning. An arrow means that lower is better."""
 
 _BINS = 10
 
 
 def summed(values: NDArray[Any], groups: NDArray[np.intp]) -> NDArray[np.float64]:
-    """The totals of [trial, column] as [draw, column]. The first draw is the data as they are."""
+    """Sum [trial, column] values in each bootstrap draw, giving [draw, column]. Draw 0 is the data itself."""
     wide = values.astype(np.float64)
     return np.concatenate([weights @ wide for weights in resampled(groups)])
 
 
 def share(part: NDArray[np.float64], whole: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A ratio for each draw. A draw with nothing to divide by takes the first draw's value, or else 0."""
+    """Divide in each draw. A draw with a zero denominator takes the value of draw 0, or else 0."""
     ratio = part / np.where(whole > 0, whole, np.nan)
     return np.asarray(np.nan_to_num(np.where(whole > 0, ratio, ratio[:1])))
 
@@ -52,9 +52,10 @@ def share(part: NDArray[np.float64], whole: NDArray[np.float64]) -> NDArray[np.f
 def threshold_scores(
     trials: Trials, groups: NDArray[np.intp], thresholds: Sequence[float]
 ) -> tuple[dict[str, Score], pd.DataFrame]:
-    """Precision, recall and F1 as means over the classes with calls; and each class's F1 and intervals.
+    """Return macro-averaged precision, recall and F1, and a table of each class's F1 and intervals.
 
-    A class that was never detected has no precision, and is left out of that mean.
+    The means are over the classes that have calls. A class that was never detected has no precision, and is
+    left out of that mean.
     """
     positive, negative = trials.truth == YES, trials.truth == NO
     found = scipy.special.expit(trials.logits.astype(np.float64)) >= np.asarray(thresholds)
@@ -70,23 +71,23 @@ def threshold_scores(
         each = zip(draws[name][0].T, draws[name][1], strict=True)
         bounds = [summarise(own, 0, int(size))[1:3] if size else (np.nan, np.nan) for own, size in each]
         table[f"{name}_low"], table[f"{name}_high"] = np.transpose(bounds)
-    if not (judged := calls[0] > 0).any():
+    if not (has_calls := calls[0] > 0).any():
         return {}, pd.DataFrame(table)
-    common = calls[0, judged] / np.sum(trials.truth[:, judged] != NEITHER, axis=0)
-    always = {"precision": common.mean(), "recall": 1.0, "f1": np.mean(2 * common / (1 + common))}
+    common = calls[0, has_calls] / np.sum(trials.truth[:, has_calls] != NEITHER, axis=0)
+    baseline = {"precision": common.mean(), "recall": 1.0, "f1": np.mean(2 * common / (1 + common))}
     scores = {}
-    # Where nothing is known to lack a class, no answer could be a false alarm.
-    for name in draws if negative[:, judged].any() else ["recall"]:
+    # Without any known negative, no detection could be a false alarm.
+    for name in draws if negative[:, has_calls].any() else ["recall"]:
         values, sizes = draws[name]
-        counted = judged & ((hits + alarms if name == "precision" else calls) > 0)
+        counted = has_calls & ((hits + alarms if name == "precision" else calls) > 0)
         if counted[0].any():
             mean = share(np.sum(values * counted, axis=1), counted.sum(axis=1))
-            scores[name] = summarise(mean, always[name], int(sizes[judged].sum()))
+            scores[name] = summarise(mean, baseline[name], int(sizes[has_calls].sum()))
     return scores, pd.DataFrame(table)
 
 
 def rank_scores(calls: Trials, groups: NDArray[np.intp]) -> dict[str, Score]:
-    """How well each example ranks the classes, beside always ranking them by how common they are."""
+    """Measure how well each example's classes are ranked. The baseline ranks them by how common they are."""
     calls = calls.where(np.any(calls.truth == NO, axis=1))
     if not (size := len(calls.recording)):
         return {}
@@ -104,14 +105,14 @@ def rank_scores(calls: Trials, groups: NDArray[np.intp]) -> dict[str, Score]:
     for name, total in zip(own, totals.T, strict=False):
         loss = name in ("coverage_error", "label_ranking_loss")
         score = summarise(total / totals[:, -1], guess[name].mean(), 0 if loss else size)
-        # A few perfect rankings do not show that none would be a mere guess.
+        # A few perfect rankings do not rule out that some others would be no better than the baseline.
         unseen = score.value + loss * unseen_share(size) * (score.guess - score.value)
         scores[name] = score._replace(high=max(score.high, unseen))
     return scores
 
 
 def calibration_scores(trials: Trials, groups: NDArray[np.intp]) -> tuple[dict[str, Score], pd.DataFrame]:
-    """The Brier score and expected calibration error over all classes, and the bins behind the second."""
+    """Return the Brier score and expected calibration error over all classes, and the calibration bins."""
     trial, label = np.nonzero(trials.truth != NEITHER)
     truth = trials.truth[trial, label]
     if len(np.unique(truth)) < 2:
@@ -139,7 +140,7 @@ def calibration_scores(trials: Trials, groups: NDArray[np.intp]) -> tuple[dict[s
 
 
 def score_rows(scores: Mapping[str, Any], beside: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
-    """A header and rows of text for the scores, as `as_dicts` gives them, with other models' beside them."""
+    """Format scores from `as_dicts` as a header and rows of text, with a column per model in `beside`."""
 
     def cell(score: Mapping[str, Any], part: str) -> str:
         value = score.get(part)

@@ -1,4 +1,7 @@
-"""Rank trials for one class, or classes for one trial. Many weightings at once make resampling cheap."""
+"""Ranking metrics: of trials for one class, or of classes for one trial.
+
+Many weightings of the trials are computed at once, which makes the bootstrap cheap.
+"""
 
 from typing import Any
 
@@ -10,18 +13,21 @@ from harken.features.band import Floats
 
 
 class Ranking:
-    """One class's trials in order, kept for many weightings. Only those `known` count."""
+    """One class's trials, ranked once for use with many weightings. Only the `known` trials count."""
 
     def __init__(self, scores: Floats, positive: NDArray[np.bool_], known: NDArray[np.bool_]) -> None:
         trial, levels = np.flatnonzero(known), np.unique(-scores[positive])
-        # Negatives between the same two positives are as good as tied, which leaves few ranks to sum over.
+        # Negatives between the same two positives can be treated as tied, which leaves few ranks to sum over.
         rank = levels.searchsorted(-scores[trial]) + levels.searchsorted(-scores[trial], "right")
         ranks = 2 * len(levels) + 1
         cells = rank + ranks * ~positive[trial], trial
         self._sums = scipy.sparse.csc_array((np.ones(len(trial)), cells), (2 * ranks, len(scores)))
 
     def auc_and_ap(self, weights: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Both measures for each row of [weighting, trial]. NaN where there is no positive or no negative."""
+        """Return the ROC AUC and average precision for each row of [weighting, trial] weights.
+
+        Both are NaN for a row without a positive or without a negative.
+        """
         hits, alarms = np.split(np.asarray(self._sums @ weights.T), 2)
         hits_so_far, alarms_so_far = hits.cumsum(axis=0), alarms.cumsum(axis=0)
         positives, negatives = hits_so_far[-1], alarms_so_far[-1]
@@ -34,14 +40,14 @@ class Ranking:
 def auc_and_ap(
     scores: Floats, positive: NDArray[np.bool_], weights: NDArray[np.float64]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The same, where every trial is known."""
+    """Return the ROC AUC and average precision for each row of `weights`, when every trial is known."""
     return Ranking(scores, positive, np.ones_like(positive)).auc_and_ap(weights)
 
 
 def sweep(
     scores: NDArray[Any], positive: NDArray[np.bool_]
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-    """Each distinct score from the highest down, with the hits and the false alarms that reach it."""
+    """Return each distinct score in descending order, and the numbers of hits and false alarms at it."""
     order = np.argsort(-scores, kind="stable")
     lasts = np.flatnonzero(np.diff(scores[order], append=-np.inf))
     hits = np.cumsum(positive[order])[lasts]
@@ -51,7 +57,10 @@ def sweep(
 def label_ranks(
     scores: NDArray[Any], positive: NDArray[np.bool_], negative: NDArray[np.bool_]
 ) -> dict[str, NDArray[np.float64]]:
-    """How each row of [trial, class] ranks its true classes. Each needs one, and ties count against it."""
+    """Measure how each row of [trial, class] ranks its true classes.
+
+    Every row needs a true class. A tie counts against the true class.
+    """
 
     def rank(among: NDArray[np.bool_]) -> NDArray[np.float64]:
         return np.asarray(scipy.stats.rankdata(np.where(among, -scores, np.inf), "max", axis=1), np.float64)

@@ -1,8 +1,8 @@
-"""Compare window scores with the labels: what counts as one positive or negative example.
+"""Turn window scores and labels into trials, which are the positive and negative examples for metrics.
 
-A recording labelled as a whole is one trial, scored by its best window or, if the model says so, by
-the mean of its windows. So is a timed call, by its best. Audio known to be empty is cut into trials as
-long as the positive ones.
+A recording that is labelled as a whole is one trial. It is scored by its best window or, if the model says
+so, by the mean of its windows. A timed call is one trial, scored by its best window. Audio that is known to
+be empty is cut into trials as long as the positive ones.
 """
 
 from collections.abc import Iterable
@@ -18,13 +18,13 @@ from harken.features.band import Floats
 from harken.labels.annotations import ALL, AnnotatedRecording, Truth
 
 YES, NO, NEITHER = 1, 0, -1
-_AS_TRIAL = np.array([NO, NEITHER, YES, YES], np.int8)  # By `Truth`
+_AS_TRIAL = np.array([NO, NEITHER, YES, YES], np.int8)  # Indexed by `Truth`
 _TINY = 1e-300
 
 
 @dataclass(frozen=True)
 class Trials:
-    """`logits` and `truth` are [trial, class]. `recording` says where each trial came from."""
+    """A table of trials. `logits` and `truth` are [trial, class], and `recording` is each trial's source."""
 
     logits: Floats
     truth: NDArray[np.int8]
@@ -44,13 +44,16 @@ class Trials:
 
 @dataclass(frozen=True)
 class ScoredRecording:
-    """A take's windows, each `window` frames from its start, beside the truth of each [frame, class]."""
+    """A recording's window scores and its [frame, class] targets.
+
+    Each window covers `window` frames from its entry in `starts`.
+    """
 
     number: int
     recording: AnnotatedRecording
     truth: NDArray[np.int8]
     live: NDArray[np.bool_]
-    """Whether each frame holds any sound. Digital silence is no evidence of anything."""
+    """Whether each frame holds any sound. Digital silence counts as neither present nor absent."""
     starts: NDArray[np.int64]
     logits: Floats
     window: int
@@ -58,60 +61,60 @@ class ScoredRecording:
     pooling: Literal["max", "mean"] = "max"
 
     def examples(self, clip_s: float) -> Trials:
-        """The trials behind scores and calibration. `clip_s` is the length of a typical labelled clip."""
+        """Return the trials for metrics and calibration. `clip_s` is a typical labelled clip's length."""
         if np.any(self.truth == Truth.SOMEWHERE):
             truth = _AS_TRIAL[self.truth.max(axis=0)]
             return self._trials(self.whole()[None], truth[None], [0], [len(self.truth)])
-        return Trials.join([self.background(clip_s), self._marks()])
+        return Trials.join([self.background(clip_s), self._annotation_trials()])
 
     def whole(self) -> NDArray[np.floating]:
-        """The logit of each class for the take as one recording."""
+        """Return each class's logit for the recording as a whole."""
         return np.asarray(self._pooled(np.zeros(1, np.intp))[0])
 
     def calls(self) -> Trials:
-        """The examples that hold a call, with the truth of every class, so that classes can be ranked."""
+        """Return the trials that hold a call, with the truth of every class, for ranking the classes."""
         if np.any(self.truth == Truth.SOMEWHERE):
             return self.examples(0)
-        annotations = self._marks()
+        annotations = self._annotation_trials()
         annotations = annotations.where(np.any(annotations.truth == YES, axis=1))
         spans = np.rint([annotations.start_s / self.hop_s, annotations.end_s / self.hop_s]).astype(int)
         for truth, (begin, end) in zip(annotations.truth, spans.T, strict=True):
-            # Another class that calls within earshot of the windows is neither right nor wrong.
+            # Another class that calls within a window's length of this call is neither right nor wrong.
             truth[self.truth[max(begin - self.window, 0) : end + self.window].max(axis=0) == Truth.ABSENT] = (
                 NO
             )
         return annotations
 
     def background(self, length_s: float = 0) -> Trials:
-        """The whole take in pieces of a window or more. A piece counts for the classes that are absent."""
+        """Cut the recording into trials of a window or more, as negatives for their absent classes."""
         frames = len(self.truth)
         count = max(1, round(frames / max(self.window, length_s / self.hop_s)))
         centres = np.minimum(self.starts + self.window // 2, frames - 1)
         firsts = np.unique(centres * count // frames, return_index=True)[1]
         lasts = np.append(firsts[1:], len(self.starts)) - 1
-        heard = zip(self.starts[firsts], self.starts[lasts] + self.window, strict=True)
-        absent = np.array([self.truth[begin:end].max(axis=0) == Truth.ABSENT for begin, end in heard])
+        spans = zip(self.starts[firsts], self.starts[lasts] + self.window, strict=True)
+        absent = np.array([self.truth[begin:end].max(axis=0) == Truth.ABSENT for begin, end in spans])
         edges = np.linspace(0, frames, len(firsts) + 1).astype(int)
         absent &= np.logical_or.reduceat(self.live, edges[:-1])[:, None]
         logits = self._pooled(firsts) if length_s else np.maximum.reduceat(self.logits, firsts)
         return self._trials(logits, np.where(absent, NO, NEITHER), edges[:-1], edges[1:])
 
     def _pooled(self, firsts: NDArray[np.intp]) -> NDArray[np.floating]:
-        """The logits of the runs of windows that begin at `firsts`, each taken as one recording."""
+        """Pool the runs of windows that begin at `firsts`, each as if it were a whole recording."""
         best = np.maximum.reduceat(self.logits, firsts)
         if self.pooling == "max":
             return best
         so_far = np.append(0, self.live.cumsum())
-        heard = (so_far[np.minimum(self.starts + self.window, len(self.live))] > so_far[self.starts])[:, None]
+        live = (so_far[np.minimum(self.starts + self.window, len(self.live))] > so_far[self.starts])[:, None]
         # The odds of a mean score are the sum of the scores over the sum of their complements.
         yes, no = (
-            np.add.reduceat(scipy.special.expit(sign * self.logits.astype(np.float64)) * heard, firsts)
+            np.add.reduceat(scipy.special.expit(sign * self.logits.astype(np.float64)) * live, firsts)
             for sign in (1, -1)
         )
         return np.where(yes * no > 0, np.log(yes + _TINY) - np.log(no + _TINY), best)
 
-    def _marks(self) -> Trials:
-        """A trial for each timed call, and for each timed absence in audio that is otherwise unknown."""
+    def _annotation_trials(self) -> Trials:
+        """Return a trial for each timed call, and for each timed absence in otherwise unlabelled audio."""
         logits, truths, begins, ends = [], [], [], []
         for annotation in self.recording.annotations:
             span = annotation.frames(self.hop_s)
@@ -144,6 +147,6 @@ class ScoredRecording:
 
 
 def typical_clip_s(recordings: Iterable[AnnotatedRecording], facts: pd.DataFrame) -> float:
-    """The median length of the recordings that are labelled as a whole, or 0 if there are none."""
+    """Return the median length of the recordings that are labelled as a whole, or 0 if there are none."""
     whole = [recording.path for recording in recordings if any(not call.timed for call in recording.calls())]
     return float(facts["duration_s"][whole].median()) if whole else 0.0

@@ -1,1 +1,1 @@
-"""Where and when each class is likely, as bounded offsets to logits."""
+"""Priors on where and when each class occurs, applied as bounded offsets to logits."""

@@ -19,13 +19,16 @@ PLACE = ["start_time", "site", "timezone", "elevation_m", "latitude", "longitude
 
 
 def adjusted(scores: ArrayLike, offsets: Array) -> Array:
-    """Scores with their logits moved. Digital silence keeps its 0, and an offset of 0 changes no digit."""
+    """Add offsets to the logits of scores. A score of 0, or one with an offset of 0, is unchanged."""
     raw = np.asarray(scores, np.float64)
     return np.where((offsets == 0) | (raw == 0), raw, probability(logit(raw) + offsets))
 
 
 def file_cells(files: pd.DataFrame, sites: Sequence[Site]) -> pd.DataFrame:
-    """The cells of rows of the files table. The hour needs both zones, but the season can do without."""
+    """Return the cell of each prior for rows of the files table.
+
+    The hour needs both the clock's and the site's time zone. The season does not.
+    """
     local = local_times(files["start_time"], files["timezone"])
     habitats = {site.site: site.habitat for site in sites if site.habitat}
     return make_cells(
@@ -39,7 +42,7 @@ def file_cells(files: pd.DataFrame, sites: Sequence[Site]) -> pd.DataFrame:
 
 
 def say_what_is_used(priors: Priors, cells: pd.DataFrame, things: str, remedy: str) -> None:
-    """A prior that lacks its values does nothing, which the user should hear of."""
+    """Log for how many rows each prior has a value, since a prior does nothing without one."""
     known = {kind: int((cells[kind] != "").sum()) for kind in priors.counts}
     parts = ", ".join(f"{kind} for {number:,}" for kind, number in known.items())
     lacking = min(known.values()) < len(cells)
@@ -50,7 +53,7 @@ def say_what_is_used(priors: Priors, cells: pd.DataFrame, things: str, remedy: s
 
 
 def own_offsets(priors: Priors, cells: pd.DataFrame, classes: pd.Index, labels: NDArray[np.intp]) -> Array:
-    """For each row of cells, the offset of its own label, which is a position in `classes`."""
+    """Return each row's offset for its own label. `labels` are indices into `classes`."""
     cells = cells[list(priors.counts)]
     situation = cells.groupby(list(cells), sort=False).ngroup().to_numpy()
     used, label = np.unique(labels, return_inverse=True)

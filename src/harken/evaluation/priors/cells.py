@@ -1,4 +1,4 @@
-"""Where and when each row of a table was recorded, as the cells in which priors count records."""
+"""Read where and when each row of a table was recorded, as cells: the rounded values that priors count."""
 
 import re
 from collections.abc import Callable, Collection
@@ -27,14 +27,14 @@ _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})(?: .*)?")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = re.compile("|".join(_MONTHS))
 _CLOCK = re.compile(r"(\d\d?)(?:(?:[:.h]|-+|(?<=\d\d))(\d\d)(?::?\d\d(?:\.\d+)?)?)? ?(?:([ap])\.?m\.?)?")
-# A time in UTC is most often a recorder's clock, and says nothing of the hour at the site.
+# A time in UTC is usually a recorder's clock, and does not give the local hour at the site.
 _LOCAL_STAMP = re.compile(r"[\d/.-]{8,10}[T _](\d\d?:[\d:.]+(?: ?[AaPp][Mm])?)(?:[+-](?!00:?00)\d\d:?\d\d)?")
 
 
 def make_cells(
     metres: pd.Series, north: pd.Series, east: pd.Series, day: pd.Series, hour: pd.Series, habitat: pd.Series
 ) -> pd.DataFrame:
-    """A column for each kind, empty where the value is missing. Rounding also hides exact places."""
+    """Return a column of cells for each prior, empty where missing. Rounding also hides exact places."""
     place = (_rounded(north, 0.1) + " " + _rounded(east, 0.1)).where(north.notna() & east.notna(), "")
     named = habitat.map({text: tidy(text).casefold() * (key(text) not in _UNKNOWN) for text in set(habitat)})
     columns = _rounded(metres, 10), place, _rounded(day, 1), _rounded(hour, 0.5), named
@@ -42,7 +42,7 @@ def make_cells(
 
 
 def table_cells(table: pd.DataFrame, kinds: Collection[Kind]) -> pd.DataFrame:
-    """Read the cells of a table of text. What cannot be read is missing, with a warning for these `kinds`."""
+    """Parse the cells of a table of text. An unreadable value is missing, with a warning if in `kinds`."""
 
     def read(kind: Kind, texts: pd.Series, parse: Callable[[str], float], example: str) -> pd.Series:
         parsed = {text: parse(text) for text in texts.unique()}
@@ -63,7 +63,7 @@ def table_cells(table: pd.DataFrame, kinds: Collection[Kind]) -> pd.DataFrame:
     east = read("location", column(table, *LONGITUDE), lambda text: _degrees(text, 180), "-70.25")
     return make_cells(
         read("elevation", typed_elevations(table), elevation_m, "1200 m"),
-        north.mask((north == 0) & (east == 0)),  # What a receiver writes before it has a fix
+        north.mask((north == 0) & (east == 0)),  # A GPS receiver writes 0, 0 before it has a fix.
         east,
         read("season", dates, _day_reader(dates), "2024-05-31"),
         read("hour", times, _hour, "17:30"),
@@ -77,17 +77,20 @@ def _rounded(values: pd.Series, step: float) -> pd.Series:
     return pd.Series(pd.array([*(f"{value:g}" for value in distinct), ""], dtype=str)[codes], values.index)
 
 
-def _degrees(text: str, most: float) -> float:
+def _degrees(text: str, limit: float) -> float:
     match = re.fullmatch(
         r"([+-]?\d+(?:\.\d+)?(?:E[+-]\d\d?)?)°? ?([NESW]?)", text.replace(",", ".").replace("−", "-")
     )
-    if not match or abs(degrees := float(match[1])) > most:
+    if not match or abs(degrees := float(match[1])) > limit:
         return nan
     return -abs(degrees) if match[2] in ("S", "W") else degrees
 
 
 def _day_reader(dates: pd.Series) -> Callable[[str], float]:
-    """Dates to days of the year. The whole column must show whether 03/04/2024 is in March or in April."""
+    """Return a function that parses a date to a day of the year.
+
+    Whether 03/04/2024 is in March or April is decided from the whole column.
+    """
     parts = [match for text in set(dates) if (match := _YEAR_LAST.fullmatch(text))]
     day_first, month_first = (any(int(match[at]) > 12 for match in parts) for at in (1, 2))
 
@@ -100,7 +103,7 @@ def _day_reader(dates: pd.Series) -> Callable[[str], float]:
             month, day = _MONTHS.index(match[0]) + 1, number[0]
         else:
             return nan
-        try:  # Archives write a day that is not known as 00.
+        try:  # Archives write an unknown day as 00.
             return date(2000, int(month), int(day) or 15).timetuple().tm_yday
         except ValueError:
             return nan

@@ -31,14 +31,15 @@ from harken.output import StrPath
 from harken.progress import notice
 
 _FOLDS = 10
-_ERRORS = 1.645  # A one-sided 95% test, so that five useless priors seldom yield one that seems to help
-_LEAST_GAIN = 0.01
-_MOST_SEEN = 100_000
+# Standard errors for a one-sided 95% test, so that five useless priors seldom yield one that seems to help
+_STANDARD_ERRORS = 1.645
+_MIN_GAIN = 0.01
+_MAX_HASHED_RECORDS = 100_000
 
 
 @dataclass(frozen=True)
 class PriorPlan:
-    """The priors to try, or to use untried if `forced`, and the records to learn them from."""
+    """The priors to test, or to use untested if `forced`, and the records to learn them from."""
 
     kinds: list[Kind]
     forced: bool
@@ -48,13 +49,15 @@ class PriorPlan:
     from_metadata: bool
 
     def added_to(self, model: Model, recordings: Sequence[AnnotatedRecording]) -> Model:
-        """The model with its priors, and with what cross-validation showed in `card["priors"]`."""
+        """Return the model with its priors, and with the cross-validation results in `card["priors"]`."""
         if not self.kinds:
             return model
-        rows = self._judged(model, recordings)
+        rows = self._cross_validate(model, recordings)
         used = [row["prior"] for row in rows if row["used"]]
-        _announce(rows, self.forced)
-        seen = set(hashes(self.records) if self.from_metadata and len(self.records) <= _MOST_SEEN else [])
+        _log_choice(rows, self.forced)
+        seen = set(
+            hashes(self.records) if self.from_metadata and len(self.records) <= _MAX_HASHED_RECORDS else []
+        )
         counts = {kind: count_records(self.records, kind) for kind in used}
         priors = Priors(counts, " ".join(sorted(seen - {""}))) if used else None
         return model.changed(priors=priors, card=model.card | {"priors": rows})
@@ -62,7 +65,7 @@ class PriorPlan:
     def held_out_offsets(
         self, classes: Sequence[str], paths: NDArray[np.str_], groups: NDArray[np.intp]
     ) -> dict[Kind, Array]:
-        """Offsets of [example, class], each from records that have nothing to do with its group."""
+        """Return each prior's [example, class] offsets, learned without the example's own group."""
         examples, fold = self.recordings.loc[pd.Index(paths)], pd.factorize(groups)[0] % _FOLDS
         result = {kind: np.zeros((len(paths), len(classes))) for kind in self.kinds}
         for number in np.unique(fold):
@@ -80,7 +83,8 @@ class PriorPlan:
     def _links(self) -> list[str]:
         return ["group", "site"] if len(set(self.recordings["site"]) - {""}) >= MIN_SITES else ["group"]
 
-    def _judged(self, model: Model, recordings: Sequence[AnnotatedRecording]) -> list[dict[str, Any]]:
+    def _cross_validate(self, model: Model, recordings: Sequence[AnnotatedRecording]) -> list[dict[str, Any]]:
+        """Cross-validate each prior, and return its row for the model's card."""
         rows: dict[Kind, dict[str, Any]] = {
             kind: {"prior": kind, "used": self.forced, "loss_change": None} for kind in self.kinds
         }
@@ -98,13 +102,17 @@ class PriorPlan:
 
 
 def choose(
-    evidence: ValidationScores, groups: NDArray[np.intp], candidates: dict[Kind, Array]
+    validation: ValidationScores, groups: NDArray[np.intp], candidates: dict[Kind, Array]
 ) -> dict[Kind, tuple[float, bool]]:
-    """Each prior's own change in the loss, as a share, and whether it helps on top of the better ones."""
-    logits, member = logit(evidence.scores), pd.factorize(groups)[0]
+    """Select priors greedily, best first.
+
+    For each prior, return its relative change in the loss when used alone, and whether it helps on top of the
+    better ones that were selected.
+    """
+    logits, member = logit(validation.scores), pd.factorize(groups)[0]
 
     def losses(shift: Array) -> Array:
-        each = cross_entropy(logits + shift.clip(-BOUND, BOUND), evidence.truth)
+        each = cross_entropy(logits + shift.clip(-BOUND, BOUND), validation.truth)
         return np.asarray(np.bincount(member, each), np.float64)
 
     total, chosen = np.zeros_like(logits), {}
@@ -112,8 +120,8 @@ def choose(
     for kind in sorted(alone, key=alone.__getitem__):
         before = losses(total)
         gains = before - losses(total + candidates[kind])
-        chance = _ERRORS * gains.std(ddof=1) / np.sqrt(len(gains))
-        if helps := bool(gains.mean() > max(chance, _LEAST_GAIN * before.mean())):
+        significant_gain = _STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(len(gains))
+        if helps := bool(gains.mean() > max(significant_gain, _MIN_GAIN * before.mean())):
             total += candidates[kind]
         chosen[kind] = float(alone[kind]), helps
     return chosen
@@ -126,7 +134,7 @@ def plan_priors(
     priors: str = "auto",
     metadata: StrPath | pd.DataFrame | None = None,
 ) -> PriorPlan:
-    """Check the choice of priors and read their records, before any long work."""
+    """Check the choice of priors and read their records, so that mistakes show before training starts."""
     named = priors.casefold().replace(",", " ").split()
     if named == ["none"]:
         if metadata is not None:
@@ -154,7 +162,7 @@ def plan_priors(
     return PriorPlan(kinds, named != ["auto"], records, recordings, data, metadata is not None)
 
 
-def _announce(rows: list[dict[str, Any]], forced: bool) -> None:
+def _log_choice(rows: list[dict[str, Any]], forced: bool) -> None:
     def listed(chosen: list[dict[str, Any]]) -> str:
         return ", ".join(
             row["prior"] + ("" if row["loss_change"] is None else f" (loss {row['loss_change']:+.1%})")

@@ -1,4 +1,7 @@
-"""From counted records to logit offsets: how much likelier a place or time is for a class than for others."""
+"""Turn counts of records into logit offsets.
+
+An offset is the log of how much likelier a place or time is for one class than for the others.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -11,16 +14,18 @@ from harken.model.manifest import BOUND, Counts, Kind
 
 Array = NDArray[np.float64]
 
-_FLAT = 0.05  # The share of every density that is spread evenly, so that unvisited places say nothing
-_HALF_TRUST = 5.0  # The number of records at which a prior has half its strength
-_ELEVATIONS_M, _LEAST_SPREAD_M = 5000.0, 50.0
+_UNIFORM_SHARE = (
+    0.05  # The share of every density that is uniform, so that places without records have no effect
+)
+_HALF_STRENGTH_RECORDS = 5.0  # The number of records at which a prior has half its strength
+_ELEVATIONS_M, _MIN_SPREAD_M = 5000.0, 50.0
 _EARTH_KM, _KERNEL_KM = 6371.0, (15.0, 300.0)
 _YEAR, _KERNEL_DAYS, _KERNEL_HOURS = 365.25, 15.0, 1.5
 MOST_CELLS = 1 << 22
 
 
 def total_offsets(counts: Mapping[Kind, Counts], classes: Sequence[str], cells: pd.DataFrame) -> Array:
-    """Offsets of [row, class] for a table with a column of cells for each kind."""
+    """Return the [row, class] sum of all priors' offsets, for a table with a column of cells for each."""
     total = np.zeros((len(cells), len(classes)))
     for kind, counted in counts.items():
         total += offsets(kind, counted, classes, cells[kind])
@@ -28,75 +33,77 @@ def total_offsets(counts: Mapping[Kind, Counts], classes: Sequence[str], cells: 
 
 
 def offsets(kind: Kind, counts: Counts, classes: Sequence[str], cells: pd.Series) -> Array:
-    """One prior's offsets of [row, class]. An empty cell, or a class without records, gets 0."""
-    codes, asked = pd.factorize(cells.mask(cells == ""))
-    result = np.zeros((len(asked) + 1, len(classes)))
-    if len(asked) and counts:
+    """Return one prior's [row, class] offsets. An empty cell, or a class without records, gets 0."""
+    codes, queried = pd.factorize(cells.mask(cells == ""))
+    result = np.zeros((len(queried) + 1, len(classes)))
+    if len(queried) and counts:
         known, weights = _matrix(counts)
-        own = weights.sum(axis=1)
-        others = (own.sum() - own).round(6)
-        density, flat = _DENSITIES[kind](list(asked), known, csr_array(weights / own[:, None]), own)
-        rest = ((density @ own)[:, None] - density * own).clip(0) / np.where(others, others, 1)
-        floor = _FLAT / (1 - _FLAT) * flat
-        # With nothing to compare a class with, being in its range is no news, but being outside it is.
-        alone = np.log(density / flat + _FLAT).clip(max=0)
+        totals = weights.sum(axis=1)
+        others = (totals.sum() - totals).round(6)
+        density, uniform = _DENSITIES[kind](
+            list(queried), known, csr_array(weights / totals[:, None]), totals
+        )
+        rest = ((density @ totals)[:, None] - density * totals).clip(0) / np.where(others, others, 1)
+        floor = _UNIFORM_SHARE / (1 - _UNIFORM_SHARE) * uniform
+        # With no other class to compare with, a class is lowered outside its range and unchanged inside it.
+        alone = np.log(density / uniform + _UNIFORM_SHARE).clip(max=0)
         ratio = np.where(others, np.log((density + floor) / (rest + floor)), alone)
-        records = np.where(others, own * others / own.sum(), own)
-        shrunk = ratio.clip(-BOUND, BOUND) * records / (records + _HALF_TRUST)
+        records = np.where(others, totals * others / totals.sum(), totals)
+        shrunk = ratio.clip(-BOUND, BOUND) * records / (records + _HALF_STRENGTH_RECORDS)
         column = pd.Index(list(counts)).get_indexer(pd.Index(classes))
         result[:-1] = np.where(column >= 0, shrunk[:, column], 0)
     return np.asarray(result[codes])
 
 
 def _matrix(counts: Counts) -> tuple[list[str], csr_array]:
-    """The cells that have records, and the records of [label, cell]."""
+    """Return the cells that have records, and the [label, cell] matrix of counts."""
     columns, known = pd.factorize(pd.Series([cell for cells in counts.values() for cell in cells]))
     rows = np.arange(len(counts)).repeat([len(cells) for cells in counts.values()])
     values = [count for cells in counts.values() for count in cells.values()]
     return list(known), csr_array((values, (rows, columns)))
 
 
-# Each takes the cells asked about, the known cells, each label's shares of [label, known cell] and its
-# number of records. It gives densities of [asked, label], and the density of an even spread.
+# A density function takes the queried cells, the known cells, each label's [label, known cell] shares and
+# each label's number of records. It returns the [queried, label] densities and the uniform density.
 _Density = Callable[[list[str], list[str], csr_array, Array], tuple[Array, float]]
 
 
-def _elevation(asked: list[str], known: list[str], shares: csr_array, own: Array) -> tuple[Array, float]:
-    """A normal curve for each label. Its variance borrows one record's worth from that of all records."""
+def _elevation(queried: list[str], known: list[str], shares: csr_array, totals: Array) -> tuple[Array, float]:
+    """Fit a normal distribution to each label, shrinking its variance to the overall one by one record."""
     metres = np.array(known, float)
     mean, square = shares @ metres, shares @ metres**2
-    overall = np.average(square, weights=own) - np.average(mean, weights=own) ** 2
-    variance = np.maximum((own * (square - mean**2) + overall) / (own + 1), _LEAST_SPREAD_M**2)
-    squared = (np.array(asked, float)[:, None] - mean) ** 2
+    overall = np.average(square, weights=totals) - np.average(mean, weights=totals) ** 2
+    variance = np.maximum((totals * (square - mean**2) + overall) / (totals + 1), _MIN_SPREAD_M**2)
+    squared = (np.array(queried, float)[:, None] - mean) ** 2
     return np.exp(-squared / variance / 2) / np.sqrt(2 * np.pi * variance), 1 / _ELEVATIONS_M
 
 
-def _location(asked: list[str], known: list[str], shares: csr_array, own: Array) -> tuple[Array, float]:
-    """A normal curve about each record, as wide as Scott's rule makes it."""
-    there, weights = _on_globe(known), own @ shares / own.sum()
-    spread_km = np.sqrt(weights @ np.sum((there - weights @ there) ** 2, axis=1) / 2)
-    width_km = float(np.clip(spread_km * own.sum() ** (-1 / 6), *_KERNEL_KM))
-    return _smoothed(_on_globe(asked), there, shares, width_km) / (2 * np.pi * width_km**2), 1 / (
+def _location(queried: list[str], known: list[str], shares: csr_array, totals: Array) -> tuple[Array, float]:
+    """Estimate a Gaussian kernel density, with the bandwidth from Scott's rule."""
+    known_points, weights = _on_globe(known), totals @ shares / totals.sum()
+    spread_km = np.sqrt(weights @ np.sum((known_points - weights @ known_points) ** 2, axis=1) / 2)
+    width_km = float(np.clip(spread_km * totals.sum() ** (-1 / 6), *_KERNEL_KM))
+    return _smoothed(_on_globe(queried), known_points, shares, width_km) / (2 * np.pi * width_km**2), 1 / (
         np.pi * (3 * (spread_km + width_km)) ** 2
     )
 
 
 def _cycle(period: float, width: float) -> _Density:
-    """A normal curve about each record, on a circle, so that dawn and dusk can both be peaks."""
+    """Return a Gaussian kernel density on a circle, in which both dawn and dusk can be peaks."""
 
     def on_circle(cells: list[str]) -> Array:
         angle = np.array(cells, float) * 2 * np.pi / period
         return np.asarray(np.stack([np.cos(angle), np.sin(angle)], axis=1) * period / (2 * np.pi))
 
-    def density(asked: list[str], known: list[str], shares: csr_array, _: Array) -> tuple[Array, float]:
-        smoothed = _smoothed(on_circle(asked), on_circle(known), shares, width)
+    def density(queried: list[str], known: list[str], shares: csr_array, _: Array) -> tuple[Array, float]:
+        smoothed = _smoothed(on_circle(queried), on_circle(known), shares, width)
         return smoothed / (np.sqrt(2 * np.pi) * width), 1 / period
 
     return density
 
 
-def _habitat(asked: list[str], known: list[str], shares: csr_array, _: Array) -> tuple[Array, float]:
-    column = pd.Index(known).get_indexer(pd.Index(asked))
+def _habitat(queried: list[str], known: list[str], shares: csr_array, _: Array) -> tuple[Array, float]:
+    column = pd.Index(known).get_indexer(pd.Index(queried))
     return np.where(column >= 0, shares[:, column.clip(0)].toarray(), 0).T, 1 / len(known)
 
 
@@ -106,11 +113,13 @@ def _on_globe(cells: list[str]) -> Array:
     return np.asarray(_EARTH_KM * np.stack(axes, axis=1))
 
 
-def _smoothed(here: Array, there: Array, shares: csr_array, width: float) -> Array:
-    """Each label's mean of a bell curve about its records. All points lie on one circle or sphere."""
-    pieces = np.array_split(here, 1 + len(here) * len(there) // MOST_CELLS)
-    square = there[0] @ there[0]
-    return np.concatenate([(shares @ np.exp((there @ piece.T - square) / width**2)).T for piece in pieces])
+def _smoothed(points: Array, known_points: Array, shares: csr_array, width: float) -> Array:
+    """Return each label's mean Gaussian kernel at `points`. All points lie on one circle or sphere."""
+    pieces = np.array_split(points, 1 + len(points) * len(known_points) // MOST_CELLS)
+    square = known_points[0] @ known_points[0]
+    return np.concatenate(
+        [(shares @ np.exp((known_points @ piece.T - square) / width**2)).T for piece in pieces]
+    )
 
 
 _DENSITIES: dict[Kind, _Density] = {

@@ -24,7 +24,7 @@ _NAME = ("recording id", *plain.PATH, "id")
 
 
 def open_metadata(source: StrPath | pd.DataFrame) -> pd.DataFrame:
-    """A table of text, from a file, a page of Xeno-canto's API or a DataFrame."""
+    """Read a table of text from a file, a page of Xeno-canto's API or a DataFrame."""
     if isinstance(source, pd.DataFrame):
         return from_frame(source, "The metadata table")
     if (path := Path(source)).suffix.lower() == ".json":
@@ -33,14 +33,17 @@ def open_metadata(source: StrPath | pd.DataFrame) -> pd.DataFrame:
 
 
 def recording_records(labels: pd.DataFrame, kinds: Collection[Kind]) -> pd.DataFrame:
-    """The cells and links of each recording in a labels table, by path. The first value given counts."""
+    """Return the cells and link columns of each recording in a labels table, indexed by path.
+
+    If a recording's rows differ, the first value given is used.
+    """
     table = from_frame(labels, "The labels table")
-    records = _described(table, table["path"], table["group"], kinds)
+    records = _cells_and_links(table, table["path"], table["group"], kinds)
     return records.mask(records == "").groupby(labels["path"].to_numpy()).first().fillna("").astype(str)
 
 
 def labelled_records(labels: pd.DataFrame, recordings: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
-    """One record for each class in each recording, however many of its calls are marked."""
+    """Return one record for each class in each recording, however many of its calls are annotated."""
     present = labels.loc[labels["state"] == PRESENT, ["path", "label"]].drop_duplicates()
     present = present[(present["label"] != "") | ~present["path"].duplicated(keep=False)]
     named = present.assign(counted_as=present["label"].where(present["label"].isin(classes), OTHER))
@@ -48,7 +51,7 @@ def labelled_records(labels: pd.DataFrame, recordings: pd.DataFrame, classes: Se
 
 
 def metadata_records(table: pd.DataFrame, classes: Sequence[str], kinds: Collection[Kind]) -> pd.DataFrame:
-    """One record for each label of each row. The labels are in the column that names most of the classes."""
+    """Return one record for each label of each row. Labels come from the column that names most classes."""
     binomial = column(table, "gen", "genus") + " " + column(table, "sp", "specific epithet")
     options = [
         texts.str.split(";").explode().str.strip() if texts.str.contains(";").any() else texts
@@ -61,13 +64,16 @@ def metadata_records(table: pd.DataFrame, classes: Sequence[str], kinds: Collect
             "Give it a column named label, with the same names as in the labels."
         )
     state = column(table, "state", "occurrence status").str.casefold()
-    records = _described(table, column(table, *_NAME), column(table, *_GROUP), kinds).loc[label.index]
+    records = _cells_and_links(table, column(table, *_NAME), column(table, *_GROUP), kinds).loc[label.index]
     records = records.assign(label=label.to_numpy(), counted_as=label.map(known).fillna(OTHER).to_numpy())
     return records[state.isin(["", PRESENT])[label.index].to_numpy()].assign(path="")
 
 
 def count_records(records: pd.DataFrame, kind: Kind) -> Counts:
-    """The n records of a label that one group made in one cell are not independent, and count as √n."""
+    """Count records by label and cell.
+
+    The n records of a label that one group made in one cell are not independent, so they count as √n.
+    """
     known = records[records[kind] != ""]
     sizes = known.groupby(["counted_as", kind, "label", "group"]).size()
     weights = pd.Series(np.where(sizes.index.get_level_values("group") == "", sizes, sizes**0.5), sizes.index)
@@ -76,15 +82,15 @@ def count_records(records: pd.DataFrame, kind: Kind) -> Counts:
 
 
 def hashes(records: pd.DataFrame) -> list[str]:
-    """What tells a record's visit, or failing that its recording, without giving it away."""
+    """Hash each record's visit (place and day) or else its file name, to match it without revealing it."""
     keys = records["visit"].where(records["visit"] != "", records["name"])
     return [text and blake2b(text.encode(), digest_size=5).hexdigest() for text in keys]
 
 
-def _described(
+def _cells_and_links(
     table: pd.DataFrame, names: pd.Series, groups: pd.Series, kinds: Collection[Kind]
 ) -> pd.DataFrame:
-    """Cells, and the links by which two tables may be found to speak of the same recording or group."""
+    """Return each row's cells, and the link columns by which two tables can match a recording or group."""
     cells = table_cells(table, kinds)
     stems = names.str.casefold().str.replace(r"^.*[/\\]|\.[a-z0-9]{1,4}$", "", regex=True)
     visit = cells["location"] + " " + cells["season"]

@@ -1,4 +1,4 @@
-"""Go through the sketches of one recording a stretch at a time, and turn its leads into boxes."""
+"""Search a recording's sketches one stretch at a time, and turn the detected regions into boxes."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -9,21 +9,21 @@ from typing import NamedTuple
 import numpy as np
 
 from harken.inference.boxes.choose import Box, choose_calls
-from harken.inference.boxes.leads import Lead
+from harken.inference.boxes.regions import Region
 from harken.inference.boxes.sketch import Sketch, Sketcher
 from harken.inference.boxes.sounds import Sound, SoundFinder, rise_above_background
 from harken.model.manifest import Manifest
 
 Sketches = Callable[[int, int], Sketch]
-"""Gives the sketch of a window from its channel's index and its first frame."""
+"""A function from a channel's index and a window's first frame to the window's sketch."""
 Sounds = dict[SoundFinder, dict[int, list[Sound]]]
-"""What each finder found in each channel, in order of time."""
+"""The sounds that each finder found in each channel, in time order."""
 
 _STRETCH_WINDOWS, _CONTEXT_WINDOWS = 12, 2
 
 
 class _Stretch(NamedTuple):
-    """Windows that share a background. Those outside the columns from `first` to `stop` are only context."""
+    """Windows that share one background estimate. Columns outside `first` to `stop` are only context."""
 
     windows: range
     first: int
@@ -31,7 +31,7 @@ class _Stretch(NamedTuple):
 
 
 class Boxer:
-    """What is needed to box one model's events, in any number of recordings."""
+    """Draws boxes for one model's detections, in any number of recordings."""
 
     def __init__(self, manifest: Manifest) -> None:
         self.sketcher = Sketcher(manifest.geometry)
@@ -42,25 +42,28 @@ class Boxer:
     def sounds(
         self, windows: Iterable[tuple[int, int, int]], sketches: Sketches, duration_s: float
     ) -> Sounds:
-        """The sounds in some windows, each given by its channel, its first frame and a class heard in it."""
+        """Find the sounds in windows, each given as (channel, first frame, detected class)."""
         wanted: dict[int, dict[int, set[SoundFinder]]] = {}
         for channel, start, label in windows:
             wanted.setdefault(channel, {}).setdefault(start, set()).add(self._finders[label])
         found: Sounds = {}
-        for channel, own in wanted.items():
-            for finder, sounds in self._search(own, partial(sketches, channel), duration_s):
+        for channel, channel_windows in wanted.items():
+            for finder, sounds in self._search(channel_windows, partial(sketches, channel), duration_s):
                 _extend(found.setdefault(finder, {}).setdefault(channel, []), sounds)
         return found
 
-    def boxes(self, label: int, leads: Iterable[Lead], sounds: Sounds, *, placed: bool) -> list[Box]:
-        """The calls in one class's leads, in order of time. They are events if the network `placed` them."""
+    def boxes(self, label: int, regions: Iterable[Region], sounds: Sounds, *, placed: bool) -> list[Box]:
+        """Return the boxes of one class's calls, in time order.
+
+        `placed` is true if the network locates calls within a window, so that each region is an event.
+        """
         finder = self._finders[label]
-        return choose_calls(leads, sounds.get(finder, {}), finder, placed=placed)
+        return choose_calls(regions, sounds.get(finder, {}), finder, placed=placed)
 
     def _search(
         self, windows: Mapping[int, set[SoundFinder]], sketch_of: Callable[[int], Sketch], duration_s: float
     ) -> Iterator[tuple[SoundFinder, list[Sound]]]:
-        """What each finder finds in each stretch of one channel."""
+        """Yield each finder with the sounds that it finds in each stretch of one channel."""
         sketcher, frames = self.sketcher, sorted(windows)
         column_s, size = sketcher.column_s, sketcher.columns
         columns = [round(frame * sketcher.geometry.front_end.hop_s / column_s) for frame in frames]
@@ -68,9 +71,9 @@ class Boxer:
             origin = columns[members[0]]
             sketch = np.empty((columns[members[-1]] + size - origin, sketcher.bands), np.uint8)
             for member in members:
-                at, own = columns[member] - origin, sketch_of(frames[member])
-                sketch[at : at + size] = own
-                sketch[at + size : at + size + 1] = own[-1]  # Rounding may leave a column between two.
+                at, part = columns[member] - origin, sketch_of(frames[member])
+                sketch[at : at + size] = part
+                sketch[at + size : at + size + 1] = part[-1]  # Fill any gap left by rounding.
             rise = rise_above_background(sketch[: max(round(duration_s / column_s) - origin, 1)])
             first_s, last_s = first * column_s, stop * column_s
             for finder in {finder for member in members for finder in windows[frames[member]]}:
@@ -79,7 +82,7 @@ class Boxer:
 
 
 def _stretches(starts: Sequence[int], size: int) -> Iterator[_Stretch]:
-    """Group the windows that touch. A long run is cut up, which follows a changing background too."""
+    """Group adjacent windows into stretches. Long runs are split, which also tracks a changing background."""
     breaks = [at for at in range(1, len(starts)) if starts[at] > starts[at - 1] + size + 1]
     context = _CONTEXT_WINDOWS * size
     for begin, end in pairwise([0, *breaks, len(starts)]):
@@ -91,7 +94,7 @@ def _stretches(starts: Sequence[int], size: int) -> Iterator[_Stretch]:
 
 
 def _extend(sounds: list[Sound], more: Iterable[Sound]) -> None:
-    """Add later sounds, so that none overlap. Two stretches both find one that lies across their border."""
+    """Append later sounds without overlaps. A sound that crosses a border is found by both stretches."""
     for sound in more:
         free_s = sounds[-1].end_s if sounds else 0.0
         if sound.start_s >= free_s:

@@ -1,4 +1,4 @@
-"""Sketches: coarse spectrograms, at a byte a cell, of the windows in which something was heard."""
+"""Sketches: coarse spectrograms, at one byte a cell, of the windows in which something was detected."""
 
 from math import log2
 from tempfile import SpooledTemporaryFile
@@ -17,23 +17,23 @@ Sketch = NDArray[np.uint8]
 """[column, band] of log power above digital silence, in steps of `STEP`."""
 
 STEP = 0.2
-"""In natural logs of power, which is about 0.9 dB."""
+"""One level of a sketch in natural-log power, which is about 0.9 dB."""
 
 _COLUMNS, _BANDS = 96, 64
-_MARGIN_FRAMES = 4  # Read on either side of a window, so that its ends come out as in a scan
+_MARGIN_FRAMES = 4  # Extra frames read on each side of a window, so that its ends match those in a scan
 _SEARCHED_FRAMES = 32
 _IN_MEMORY_BYTES = 8 << 20
 
 
 class Sketcher:
-    """Makes sketches for one model. If its network takes a spectrogram, no other is computed."""
+    """Makes sketches for one model. If the network takes a spectrogram, that one is reused."""
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry, front_end = geometry, geometry.front_end
         if isinstance(front_end, Mel):
             self._mel = front_end
         else:
-            # Frames have a little audio between them, which keeps a sketch's cost small beside the network's.
+            # Frames skip a little audio between them, so that a sketch costs far less than the network.
             rate, (low_hz, high_hz) = front_end.sample_rate, geometry.call_band()
             step = max(int(geometry.window_s * rate / _COLUMNS + 1e-6), 16)
             frame_s = 2 ** int(log2(step)) / rate
@@ -45,7 +45,7 @@ class Sketcher:
         """The bottom of each band, and the top of the last."""
 
     def draw(self, window: Floats) -> Sketch:
-        """The sketch of one window, as the network takes it."""
+        """Return the sketch of one window of the network's input."""
         front_end = self.geometry.front_end
         if not isinstance(front_end, Mel):
             plan, samples = self._mel.plan(front_end.sample_rate), window.reshape(1, -1)  # type: ignore[arg-type]
@@ -55,9 +55,9 @@ class Sketcher:
         return np.minimum(levels, np.float32(255), out=levels).astype(np.uint8)
 
     def read(self, recording: Recording, channel: int, start: int, duration_s: float) -> Sketch:
-        """The sketch of the window whose first frame is `start`, in a recording that lasts `duration_s`."""
+        """Read and sketch the window whose first frame is `start`, in a recording that lasts `duration_s`."""
         front_end, frames = self.geometry.front_end, self.geometry.window_frames
-        # Frames fall on the same samples as in a scan only if the first begins on a whole one.
+        # Frames match those of a scan only if the first one begins on a whole sample.
         margins = np.minimum(_MARGIN_FRAMES + np.arange(_SEARCHED_FRAMES), start)
         exact = (start - margins) * (front_end.hop_s * recording.sample_rate)
         before = int(margins[np.abs(exact - np.rint(exact)).round(3).argmin()])
@@ -67,26 +67,26 @@ class Sketcher:
         window = np.full((frames, front_end.bands), front_end.silence, np.float32)
         if samples.size:
             mono = samples.mean(axis=0) if channel == MIXED else samples[min(channel, len(samples)) - 1]
-            heard = front_end(mono, recording.sample_rate)[before : before + frames]
-            window[: len(heard)] = heard
+            computed = front_end(mono, recording.sample_rate)[before : before + frames]
+            window[: len(computed)] = computed
         return self.draw(window)
 
 
-class Sketchbook:
-    """One recording's sketches, by channel and first frame. Those of a long one go to a temporary file."""
+class SketchStore:
+    """One recording's sketches, by channel and first frame. They move to a temporary file as they grow."""
 
     def __init__(self, sketcher: Sketcher) -> None:
         self._shape = sketcher.columns, sketcher.bands
         self._size = sketcher.columns * sketcher.bands
-        self._pages: dict[tuple[int, int], int] = {}
+        self._offsets: dict[tuple[int, int], int] = {}
         self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         finalize(self, self._file.close)
 
     def add(self, windows: list[tuple[int, int]], sketches: NDArray[np.uint8]) -> None:
         end = self._file.seek(0, 2)
-        self._pages.update({window: end + number * self._size for number, window in enumerate(windows)})
+        self._offsets.update({window: end + number * self._size for number, window in enumerate(windows)})
         self._file.write(sketches.tobytes())
 
     def __call__(self, channel: int, start: int) -> Sketch:
-        self._file.seek(self._pages[channel, start])
+        self._file.seek(self._offsets[channel, start])
         return np.frombuffer(self._file.read(self._size), np.uint8).reshape(self._shape)

@@ -1,1 +1,1 @@
-"""What worker processes do with recordings, and how files reach them, here or on Dask."""
+"""Worker processes that score recordings, and the code that sends them files, locally or on Dask."""

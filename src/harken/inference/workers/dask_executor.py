@@ -1,4 +1,4 @@
-"""Direct a scan on a Dask cluster. Only this process stores results, so workers need only the audio."""
+"""Run a scan on a Dask cluster. Only this process stores results, so workers need only the audio."""
 
 import os
 import time
@@ -15,7 +15,7 @@ from harken.audio.find import AudioFile
 from harken.audio.url import public
 from harken.errors import HarkenError, UsageError
 from harken.inference.workers.backlog import Backlog, work
-from harken.inference.workers.dask_task import Errand, Kit, run_errand, same
+from harken.inference.workers.dask_task import Errand, Kit, identity, run_batch
 from harken.inference.workers.executor import Executor, Results
 from harken.inference.workers.job import Job, Result, unread
 from harken.inference.workers.spool import spool_path
@@ -28,12 +28,14 @@ if TYPE_CHECKING:
 CONNECT_S = 20
 
 _COUNT_EVERY_S = 2
-_AHEAD_EACH, _AHEAD_LEAST = 2, 8  # Batches: a cluster that adapts grows only while some are waiting.
+# How many batches to submit ahead: so many for each core, plus a minimum. An adaptive cluster grows only
+# while tasks are waiting.
+_AHEAD_PER_CORE, _AHEAD_LEAST = 2, 8
 
 
 @contextmanager
 def dask_executor(scheduler: "StrPath | Client") -> Iterator[Executor]:
-    """Connect to a scheduler by its address or its file. A client that is given is left open."""
+    """Connect to a scheduler by its address or its scheduler file. A `Client` passed in is left open."""
     try:
         from distributed import Client
     except ImportError:
@@ -43,7 +45,7 @@ def dask_executor(scheduler: "StrPath | Client") -> Iterator[Executor]:
     with ExitStack() as stack:
         if not isinstance(scheduler, Client):
             address = os.fspath(scheduler)
-            where = "scheduler_file" if os.path.isfile(address) else "address"  # noqa: PTH113 - may be no path
+            where = "scheduler_file" if os.path.isfile(address) else "address"  # noqa: PTH113 - it may be an address
             if where == "address" and not address.rpartition(":")[2].isdigit():
                 raise UsageError(
                     f"`scheduler` cannot be {public(address)!r}. Give tcp://HOST:PORT, or a scheduler file."
@@ -64,22 +66,23 @@ def _run(client: "Client", backlog: Backlog, job: Job, advance: Callable[[float]
     running: dict[Any, Errand] = {}
     finished: SimpleQueue[Any] = SimpleQueue()
     cores, counted_at = -1, -float("inf")
-    with _connected(), warnings.catch_warnings():
-        # As a task, the models outlive any worker that holds them, which scattered data would not.
+    with _cluster_errors(), warnings.catch_warnings():
+        # The models are sent as a task, which Dask can run again if the worker that holds them dies.
+        # Scattered data would be lost.
         warnings.filterwarnings("ignore", "Sending large graph")
-        kit = client.submit(same, Kit.pack(job), pure=False)
+        packed_job = client.submit(identity, Kit.pack(job), pure=False)
     try:
         while running or not backlog.emptied:
-            with _connected():
+            with _cluster_errors():
                 if time.monotonic() - counted_at > _COUNT_EVERY_S:
                     before, cores, counted_at = cores, sum(client.nthreads().values()), time.monotonic()
                     if before and not cores:
                         notice("Waiting for the cluster's workers.")
-                while len(running) < _AHEAD_EACH * cores + _AHEAD_LEAST:
+                while len(running) < _AHEAD_PER_CORE * cores + _AHEAD_LEAST:
                     if not (batch := backlog.take(max(cores, 1), wait=False)):
                         break
-                    future = client.submit(run_errand, kit, errand := Errand(batch.files), pure=False)
-                    running[future] = errand
+                    future = client.submit(run_batch, packed_job, task := Errand(batch.files), pure=False)
+                    running[future] = task
                     future.add_done_callback(finished.put)
             try:
                 future = finished.get(timeout=1 if running else 0.05)
@@ -88,7 +91,7 @@ def _run(client: "Client", backlog: Backlog, job: Job, advance: Callable[[float]
                 continue
             files = running.pop(future).files
             try:
-                with _connected():
+                with _cluster_errors():
                     answer = future.result()
             except KilledWorker:
                 answer = [(unread(found, "the cluster's workers died on it"), None) for found in files]
@@ -101,11 +104,12 @@ def _run(client: "Client", backlog: Backlog, job: Job, advance: Callable[[float]
                     spool_path(job.spool, found.name).write_bytes(spooled)
                 yield found, result
     finally:
-        for future in (*running, kit):
+        for future in (*running, packed_job):
             future.release()
 
 
 def _check_shared(found: AudioFile, result: Result, job: Job) -> None:
+    """Raise an error if a worker could not find a file that exists on this machine."""
     if not job.url and "no such file" in result["file"]["reason"] and Path(found.path).is_file():
         raise HarkenError(
             f"The cluster's workers cannot see {found.path}. Put the audio where every machine has it "
@@ -114,7 +118,8 @@ def _check_shared(found: AudioFile, result: Result, job: Job) -> None:
 
 
 @contextmanager
-def _connected() -> Iterator[None]:
+def _cluster_errors() -> Iterator[None]:
+    """Turn Dask's exceptions into errors that say what to do."""
     from distributed import KilledWorker
 
     try:
@@ -123,7 +128,7 @@ def _connected() -> Iterator[None]:
         raise
     except (OSError, CancelledError) as error:
         raise HarkenError("The Dask scheduler has gone. Start it, and run the scan again.") from error
-    except Exception as error:  # Whatever a scheduler or worker raised comes back as it was.
+    except Exception as error:  # Dask re-raises any exception from a scheduler or worker.
         raise HarkenError(
             f"The cluster could not run the scan ({type(error).__name__}). Check that its scheduler and "
             "workers are running, with the same versions of Harken and Dask as here."

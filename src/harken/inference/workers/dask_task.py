@@ -1,4 +1,4 @@
-"""What a Dask worker does: it hands each batch to the same kind of process that a local scan uses."""
+"""The task that runs on a Dask worker. It passes each batch to the same kind of process as a local scan."""
 
 import tempfile
 from dataclasses import dataclass, field, replace
@@ -16,18 +16,20 @@ from harken.inference.workers.spool import spool_path
 from harken.version import __version__
 
 IDLE_S = 30.0
-"""A process is kept this long for the next batch. No word may come that the scan has ended."""
+"""How long an idle process is kept for another batch. A Dask worker may never learn that the scan ended."""
 
 
-# Dask logs the arguments of a task, and paths may hold secrets.
+# These classes have no repr, because Dask logs a task's arguments and paths may hold secrets.
 @dataclass(repr=False)
 class Errand:
+    """The files of one task."""
+
     files: list[AudioFile]
 
 
 @dataclass(repr=False)
 class Kit:
-    """A job with the content of its model files, since a worker may not see the survey."""
+    """A job with the contents of its model files, since a worker may not see the survey's folder."""
 
     job: Job
     models: dict[str, bytes]
@@ -41,20 +43,23 @@ class Kit:
         return cls(job, models)
 
 
-class _Bench:
-    """A process with its own copy of the models."""
+class _LocalWorker:
+    """A worker process, with a temporary folder for its copy of the models."""
 
-    def __init__(self, kit: Kit) -> None:
+    def __init__(self, packed: Kit) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="harken-", ignore_cleanup_errors=True)
-        paths = {role: Path(self._folder.name, f"{role}.harken") for role in kit.models}
+        paths = {role: Path(self._folder.name, f"{role}.harken") for role in packed.models}
         for role, path in paths.items():
-            path.write_bytes(kit.models[role])
-        self.spool = kit.job.spool and self._folder.name
+            path.write_bytes(packed.models[role])
+        self.spool = packed.job.spool and self._folder.name
         self.process = Process(
-            replace(kit.job, model=str(paths["model"]), screen=str(paths.get("screen", "")), spool=self.spool)
+            replace(
+                packed.job, model=str(paths["model"]), screen=str(paths.get("screen", "")), spool=self.spool
+            )
         )
 
     def spooled(self, name: str) -> bytes | None:
+        """Read and delete the embeddings that the process wrote for a recording, if there are any."""
         if not self.spool or not (path := spool_path(self.spool, name)).exists():
             return None
         content = path.read_bytes()
@@ -67,40 +72,42 @@ class _Bench:
         self._folder.cleanup()
 
 
-_idle: dict[_Bench, tuple[str, Timer]] = {}
+_idle: dict[_LocalWorker, tuple[str, Timer]] = {}
 _lock = Lock()
 
 
-def same(kit: Kit) -> Kit:
-    return kit
+def identity(packed: Kit) -> Kit:
+    """Return the argument. Submitting this as a task stores the job on the cluster."""
+    return packed
 
 
-def run_errand(kit: Kit, errand: Errand) -> list[tuple[Result, bytes | None]] | str:
-    """Each file's result and embeddings, in order, or else what is wrong."""
-    if kit.version != __version__:
-        return f"The cluster has Harken {__version__}, not {kit.version}. Install the same everywhere."
+def run_batch(packed: Kit, task: Errand) -> list[tuple[Result, bytes | None]] | str:
+    """Score a batch, and return each file's result and embeddings in order, or else an error message."""
+    if packed.version != __version__:
+        return f"The cluster has Harken {__version__}, not {packed.version}. Install the same everywhere."
     with _lock:
-        if bench := next((bench for bench, (scan, _) in _idle.items() if scan == kit.scan), None):
-            _idle.pop(bench)[1].cancel()
-    bench = bench or _Bench(kit)
+        if worker := next((worker for worker, (scan, _) in _idle.items() if scan == packed.scan), None):
+            _idle.pop(worker)[1].cancel()
+    worker = worker or _LocalWorker(packed)
     try:
-        results = {found.name: result for found, result in bench.process.run(Batch(errand.files, 1))}
-        answer = [(results[found.name], bench.spooled(found.name)) for found in errand.files]
+        results = {found.name: result for found, result in worker.process.run(Batch(task.files, 1))}
+        answer = [(results[found.name], worker.spooled(found.name)) for found in task.files]
     except BaseException as error:
-        bench.close()
+        worker.close()
         if isinstance(error, HarkenError):
             return f"On the cluster: {error}"
         raise
-    timer = Timer(IDLE_S, _retire, [bench])
+    timer = Timer(IDLE_S, _close_idle, [worker])
     timer.daemon = True
     with _lock:
-        _idle[bench] = kit.scan, timer
+        _idle[worker] = packed.scan, timer
     timer.start()
     return answer
 
 
-def _retire(bench: _Bench) -> None:
+def _close_idle(worker: _LocalWorker) -> None:
+    """Close a process that has been idle for `IDLE_S`, unless a task has just claimed it."""
     with _lock:
-        if not _idle.pop(bench, None):
+        if not _idle.pop(worker, None):
             return
-    bench.close()
+    worker.close()

@@ -16,20 +16,22 @@ from harken.inference.workers.process import Process
 from harken.progress import LOG_EVERY_S, notice, progress
 
 Results = Generator[tuple[AudioFile, Result] | None, None, None]
-"""Each file's result as it comes, and None about once a second while there is none."""
+"""Each file with its result as it finishes, and None about once a second while nothing has finished."""
 Executor = Callable[[Backlog, Job, Callable[[float], None]], Results]
-"""Works through a backlog, and tells the function of the `work` that is done."""
+"""A function that runs a job on a backlog, and reports the completed `work` to a callback."""
 
-_MOST_WAITING = 256
+_MAX_QUEUED_RESULTS = 256
 
 
 def run_files(files: Iterable[AudioFile], job: Job, *, title: str, workers: int | None = None) -> Results:
+    """Run a job on files in local worker processes, showing progress under `title`."""
     with Backlog(files) as backlog:
         yield from run_backlog(backlog, job, local_executor(workers), title)
 
 
 def run_backlog(backlog: Backlog, job: Job, executor: Executor, title: str) -> Results:
-    with _meter(backlog, title) as advance, closing(executor(backlog, job, advance)) as results:
+    """Run a job on a backlog with any executor, showing progress under `title`."""
+    with _backlog_progress(backlog, title) as advance, closing(executor(backlog, job, advance)) as results:
         for item in results:
             if item is None:
                 advance(0)
@@ -37,16 +39,17 @@ def run_backlog(backlog: Backlog, job: Job, executor: Executor, title: str) -> R
 
 
 def local_executor(workers: int | None) -> Executor:
+    """Return an executor with `workers` processes on this machine, or by default one for each core."""
     if workers is not None and workers < 1:
         raise UsageError(f"`workers` cannot be {workers}. Give 1 or more.")
-    return partial(_run_here, workers or usable_cores())
+    return partial(_run_locally, workers or usable_cores())
 
 
-def _run_here(cores: int, backlog: Backlog, job: Job, advance: Callable[[float], None]) -> Results:
-    results: Queue[tuple[AudioFile, Result] | Exception | None] = Queue(_MOST_WAITING)
-    executor, stopped = [Process(job) for _ in range(cores)], Event()
+def _run_locally(cores: int, backlog: Backlog, job: Job, advance: Callable[[float], None]) -> Results:
+    results: Queue[tuple[AudioFile, Result] | Exception | None] = Queue(_MAX_QUEUED_RESULTS)
+    processes, stopped = [Process(job) for _ in range(cores)], Event()
 
-    def give(item: tuple[AudioFile, Result] | Exception | None) -> None:
+    def put_result(item: tuple[AudioFile, Result] | Exception | None) -> None:
         while not stopped.is_set():
             with suppress(Full):
                 return results.put(item, timeout=1)
@@ -57,13 +60,13 @@ def _run_here(cores: int, backlog: Backlog, job: Job, advance: Callable[[float],
             with closing(process):
                 while batch := backlog.take(cores):
                     for item in process.run(batch, advance):
-                        give(item)
-            give(None)
+                        put_result(item)
+            put_result(None)
         except Exception as error:  # noqa: BLE001 - raised again in the main thread
-            give(error)
+            put_result(error)
 
     try:
-        for process in executor:
+        for process in processes:
             Thread(target=serve, args=[process], daemon=True).start()
         serving = cores
         while serving:
@@ -80,34 +83,33 @@ def _run_here(cores: int, backlog: Backlog, job: Job, advance: Callable[[float],
                 yield item
     finally:
         stopped.set()
-        for process in executor:
+        for process in processes:
             process.stop()
 
 
 @contextmanager
-def _meter(backlog: Backlog, title: str) -> Iterator[Callable[[float], None]]:
-    """Progress, which has no time left to show until all the files are known."""
-    lock, early, spoke = Lock(), 0.0, time.monotonic()
+def _backlog_progress(backlog: Backlog, title: str) -> Iterator[Callable[[float], None]]:
+    """Yield a callback that reports progress. The time left is shown only once all files are listed."""
+    lock, done_while_listing, logged_at = Lock(), 0.0, time.monotonic()
     show: Callable[[float], None] | None = None
     ended = False
 
     def advance(amount: float) -> None:
-        nonlocal show, early, spoke
+        nonlocal show, done_while_listing, logged_at
         with lock:
             if ended:
                 return
             if show:
                 show(amount)
                 return
-            early += amount
+            done_while_listing += amount
             if backlog.listed:
                 show = stack.enter_context(progress(title, backlog.work))
-                show(early)
-            elif time.monotonic() - spoke > LOG_EVERY_S:
-                spoke = time.monotonic()
-                notice(
-                    f"{title}: {early / (backlog.work or 1):.0%} of the {backlog.count:,} files found so far"
-                )
+                show(done_while_listing)
+            elif time.monotonic() - logged_at > LOG_EVERY_S:
+                logged_at = time.monotonic()
+                share = done_while_listing / (backlog.work or 1)
+                notice(f"{title}: {share:.0%} of the {backlog.count:,} files found so far")
 
     with ExitStack() as stack:
         try:

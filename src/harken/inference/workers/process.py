@@ -1,4 +1,4 @@
-"""One worker process, replaced when it dies, so that a decoder's crash or hang costs one file."""
+"""Control one worker process and restart it when it dies, so that a crash or hang fails only one file."""
 
 import json
 import shutil
@@ -17,17 +17,20 @@ from harken.inference.workers.job import Job, Result, unread
 from harken.inference.workers.launch import dismiss, launch
 
 HANG_S = 120
-"""A worker that says nothing for this long is stopped, and its file fails."""
+"""A worker that sends no message for this long is killed, and its file is reported as failed."""
 
 
 class Process:
-    """It starts with its first batch. One thread may `run` batches, and any may `stop` it."""
+    """The parent's handle on a worker process, which starts with the first batch.
+
+    Only one thread may `run` batches, but any thread may `stop` it.
+    """
 
     def __init__(self, job: Job) -> None:
         self._job = job
         self._lock, self._stopped = RLock(), Event()
         self._child: subprocess.Popen[bytes] | None = None
-        self._quiet_s: int | None = None
+        self._waited_s: int | None = None
         self._hung = False
         self._device = self._downloads = ""
         Thread(target=self._watch, daemon=True).start()
@@ -35,26 +38,26 @@ class Process:
     def run(
         self, batch: Batch, advance: Callable[[float], None] = lambda _: None
     ) -> Iterator[tuple[AudioFile, Result]]:
-        """Yield each file's result. `advance` is told of the `work` that is done."""
+        """Yield each file with its result, and report the completed `work` to `advance`."""
         yield from ((found, unread(found)) for found in batch.files if found.skip)
         advance(sum(work(found) for found in batch.files if found.skip))
         files, sent = [found for found in batch.files if not found.skip], False
         for index, found in enumerate(files):
-            shown = 0.0
-            # A process may die through no fault of its file, as when memory runs out.
+            reported = 0.0
+            # Try twice, since a process may die for reasons unrelated to the file, such as a lack of memory.
             for _ in range(2):
                 if not sent:
                     self._start()
                     self._send({"files": files[index:], "threads": batch.threads})
                 while "share" in (message := self._receive()):
-                    share = min(max(message["share"], shown), 1.0)
-                    advance((share - shown) * work(found))
-                    shown = share
+                    share = min(max(message["share"], reported), 1.0)
+                    advance((share - reported) * work(found))
+                    reported = share
                 if not (sent := bool(message)):
                     self.close()
                 if sent or self._hung:
                     break
-            advance((1 - shown) * work(found))
+            advance((1 - reported) * work(found))
             if message:
                 yield found, message["result"] | {"ran_on": self._device}
             else:
@@ -62,7 +65,7 @@ class Process:
                 yield found, unread(found, f"the decoder {fault}")
 
     def stop(self) -> None:
-        """End the process for good."""
+        """Kill the process, and prevent it from being started again."""
         with self._lock:
             self._stopped.set()
             if self._child:
@@ -72,7 +75,7 @@ class Process:
                 shutil.rmtree(self._downloads, ignore_errors=True)
 
     def close(self) -> None:
-        """Let the process go, from the thread that runs batches. Another batch would start another."""
+        """End the process, from the thread that runs batches. A later batch would start a new one."""
         with self._lock:
             if self._child:
                 dismiss(self._child)
@@ -97,26 +100,29 @@ class Process:
         self._device = message["ready"]
 
     def _watch(self) -> None:
-        """Counting idle seconds, not reading a clock, lets a laptop sleep without failing files."""
+        """Kill the process if it hangs.
+
+        This counts seconds and does not read a clock, so that no file fails because a laptop slept.
+        """
         while not self._stopped.wait(1):
             with self._lock:
-                if self._child and self._quiet_s is not None:
-                    self._quiet_s += 1
-                    if self._quiet_s > HANG_S:
+                if self._child and self._waited_s is not None:
+                    self._waited_s += 1
+                    if self._waited_s > HANG_S:
                         self._hung = True
                         self._child.kill()
 
     def _send(self, message: object) -> None:
         if self._child and (pipe := self._child.stdin):
-            with suppress(OSError):  # A dead worker shows in its missing answer.
+            with suppress(OSError):  # A dead worker is noticed when its answer does not come.
                 pipe.write(json.dumps(message).encode() + b"\n")
                 pipe.flush()
 
     def _receive(self) -> dict[str, Any]:
-        """The next message, which is empty if the process has ended."""
-        self._quiet_s = 0
+        """Return the worker's next message, or an empty dict if it has exited."""
+        self._waited_s = 0
         line = self._child.stdout.readline() if self._child and self._child.stdout else b""
         with self._lock:
-            self._quiet_s = None
+            self._waited_s = None
         message: dict[str, Any] = json.loads(line) if line.endswith(b"\n") else {}
         return message

@@ -1,4 +1,4 @@
-"""Take one recording through a network, from where an earlier scan stopped."""
+"""Feed one recording's windows to a network, resuming where an interrupted scan stopped."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,15 +17,15 @@ from harken.inference.workers.journal import Journal, Place, Record
 from harken.model.network import Network
 
 Work = Callable[[NDArray[np.int64], Floats], Record]
-"""From first frames and [channel, window, frame, band] to what is kept of them."""
+"""A function from the windows' first frames and [channel, window, frame, band] to the record to keep."""
 
-_BRIEF_S = 30  # No model takes long over this much audio.
+_MIN_JOURNAL_S = 30  # Recordings up to this long need no journal, since any model scores them quickly.
 
 
 class Reader:
-    """Reads one recording, as often as it is asked to. `channel_reader` is the last reading.
+    """Reads one recording in one or more passes. `channel_reader` belongs to the latest pass.
 
-    `scoring` names the models and settings, so that no journal of others is taken up.
+    `scoring` identifies the models and settings, so that a journal written with others is not resumed.
     """
 
     def __init__(
@@ -41,15 +41,15 @@ class Reader:
     ) -> None:
         self.name, self.channel_reader = found.name, ChannelReader(recording, job.channel)
         self.map_fn: MapFn = pool.map if pool else map
-        self._ahead = partial(_ahead, pool) if pool else iter
+        self._prefetch = partial(_prefetch, pool) if pool else iter
         self._found, self._job, self._report = found, job, report
-        self._seek, self._scoring, self._readings = seek, scoring, 0
+        self._seek, self._scoring, self._passes = seek, scoring, 0
 
     def through(self, network: Network, work: Work) -> Iterator[Record]:
-        """Do the work on every window, unless the survey's journal has it done."""
-        if self._readings:
+        """Yield the result of `work` on each batch of windows, replaying what the journal already holds."""
+        if self._passes:
             self.channel_reader = ChannelReader(self.channel_reader.recording, self._job.channel)
-        self._readings += 1
+        self._passes += 1
         if journal := self._journal():
             for record in journal.replay():
                 self._report(0)
@@ -58,14 +58,15 @@ class Reader:
         first = place.window if place else 0
         if place:
             self.channel_reader.restore(place.channel_reader, seek=self._seek)
-        # The last window that was done is cut again, so that the recording's end is met in the same way.
-        again = int(place is not None)
+        # The last finished window is cut again and then skipped, so that the windows at the end of the
+        # recording fall where they would have without the interruption.
+        skipped = int(place is not None)
         for starts, windows in network.windows(self._frames(network, first)):
-            starts, windows, again = first + starts[again:], windows[:, again:], 0
+            starts, windows, skipped = first + starts[skipped:], windows[:, skipped:], 0
             if len(starts):
                 yield (record := work(starts, windows))
                 if journal:
-                    journal.add(record, partial(self._place, int(starts[-1])))
+                    journal.add(record, partial(self._resume_point, int(starts[-1])))
 
     def _frames(self, network: Network, first: int) -> Iterator[Floats]:
         recording = self.channel_reader.recording
@@ -74,27 +75,30 @@ class Reader:
             first=first,
             map_fn=self.map_fn,
             block_frames=self._job.block_frames,
-            ahead=self._ahead,
+            ahead=self._prefetch,
             report=lambda sample: self._report(sample / recording.frames),
         )
 
     def _journal(self) -> Journal | None:
         found, job = self._found, self._job
-        if not job.survey or self.channel_reader.recording.duration_s <= _BRIEF_S:
+        if not job.survey or self.channel_reader.recording.duration_s <= _MIN_JOURNAL_S:
             return None
-        # A later reading builds on the first, which may have broken off and left the recording shorter.
-        reading = self._scoring, self._readings, self.channel_reader.recording.frames
+        # A later pass depends on the first, which may have hit damage and so shortened the recording.
+        reading = self._scoring, self._passes, self.channel_reader.recording.frames
         version = *reading, found.size, found.mtime_ns, fingerprint(found.path)
         return Journal(job.survey, found.name, repr(version), job.save_every_s)
 
-    def _place(self, window: int) -> Place | None:
-        """Nothing is kept after the last samples, since a drive that drops out can look like the end."""
+    def _resume_point(self, window: int) -> Place | None:
+        """Return the position to resume from, or None after the last samples.
+
+        The end is never saved, because a drive that disconnects can look like the end of the file.
+        """
         return None if self.channel_reader.ended else Place(window, self.channel_reader.state())
 
 
-def _ahead(pool: ThreadPoolExecutor, blocks: Iterator[Floats]) -> Iterator[Floats]:
+def _prefetch(pool: ThreadPoolExecutor, blocks: Iterator[Floats]) -> Iterator[Floats]:
     """Decode each block while the one before it is being scored."""
-    coming = pool.submit(next, blocks, None)
-    while (block := coming.result()) is not None:
-        coming = pool.submit(next, blocks, None)
+    pending = pool.submit(next, blocks, None)
+    while (block := pending.result()) is not None:
+        pending = pool.submit(next, blocks, None)
         yield block

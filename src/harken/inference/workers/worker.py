@@ -1,4 +1,4 @@
-"""A worker process. It reads a job and then batches of files, and answers, all in lines of JSON."""
+"""The main loop of a worker process. It reads a job and then batches of files, and replies, in JSON lines."""
 
 import json
 import os
@@ -6,8 +6,11 @@ import shutil
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from pathlib import Path
+from threading import Event
 
 from harken.audio.find import AudioFile
 from harken.audio.recording import broke_off
@@ -18,51 +21,51 @@ from harken.inference.workers.launch import return_freed_memory
 from harken.model.device import on_device
 
 _REPORT_EVERY_S = 0.25
+_DOWNLOADS_AHEAD = 8  # Requesting a short file takes longer than scanning it.
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides when to stop.
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # Whatever a decoder prints must not land among the answers.
-    if not (opening := sys.stdin.buffer.readline()).endswith(b"\n"):
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Anything that a decoder prints goes to stderr, so that it cannot corrupt the replies.
+    if not (first_line := sys.stdin.buffer.readline()).endswith(b"\n"):
         return
-    given = json.loads(opening)
+    setup = json.loads(first_line)
 
-    def say(**message: object) -> None:
+    def send(**message: object) -> None:
         try:
-            answers.write(json.dumps(message).encode() + b"\n")
-            answers.flush()
+            replies.write(json.dumps(message).encode() + b"\n")
+            replies.flush()
         except OSError:  # The scan has ended.
             sys.exit()
 
     try:
-        _serve(Job(**given["job"]), given["downloads"], say)
+        _serve(Job(**setup["job"]), setup["downloads"], send)
     except HarkenError as error:
-        say(error=str(error))
+        send(error=str(error))
     finally:
         with suppress(OSError):
-            answers.close()
-        if given["downloads"]:  # The parent would see to this, unless it was killed.
-            shutil.rmtree(given["downloads"], ignore_errors=True)
+            replies.close()
+        if setup["downloads"]:  # The parent normally deletes these, but it may have been killed.
+            shutil.rmtree(setup["downloads"], ignore_errors=True)
 
 
-def _serve(job: Job, downloads: str, say: Callable[..., None]) -> None:
-    spoke = time.monotonic()
+def _serve(job: Job, downloads: str, send: Callable[..., None]) -> None:
+    """Load the job's models, and score batches of files until the input ends."""
+    reported_at = time.monotonic()
 
     def report(share: float) -> None:
-        nonlocal spoke
-        if time.monotonic() - spoke > _REPORT_EVERY_S:
-            say(share=share)
-            spoke = time.monotonic()
+        nonlocal reported_at
+        if time.monotonic() - reported_at > _REPORT_EVERY_S:
+            send(share=share)
+            reported_at = time.monotonic()
 
     with on_device(job.device) as device:
         scorer = FileScorer(job)
     return_freed_memory()
     if job.url:
-        from harken.inference.workers.downloads import Downloads
-
-        remote = Downloads(job.url, downloads, lambda: report(0))
-    say(ready=device.used)
+        remote = _Downloads(job.url, downloads, lambda: report(0))
+    send(ready=device.used)
     for line in sys.stdin.buffer:
         if not line.endswith(b"\n"):
             return
@@ -70,16 +73,59 @@ def _serve(job: Job, downloads: str, say: Callable[..., None]) -> None:
         files = [AudioFile._make(fields) for fields in batch["files"]]
         copies: Iterable[tuple[AudioFile, str]] = remote.each(files) if job.url else ((f, "") for f in files)
         for found, fault in copies:
-            say(result=unread(found, fault) if fault else _analyse(scorer, found, batch["threads"], report))
+            send(result=unread(found, fault) if fault else _analyse(scorer, found, batch["threads"], report))
 
 
 def _analyse(scorer: FileScorer, found: AudioFile, threads: int, report: Callable[[float], None]) -> Result:
+    """Score one file. Any exception becomes a failed result."""
     try:
         result = scorer.analyse(found, threads=threads, report=report)
-        # To a decoder, a drive that drops out looks like a damaged file, which would never be read again.
+        # To a decoder, a briefly disconnected drive looks like a damaged file. Try once more, since a later
+        # scan does not read a damaged file again.
         file = result["file"]
         if broke_off(file["reason"]) or file.get("fingerprint") == "":
             result = scorer.analyse(found, threads=threads, report=report, seek=False)
     except Exception as error:  # noqa: BLE001 - whatever goes wrong with one file, the scan goes on
         return unread(found, f"unexpected error: {error!r}")
     return result
+
+
+class _Downloads:
+    """Downloads remote recordings a few files ahead of the scan, since decoders need local files.
+
+    `heartbeat` is called about once a second while bytes are arriving.
+    """
+
+    def __init__(self, url: str, folder: str, heartbeat: Callable[[], None]) -> None:
+        from harken.audio.remote import Remote  # A local scan does not pay for this import.
+
+        self._remote, self._folder, self._heartbeat = Remote(url), Path(folder), heartbeat
+        self._pool, self._arrived = ThreadPoolExecutor(_DOWNLOADS_AHEAD), Event()
+
+    def each(self, files: Sequence[AudioFile]) -> Iterator[tuple[AudioFile, str]]:
+        """Yield each file with the path of its local copy, and an error message that is empty on success.
+
+        Each copy is deleted when the next file is requested.
+        """
+        from harken.audio.remote import Unreachable
+
+        pending: dict[int, Future[Path]] = {}
+        for index, found in enumerate(files):
+            for ahead in range(index + len(pending), min(index + _DOWNLOADS_AHEAD, len(files))):
+                folder = self._folder / str(ahead)
+                pending[ahead] = self._pool.submit(
+                    self._remote.fetch, files[ahead], folder, self._arrived.set
+                )
+            fetching = pending.pop(index)
+            while not wait([fetching], 1).done:
+                if self._arrived.is_set():
+                    self._arrived.clear()
+                    self._heartbeat()
+            try:
+                copy = found._replace(path=str(fetching.result())), ""
+            except Unreachable as cause:
+                copy = found, f"it cannot be fetched ({cause})"
+            except OSError:
+                copy = found, "it cannot be fetched (the temporary folder cannot be written)"
+            yield copy
+            shutil.rmtree(self._folder / str(index), ignore_errors=True)

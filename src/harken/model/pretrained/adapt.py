@@ -20,7 +20,7 @@ MAX_SHIFT = 4096
 _ORDINARY_RATES = 8000, 96_000
 _INSENSITIVE_ABOVE = 0.75  # An encoder is insensitive above this share of its top frequency.
 _OVERLAP = 1.6  # With frames this many times as long as their hop, no click falls between two.
-_MIN_SPEED_UP = 4
+_MIN_SPEED_UP = 4  # Without boxes, a smaller speed-up is not made.
 # The top of low calls is moved to the encoder's top frequency divided by this, where the animals that it was
 # trained on call.
 _TOP_DIVISOR = 3
@@ -31,7 +31,7 @@ _MAX_BAND_RATIO = 1.7  # A 48 kHz recording reaches slightly above most encoders
 
 
 def choose_shift(encoder: Model, high_hz: float, pitch_hz: float = 0) -> float:
-    """Return the speed factor for calls that reach up to `high_hz`, centred on `pitch_hz` if that is known."""
+    """Return the speed factor for calls that reach up to `high_hz`, centred on `pitch_hz` if known."""
     if "views" in encoder.card:
         return 1.0  # It was pretrained on the user's own audio.
     ratio = _top_hz(encoder) / high_hz

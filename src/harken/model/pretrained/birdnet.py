@@ -35,7 +35,7 @@ _TYPES = {tflite.TensorType.FLOAT32: "<f4", tflite.TensorType.INT32: "<i4"}
 
 @dataclass(frozen=True)
 class Operator:
-    """A TensorFlow Lite operator. Each input is a constant array, or the `output` number of an earlier one."""
+    """A TensorFlow Lite operator. An input is a constant array, or an earlier operator's `output`."""
 
     kind: str
     inputs: list[Any]
@@ -89,7 +89,7 @@ _RATE, _SAMPLES, _FRAMES = 48_000, 144_000, 150
 _HOPS = {2048: 278, 1024: 280}  # By frame length
 _TOP_HZ = 15_000
 _NEEDED_HZ = 8_000  # Most birds sing below this, and common recorders run at 16 to 24 kHz.
-_INNER_WEIGHT = 0.5
+_INNER_WEIGHT = 0.5  # The weight of the inner layers' features in a head, relative to the embedding
 _MIN_SINGULAR_VALUE = 3e-7  # Smaller singular values come only from rounding in the published weights.
 _CHANNEL_MULTIPLE = 8  # Convolutions are quickest on a multiple of this many channels.
 _SAME = 0

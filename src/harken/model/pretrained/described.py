@@ -152,7 +152,7 @@ def _scaled(graph: Graph, samples: int, peak: float | None) -> str:
 def _wrap_network(
     network: onnx.ModelProto, ours: Graph, before: int, frames: list[int], outputs: list[str]
 ) -> bytes:
-    """Insert the network after the first `before` nodes of `ours`, and drop the nodes that no output needs."""
+    """Insert the network after the first `before` nodes of `ours`, and drop nodes that no output needs."""
     theirs = onnx.compose.add_prefix(network, _PREFIX, inplace=True).graph
     nodes = [*ours.nodes[:before], *theirs.node, *ours.nodes[before:]]
     constants = [*ours.constants, *theirs.initializer]

@@ -53,7 +53,7 @@ class HubFile:
                     token=False,
                 )
             )
-        except Exception as error:  # The client's errors share no narrower base.
+        except Exception as error:  # The client's errors have no narrower base class.
             raise Unreachable(_failure_message(f"{self.repository}/{self.name}", error)) from error
         if verified := _sha256(downloaded) == self.sha256:
             downloaded.replace(path)
