@@ -1,11 +1,9 @@
 """Use every core that this process may."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-import psutil
 from threadpoolctl import threadpool_limits
 
 from harken.progress import progress
@@ -16,16 +14,18 @@ Answer = TypeVar("Answer")
 
 def usable_cores() -> int:
     """The cores that this process may use, which on a cluster are fewer than the machine has."""
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+    from joblib import cpu_count  # Imported here, so that only a process that asks waits for it.
+
+    return int(cpu_count())
 
 
 def in_threads(
     title: str, work: Callable[[Item], Answer], items: Sequence[Item], *, ahead: int = 8
 ) -> Iterator[Answer]:
     """`map` on one thread a core, with progress. Each core works only `ahead` answers ahead of the caller."""
-    ahead *= usable_cores()
-    pool = ThreadPoolExecutor(usable_cores())
+    cores = usable_cores()
+    ahead *= cores
+    pool = ThreadPoolExecutor(cores)
     try:
         with progress(title, len(items)) as advance, threadpool_limits(1):
             coming = {number: pool.submit(work, item) for number, item in enumerate(items[:ahead])}

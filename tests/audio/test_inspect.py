@@ -87,3 +87,11 @@ def test_causes_are_grouped_without_their_details():
         "2 files: cut short (such as b)",
         "and 1 more: see the reason column",
     ]
+
+
+@pytest.mark.parametrize("decode", [False, True])
+def test_the_returned_table_saves_as_parquet(cards, tmp_path, decode):
+    sites = put(tmp_path / "sites.csv", b"site,lat,lon,timezone\npond,9.5,-84.2,UTC-6\n")
+    files = harken.inspect(cards, decode=decode, clock_zone="UTC", sites=sites)
+    files.to_parquet(tmp_path / "files.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "files.parquet"), files)

@@ -6,6 +6,7 @@ from annotation_files import raven, sound, text
 
 from harken import read_labels
 from harken.cli.app import main
+from harken.errors import HarkenError
 
 
 @pytest.fixture
@@ -58,3 +59,39 @@ def test_what_is_saved_loads_the_same(tmp_path, out):
     labels = read_labels(tmp_path / "in", out=tmp_path / out)
     assert len(labels) == 8
     pd.testing.assert_frame_equal(read_labels(tmp_path / out), labels)
+
+
+def test_annotations_in_a_code_page_stop_a_folder_but_other_text_does_not(tmp_path):
+    sound(tmp_path / "a.wav")
+    text(tmp_path / "a.txt", "0.1\t0.5\tłyska\n")
+    text(tmp_path / "readme.txt", "Nagrania z łąki, 12 °C\n", "cp1250")
+    labels = read_labels(tmp_path)
+    assert labels["label"].tolist() == ["łyska"]
+    assert "Passed over 1 file in no known label format: readme.txt." in labels.attrs["notes"]
+    for content in "0.1\t0.5\tłyska\n", "start,end,label\n0.1,0.5,łyska\n", "start,end,label\n1,x,łyska\n":
+        text(tmp_path / "a.txt", content, "cp1250")
+        with pytest.raises(HarkenError, match=r"a\.txt, line \d: the text is not UTF-8"):
+            read_labels(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        ("in", {}),
+        ("in/a.txt", {"min_snr_db": 0, "kinds": {"*": "biological"}}),
+        ("in/c.csv", {"call_types": {"song": "sings"}, "min_quality": "B"}),
+        ("classes", {}),
+    ],
+)
+def test_the_returned_table_saves_as_parquet(tmp_path, source, options):
+    sound(tmp_path / "in/a.wav")
+    sound(tmp_path / "classes/owl/a.wav")
+    sound(tmp_path / "classes/noise/b.wav")
+    raven(tmp_path / "in/a.txt", (0.1, 0.5, "owl", "near"), extra=["Species", "Tag"])
+    text(tmp_path / "in/b.txt", "3\t6\tPica pica, Magpie\t0.5\n")
+    text(tmp_path / "in/c.csv", "path,label,tags,q,present\nc.wav,tit,sings,A,yes\n")
+    labels = read_labels(tmp_path / source, **options)
+    labels.to_parquet(tmp_path / "saved.parquet")
+    saved = pd.read_parquet(tmp_path / "saved.parquet")
+    pd.testing.assert_frame_equal(saved, labels)
+    assert saved.attrs == labels.attrs

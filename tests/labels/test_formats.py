@@ -98,7 +98,7 @@ def test_faulty_plain_tables(tmp_path, content, message):
 def test_raven_views_blanks_and_extra_columns(tmp_path):
     table = tabbed(
         tmp_path / "rec.1.Table.1.selections.txt",
-        [*RAVEN[:6], "Peak Freq (Hz)", RAVEN[6], "AnnotationFile", "Voice", ""],
+        [*RAVEN[:6], "Peak Freq (Hz)", RAVEN[6], "Annotation", "Voice", ""],
         [1, "Waveform 1", 2, 1.5, 2.5, 0, "", 24000, "", "owl"],
         [1, "Spectrogram 1", 2, 1.5, 2.5, 300, 450, 600, "", "owl"],
         [2, "Spectrogram 1", 1, 0.5, 0.75, 100, 150, 200],

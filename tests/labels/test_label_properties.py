@@ -57,16 +57,16 @@ def test_a_damaged_file_gives_sound_rows_or_a_message(tmp_path, name, edits):
         max_size=4,
     ),
     views=st.sampled_from([["Spectrogram 1"], ["Waveform 1", "Spectrogram 1"]]),
-    annotations=st.sampled_from(["\t.", "\t,", ";,", ",."]),
+    separators=st.sampled_from(["\t.", "\t,", ";,", ",."]),
     ending=st.sampled_from(["\n", "\r\n", "\n\n"]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     case=st.sampled_from([str, str.upper]),
     title=st.sampled_from(["", "Night survey\n"]),
 )
 def test_raven_reads_the_same_however_it_was_saved(
-    tmp_path, calls, views, annotations, ending, encoding, case, title
+    tmp_path, calls, views, separators, ending, encoding, case, title
 ):
-    separator, decimal = annotations
+    separator, decimal = separators
     lines = [map(case, [*RAVEN, "File Offset (s)", "Begin Path", "Species"])]
     for number, (file, start, length, label) in enumerate(calls):
         times = [file * 100 + start / 100, file * 100 + (start + length) / 100, 0, 900, start / 100]

@@ -17,11 +17,12 @@ def load(tmp_path, content, encoding="utf-8"):
 @pytest.mark.parametrize(
     ("content", "encoding"),
     [
-        *((CLEAN, encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
+        *((CLEAN, encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32")),
+        ("\ufeff" + CLEAN, "utf-16-be"),
         (CLEAN.replace("\n", "\r\n"), "utf-8"),
         (CLEAN.replace("\n", "\r"), "utf-8"),
         (CLEAN.replace(",", "\t"), "utf-16"),
-        ("sep=;\nsite;height_m\nFôret;1,5\nNA;1.200,25\n;\n", "cp1252"),
+        ("sep=;\nsite;height_m\nFôret;1,5\nNA;1.200,25\n;\n", "utf-8-sig"),
         ('Sites, 2024\nSite,North\n\nSITE , Height (m),\n"Fôret", 1.5 ,\n  \nNA,"1,200.25",\n', "utf-8"),
         ('"site"\t"height_m"\n"Fôret"\t1,5\n"site"\t"height_m"\nNA\t1 200,25', "utf-8"),
     ],
@@ -35,6 +36,40 @@ def test_tables_as_people_save_them(tmp_path, content, encoding):
 @pytest.mark.parametrize("name", ["Foë Füdü", "Сова", "翻聪撅泊", "ÅÄÖ åäö", "owl 🦉 ✅"])
 def test_short_utf8_is_never_taken_for_a_code_page(tmp_path, name):
     assert load(tmp_path, f"site\n{name}\n")["site"].tolist() == [name]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_polish_letters_survive_every_encoding_that_a_file_can_state(tmp_path, encoding):
+    assert load(tmp_path, "site\r\nłyska\r\n", encoding)["site"].tolist() == ["łyska"]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("łyska", "cp1250"),
+        ("Fôret", "cp1252"),
+        ("Сова", "cp1251"),
+        ("búho", "mac-roman"),
+        ("梟", "shift-jis"),
+    ],
+)
+def test_a_code_page_is_refused_with_its_line_and_remedy(tmp_path, name, encoding, ending):
+    with pytest.raises(HarkenError, match=r't\.csv, line 3: the text is not UTF-8.*Save it as "CSV UTF-8"'):
+        load(tmp_path, ending.join(["site", "pond", name, ""]), encoding)
+
+
+def test_utf16_that_cannot_be_recognised_is_refused(tmp_path):
+    with pytest.raises(HarkenError, match=r"UTF-16 without a byte-order mark.*CSV UTF-8"):
+        load(tmp_path, "Сова\nsite\npond\n", "utf-16-le")
+
+
+def test_bytes_in_parquet_are_utf8_or_refused(tmp_path):
+    pd.DataFrame({"site": ["łyska".encode()]}).to_parquet(tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet", expect=["site"])["site"].tolist() == ["łyska"]
+    pd.DataFrame({"site": ["łyska".encode("cp1250")]}).to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(HarkenError, match="not UTF-8"):
+        read_table(tmp_path / "t.parquet", expect=["site"])
 
 
 def test_ditto_marks_do_not_swallow_rows_but_quoted_breaks_are_one_cell(tmp_path):

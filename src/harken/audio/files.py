@@ -3,8 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from harken.audio.faults import NOTE_SEPARATOR, FaultCode
 from harken.audio.find import AudioFile
 from harken.audio.recording import Recording
+
+__all__ = ["FILE_COLUMNS", "NOTE_SEPARATOR", "Causes", "cause_lines", "file_row"]
 
 FILE_COLUMNS: dict[str, type] = {
     "path": str,
@@ -28,7 +31,6 @@ FILE_COLUMNS: dict[str, type] = {
 }
 """Unknown text is empty, and an unknown number is None."""
 
-NOTE_SEPARATOR = "; "
 _BLANK = {column: "" if kind is str else None for column, kind in FILE_COLUMNS.items()}
 
 
@@ -43,7 +45,7 @@ def file_row(
     else:
         row.update(status="partial" if recording.partial else "done", effort_s=effort_s)
         if effort_s == 0:
-            notes.append("no live audio: digital silence or a stuck value throughout")
+            notes.append(FaultCode.NO_LIVE_AUDIO.text())
     if recording is not None:
         metadata = recording.metadata
         notes += recording.notes

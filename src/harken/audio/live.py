@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from harken.audio.faults import FaultCode
+
 DEAD_AFTER_S = 0.25
 DEAD_AFTER_FRAMES = (64, 8192)  # The upper bound is half of the shortest gap in a triggered file.
 _PROBES = 16
@@ -67,7 +69,9 @@ class Liveness:
     def notes(self) -> list[str]:
         """For a file's `reason`: the channels, counted from 1, that are dead throughout while others live."""
         dead = [str(channel + 1) for channel in range(len(self._runs)) if not self.effort_s([channel])]
-        return [f"dead channel: {', '.join(dead)}"] if 0 < len(dead) < len(self._runs) else []
+        return (
+            [FaultCode.DEAD_CHANNEL.text(channels=", ".join(dead))] if 0 < len(dead) < len(self._runs) else []
+        )
 
     def _suspects(self, samples: NDArray[np.float32]) -> list[tuple[int, int]]:
         """Stretches to look at closely: both ends, and wherever evenly spaced probes stay equal."""

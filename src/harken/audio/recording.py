@@ -13,14 +13,15 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from harken.audio.faults import Fault, FaultCode, has_fault
 from harken.audio.formats.container import open_stream
 from harken.audio.formats.stream import (
-    CUT_SHORT,
     MAX_BLOCK_SAMPLES,
     AudioError,
     Chunk,
     Unreadable,
     check_layout,
+    chunk_sizes,
 )
 from harken.audio.formats.triggered import MARKER_FRAMES, find_gaps, stored_stretches, with_gaps
 from harken.audio.metadata.combine import read_metadata
@@ -30,9 +31,6 @@ __all__ = ["AudioError", "Recording", "broke_off"]
 
 _MIN_READ_FRAMES = 1 << 14
 _EXCERPT_FRAMES = 1 << 13
-_NO_AUDIO = "the file has a header but no audio"
-_DAMAGED, _SHORTER = "damaged: nothing after", f"{CUT_SHORT}: the header declares"
-_TRIGGERED = "triggered recording: its quiet stretches were not stored, and are not effort"
 
 
 class Recording:
@@ -44,13 +42,13 @@ class Recording:
 
     def __init__(self, path: StrPath) -> None:
         self.path = os.fspath(path)
-        with self._faults(), ExitStack() as on_failure:
+        with self._as_audio_error(), ExitStack() as on_failure:
             location = Path(path)
             size = _regular_size(location)
             self._file = on_failure.enter_context(location.open("rb"))
             self._stream = stream = open_stream(self.path, self._file, size)
             if stream.frames <= 0:
-                raise Unreadable(_NO_AUDIO)
+                raise Unreadable(FaultCode.NO_AUDIO.text())
             self.metadata = read_metadata(location, stream.tags)
             self.sample_rate = round(stream.sample_rate * self.metadata.time_expansion)
             self.channels = stream.channels
@@ -59,11 +57,16 @@ class Recording:
             on_failure.pop_all()
         self.frames = stream.frames + added
         self.partial, self._uneven = stream.partial, False
-        self.notes = stream.notes + [_TRIGGERED] * bool(added) + self.metadata.notes
+        self.notes = stream.notes + [FaultCode.TRIGGERED.text()] * bool(added) + self.metadata.notes
 
     @property
     def duration_s(self) -> float:
         return self.frames / self.sample_rate
+
+    @property
+    def faults(self) -> list[Fault]:
+        """The `notes`, each with its code. Damage within the audio shows only once it has been read."""
+        return [Fault.from_text(note) for note in self.notes]
 
     @property
     def seekable(self) -> bool:
@@ -77,7 +80,7 @@ class Recording:
         """
         frames = min(frames, MAX_BLOCK_SAMPLES // self.channels)
         position, self._clipped = first, 0
-        with self._faults():
+        with self._as_audio_error():
             try:
                 for piece in self._pieces(max(frames, _MIN_READ_FRAMES), first):
                     for start in range(0, len(piece), frames):
@@ -87,14 +90,14 @@ class Recording:
                 if not position:
                     raise
                 self.partial = True
-                self._note(f"{_DAMAGED} {position / self.sample_rate:.3f} s could be read")
+                self._note(FaultCode.READ_INTERRUPTED.text(position_s=position / self.sample_rate))
             if not position:
-                raise Unreadable(_NO_AUDIO)
+                raise Unreadable(FaultCode.NO_AUDIO.text())
             if self._clipped > position * self.channels / 2:
                 raise Unreadable("most samples are beyond full scale", "Normalise it to the range -1 to 1.")
         if position < self.frames and not self.partial:
             self.partial = True
-            self._note(f"{_SHORTER} {self.duration_s:.3f} s")
+            self._note(FaultCode.ENDED_EARLY.text(duration_s=self.duration_s))
         self.frames = position
 
     def excerpt(self, first: int, stop: int, *, duration_s: float | None = None) -> NDArray[np.float32]:
@@ -106,7 +109,7 @@ class Recording:
         stretches = np.array([[0, 0, self._stream.frames]])
         gapless = duration_s is not None and round(duration_s * self.sample_rate) == self._stream.frames
         self._clipped = 0
-        with self._faults():
+        with self._as_audio_error():
             if self._marker_phase is not None and not gapless:
                 stretches = stored_stretches(self._stream, self._marker_phase)
             ends = stretches[:, 0] + stretches[:, 2] - stretches[:, 1]
@@ -114,8 +117,7 @@ class Recording:
             samples = np.zeros((self.channels, max(stop - first, 0)), np.float32)
             for true, stored, end in stretches[(ends > first) & (stretches[:, 0] < stop)].tolist():
                 at, until = max(first, true), min(stop, true + end - stored)
-                whole, rest = divmod(max(until - at, 0), _EXCERPT_FRAMES)
-                sizes = [_EXCERPT_FRAMES] * whole + [rest] * bool(rest)
+                sizes = chunk_sizes(max(until - at, 0), _EXCERPT_FRAMES)
                 try:
                     for chunk in self._stream.chunks_from(stored + at - true, sizes):
                         samples[:, at - first : at - first + len(chunk)] = self._scaled(chunk)
@@ -145,7 +147,7 @@ class Recording:
             return
         for piece in with_gaps(stream, (self._marker_phase - first) % MARKER_FRAMES, frames):
             if isinstance(piece, int):
-                self._note(_TRIGGERED)
+                self._note(FaultCode.TRIGGERED.text())
                 yield np.broadcast_to(np.int16(0), (piece, 1))
             else:
                 yield piece
@@ -158,11 +160,11 @@ class Recording:
         if not self._stream.is_16_bit and not -1 <= chunk.min() <= chunk.max() <= 1:
             finite = np.isfinite(chunk)
             if not finite.all():
-                self._note("samples that are not numbers were set to zero")
+                self._note(FaultCode.NAN_SAMPLES.text())
                 chunk = np.where(finite, chunk, 0)
             if not self._stream.lossy and (clipped := np.count_nonzero(np.abs(chunk) > 1)):
                 self._clipped += int(clipped)
-                self._note("samples beyond full scale were clipped")
+                self._note(FaultCode.CLIPPED.text())
             chunk = chunk.clip(-1, 1)
         return np.ascontiguousarray(chunk.T, np.float32)
 
@@ -172,19 +174,20 @@ class Recording:
             self.notes.append(text)
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _as_audio_error(self) -> Iterator[None]:
         try:
             yield
         except Unreadable as fault:
             raise AudioError(self.path, *fault.args) from fault
         except OSError as error:
-            reason = f"it cannot be read ({(error.strerror or 'system error').lower()})"
+            code = FaultCode.NOT_FOUND if isinstance(error, FileNotFoundError) else FaultCode.SYSTEM_ERROR
+            reason = code.text(cause=(error.strerror or "system error").lower())
             raise AudioError(self.path, reason, "Check the path, the drive and the permissions.") from error
 
 
 def broke_off(reason: str) -> bool:
     """Whether these notes say that reading stopped early, which may be the drive's fault, not the file's."""
-    return _DAMAGED in reason or _SHORTER in reason
+    return has_fault(reason, FaultCode.READ_INTERRUPTED, FaultCode.ENDED_EARLY)
 
 
 def _regular_size(path: Path) -> int:

@@ -7,6 +7,7 @@ from typing import Literal
 
 import pandas as pd
 
+from harken.audio.faults import FaultCode, has_fault
 from harken.errors import HarkenError, UsageError
 from harken.labels.coverage import without_masks
 from harken.labels.file_names import distinct, safe_name
@@ -105,7 +106,7 @@ def _as_stored(
                 lengths[path] = timeline.stored_s[-1] * timeline.expansion
                 if path in positions and not timeline.is_plain:
                     boxes[positions[path]] = timeline.to_stored(boxes[positions[path]], slowed=slowed)
-            elif "triggered" in str(reason):
+            elif has_fault(str(reason), FaultCode.TRIGGERED):
                 raise HarkenError(
                     f"{audio_root / str(path)} is a triggered recording, and is needed to place its "
                     "detections in another tool. Connect its drive, or export CSV."

@@ -22,6 +22,8 @@ def as_text(values: pd.Series) -> pa.Array:
 def _spell(value: object) -> str:
     if isinstance(value, list | tuple | set | np.ndarray):
         return ";".join(map(str, value))
+    if isinstance(value, bytes):  # Some programs write text to Parquet without marking it as text.
+        return value.decode()
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 

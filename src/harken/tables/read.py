@@ -111,7 +111,12 @@ def from_rows(rows: Iterable[Row], header: Sequence[str], source: Path, separato
 
 def from_frame(frame: pd.DataFrame, source: str) -> pd.DataFrame:
     """Make a table of a DataFrame of any types, so that it is checked as a file would be."""
-    columns = [pc.utf8_trim_whitespace(as_text(values)) for _, values in frame.items()]
+    try:
+        columns = [pc.utf8_trim_whitespace(as_text(values)) for _, values in frame.items()]
+    except UnicodeError:
+        raise HarkenError(
+            f"{source} has a column of bytes that are not UTF-8 text. Convert it to text, or remove it."
+        ) from None
     names = [str(name).strip() for name in frame.columns]
     return _table(names, columns, range(1, len(frame) + 1), source=source, unit="row", separator=",")
 

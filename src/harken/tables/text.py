@@ -1,19 +1,23 @@
-"""Turn a small text file into a string."""
+"""Read a text file of limited size, without guessing its encoding."""
 
-import math
+import json
+import re
 from pathlib import Path
-
-import charset_normalizer
 
 from harken.errors import HarkenError
 
 MAX_BYTES = 256 * 2**20
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SAVE_AS_UTF8 = 'Save it as "CSV UTF-8" in a spreadsheet, or as UTF-8 in a text editor.'
+_NUL_INSIDE_WORD = re.compile(r"\w\0\w")
 
 
 class NotATable(HarkenError):
     """The file is not the kind of table that was asked for, as opposed to a faulty one of that kind."""
+
+
+class UnknownEncoding(HarkenError):
+    """The file is text, but not Unicode, so its bytes could stand for the letters of several alphabets."""
 
 
 def check_size(path: Path) -> None:
@@ -26,12 +30,26 @@ def check_size(path: Path) -> None:
 
 
 def read_text(path: Path) -> str:
-    """Read text saved as UTF-8, UTF-16 or Windows-1252."""
+    """Read a file that is saved as UTF-8 or UTF-16, and refuse any other.
+
+    A file in a legacy code page does not say which one it uses: the same byte is "ł" in Windows-1250 and
+    "³" in Windows-1252.
+    """
     check_size(path)
-    # Left to choose among all code pages, or to judge odd text, it misreads short tables of valid UTF-8.
-    match = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=_ENCODINGS, chunk_size=1, steps=1, threshold=math.inf
-    ).best()
-    if match is None:
-        raise NotATable(f"{path} is not a text table. Save it as CSV in UTF-8.")
-    return str(match)
+    data = path.read_bytes()
+    try:
+        # This follows the byte-order mark, and names only Unicode encodings. It is not specific to JSON.
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        if b"\0" in data:
+            raise NotATable(f"{path} is not a text table. {_SAVE_AS_UTF8}") from None
+        line = len(error.object[: error.end].splitlines())
+        raise UnknownEncoding(
+            f"{path}, line {line}: the text is not UTF-8, and the file does not say which encoding it is "
+            f"in, so its letters could be misread. {_SAVE_AS_UTF8}"
+        ) from None
+    if "\0" in text and _NUL_INSIDE_WORD.search(text):
+        raise NotATable(
+            f"{path} is not a text table, or is UTF-16 without a byte-order mark. {_SAVE_AS_UTF8}"
+        )
+    return text

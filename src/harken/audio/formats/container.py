@@ -3,6 +3,7 @@
 from functools import partial
 from io import BufferedReader
 
+from harken.audio.faults import FaultCode
 from harken.audio.formats.decoder import open_decoder, open_with_libsndfile
 from harken.audio.formats.flac import open_flac
 from harken.audio.formats.mp3 import id3_bytes, open_mp3
@@ -17,7 +18,7 @@ def open_stream(path: str, file: BufferedReader, size: int) -> Stream:
     """Read the header. Samples without one are refused, since their rate and depth would be guesses."""
     head = file.read(512)
     if not head:
-        raise Unreadable("the file is empty")
+        raise Unreadable(FaultCode.EMPTY.text())
     if head.startswith((b"RIFF", b"RF64", b"BW64")):
         return open_wav(path, file, size)
     if head.startswith(b"OggS"):

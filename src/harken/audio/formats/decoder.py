@@ -9,7 +9,8 @@ from itertools import chain, repeat
 import numpy as np
 import soundfile
 
-from harken.audio.formats.stream import CONVERT, MAX_BLOCK_SAMPLES, UNDECODABLE, Chunk, Stream, Unreadable
+from harken.audio.faults import FaultCode
+from harken.audio.formats.stream import CONVERT, MAX_BLOCK_SAMPLES, Chunk, Stream, Unreadable, chunk_sizes
 
 _SALVAGE_FRAMES = 64  # Divides the usual lengths of a FLAC frame.
 _RUN_UP_FRAMES = 1 << 13
@@ -57,7 +58,7 @@ def decoded_chunks(reopen: Callable[[], Decoder], sizes: Iterable[int]) -> Itera
                 yield chunk
     except soundfile.LibsndfileError as error:
         yield from _salvage(reopen, position, MAX_BLOCK_SAMPLES // sound.channels)
-        raise Unreadable(UNDECODABLE) from error
+        raise Unreadable(FaultCode.UNDECODABLE.text()) from error
 
 
 def decoded_from(reopen: Callable[[], Decoder], first: int, sizes: Iterable[int]) -> Iterator[Chunk]:
@@ -68,11 +69,10 @@ def decoded_from(reopen: Callable[[], Decoder], first: int, sizes: Iterable[int]
             early = min(first, _RUN_UP_FRAMES) if sound._info.seekable else first
             if first > early:
                 sound.seek(first - early)
-            whole, rest = divmod(early, _RUN_UP_FRAMES)
-            deque(_read(sound, [_RUN_UP_FRAMES] * whole + [rest] * bool(rest)), maxlen=0)
+            deque(_read(sound, chunk_sizes(early, _RUN_UP_FRAMES)), maxlen=0)
             yield from _read(sound, sizes)
     except soundfile.LibsndfileError as error:
-        raise Unreadable(UNDECODABLE) from error
+        raise Unreadable(FaultCode.UNDECODABLE.text()) from error
 
 
 def _read(sound: Decoder, sizes: Iterable[int]) -> Iterator[Chunk]:
@@ -89,8 +89,7 @@ def _read(sound: Decoder, sizes: Iterable[int]) -> Iterator[Chunk]:
 def _salvage(reopen: Callable[[], Decoder], position: int, most_frames: int) -> Iterator[Chunk]:
     """Go through the failed read again in small steps, since a long one runs on past the damage."""
     kept = []
-    whole, rest = divmod(position, 1 << 16)
-    before = [1 << 16] * whole + [rest] * bool(rest)
+    before = chunk_sizes(position, 1 << 16)
     with reopen() as sound:
         small = repeat(_SALVAGE_FRAMES, most_frames // _SALVAGE_FRAMES + 1)
         steps = chain(before, [_SALVAGE_FRAMES - position % _SALVAGE_FRAMES], small)

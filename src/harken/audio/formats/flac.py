@@ -7,6 +7,7 @@ from io import BufferedReader
 
 import numpy as np
 
+from harken.audio.faults import FaultCode
 from harken.audio.formats.decoder import decoded_chunks, decoded_from, open_decoder
 from harken.audio.formats.stream import MAX_BLOCK_SAMPLES, Chunk, Stream, Unreadable, check_header
 
@@ -44,12 +45,12 @@ def open_flac(path: str, file: BufferedReader, start: int, size: int) -> Stream:
     held = _last_frame_end(file.read(), block_frames, declared)
     if held and declared in (0, 2 * held):
         stream.frames = held
-        stream.notes.append(f"length recovered from the audio: the header declares {declared:,} samples")
+        stream.notes.append(FaultCode.LENGTH_FROM_AUDIO.text(frames=declared))
     elif 0 < held < declared:
         stream.frames = held
         stream.cut_short(held, declared)
     elif held > declared:
-        stream.incomplete("the header declares too few samples: the rest cannot be decoded")
+        stream.incomplete(FaultCode.LENGTH_UNDERSTATED.text())
     elif held and bits == 16 and held * channels <= MAX_BLOCK_SAMPLES:
         stream.chunks = partial(_short_file_chunks, path, (held, channels), chunks)
     return stream

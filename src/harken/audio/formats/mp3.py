@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from io import BufferedReader, RawIOBase
 from typing import Any
 
+from harken.audio.faults import FaultCode
 from harken.audio.formats.decoder import Decoder, open_decoder, open_with_libsndfile
 from harken.audio.formats.stream import Stream
 
@@ -60,7 +61,7 @@ def open_mp3(path: str, file: BufferedReader, start: int, size: int, *, search: 
 
     stream = open_with_libsndfile(reopen)
     if _find_frame(file, end, _READ_BYTES) is not None:
-        stream.incomplete(f"damaged: the last {(size - end) * 100 // size}% of the file is not read")
+        stream.incomplete(FaultCode.DAMAGED_END.text(percent=(size - end) * 100 // size))
     elif count < declared:
         stream.cut_short(count, declared)
     return stream

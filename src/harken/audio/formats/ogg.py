@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from io import BufferedReader
 
+from harken.audio.faults import FaultCode
 from harken.audio.formats.decoder import open_decoder, open_with_libsndfile
-from harken.audio.formats.stream import CUT_SHORT, UNDECODABLE, Chunk, Stream, Unreadable
+from harken.audio.formats.stream import Chunk, Stream, Unreadable
 
 _PAGE = struct.Struct("<4sxBqIIIB")
 _MAX_PAGE_BYTES = 65307
@@ -30,13 +31,13 @@ def open_ogg(path: str, file: BufferedReader, size: int) -> Stream:
             yield chunk[:left]
             if (left := left - len(chunk)) <= 0:
                 break
-        raise Unreadable(UNDECODABLE)
+        raise Unreadable(FaultCode.UNDECODABLE.text())
 
     stream.chunks = chunks
     file.seek(max(size - _MAX_PAGE_BYTES, 0))
     _, marker, last = file.read().rpartition(b"OggS\0")
     if marker and not int.from_bytes(last[:1]) & _LAST_PAGE:
-        stream.incomplete(f"{CUT_SHORT}: its last page is missing")
+        stream.incomplete(FaultCode.LAST_PAGE_MISSING.text())
     return stream
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from harken.audio.faults import Fault, FaultCode
 from harken.errors import HarkenError
 
 MIN_RATE_HZ = 100
@@ -17,8 +18,6 @@ MAX_HEADER_BYTES = 16 << 20
 
 COPY_AGAIN = "Copy it from the card again, or leave it out."
 CONVERT = "Convert it to plain WAV or FLAC, or leave it out."
-CUT_SHORT = "cut short"
-UNDECODABLE = "the audio is damaged and cannot be decoded"
 
 Chunk = NDArray[Any]
 """Samples as [frames, channels]: integers that fill their type's range, or floats."""
@@ -30,6 +29,11 @@ class AudioError(HarkenError):
     def __init__(self, path: str, reason: str, remedy: str = COPY_AGAIN) -> None:
         super().__init__(path, reason, remedy)
         self.reason = reason
+
+    @property
+    def fault(self) -> Fault:
+        """The `reason`, with its code."""
+        return Fault.from_text(self.reason)
 
     def __str__(self) -> str:
         return "{}: {}. {}".format(*self.args)
@@ -66,7 +70,13 @@ class Stream:
         self.notes.append(note)
 
     def cut_short(self, held: int, declared: int) -> None:
-        self.incomplete(f"{CUT_SHORT}: holds {held * 100 // declared}% of the audio that it declares")
+        self.incomplete(FaultCode.CUT_SHORT.text(percent=held * 100 // declared))
+
+
+def chunk_sizes(frames: int, size: int) -> list[int]:
+    """Divide `frames` into chunks of `size`, and a shorter last one if there is a remainder."""
+    whole, rest = divmod(frames, size)
+    return [size] * whole + [rest] * bool(rest)
 
 
 def check_layout(sample_rate: int, channels: int) -> None:

@@ -8,6 +8,7 @@ from io import BufferedReader
 
 import numpy as np
 
+from harken.audio.faults import FaultCode
 from harken.audio.formats.decoder import open_decoder, open_with_libsndfile
 from harken.audio.formats.stream import Chunk, Stream, Unreadable, check_header, check_layout
 
@@ -92,7 +93,7 @@ def open_wav(path: str, file: BufferedReader, size: int) -> Stream:
     if end - start < declared and declared not in (*_STREAMED_BYTES, size):  # Some count the header too.
         stream.cut_short(end - start, declared)
     elif end - start != declared and stream.data_offset:
-        stream.notes.append(f"length recovered from the file's size: the header declares {declared:,} bytes")
+        stream.notes.append(FaultCode.LENGTH_FROM_SIZE.text(size=declared))
     elif end - start != declared:
         raise Unreadable("the header of this compressed WAV has the wrong length")
     return stream

@@ -6,6 +6,8 @@ from datetime import datetime
 from math import nan
 from typing import NamedTuple
 
+from harken.audio.faults import FaultCode
+
 LOWEST_M, HIGHEST_M = -11_000, 9_000
 _FOOT_M = 0.3048
 _NUMBER = r"[0-9]{1,2}(?:[ ,'][0-9]{3})(?:\.[0-9]+)?|[0-9]+(?:[.,][0-9]+)?"
@@ -65,7 +67,7 @@ class Claims:
         except ValueError:
             self.start = None
         if text and not self.start:
-            self.notes.append(f"time not understood: {self.source} says {text[:40]!r}")
+            self.notes.append(FaultCode.TIME_NOT_UNDERSTOOD.text(source=self.source, written=text[:40]))
 
 
 def number(text: str) -> float | None:

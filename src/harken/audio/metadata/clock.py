@@ -3,6 +3,8 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from harken.audio.faults import FaultCode
+
 TOLERANCE = timedelta(seconds=5)  # Recorders name a file a few seconds before its first sample.
 
 
@@ -17,18 +19,18 @@ def choose_start(stamps: list[Stamp]) -> tuple[Stamp | None, list[str]]:
     """Take the first stamp from a clock that was set. Return it, and notes on the others."""
     usable = [stamp for stamp in stamps if not _unset(stamp.time)]
     if not usable:
-        return None, [f"clock not set: {_says(stamp)}, which is not used" for stamp in stamps[:1]]
+        return None, [FaultCode.CLOCK_NOT_SET.text(claim=_says(stamp)) for stamp in stamps[:1]]
     chosen = usable[0]
     for other in usable[1:]:
         if not chosen.time.tzinfo and other.time.tzinfo and _near(chosen.time, _wall(other.time)):
             chosen = chosen._replace(time=chosen.time.replace(tzinfo=other.time.tzinfo))
     notes = [
-        f"times disagree: {_says(chosen)} and is used, but {_says(other)}"
+        FaultCode.TIMES_DISAGREE.text(used=_says(chosen), other=_says(other))
         for other in stamps
         if not agree(chosen.time, other.time)
     ]
     if chosen.time.year == 2000:
-        notes.append("clock perhaps not set: many recorders restart in the year 2000")
+        notes.append(FaultCode.CLOCK_PERHAPS_NOT_SET.text())
     return chosen, notes
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from harken.audio.faults import FaultCode
 from harken.audio.metadata import recorders
 from harken.audio.metadata.claims import Claims, Position
 from harken.audio.metadata.clock import Stamp, agree, choose_start
@@ -36,7 +37,7 @@ def read_metadata(path: Path, tags: dict[str, bytes]) -> Metadata:
     place = _choose_position(sources, notes)
     expansion = next((claims.time_expansion for claims in sources if claims.time_expansion), 1.0)
     if expansion != 1:
-        notes.append(f"time expansion undone: {expansion:g} times")
+        notes.append(FaultCode.TIME_EXPANDED.text(factor=expansion))
     return Metadata(
         start=start.time if start else None,
         time_source=start.source if start else "",
@@ -85,7 +86,9 @@ def _choose_position(sources: list[Claims], notes: list[str]) -> Position | None
     for source, other in places[1:]:
         if max(abs(a - b) for a, b in zip(place, other, strict=True)) > _SAME_PLACE_DEGREES:
             notes.append(
-                f"positions disagree: {used} says {place.latitude:g} {place.longitude:g} and is used, "
-                f"but {source} says {other.latitude:g} {other.longitude:g}"
+                FaultCode.POSITIONS_DISAGREE.text(
+                    used=f"{used} says {place.latitude:g} {place.longitude:g}",
+                    other=f"{source} says {other.latitude:g} {other.longitude:g}",
+                )
             )
     return place

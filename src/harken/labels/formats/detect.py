@@ -1,11 +1,13 @@
 """Tell an annotation file's format from what it holds, and read it."""
 
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
 import pandas as pd
 
+from harken.errors import HarkenError
 from harken.labels.formats import (
     arbimon,
     audacity,
@@ -20,7 +22,7 @@ from harken.labels.formats import (
 )
 from harken.labels.schema import ABSENT, AUTOMATIC, PARTIAL, PRESENT, UNCERTAIN
 from harken.tables.read import column_name, fail, is_text, key, parse_table, read_table
-from harken.tables.text import NotATable, read_text
+from harken.tables.text import NotATable, UnknownEncoding, read_text
 
 _PRESENCE = ("present", "presence", "is present", "presence/absence", "occurrence status", "detected")
 _CHECKED = ("correct", "is correct", "valid", "true positive")
@@ -84,17 +86,39 @@ class AnnotationFile(NamedTuple):
 def read_annotation(path: Path, label_column: str | None, *, chanced_on: bool = False) -> AnnotationFile:
     """Read a file. One that was only `chanced_on` in a folder raises `NotATable` unless it holds labels."""
     if not is_text(path):
-        table = read_table(path, expect=_EXPECT)
-    elif audacity.recognises(text := read_text(path)) or (path.suffix.lower() == ".txt" and not text.strip()):
+        return from_table(read_table(path, expect=_EXPECT), path, label_column, chanced_on=chanced_on)
+    try:
+        text = read_text(path)
+    except UnknownEncoding:
+        if chanced_on and not _holds_labels(path, label_column):
+            raise NotATable(f"{path} holds no labels.") from None
+        raise
+    return _from_text(text, path, label_column, chanced_on=chanced_on)
+
+
+def _holds_labels(path: Path, label_column: str | None) -> bool:
+    """Tell an annotation file of unknown encoding, which must stop the work, from a log or a README.
+
+    Formats are recognised by ASCII text, which is the same in every code page. No value is kept.
+    """
+    with suppress(HarkenError):  # Any other error comes from a faulty annotation file.
+        try:
+            _from_text(path.read_text("latin-1"), path, label_column, chanced_on=True)
+        except NotATable:
+            return False
+    return True
+
+
+def _from_text(text: str, path: Path, label_column: str | None, *, chanced_on: bool) -> AnnotationFile:
+    if audacity.recognises(text) or (path.suffix.lower() == ".txt" and not text.strip()):
         return AnnotationFile(path, "Audacity" if text.strip() else "empty", audacity.read(text, path))
-    elif sonic_visualiser.recognises(text):
+    if sonic_visualiser.recognises(text):
         return AnnotationFile(path, "Sonic Visualiser", sonic_visualiser.read(text, path))
-    elif xeno_canto.recognises_page(text):
+    if xeno_canto.recognises_page(text):
         return AnnotationFile(
             path, "Xeno-canto", xeno_canto.read(xeno_canto.page_table(text, path), label_column)
         )
-    else:
-        table = parse_table(text, path, expect=_EXPECT, least=2 if chanced_on and not label_column else 1)
+    table = parse_table(text, path, expect=_EXPECT, least=2 if chanced_on and not label_column else 1)
     return from_table(table, path, label_column, chanced_on=chanced_on)
 
 

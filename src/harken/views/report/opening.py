@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from harken.audio.faults import FaultCode, has_fault
 from harken.audio.files import cause_lines
 from harken.progress import span
 from harken.survey.query import LATEST, query
@@ -59,7 +60,8 @@ def report_cautions(tally: Tally) -> list[Caution]:
         )
     if results.survey.settings.channel == "each" and (results.files["channels"] > 1).any():
         cautions.append(Caution("A call counts once on each channel that heard it, but effort counts once."))
-    if triggered := int(results.files["reason"].str.contains("triggered recording").sum()):
+    reasons = results.files["reason"].value_counts().items()
+    if triggered := sum(files for reason, files in reasons if has_fault(str(reason), FaultCode.TRIGGERED)):
         text = (
             f"Sound triggered {count(triggered, 'recording')}. Only what was stored is effort, so "
             "rates per hour there are higher than a continuous recorder would give."
