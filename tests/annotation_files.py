@@ -18,7 +18,7 @@ def tabbed(path, *rows):
 
 
 def raven(path, *selections, extra=("Species",)):
-    """Each selection is a begin, an end and the values of the `extra` columns."""
+    """Write a Raven table. Each selection is a begin time, an end time and values for the `extra` columns."""
     rows = [
         (n, "Spectrogram 1", 1, begin, end, 100, 900, *rest)
         for n, (begin, end, *rest) in enumerate(selections, 1)
@@ -33,7 +33,10 @@ def sound(path, seconds=1.0, *, rate=2000, seed=0, channels=1):
 
 
 def rows(labels, *names, root=None):
-    """Tuples of the named columns, with None for what is missing and paths as names or below `root`."""
+    """Return the named columns as tuples, with None for missing values.
+
+    Paths become file names, or are made relative to `root` if it is given.
+    """
     short = (lambda p: Path(p).relative_to(root).as_posix()) if root else (lambda p: Path(p).name)
     table = labels.assign(path=labels["path"].map(short))[
         list(names or ("path", "start_s", "end_s", "label", "state"))

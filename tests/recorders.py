@@ -1,4 +1,4 @@
-"""Build files as recorders write them, and read them back."""
+"""Build audio files byte by byte as recorders write them, and read them back."""
 
 import struct
 from pathlib import Path
@@ -27,7 +27,7 @@ def wav(samples, rate=8000, *, before=b"", after=b"", declared=None, channels=No
 
 
 def audiomoth_info(when="20:26:15 03/09/2024 (UTC+1)", *, extra="", device=DEVICE):
-    """The list that brings an AudioMoth header to 488 bytes."""
+    """Return AudioMoth's LIST chunk, with its comment. With it, a WAV header is 488 bytes long."""
     comment = f"Recorded at {when} by AudioMoth {device} at medium gain. {extra}".encode()
     artist = f"AudioMoth {device}".encode()
     fields = chunk(b"ICMT", comment.ljust(384, b"\0")) + chunk(b"IART", artist.ljust(32, b"\0"))
@@ -43,13 +43,14 @@ def wamd(entries):
 
 
 def marker(blocks):
+    """Return the 256 samples that a triggered AudioMoth stores in place of `blocks` blocks of quiet."""
     samples = np.zeros((256, 1), "<i2")
     samples[:32, 0] = [1 if blocks >> bit & 1 else -1 for bit in range(32)]
     return samples
 
 
 def triggered(header_bytes=488, frames=80_000):
-    """The samples that a triggered recorder stores, and those of the true timeline, with two gaps."""
+    """Return a recording with two gaps: its samples as stored, and its samples on the true timeline."""
     first = noise(-(header_bytes // 2) % 256 + 256 * 70, seed=1)
     second = noise(256 * 65, seed=2)
     last = noise(frames - len(first) - len(second) - 256 * (64 + 100), seed=3)
@@ -59,24 +60,26 @@ def triggered(header_bytes=488, frames=80_000):
 
 
 def with_flac_comments(data, **tags):
-    """Put a comment block in place of the one that follows the stream information."""
+    """Replace the metadata block after a FLAC file's STREAMINFO with these comments."""
     entries = [f"{key}={value}".encode() for key, value in tags.items()]
     body = struct.pack("<II", 0, len(entries)) + b"".join(struct.pack("<I", len(e)) + e for e in entries)
     return data[:43] + len(body).to_bytes(3) + body + data[46 + int.from_bytes(data[43:46]) :]
 
 
 def put(path: Path, data=b""):
+    """Write a file, creating its folders, and return its path."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
     return path
 
 
 def decode(path, block_frames=1 << 20):
-    """The recording after a full read, and its samples as [frames, channels]."""
+    """Read a recording to its end. Return it, and its samples as [frames, channels]."""
     with Recording(path) as recording:
         return recording, np.concatenate(list(recording.blocks(block_frames)), axis=1).T
 
 
 def header(path):
+    """Return a recording of which only the header has been read."""
     with Recording(path) as recording:
         return recording

@@ -1,4 +1,4 @@
-"""Write results whole or not at all, and never over something that exists."""
+"""Write output atomically, and refuse to overwrite a file unless asked to."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ StrPath = str | os.PathLike[str]
 
 
 def check_output(path: StrPath, *, overwrite: bool) -> Path:
-    """Refuse an output file that is taken or cannot be written, before any long work begins."""
+    """Refuse an output file that already exists or cannot be written. Call it before any long work."""
     path = Path(path)
     if path.is_dir():
         raise HarkenError(f"{path} is a folder. Give the name of a file to write.")
@@ -29,7 +29,7 @@ def check_output(path: StrPath, *, overwrite: bool) -> Path:
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a temporary name for a file or a new folder, which becomes `path` if the block succeeds."""
+    """Yield a temporary path for a file or a new folder, and rename it to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid4().hex}.tmp")
     try:
@@ -39,7 +39,7 @@ def atomic(path: Path) -> Iterator[Path]:
                 os.fsync(written.fileno())
         try:
             temporary.replace(path)
-        except PermissionError as error:  # Windows replaces no file that is open.
+        except PermissionError as error:  # Windows cannot replace a file that is open.
             raise HarkenError(
                 f"{path} could not be replaced. Close any program that has it open, and try again."
             ) from error

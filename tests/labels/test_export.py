@@ -5,6 +5,7 @@ import pytest
 from annotation_files import raven, rows, sound
 from recorders import audiomoth_info, guano, noise, put, triggered, wav
 
+from harken.audio.faults import FaultCode
 from harken.errors import HarkenError, UsageError
 from harken.labels.read import load_labels
 from harken.labels.write import write_events
@@ -123,7 +124,8 @@ def test_triggered_files_are_annotated_without_their_gaps(tmp_path, export):
     put(tmp_path / "audio/20240903_202615T.WAV", wav(stored, before=audiomoth_info()))
     skipped_s = 63 * 256 / 8000
     events = EVENTS[1:].assign(path="20240903_202615T.WAV", start_s=3 + skipped_s, end_s=3.5 + skipped_s)
-    files = pd.DataFrame([("20240903_202615T.WAV", "done", "triggered", 10.0, 5.0, 8000)], columns=FILE)
+    reason = FaultCode.TRIGGERED.text()
+    files = pd.DataFrame([("20240903_202615T.WAV", "done", reason, 10.0, 5.0, 8000)], columns=FILE)
     [table] = export("raven", "out", events, files)
     assert pd.read_csv(table, sep="\t").loc[0, ["Begin Time (s)", "End Time (s)"]].tolist() == [3, 3.5]
     assert read_back(tmp_path, "out")[0][1:3] == pytest.approx((3 + skipped_s, 3.5 + skipped_s))

@@ -76,7 +76,7 @@ def test_a_person_outranks_a_classifier(tmp_path):
     assert rows(load_labels(tmp_path)) == [("a.wav", 1, 2, "owl", "present")]
 
 
-def test_a_faulty_or_rival_table_is_not_passed_over(tmp_path):
+def test_a_faulty_or_conflicting_table_is_not_passed_over(tmp_path):
     raven(folder(tmp_path, "a.wav") / "a.txt", (1, "two", "owl"))
     with pytest.raises(HarkenError, match=r"a\.txt, line 2"):
         load_labels(tmp_path)

@@ -78,7 +78,7 @@ def test_a_clock_time_is_metadata(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("path,bird\na.wav,owl", "no column 'label'.*--label-column"),
+        ("path,bird\na.wav,owl", "no column 'label'.*`label_column`"),
         ("path,label\n,owl", "line 2: path '' is blank"),
         ("path,label\na.wav,owl\nTotal,1", "line 3: path 'Total' is a footer"),
         ("path,label", "no rows"),

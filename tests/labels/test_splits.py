@@ -72,7 +72,7 @@ def painted(**columns):
 NO, UNKNOWN, SOMEWHERE, YES = Truth
 
 
-def test_what_no_mark_covers_is_absent_and_uncertain_marks_are_neither():
+def test_what_no_annotation_covers_is_absent_and_uncertain_annotations_are_neither():
     truth = painted(label=["a", ""], start_s=[0, 2], end_s=[1, 3], state=["present", "uncertain"])
     assert truth == [[[YES, NO, UNKNOWN, NO], [NO, NO, UNKNOWN, NO]]]
 

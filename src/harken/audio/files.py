@@ -1,4 +1,4 @@
-"""The `files` table, which inspect and scan share: one row for everything that the finder met."""
+"""The `files` table, which `inspect` and `scan` share. It has a row for every file that was found."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ FILE_COLUMNS: dict[str, type] = {
     "time_expansion": float,
     "size_bytes": int,
 }
-"""Unknown text is empty, and an unknown number is None."""
+"""Each column and its type. An unknown value is "" in a text column, and None in a numeric one."""
 
 _BLANK = {column: "" if kind is str else None for column, kind in FILE_COLUMNS.items()}
 
@@ -37,7 +37,10 @@ _BLANK = {column: "" if kind is str else None for column, kind in FILE_COLUMNS.i
 def file_row(
     found: AudioFile, recording: Recording | None, *, error: str = "", effort_s: float | None = None
 ) -> dict[str, str | int | float | None]:
-    """What a file itself says, before site rules. Leave `effort_s` out if the audio was not decoded."""
+    """Build a row of the files table from the file alone, before `apply_rules` adds sites and zones.
+
+    Leave `effort_s` out if the audio was not decoded.
+    """
     row: dict[str, str | int | float | None] = {**_BLANK, "path": found.name, "size_bytes": found.size}
     notes = [text for text in (found.skip, error) if text]
     if notes or recording is None:
@@ -66,19 +69,23 @@ def file_row(
 
 
 class Causes:
-    """Counts files by cause, in memory that does not grow with them. A cause is a note up to its colon."""
+    """Counts files by the cause of their faults, in memory that does not grow with the number of files.
+
+    A cause is the part of a note before its colon, such as "cut short".
+    """
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
 
     def add(self, path: str, reason: str) -> None:
+        """Count one file under each cause in its `reason`."""
         for cause in dict.fromkeys(note.partition(": ")[0] for note in reason.split(NOTE_SEPARATOR) if note):
             self._counts[cause] += 1
             self._examples.setdefault(cause, path)
 
     def lines(self, most: int = 10) -> list[str]:
-        """The commonest first, each with an example."""
+        """Describe the `most` frequent causes, one a line, each with a file as an example."""
         lines = [
             f"{count:,} files: {cause} (such as {self._examples[cause]})"
             if count > 1
@@ -91,7 +98,7 @@ class Causes:
 
 
 def cause_lines(paths: Iterable[str], reasons: Iterable[str], *, most: int = 10) -> list[str]:
-    """Group files by cause, the commonest first, with an example."""
+    """Summarise why files have faults: a line for each cause, most frequent first, with an example."""
     causes = Causes()
     for path, reason in zip(paths, reasons, strict=True):
         causes.add(path, reason)

@@ -1,4 +1,4 @@
-"""The one file finder. Whatever might be a recording is yielded, so that it gets a status."""
+"""Find recordings in folders. Anything that might be one is listed, so that it gets a status."""
 
 import os
 import stat
@@ -28,15 +28,18 @@ AUDIO_SUFFIXES = frozenset(
         ".opus",
     }
 )
-_OTHER_AUDIO_SUFFIXES = frozenset({".aac", ".amr", ".m4a", ".sud", ".w4v", ".wac", ".wma", ".wv", ".zc"})
-_BINS = (".trash", "$recycle.bin")
-_NOT_OURS = frozenset({"system volume information", "lost+found", ".spotlight-v100", ".fseventsd"})
-_BINNED = "a folder of deleted files"
+_UNSUPPORTED_SUFFIXES = frozenset({".aac", ".amr", ".m4a", ".sud", ".w4v", ".wac", ".wma", ".wv", ".zc"})
+_TRASH_PREFIXES = (".trash", "$recycle.bin")
+_SYSTEM_FOLDERS = frozenset({"system volume information", "lost+found", ".spotlight-v100", ".fseventsd"})
+_TRASH_REASON = "a folder of deleted files"
 _MOST_ENTRIES = 50_000
 
 
 class AudioFile(NamedTuple):
-    """A file to read, or to pass over for the reason in `skip`."""
+    """A file that a search found.
+
+    `name` is its path relative to the folder searched. `skip` is the reason not to read it, or "".
+    """
 
     path: str
     name: str
@@ -48,8 +51,9 @@ class AudioFile(NamedTuple):
 def find_audio(source: StrPath, wanted: Callable[[str], bool] | None = None) -> Iterator[AudioFile]:
     """Yield one file, or the recordings at any depth in a folder, sorted by name within each folder.
 
-    A broken link and a folder that cannot be listed are yielded too, and fail when they are opened.
-    Size and time are looked up only for the names that are `wanted`, and are zero for the others.
+    Broken links and folders that cannot be listed are yielded too, and fail when they are opened. If `wanted`
+    is given, the size and modification time are looked up only for the names that it accepts, and are zero
+    for the others.
     """
     if is_url(source):
         raise UsageError("Only `harken scan` reads audio from a URL. Copy the recordings, or mount them.")
@@ -57,30 +61,33 @@ def find_audio(source: StrPath, wanted: Callable[[str], bool] | None = None) -> 
     if not root.exists():
         raise HarkenError(f"{source} does not exist. Check the path, and that its drive is connected.")
     if not root.is_dir():
-        return some_audio(iter([_found(str(root), root.name, why_skipped(root.name))]), source)
+        return some_audio(iter([_audio_file(str(root), root.name, why_skipped(root.name))]), source)
     if not os.access(root, os.R_OK | os.X_OK):
         raise HarkenError(f"{source} cannot be listed. Check its permissions.")
     return some_audio(_walk(str(root), wanted), source)
 
 
 def among_names(files: Iterable[AudioFile]) -> Iterator[AudioFile]:
-    """Choose from a flat listing of every file what a search of its folders would have yielded."""
-    bins = set()
+    """Filter a flat listing of all files, such as a bucket's, by the rules that `find_audio` follows."""
+    trash_folders = set()
     for found in files:
-        *folders, last = found.name.split("/")
+        *folders, base_name = found.name.split("/")
         for depth, folder in enumerate(map(str.lower, folders)):
-            if folder.startswith(_BINS) and (name := "/".join(folders[: depth + 1])) not in bins:
-                bins.add(name)
-                yield AudioFile("", name, 0, 0, _BINNED)
-            if folder.startswith(_BINS) or folder in _NOT_OURS:
+            if (
+                folder.startswith(_TRASH_PREFIXES)
+                and (name := "/".join(folders[: depth + 1])) not in trash_folders
+            ):
+                trash_folders.add(name)
+                yield AudioFile("", name, 0, 0, _TRASH_REASON)
+            if folder.startswith(_TRASH_PREFIXES) or folder in _SYSTEM_FOLDERS:
                 break
         else:
-            if is_audio(last):
-                yield found._replace(skip=why_skipped(last))
+            if is_audio(base_name):
+                yield found._replace(skip=why_skipped(base_name))
 
 
 def some_audio(files: Iterator[AudioFile], source: StrPath) -> Iterator[AudioFile]:
-    """Pass the files on, but hold back skipped ones until one is seen that is not."""
+    """Yield all the files, or raise an error, before yielding any, if there is none to be read."""
     skipped = []
     for found in files:
         skipped.append(found)
@@ -95,50 +102,55 @@ def some_audio(files: Iterator[AudioFile], source: StrPath) -> Iterator[AudioFil
 
 
 def is_audio(file_name: str) -> bool:
-    """Whether this is named as a recording, even in a format that cannot be read."""
-    return (suffix := _suffix(file_name)) in AUDIO_SUFFIXES or suffix in _OTHER_AUDIO_SUFFIXES
+    """Return whether the name has an audio extension, even that of a format that Harken cannot read."""
+    return (suffix := _suffix(file_name)) in AUDIO_SUFFIXES or suffix in _UNSUPPORTED_SUFFIXES
 
 
 def why_skipped(file_name: str) -> str:
+    """Return the reason not to read a file of this name, or "" if it should be read."""
     if file_name.startswith("._"):
         return "a macOS resource file, not audio"
     suffix = _suffix(file_name)
-    return f"{suffix} files must be converted to WAV or FLAC first" if suffix in _OTHER_AUDIO_SUFFIXES else ""
+    return f"{suffix} files must be converted to WAV or FLAC first" if suffix in _UNSUPPORTED_SUFFIXES else ""
 
 
 def _walk(root: str, wanted: Callable[[str], bool] | None) -> Iterator[AudioFile]:
-    home = Path(root).resolve()
-    seen = {home}
+    """Search a folder depth first, following links to folders but never searching one twice."""
+    real_root = Path(root).resolve()
+    seen = {real_root}
     stack = [(_listing(root), "")]
     while stack:
         entries, prefix = stack[-1]
-        for last, entry in entries:
-            name = prefix + last
+        for base_name, entry in entries:
+            name = prefix + base_name
             try:
                 if isinstance(entry, str) or not entry.is_dir():
-                    if is_audio(last):
-                        yield _found(entry, name, why_skipped(last), wanted)
-                    elif not isinstance(entry, str) and not _suffix(last) and entry.is_symlink():
+                    if is_audio(base_name):
+                        yield _audio_file(entry, name, why_skipped(base_name), wanted)
+                    elif not isinstance(entry, str) and not _suffix(base_name) and entry.is_symlink():
                         entry.stat()  # Fails for a link to a folder on a drive that is not connected.
-                elif last.lower().startswith(_BINS):
-                    yield _found(entry, name, _BINNED)
-                elif last.lower() not in _NOT_OURS:
+                elif base_name.lower().startswith(_TRASH_PREFIXES):
+                    yield _audio_file(entry, name, _TRASH_REASON)
+                elif base_name.lower() not in _SYSTEM_FOLDERS:
                     real = Path(entry).resolve()
-                    within = real.is_relative_to(home) and real != home / name
-                    if within or real in seen or real in home.parents:
-                        yield _found(entry, name, "a link to a folder that is already searched")
+                    within = real.is_relative_to(real_root) and real != real_root / name
+                    if within or real in seen or real in real_root.parents:
+                        yield _audio_file(entry, name, "a link to a folder that is already searched")
                         continue
                     seen.add(real)
                     stack.append((_listing(entry.path), name + "/"))
                     break
             except OSError:
-                yield _found(entry, name, "")
+                yield _audio_file(entry, name, "")
         else:
             stack.pop()
 
 
 def _listing(folder: str) -> Iterator[tuple[str, os.DirEntry[str] | str]]:
-    """Each name in order, with its entry. Entries are large, so a huge folder's files have only a path."""
+    """List a folder in order of name, as pairs of a name and its directory entry.
+
+    Entries take much memory, so in a very large folder the later files have a plain path in their place.
+    """
     names: list[str] = []
     kept: dict[str, os.DirEntry[str]] = {}
     with os.scandir(folder) as entries:
@@ -156,14 +168,15 @@ def _suffix(name: str) -> str:
     return name[dot:].lower() if dot >= 0 else ""
 
 
-def _found(
+def _audio_file(
     entry: os.DirEntry[str] | str, name: str, skip: str, wanted: Callable[[str], bool] | None = None
 ) -> AudioFile:
+    """Describe a file. Bytes of its name that are not UTF-8 are shown as escapes, so none is lost."""
     if not name.isascii():
         name = os.fsencode(name).decode(errors="backslashreplace")
     if wanted is None or wanted(name):
         with suppress(OSError):
-            status = os.stat(entry) if isinstance(entry, str) else entry.stat()  # noqa: PTH116 - once a file
+            status = os.stat(entry) if isinstance(entry, str) else entry.stat()  # noqa: PTH116 - faster than Path
             size = status.st_size if stat.S_ISREG(status.st_mode) else 0
             return AudioFile(os.fspath(entry), name, size, status.st_mtime_ns, skip)
     return AudioFile(os.fspath(entry), name, 0, 0, skip)

@@ -1,4 +1,4 @@
-"""Tell recordings apart when names, sizes and times cannot, as with recorders on one schedule."""
+"""Tell recordings apart by content. Recorders on one schedule give files the same name, size and time."""
 
 import os
 from hashlib import blake2b
@@ -8,15 +8,16 @@ _BYTES = 4096
 
 
 def fingerprint(path: str) -> str:
-    """A hash of the file's start and middle, or "" if it cannot be read."""
+    """Return a short hash of a file's start, middle and size, or "" if it cannot be read."""
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - once a file, so kept light
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - faster than Path
             return fingerprint_of(file)
     except OSError:
         return ""
 
 
 def fingerprint_of(file: BinaryIO) -> str:
+    """Return the fingerprint of an open file that is positioned at its start."""
     start = file.read(_BYTES)
     size = file.seek(0, os.SEEK_END)
     file.seek(size // 2)

@@ -1,4 +1,7 @@
-"""Where a recording holds sound, as against digital silence or a stuck value. Only sound is effort."""
+"""Find where a recording is live: where it holds sound, not digital silence or a stuck value.
+
+Only live audio counts as survey effort. The rest is called dead.
+"""
 
 from collections.abc import Sequence
 from math import nan
@@ -15,7 +18,10 @@ _PROBES = 16
 
 
 class Liveness:
-    """Find runs of equal samples in consecutive [channels, n] blocks, exactly, whatever their sizes."""
+    """Finds the dead stretches of a recording, which are long runs of equal samples.
+
+    Pass it consecutive [channels, n] blocks. The result is exact, and does not depend on their sizes.
+    """
 
     def __init__(self, sample_rate: int, channels: int) -> None:
         self.sample_rate = sample_rate
@@ -26,10 +32,10 @@ class Liveness:
         self._runs = [_Runs(self.min_run) for _ in range(channels)]
 
     def update(self, block: NDArray[np.float32]) -> None:
-        """Take the next block."""
+        """Process the next block."""
         for samples, runs in zip(block, self._runs, strict=True):
             done = 0
-            for start, stop in self._suspects(samples):
+            for start, stop in self._candidate_spans(samples):
                 if start > done:
                     runs.restart(self.frames + start)
                 start = max(start, done)
@@ -39,24 +45,25 @@ class Liveness:
         self.frames += block.shape[1]
 
     def state(self) -> list[Any]:
-        """All that has been taken, as JSON."""
+        """Return the progress so far, in a form that can be saved as JSON."""
         return [self.frames, *(runs.state() for runs in self._runs)]
 
     def restore(self, state: list[Any]) -> None:
+        """Continue from a saved `state`."""
         self.frames, *channels = state
-        for runs, own in zip(self._runs, channels, strict=True):
-            runs.restore(own)
+        for runs, channel_state in zip(self._runs, channels, strict=True):
+            runs.restore(channel_state)
 
     def dead_spans(self) -> list[NDArray[np.int64]]:
-        """For each channel, the [k, 2] start and stop samples of its dead stretches so far."""
+        """Return, for each channel, the [k, 2] start and stop samples of its dead stretches so far."""
         return [runs.spans(self.frames) for runs in self._runs]
 
     def effort_s(self, channels: Sequence[int] | None = None) -> float:
-        """The time in which at least one of these channels, counted from 0, is live."""
+        """Return the seconds in which at least one of these channels, counted from 0, is live."""
         return (self.frames - int(np.diff(self.all_dead(channels)).sum())) / self.sample_rate
 
     def all_dead(self, channels: Sequence[int] | None = None) -> NDArray[np.int64]:
-        """The [k, 2] start and stop samples of the stretches in which none of these channels is live."""
+        """Return the [k, 2] start and stop samples of the stretches in which all these channels are dead."""
         chosen = self._runs if channels is None else [self._runs[channel] for channel in channels]
         if not chosen:
             return np.array([[0, self.frames]], np.int64)
@@ -67,14 +74,17 @@ class Liveness:
         return np.column_stack([edges[first], edges[first + 1]])
 
     def notes(self) -> list[str]:
-        """For a file's `reason`: the channels, counted from 1, that are dead throughout while others live."""
+        """Return a note of any channels, counted from 1, that are dead throughout while others are live."""
         dead = [str(channel + 1) for channel in range(len(self._runs)) if not self.effort_s([channel])]
         return (
             [FaultCode.DEAD_CHANNEL.text(channels=", ".join(dead))] if 0 < len(dead) < len(self._runs) else []
         )
 
-    def _suspects(self, samples: NDArray[np.float32]) -> list[tuple[int, int]]:
-        """Stretches to look at closely: both ends, and wherever evenly spaced probes stay equal."""
+    def _candidate_spans(self, samples: NDArray[np.float32]) -> list[tuple[int, int]]:
+        """Return the spans that may hold a long run, and so must be checked sample by sample.
+
+        They are both ends of the block, and wherever evenly spaced probe samples stay equal.
+        """
         count, stride = len(samples), self._stride
         probes = samples[::stride]
         changes = np.concatenate([[0], np.flatnonzero(probes[1:] != probes[:-1]) + 1, [len(probes)]])
@@ -87,7 +97,7 @@ class Liveness:
 
 
 class _Runs:
-    """One channel's finished runs of equal samples, and the one that is still open."""
+    """The long runs of equal samples in one channel: those that have ended, and the current one."""
 
     def __init__(self, min_run: int) -> None:
         self._min_run = min_run
@@ -110,7 +120,7 @@ class _Runs:
         self._fed = position + len(samples)
 
     def restart(self, position: int) -> None:
-        """Jump over samples that hold no long run. The open run ends where feeding stopped."""
+        """Skip to `position`, over samples that hold no long run. The current run ends where feeding did."""
         if self._fed - self._start >= self._min_run:
             self._closed.append((self._start, self._fed))
         self._start, self._value = position, nan

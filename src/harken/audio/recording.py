@@ -1,4 +1,4 @@
-"""One recording: its true length, what it says of itself, and its samples in bounded memory."""
+"""Open a recording, to get its true length, its metadata and its samples in bounded memory."""
 
 import os
 import stat
@@ -34,17 +34,21 @@ _EXCERPT_FRAMES = 1 << 13
 
 
 class Recording:
-    """An open audio file, which is never changed. Every fault raises `AudioError` or is put in `notes`.
+    """An audio file that is open for reading.
 
-    `sample_rate` has time expansion applied, and `frames` includes a triggered file's gaps. `frames`,
-    `partial` and `notes` are final once `blocks` has been read to its end.
+    A fault that makes the file unusable raises `AudioError`. Any other is listed in `faults`, and as plain
+    text in `notes`. `partial` is true if some of the audio is lost.
+
+    `sample_rate` is the true rate, with any time expansion undone, and `frames` includes the gaps of a
+    triggered file. `frames`, `partial`, `faults` and `notes` are final once `blocks` has been read to its
+    end.
     """
 
     def __init__(self, path: StrPath) -> None:
         self.path = os.fspath(path)
         with self._as_audio_error(), ExitStack() as on_failure:
             location = Path(path)
-            size = _regular_size(location)
+            size = _regular_file_size(location)
             self._file = on_failure.enter_context(location.open("rb"))
             self._stream = stream = open_stream(self.path, self._file, size)
             if stream.frames <= 0:
@@ -56,7 +60,7 @@ class Recording:
             self._marker_phase, added = find_gaps(stream, location.name, self.metadata)
             on_failure.pop_all()
         self.frames = stream.frames + added
-        self.partial, self._uneven = stream.partial, False
+        self.partial, self._irregular = stream.partial, False
         self.notes = stream.notes + [FaultCode.TRIGGERED.text()] * bool(added) + self.metadata.notes
 
     @property
@@ -70,13 +74,14 @@ class Recording:
 
     @property
     def seekable(self) -> bool:
-        """Whether `blocks` could begin anywhere in what it has read, and give the very same from there."""
-        return not (self._stream.lossy or self._uneven)
+        """Whether `blocks` can restart anywhere in the audio read so far, and give identical samples."""
+        return not (self._stream.lossy or self._irregular)
 
     def blocks(self, frames: int, first: int = 0) -> Iterator[NDArray[np.float32]]:
-        """Yield new [channels, n] arrays in -1..1, each of at most `frames`, from the sample `first`.
+        """Yield the audio from sample `first`, as new [channels, n] arrays of at most `frames` samples.
 
-        Damage ends the audio early and sets `partial`. `AudioError` is raised if nothing can be used.
+        Values are from -1 to 1. Damage ends the audio early and sets `partial`. `AudioError` is raised if
+        none of the audio can be used.
         """
         frames = min(frames, MAX_BLOCK_SAMPLES // self.channels)
         position, self._clipped = first, 0
@@ -84,7 +89,7 @@ class Recording:
             try:
                 for piece in self._pieces(max(frames, _MIN_READ_FRAMES), first):
                     for start in range(0, len(piece), frames):
-                        yield self._scaled(piece[start : start + frames])
+                        yield self._to_float(piece[start : start + frames])
                     position += len(piece)
             except (Unreadable, OSError):
                 if not position:
@@ -101,10 +106,10 @@ class Recording:
         self.frames = position
 
     def excerpt(self, first: int, stop: int, *, duration_s: float | None = None) -> NDArray[np.float32]:
-        """The [channels, n] samples that `blocks` would give from `first` to `stop`, or to the end.
+        """Return the [channels, n] samples from `first` to `stop`, or to the end, as `blocks` gives them.
 
-        A 16-bit mono file is searched for triggered gaps, unless the `duration_s` that a scan found for
-        it shows that there are none.
+        A 16-bit mono file is first searched for triggered gaps. To avoid that, pass the `duration_s` that a
+        scan found: if it equals the stored length, there are no gaps.
         """
         stretches = np.array([[0, 0, self._stream.frames]])
         gapless = duration_s is not None and round(duration_s * self.sample_rate) == self._stream.frames
@@ -120,7 +125,7 @@ class Recording:
                 sizes = chunk_sizes(max(until - at, 0), _EXCERPT_FRAMES)
                 try:
                     for chunk in self._stream.chunks_from(stored + at - true, sizes):
-                        samples[:, at - first : at - first + len(chunk)] = self._scaled(chunk)
+                        samples[:, at - first : at - first + len(chunk)] = self._to_float(chunk)
                         at += len(chunk)
                 except Unreadable:
                     if at == first:
@@ -139,6 +144,7 @@ class Recording:
         self.close()
 
     def _pieces(self, frames: int, first: int) -> Iterator[Chunk]:
+        """Yield the stored samples from `first`, with silence in place of triggered gaps."""
         stream = (
             replace(self._stream, chunks=partial(self._stream.chunks_from, first)) if first else self._stream
         )
@@ -152,7 +158,8 @@ class Recording:
             else:
                 yield piece
 
-    def _scaled(self, chunk: Chunk) -> NDArray[np.float32]:
+    def _to_float(self, chunk: Chunk) -> NDArray[np.float32]:
+        """Convert a chunk to [channels, n] floats from -1 to 1, and note any repairs to its samples."""
         if chunk.dtype.kind == "i":
             block = chunk.T.astype(np.float32, order="C")
             block *= 2.0 ** (1 - 8 * chunk.itemsize)
@@ -169,7 +176,7 @@ class Recording:
         return np.ascontiguousarray(chunk.T, np.float32)
 
     def _note(self, text: str) -> None:
-        self._uneven = True
+        self._irregular = True
         if text not in self.notes:
             self.notes.append(text)
 
@@ -186,12 +193,15 @@ class Recording:
 
 
 def broke_off(reason: str) -> bool:
-    """Whether these notes say that reading stopped early, which may be the drive's fault, not the file's."""
+    """Return whether a file's `reason` says that decoding stopped before the end.
+
+    The cause may be a drive that dropped out, so such a file is worth reading again.
+    """
     return has_fault(reason, FaultCode.READ_INTERRUPTED, FaultCode.ENDED_EARLY)
 
 
-def _regular_size(path: Path) -> int:
-    """Look before opening, because opening a pipe would wait for ever."""
+def _regular_file_size(path: Path) -> int:
+    """Return a file's size. Refuse anything else without opening it, since opening a pipe would block."""
     status = path.stat()
     if stat.S_ISDIR(status.st_mode):
         os.scandir(path).close()

@@ -1,4 +1,4 @@
-"""What a scan reads: a file or folder, on a drive or behind a URL."""
+"""The audio that a scan reads: a file or folder, on a drive or behind a URL."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -13,33 +13,36 @@ from harken.output import StrPath
 
 
 class Source(Protocol):
+    """A collection of recordings, whether local or remote."""
+
     root: str
-    """The folder to which names are relative, fit to be stored and shown."""
+    """The folder to which file names are relative. It holds no secrets, so it can be stored and shown."""
     only: str
     """The name of the one file that was asked for, or "" for the whole folder."""
     url: str
-    """What a worker needs to fetch the files, if it must. It may hold secrets."""
+    """The URL from which workers download the files, or "" if they are local. It may hold secrets."""
 
     def files(self, wanted: Callable[[str], bool] | None = None) -> Iterator[AudioFile]:
-        """As `find_audio`."""
+        """Yield the recordings, as `find_audio` does."""
 
     def fingerprint(self, path: str) -> str: ...
 
     def is_folder(self, name: str) -> bool: ...
 
     def check(self) -> None:
-        """Raise if the audio as a whole can no longer be reached."""
+        """Raise an error if the whole source can no longer be reached, as when its drive is unplugged."""
 
 
 def open_source(audio: StrPath) -> Source:
+    """Return the source for a path or a URL."""
     if not is_url(audio):
-        return _Drive(audio)
+        return _LocalSource(audio)
     from harken.audio.remote import RemoteSource
 
     return RemoteSource(os.fspath(audio))
 
 
-class _Drive:
+class _LocalSource:
     url = ""
 
     def __init__(self, audio: StrPath) -> None:

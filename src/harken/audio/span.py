@@ -1,4 +1,4 @@
-"""A few seconds of one channel, from anywhere in a recording."""
+"""Read a few seconds of one channel, from anywhere in a recording."""
 
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ MAX_SAMPLES = 1 << 24
 
 
 class Span(NamedTuple):
+    """Mono samples, and the time in their recording at which they start."""
+
     samples: NDArray[np.float32]
     sample_rate: int
     start_s: float
@@ -21,7 +23,11 @@ class Span(NamedTuple):
 def read_span(
     path: StrPath, start_s: float, end_s: float, channel: int | None, duration_s: float | None
 ) -> Span:
-    """Read a span, less any part outside the recording. `channel` counts from 1; 0 or None is the mix."""
+    """Read from `start_s` to `end_s`, leaving out any part that lies outside the recording.
+
+    `channel` counts from 1, and 0 or None gives the mean of all channels. `duration_s` is as for
+    `Recording.excerpt`.
+    """
     with Recording(path) as recording:
         rate, name = recording.sample_rate, recording.path
         first, stop = max(round(start_s * rate), 0), round(end_s * rate)
@@ -39,12 +45,16 @@ def read_span(
 
 
 def around(start_s: float, end_s: float, length_s: float, duration_s: float) -> tuple[float, float]:
-    """A span of at least `length_s` with a call and a margin in its middle, moved inside the recording."""
+    """Return the start and end of a span that shows a call in context.
+
+    The span is centred on the call, lasts at least `length_s`, and leaves a margin on both sides. It is then
+    shifted or shortened to lie within the recording.
+    """
     length_s = min(max(length_s, 1.25 * (end_s - start_s)), duration_s)
     first_s = min(max((start_s + end_s - length_s) / 2, 0), duration_s - length_s)
     return first_s, first_s + length_s
 
 
 def view_length_s(window_s: float) -> float:
-    """How much a reviewer is shown of a detection by a model that hears `window_s` at once."""
+    """Return how many seconds a reviewer is shown of a detection, given the model's window length."""
     return min(2 * window_s, window_s + 3)

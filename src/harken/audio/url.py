@@ -5,17 +5,18 @@ import re
 
 from harken.output import StrPath
 
-# `Path` leaves one slash of the two. A single letter is a Windows drive.
+# One slash is enough, because `Path` collapses "://" to ":/". A one-letter scheme is a Windows drive.
 _URL = re.compile(r"([A-Za-z][\w+.-]+::)*[A-Za-z][\w+.-]+:[/\\]")
-# What follows a colon is a port or a password, which people paste without escaping it.
+# After a colon comes a port or a password. People paste passwords without escaping "/", "?" or "#".
 _LOGIN = re.compile(r"(?<=://)(?:[^/@?#\[]*:(?!\d+(?:[/?#]|$))[^@]*@)?(?:[^/?#]*@)?")
 
 
 def is_url(source: StrPath) -> bool:
+    """Return whether this has the form of a URL, and is not also an existing local path."""
     text = os.fspath(source)
     return bool(_URL.match(text)) and not os.path.exists(text)  # noqa: PTH110 - `Path` would alter it
 
 
 def public(url: str) -> str:
-    """The URL without its user, password and query, which may be a signature."""
+    """Return the URL without its user name, password and query, which may hold a signature."""
     return re.split(r"[?#]", _LOGIN.sub("", url))[0].rstrip("/")

@@ -1,1 +1,1 @@
-"""The labels table: readers and writers, grouped splits and the audit."""
+"""The labels table: reading and writing it, auditing it, and splitting it for validation."""

@@ -1,4 +1,4 @@
-"""What the labels say of each moment of a recording."""
+"""The annotations of each recording, and the frame-by-frame targets that they give for training."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,10 +13,14 @@ from numpy.typing import NDArray
 from harken.labels.schema import ABSENT, PRESENT
 
 ALL = -1
+"""The `label` of an annotation that applies to every class."""
 
 
 class Truth(IntEnum):
-    """Ordered so that the truth of a stretch is the maximum over its moments."""
+    """What is known about a class at one moment.
+
+    The values are ordered so that the truth of a stretch of audio is the maximum over its moments.
+    """
 
     ABSENT = 0
     UNKNOWN = 1
@@ -26,7 +30,10 @@ class Truth(IntEnum):
 
 
 class Annotation(NamedTuple):
-    """A row of labels. `label` is a class's index or `ALL`. Times are NaN for a whole recording."""
+    """One row of the labels table.
+
+    `label` is the index of a class, or `ALL`. The times are NaN if it applies to the whole recording.
+    """
 
     start_s: float
     end_s: float
@@ -38,7 +45,7 @@ class Annotation(NamedTuple):
         return not isnan(self.start_s)
 
     def frames(self, hop_s: float) -> slice:
-        """The frames that it touches: always at least one."""
+        """Return the frames that the annotation overlaps, which are always at least one."""
         if not self.timed:
             return slice(None)
         first = floor(self.start_s / hop_s)
@@ -47,16 +54,19 @@ class Annotation(NamedTuple):
 
 @dataclass(frozen=True)
 class AnnotatedRecording:
-    """One channel of a recording, or all of them together if `channel` is None, with its marks."""
+    """One channel of a recording with its annotations. If `channel` is None, all channels are mixed."""
 
     path: str
     channel: int | None
     annotations: list[Annotation]
     searched: bool
-    """Whether what no mark covers is known to be empty."""
+    """Whether it was searched in full, so that audio without an annotation is known to hold no call."""
 
     def calls(self) -> list[Annotation]:
-        """The marks that say a class is present. Times for a class take the place of a mark without any."""
+        """Return the annotations that say that a class is present.
+
+        An annotation of the whole recording is left out if its class also has timed ones.
+        """
         timed = {annotation.label for annotation in self.annotations if annotation.truth == Truth.PRESENT}
         return [
             annotation
@@ -66,52 +76,53 @@ class AnnotatedRecording:
         ]
 
     def timed_classes(self) -> list[int]:
-        """The classes that have a timed call in it."""
+        """Return the classes that have a timed call in this recording."""
         return sorted(
             {annotation.label for annotation in self.annotations if annotation.truth == Truth.PRESENT}
         )
 
     def has_background(self, label: int) -> bool:
-        """Whether some of it may be known to lack this class."""
-        own = [annotation for annotation in self.annotations if annotation.label in (label, ALL)]
-        if any(annotation.truth == Truth.ABSENT for annotation in own):
+        """Return whether the recording may have audio that is known to be negative for this class."""
+        relevant = [annotation for annotation in self.annotations if annotation.label in (label, ALL)]
+        if any(annotation.truth == Truth.ABSENT for annotation in relevant):
             return True
-        masked = any(annotation.truth == Truth.UNKNOWN and not annotation.timed for annotation in own)
+        masked = any(annotation.truth == Truth.UNKNOWN and not annotation.timed for annotation in relevant)
         return (
             self.searched and not masked and all(call.timed for call in self.calls() if call.label == label)
         )
 
     def frame_targets(self, frames: int, hop_s: float, classes: int) -> NDArray[np.int8]:
-        """The `Truth` of every [frame, class]."""
+        """Return a [frame, class] array of `Truth` values."""
         truth = np.full((frames, classes), Truth.ABSENT if self.searched else Truth.UNKNOWN, np.int8)
         annotations = [
             *(annotation for annotation in self.annotations if annotation.truth < Truth.SOMEWHERE),
             *self.calls(),
         ]
-        # Marks with times win over those without, and among equals the stronger claim wins.
+        # Later ones overwrite earlier: timed annotations win over untimed, then the higher `Truth` wins.
         for annotation in sorted(annotations, key=lambda annotation: (annotation.timed, annotation.truth)):
-            truth[annotation.frames(hop_s), slice(None) if annotation.label == ALL else annotation.label] = (
-                annotation.truth
-            )
+            columns = slice(None) if annotation.label == ALL else annotation.label
+            truth[annotation.frames(hop_s), columns] = annotation.truth
         return truth
 
 
 def unopposed(recordings: Sequence[AnnotatedRecording], classes: Sequence[str]) -> list[str]:
-    """The classes that no audio is known to lack."""
+    """Return the classes that have no negative audio in any of the recordings."""
     return [
-        name for label, name in enumerate(classes) if not any(t.has_background(label) for t in recordings)
+        name
+        for label, name in enumerate(classes)
+        if not any(recording.has_background(label) for recording in recordings)
     ]
 
 
 def annotated_recordings(labels: pd.DataFrame, classes: Sequence[str]) -> list[AnnotatedRecording]:
-    """Sort the labels table by recording and channel. Labels outside `classes` are other sounds."""
+    """Group a labels table by recording and channel. Labels outside `classes` count as other sounds."""
     index = {"": ALL} | {name: number for number, name in enumerate(classes)}
     annotations: dict[str, list[tuple[int, Annotation]]] = {}
     searched = set()
     rows = labels.assign(channel=labels["channel"].fillna(0))
     columns = (rows[name].tolist() for name in ("path", "channel", "start_s", "end_s", "label", "state"))
     for path, channel, start_s, end_s, label, state in zip(*columns, strict=True):
-        own = annotations.setdefault(path, [])
+        in_recording = annotations.setdefault(path, [])
         if state == PRESENT and (label or isnan(start_s)):
             searched.add(path)
         if label not in index:
@@ -121,26 +132,27 @@ def annotated_recordings(labels: pd.DataFrame, classes: Sequence[str]) -> list[A
             truth = Truth.ABSENT
         elif state == PRESENT:
             truth = Truth.SOMEWHERE if isnan(start_s) else Truth.PRESENT
-        own.append((channel, Annotation(start_s, end_s, index[label], truth)))
-    # Where every call names its channel, empty recordings are heard on one too, so as to sound alike.
+        in_recording.append((channel, Annotation(start_s, end_s, index[label], truth)))
+    # If every call names its channel, recordings that name none use channel 1. A mix of channels would
+    # sound different, and a model could learn that difference.
     named = all(
         channel
-        for own in annotations.values()
-        for channel, annotation in own
+        for in_recording in annotations.values()
+        for channel, annotation in in_recording
         if annotation.truth > Truth.UNKNOWN
     )
-    usual = int(named and rows["channel"].any())
+    default_channel = int(named and rows["channel"].any())
     return [
-        AnnotatedRecording(path, channel or None, _heard_on(channel, own), path in searched)
-        for path, own in sorted(annotations.items())
-        for channel in sorted({channel for channel, _ in own} - {0}) or [usual]
+        AnnotatedRecording(path, channel or None, _for_channel(channel, in_recording), path in searched)
+        for path, in_recording in sorted(annotations.items())
+        for channel in sorted({channel for channel, _ in in_recording} - {0}) or [default_channel]
     ]
 
 
-def _heard_on(channel: int, annotations: list[tuple[int, Annotation]]) -> list[Annotation]:
-    """A call marked on another channel may be heard on this one too."""
+def _for_channel(channel: int, annotations: list[tuple[int, Annotation]]) -> list[Annotation]:
+    """Return the annotations for one channel. A call on another channel is unknown, as it may carry over."""
     return [
-        annotation if own in (0, channel) else annotation._replace(truth=Truth.UNKNOWN)
-        for own, annotation in annotations
-        if own in (0, channel) or annotation.truth != Truth.ABSENT
+        annotation if source in (0, channel) else annotation._replace(truth=Truth.UNKNOWN)
+        for source, annotation in annotations
+        if source in (0, channel) or annotation.truth != Truth.ABSENT
     ]

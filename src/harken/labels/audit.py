@@ -1,4 +1,4 @@
-"""Find what would make a model trained on these labels, or its score, misleading."""
+"""Find problems in labels that would mislead a model trained on them, or distort its evaluation."""
 
 import math
 import re
@@ -15,7 +15,7 @@ from harken.wording import count, some
 
 @dataclass(frozen=True)
 class Finding:
-    """One line for the user. `kind` names the sort of check that made it."""
+    """One line of the audit. `kind` names the type of check that produced it."""
 
     kind: str
     text: str
@@ -24,24 +24,24 @@ class Finding:
         return " ".join(self.text.splitlines())
 
 
-def short(path: str) -> str:
-    """A file's name with its folder."""
+def _short_path(path: str) -> str:
+    """Shorten a path to the file's name and its folder."""
     return "/".join(re.split(r"[/\\]", path)[-2:])
 
 
-def some_files(paths: pd.Series) -> str:
-    """A few of the recordings."""
-    return some(map(short, paths.unique()))
+def _some_files(paths: pd.Series) -> str:
+    """List a few of the recordings, for a message."""
+    return some(map(_short_path, paths.unique()))
 
 
 FEW_EXAMPLES = 5
-_NOTHING = frozenset({"na", "n/a", "nan", "none", "null", "-", "false", "no", "absent"})
+_NO_CALL_WORDS = frozenset({"na", "n/a", "nan", "none", "null", "-", "false", "no", "absent"})
 
 
 def odd_classes(rows: pd.DataFrame) -> Iterator[Finding]:
-    """Labels that may stand for no call, or for two."""
+    """Report class names that may really mean "no call", or two classes joined together."""
     names = classes(rows)
-    if odd := ["0"] if names == ["0", "1"] else [name for name in names if name.lower() in _NOTHING]:
+    if odd := ["0"] if names == ["0", "1"] else [name for name in names if name.lower() in _NO_CALL_WORDS]:
         yield Finding("class", f"Taken as a class: {some(map(repr, odd))}. For no call, leave labels empty.")
     parts = {name: set(re.split(r"\s*[,|+&/]\s*", name)) for name in names}
     if joined := [repr(name) for name, own in parts.items() if len(own) > 1 and own <= parts.keys()]:
@@ -49,20 +49,20 @@ def odd_classes(rows: pd.DataFrame) -> Iterator[Finding]:
 
 
 def thin_classes(rows: pd.DataFrame) -> Iterator[Finding]:
-    """Classes with few examples, or from one group."""
+    """Report classes that have few examples, or whose examples all come from one group."""
     counts = class_counts(rows).loc[classes(rows)]
     if counts.empty:
         yield Finding("thin", "No class is marked present: this is all background or uncertain.")
     if few := counts.index[counts[PRESENT] < FEW_EXAMPLES].tolist():
         yield Finding("thin", f"Fewer than {FEW_EXAMPLES} examples of {some(few, 8)}. Label more if you can.")
-    if lone := counts.index[(counts["groups"] == 1) & (counts[PRESENT] >= FEW_EXAMPLES)].tolist():
-        yield Finding("thin", f"Only one group holds {some(lone, 8)}, so no other group can test it.")
+    if single_group := counts.index[(counts["groups"] == 1) & (counts[PRESENT] >= FEW_EXAMPLES)].tolist():
+        yield Finding("thin", f"Only one group holds {some(single_group, 8)}, so no other group can test it.")
 
 
 def unreviewed(rows: pd.DataFrame) -> Iterator[Finding]:
-    """Labels from a classifier, and recordings that nobody searched in full."""
-    if guessed := int(((rows["coverage"] == AUTOMATIC) & (rows["state"] == PRESENT)).sum()):
-        text = f"{count(guessed, 'label')} came from a classifier. Unless checked, its mistakes are learnt."
+    """Report labels that came from a classifier, and recordings that nobody searched in full."""
+    if automatic := int(((rows["coverage"] == AUTOMATIC) & (rows["state"] == PRESENT)).sum()):
+        text = f"{count(automatic, 'label')} came from a classifier. Unless checked, its mistakes are learnt."
         yield Finding("unreviewed", text)
     if partly := int(rows["coverage"].isin([PARTIAL, AUTOMATIC]).groupby(rows["path"]).all().sum()):
         yield Finding(
@@ -73,39 +73,46 @@ def unreviewed(rows: pd.DataFrame) -> Iterator[Finding]:
 
 
 def repeated_rows(rows: pd.DataFrame) -> Iterator[Finding]:
-    """The same label twice."""
+    """Report rows that are exact duplicates."""
     paths = rows["path"][rows.duplicated(COLUMNS)]
     if not paths.empty:
-        yield Finding("duplicate", f"{count(len(paths), 'row')} repeated exactly, in {some_files(paths)}.")
+        yield Finding("duplicate", f"{count(len(paths), 'row')} repeated exactly, in {_some_files(paths)}.")
 
 
 def identical_audio(rows: pd.DataFrame) -> Iterator[Finding]:
-    """The same samples under several names, and whether their labels agree."""
+    """Report recordings that have the same samples, and whether their labels conflict."""
     files = rows[rows["problem"] == ""].drop_duplicates("path")
     files = files[files["digest"].duplicated(keep=False)]
     if files.empty:
         return
-    twins = files.groupby("digest", sort=False)["path"].agg(list).tolist()
+    duplicates = files.groupby("digest", sort=False)["path"].agg(list).tolist()
     yield Finding(
         "duplicate",
-        f"Duplicate audio, in {count(len(twins), 'set')} of identical recordings: {_sets(twins)}. "
-        "Keep one of each.",
+        f"Duplicate audio, in {count(len(duplicates), 'set')} of identical recordings: "
+        f"{_describe_sets(duplicates)}. Keep one of each.",
     )
     known = rows[rows["path"].isin(files["path"]) & (rows["state"] == PRESENT)]
-    heard = known.groupby("path")["label"].agg(frozenset).to_dict()
-    if differing := [paths for paths in twins if len({heard[path] for path in paths if path in heard}) > 1]:
-        yield Finding("conflict", f"Conflicting labels on identical audio: {_sets(differing)}. Correct them.")
+    labels_by_path = known.groupby("path")["label"].agg(frozenset).to_dict()
+    if differing := [
+        paths
+        for paths in duplicates
+        if len({labels_by_path[path] for path in paths if path in labels_by_path}) > 1
+    ]:
+        yield Finding(
+            "conflict",
+            f"Conflicting labels on identical audio: {_describe_sets(differing)}. Correct them.",
+        )
 
 
 def contradictions(rows: pd.DataFrame) -> Iterator[Finding]:
-    """A call where another row says that there is none."""
+    """Report calls in audio where another row says that there is none."""
     rows = rows[rows["state"] != UNCERTAIN].fillna({"start_s": -1, "end_s": math.inf})
     rows["call"] = (rows["state"] == PRESENT) & (rows["label"] != "")
-    for fault, denial, keys in (
+    for fault, negative, keys in (
         ("both present and absent", rows["state"] == ABSENT, ["path", "label"]),
         ("both a call and background", rows["label"] == "", ["path"]),
     ):
-        both = rows[(rows["call"] | denial) & rows["path"].isin(rows["path"][denial])]
+        both = rows[(rows["call"] | negative) & rows["path"].isin(rows["path"][negative])]
         timed = both["start_s"] >= 0
         # A call somewhere in a recording does not contradict one stretch without it.
         paths = pd.concat([_overlapping(both[timed | ~both["call"]], keys), _overlapping(both[~timed], keys)])
@@ -113,16 +120,16 @@ def contradictions(rows: pd.DataFrame) -> Iterator[Finding]:
             yield Finding(
                 "conflict",
                 f"Conflicting labels in {count(paths.nunique(), 'recording')}, where the same audio is "
-                f"{fault}: {some_files(paths)}. Remove the wrong rows.",
+                f"{fault}: {_some_files(paths)}. Remove the wrong rows.",
             )
 
 
-def _sets(twins: list[list[str]]) -> str:
-    return some(" = ".join(map(short, paths[:3])) for paths in twins)
+def _describe_sets(duplicates: list[list[str]]) -> str:
+    return some(" = ".join(map(_short_path, paths[:3])) for paths in duplicates)
 
 
 def _overlapping(rows: pd.DataFrame, keys: list[str]) -> pd.Series:
-    """The paths in which a row that is a `call` overlaps one that is not, on a channel that they share."""
+    """Return the paths in which a row that is a `call` overlaps one that is not, on the same channel."""
     found: list[pd.Series] = []
     for channel in rows["channel"].dropna().unique().tolist() or [1]:
         part = rows[rows["channel"].fillna(channel) == channel].sort_values("start_s")
@@ -137,9 +144,9 @@ OVERRUN_S = 0.02
 
 
 def unreadable(rows: pd.DataFrame) -> Iterator[Finding]:
-    """Recordings that are missing or cannot be decoded, by cause."""
+    """Report recordings that are missing or cannot be decoded, grouped by cause."""
     for problem, paths in rows[rows["problem"] != ""].drop_duplicates("path").groupby("problem")["path"]:
-        share, names = f"{len(paths):,} of {count(rows['path'].nunique(), 'recording')}", some_files(paths)
+        share, names = f"{len(paths):,} of {count(rows['path'].nunique(), 'recording')}", _some_files(paths)
         if problem == MISSING:
             yield Finding("missing", f"{share} not found: {names}. Give their folder with `audio`.")
         else:
@@ -147,9 +154,10 @@ def unreadable(rows: pd.DataFrame) -> Iterator[Finding]:
 
 
 def outside(rows: pd.DataFrame) -> Iterator[Finding]:
-    """Events past the end, on a channel that is not there, or above the recorded band."""
+    """Report events past the end of the audio, on a channel that it lacks, or above its Nyquist frequency."""
     rows = rows[rows["problem"] == ""]
-    reach = rows["end_s"].mask(rows["coverage"] == AUTOMATIC, rows["start_s"])  # last windows are padded
+    # A classifier pads its last window past the end of the audio, so only its start is checked.
+    reach = rows["end_s"].mask(rows["coverage"] == AUTOMATIC, rows["start_s"])
     late = reach > rows["duration_s"] + OVERRUN_S
     unrecorded = rows["channel"].fillna(0) > rows["channels"]
     high = rows["low_hz"] >= rows["sample_rate"] / 2
@@ -163,17 +171,17 @@ def outside(rows: pd.DataFrame) -> Iterator[Finding]:
             yield Finding(
                 "outside",
                 f"{count(int(wrong.sum()), 'event')} {fault}, such as "
-                f"{example.format(name=short(first['path']), **first)}. "
+                f"{example.format(name=_short_path(first['path']), **first)}. "
                 "Check that the labels were made on this audio, in seconds and hertz.",
             )
 
 
 AGREEMENT = 0.9
-_FEWEST_RECORDINGS = 2
+_MIN_OTHER_RECORDINGS = 2
 
 
 def shortcuts(rows: pd.DataFrame) -> Iterator[Finding]:
-    """Classes that site or sample rate alone predicts."""
+    """Report classes that can be predicted from the site or the sample rate alone."""
     for name, factor, shared in (
         ("Site", rows["site"].where(rows["site"] != ""), "sites"),
         ("Sample rate", rows["sample_rate"].where(rows["problem"] == ""), "recorders"),
@@ -187,10 +195,10 @@ def shortcuts(rows: pd.DataFrame) -> Iterator[Finding]:
 
 
 def _predicted(labels: pd.DataFrame, factor: pd.Series) -> list[str]:
-    """The classes whose recordings are picked out by `factor`, such as their site.
+    """Return the classes whose recordings can be predicted from `factor`, such as their site.
 
-    Each recording is predicted by the majority of the others that share its value, so a value seen once
-    predicts nothing. Precision, recall and specificity must all reach `AGREEMENT`.
+    Each recording is predicted by a majority vote of the other recordings with the same value, so a value
+    that occurs once predicts nothing. Precision, recall and specificity must all reach `AGREEMENT`.
     """
     known = labels.assign(level=factor)[factor.notna() & (labels["state"] != UNCERTAIN)]
     sizes = known.drop_duplicates(["path", "level"])["level"].value_counts()
@@ -207,7 +215,7 @@ def _predicted(labels: pd.DataFrame, factor: pd.Series) -> list[str]:
         & (hits >= AGREEMENT * (hits + false))
         & (others - false >= AGREEMENT * others)
     )
-    return totals.index[predicted & (others >= _FEWEST_RECORDINGS)].tolist()
+    return totals.index[predicted & (others >= _MIN_OTHER_RECORDINGS)].tolist()
 
 
 _CHECKS = (
@@ -224,7 +232,7 @@ _CHECKS = (
 
 
 def audit(labels: pd.DataFrame, facts: pd.DataFrame) -> list[Finding]:
-    """What was assumed in reading `labels`, then what is wrong with them. `facts` is from `measure`."""
+    """Return the assumptions made in reading `labels`, then their problems. `facts` comes from `measure`."""
     rows = labels.reindex(columns=[*COLUMNS, "site", "coverage"], fill_value="").join(facts, on="path")
     rows = rows.fillna({"problem": MISSING}).reset_index(drop=True)
     notes = [Finding("reading", note) for note in labels.attrs.get("notes", [])]

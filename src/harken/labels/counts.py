@@ -1,4 +1,4 @@
-"""How much there is of each class and each group."""
+"""Count the labels of each class and each group."""
 
 import pandas as pd
 
@@ -7,9 +7,9 @@ from harken.labels.schema import ABSENT, PRESENT, UNCERTAIN
 
 
 def class_counts(labels: pd.DataFrame) -> pd.DataFrame:
-    """Rows in each state, and the recordings and groups where it is present, for each label.
+    """Count each label's rows in each state, and the recordings and groups in which it is present.
 
-    The label "" is background where present, and unidentified where uncertain.
+    The label "" means background where it is present, and an unidentified sound where it is uncertain.
     """
     labels = without_masks(labels)
     present = labels[labels["state"] == PRESENT]
@@ -24,7 +24,7 @@ def class_counts(labels: pd.DataFrame) -> pd.DataFrame:
 
 
 def group_counts(labels: pd.DataFrame, by: str = "group") -> pd.DataFrame:
-    """Recordings, classes and present labels for each value of the column `by`, largest first."""
+    """Count recordings, classes and present labels for each value of the column `by`, largest first."""
     labels = labels[labels[by] != ""]
     calls = labels[(labels["state"] == PRESENT) & (labels["label"] != "")].groupby(by)["label"]
     counts = pd.DataFrame(

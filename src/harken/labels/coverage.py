@@ -1,8 +1,8 @@
-"""Keep audio that nobody searched from being taken as empty.
+"""Keep audio that nobody searched from being used as negative examples.
 
-Training takes what no row covers as negative. Where a source makes no such promise, its rows say so in
-`coverage`, and the recording gets uncertain rows without times. Those follow from the column, so they are
-not saved.
+Training treats audio that no row covers as negative. If a recording was not searched in full, its rows say so
+in the `coverage` column, and it gets masks: uncertain rows without times. Masks can be derived from that
+column, so they are not saved.
 """
 
 import pandas as pd
@@ -21,14 +21,14 @@ from harken.labels.schema import (
 from harken.tables.read import MAX_ROWS
 from harken.wording import count
 
-_OF_RECORDING = ["group", "site", "fold", "coverage"]
+_RECORDING_COLUMNS = ["group", "site", "fold", "coverage"]
 
 
 def prefer_people(labels: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Drop a classifier's output for the recordings that a person has annotated in full."""
     if "coverage" not in labels:
         return labels
-    superseded = (labels["coverage"] == AUTOMATIC) & labels["path"].isin(_searched(labels))
+    superseded = (labels["coverage"] == AUTOMATIC) & labels["path"].isin(_fully_searched(labels))
     if superseded.any():
         notes.append(
             f"Left out {count(int(superseded.sum()), 'row')} of automatic detections in recordings that "
@@ -38,20 +38,26 @@ def prefer_people(labels: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def with_masks(labels: pd.DataFrame) -> pd.DataFrame:
-    """Add the uncertain rows that `coverage` calls for."""
+    """Add the masks that the `coverage` column requires."""
     if "coverage" not in labels:
         return labels
     labels = without_masks(labels)
-    unsearched = labels[~labels["path"].isin(_searched(labels))]
+    unsearched = labels[~labels["path"].isin(_fully_searched(labels))]
     listed = unsearched[unsearched["coverage"] == LISTED]
-    names, own = classes(labels), listed.groupby("path")["label"].agg(set).to_dict()
-    if len(own) * len(names) > MAX_ROWS:
+    names, classes_by_path = classes(labels), listed.groupby("path")["label"].agg(set).to_dict()
+    if len(classes_by_path) * len(names) > MAX_ROWS:
         raise HarkenError("The tables list too many different classes to combine. Give fewer at a time.")
     masked = set(labels["path"][_is_mask(labels) & (labels["label"] == "")])
-    masks = [(str(path), name) for path, known in own.items() for name in names if name not in known]
-    masks += [(path, "") for path in unsearched["path"].unique() if path not in own and path not in masked]
+    masks = [
+        (str(path), name) for path, known in classes_by_path.items() for name in names if name not in known
+    ]
+    masks += [
+        (path, "")
+        for path in unsearched["path"].unique()
+        if path not in classes_by_path and path not in masked
+    ]
     rows = whole_recordings([p for p, _ in masks], label=[name for _, name in masks], state=UNCERTAIN)
-    shared = unsearched[["path", *labels.columns.intersection(_OF_RECORDING)]].drop_duplicates("path")
+    shared = unsearched[["path", *labels.columns.intersection(_RECORDING_COLUMNS)]].drop_duplicates("path")
     return combine([labels, rows.drop(columns="group").merge(shared, on="path")])
 
 
@@ -60,12 +66,12 @@ def without_masks(labels: pd.DataFrame) -> pd.DataFrame:
     if "coverage" not in labels:
         return labels
     coverage = labels["coverage"]
-    blanket = coverage.isin([PARTIAL, AUTOMATIC]) & (labels["label"] == "")
-    implied = _is_mask(labels) & ((coverage == LISTED) | blanket)
+    all_classes = coverage.isin([PARTIAL, AUTOMATIC]) & (labels["label"] == "")
+    implied = _is_mask(labels) & ((coverage == LISTED) | all_classes)
     return labels[~(implied & labels["path"].isin(labels["path"][~implied]))]
 
 
-def _searched(labels: pd.DataFrame) -> pd.Series:
+def _fully_searched(labels: pd.DataFrame) -> pd.Series:
     return labels["path"][~labels["coverage"].isin([PARTIAL, AUTOMATIC, LISTED])]
 
 

@@ -1,4 +1,4 @@
-"""Choose among the recordings of a downloaded archive, and name their call types."""
+"""Filter the recordings of a downloaded archive, and split its classes by call type."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -24,16 +24,18 @@ _RANGE_DB = 60
 
 
 def snr_db(path: str) -> float:
-    """The 99.5th percentile of short-time power over the 25th, in the band and channel where that is most.
+    """Estimate a recording's signal-to-noise ratio, in decibels.
 
-    Steady noise scores about 4 dB. The result is NaN for a file that is unreadable, silent or too short.
+    It is the 99.5th percentile of short-time power over the 25th, in the band and channel where that ratio is
+    highest. Steady noise scores about 4 dB. The result is NaN for a file that is unreadable, silent or too
+    short.
     """
     try:
         with Recording(path) as recording:
             histogram = np.zeros((recording.channels * _BANDS, _LOUDEST_DB - _QUIETEST_DB), np.int64)
             for block in recording.blocks(1 << 17):
                 if block.shape[1] > _FRAME:
-                    for counts, levels in zip(histogram, _levels(block), strict=True):
+                    for counts, levels in zip(histogram, _band_levels(block), strict=True):
                         counts += np.bincount(levels, minlength=len(counts))
     except AudioError:
         return np.nan
@@ -46,8 +48,11 @@ def snr_db(path: str) -> float:
     return float((peak - np.maximum(noise, peak.max() - _RANGE_DB)).max())
 
 
-def _levels(block: NDArray[np.float32]) -> NDArray[np.intp]:
-    """Whole decibels above the quietest, as [channel and band, frame]. Differencing flattens rumble."""
+def _band_levels(block: NDArray[np.float32]) -> NDArray[np.intp]:
+    """Return the power of each band in whole decibels above `_QUIETEST_DB`, as [channel × band, frame].
+
+    The samples are differenced first, to suppress low-frequency rumble.
+    """
     frames = sliding_window_view(np.diff(block), _FRAME, axis=1)[:, :: _FRAME // 2]
     power = np.abs(np.fft.rfft(frames * np.hanning(_FRAME).astype(np.float32))[..., 1:]) ** 2
     bands = power.reshape(*power.shape[:2], _BANDS, -1).mean(axis=-1).transpose(0, 2, 1)
@@ -56,8 +61,19 @@ def _levels(block: NDArray[np.float32]) -> NDArray[np.intp]:
     return levels
 
 
-_TEXT = ("title", "name", "description", "tags", "keywords", "type", "remarks", "rmk", "notes", "comments")
-_QUALITY = ("quality", "q", "rating", "avg_rating")
+_TEXT_COLUMNS = (
+    "title",
+    "name",
+    "description",
+    "tags",
+    "keywords",
+    "type",
+    "remarks",
+    "rmk",
+    "notes",
+    "comments",
+)
+_QUALITY_COLUMNS = ("quality", "q", "rating", "avg_rating")
 _GRADES = "ABCDE"
 
 
@@ -70,7 +86,7 @@ def curate(
     min_quality: str | float | None = None,
     min_snr_db: float | None = None,
 ) -> pd.DataFrame:
-    """Apply each rule in turn, and add what it did to `attrs["notes"]`."""
+    """Apply each of the given rules in turn, and describe its effect in `attrs["notes"]`."""
     notes = list(labels.attrs.get("notes", []))
     labels = without_masks(labels)
     if keep:
@@ -92,7 +108,10 @@ def curate(
 
 
 def _select(labels: pd.DataFrame, wanted: pd.Series, reason: str, notes: list[str]) -> pd.DataFrame:
-    """A rejected call in a recording that stays is uncertain: to remove it would make it background."""
+    """Drop the recordings that have no `wanted` row.
+
+    In the others, an unwanted call becomes uncertain, because removing its row would make it background.
+    """
     stays = labels["path"].isin(labels["path"][wanted])
     if not stays.any():
         raise HarkenError(f"Nothing is left after dropping the recordings {reason}. Loosen that rule.")
@@ -106,16 +125,21 @@ def _select(labels: pd.DataFrame, wanted: pd.Series, reason: str, notes: list[st
     return labels.assign(state=labels["state"].mask(masked, UNCERTAIN))[stays]
 
 
-def _text(labels: pd.DataFrame) -> pd.Series:
-    names = [name for name in labels.columns if key(name) in _TEXT]
+def _searchable_text(labels: pd.DataFrame) -> pd.Series:
+    names = [name for name in labels.columns if key(name) in _TEXT_COLUMNS]
     if not names:
-        raise HarkenError(f"The labels have no text to search. Add a column named one of {', '.join(_TEXT)}.")
+        raise HarkenError(
+            f"The labels have no text to search. Add a column named one of {', '.join(_TEXT_COLUMNS)}."
+        )
     rows = zip(*(labels[name].tolist() for name in names), strict=True)
     return pd.Series([tidy(" | ".join(row)) for row in rows], index=labels.index, dtype=object)
 
 
 def _pattern(words: Sequence[str]) -> re.Pattern[str]:
-    """One group for each word or phrase, which matches whole in any case. `*` stands for more letters."""
+    """Compile a pattern with a group for each keyword or phrase.
+
+    Keywords match whole words in any letter case, and `*` stands for any further letters.
+    """
     if not all(word.strip("* ") for word in words):
         raise UsageError("A keyword is blank. Give words, such as song or alarm*.")
     letter = r"[^\W_]"
@@ -125,21 +149,23 @@ def _pattern(words: Sequence[str]) -> re.Pattern[str]:
 
 
 def _mentions(labels: pd.DataFrame, words: Sequence[str]) -> pd.Series:
-    return _text(labels).map(_pattern(words).search).notna()
+    return _searchable_text(labels).map(_pattern(words).search).notna()
 
 
-def _good_enough(labels: pd.DataFrame, least: str) -> pd.Series:
+def _good_enough(labels: pd.DataFrame, minimum: str) -> pd.Series:
     table = from_frame(
-        labels[[name for name in labels.columns if key(name) in map(key, _QUALITY)]], "The labels"
+        labels[[name for name in labels.columns if key(name) in map(key, _QUALITY_COLUMNS)]], "The labels"
     )
-    if not column_name(table, *_QUALITY):
-        raise HarkenError(f"The labels have no quality. Add a column named one of {', '.join(_QUALITY)}.")
-    if least in set(_GRADES):
-        good = column(table, *_QUALITY).str.upper().isin(list(_GRADES[: _GRADES.index(least) + 1]))
-    elif re.fullmatch(r"[0-9]+(\.[0-9]+)?", least):
-        good = numbers(table, *_QUALITY) >= float(least)
+    if not column_name(table, *_QUALITY_COLUMNS):
+        raise HarkenError(
+            f"The labels have no quality. Add a column named one of {', '.join(_QUALITY_COLUMNS)}."
+        )
+    if minimum in set(_GRADES):
+        good = column(table, *_QUALITY_COLUMNS).str.upper().isin(list(_GRADES[: _GRADES.index(minimum) + 1]))
+    elif re.fullmatch(r"[0-9]+(\.[0-9]+)?", minimum):
+        good = numbers(table, *_QUALITY_COLUMNS) >= float(minimum)
     else:
-        raise UsageError(f"{least!r} is not a quality. Give a grade from A (best) to E, or a number.")
+        raise UsageError(f"{minimum!r} is not a quality. Give a grade from A (best) to E, or a number.")
     return good.set_axis(labels.index)
 
 
@@ -165,20 +191,20 @@ def _name_call_types(
         ((word, name) for name, words in call_types.items() for word in words), key=lambda k: -len(k[0])
     )
     pattern = _pattern([word for word, _ in keywords])  # longest first: "flight call" is not also "call"
-    found = _text(labels).map(
+    found = _searchable_text(labels).map(
         lambda text: sorted({keywords[(m.lastindex or 1) - 1][1] for m in pattern.finditer(text)})
     )
-    nameless = labels["label"] == ""
-    unlabelled_table = (labels["state"] == UNCERTAIN) & bool(nameless.all())
-    typed = found.map(bool) & ((~nameless & (labels["state"] == PRESENT)) | unlabelled_table)
-    untyped = ~typed & ~nameless & (labels["state"] == PRESENT)
+    no_label = labels["label"] == ""
+    unlabelled_table = (labels["state"] == UNCERTAIN) & bool(no_label.all())
+    typed = found.map(bool) & ((~no_label & (labels["state"] == PRESENT)) | unlabelled_table)
+    untyped = ~typed & ~no_label & (labels["state"] == PRESENT)
     if not typed.any():
         raise HarkenError("No labelled row mentions a keyword of the call types. Check their spelling.")
     if unknown := int((untyped | (unlabelled_table & ~typed)).sum()):
         notes.append(f"No call type matched {count(unknown, 'row')}, which became uncertain.")
     types = [
         own if is_typed else [""] if blank else list(call_types)
-        for own, is_typed, blank in zip(found, typed, nameless, strict=True)
+        for own, is_typed, blank in zip(found, typed, no_label, strict=True)
     ]
     state = labels["state"].mask(typed, PRESENT).mask(untyped, UNCERTAIN)
     rows = labels.assign(state=state, _type=pd.Series(types, labels.index)).explode(

@@ -1,4 +1,4 @@
-"""What the labelled audio really is, from one pass over its samples."""
+"""Measure labelled recordings by decoding each once: duration, format and a hash of the samples."""
 
 import hashlib
 import os
@@ -18,10 +18,10 @@ _Facts = tuple[float, int, int, str, str]
 
 
 def measure(paths: Sequence[str]) -> pd.DataFrame:
-    """A row for each distinct path: `duration_s, sample_rate, channels, digest, problem`.
+    """Return `duration_s`, `sample_rate`, `channels`, `digest` and `problem`, indexed by distinct path.
 
-    `digest` hashes the decoded samples, so it is the same in any lossless format. A file with a
-    `problem` has no duration or digest, and a rate and channel count of 0.
+    `digest` is a hash of the decoded samples, so it is the same in any lossless format. `problem` says why a
+    file cannot be read. Such a file has no duration or digest, and its rate and channel count are 0.
     """
     distinct = list(dict.fromkeys(paths))
     rows = list(in_threads("Checking audio", _measure, distinct))
@@ -30,7 +30,7 @@ def measure(paths: Sequence[str]) -> pd.DataFrame:
 
 
 def _measure(path: str) -> _Facts:
-    if not os.path.exists(path):  # noqa: PTH110 (safe on any text)
+    if not os.path.exists(path):  # noqa: PTH110 (never raises, whatever the text)
         return np.nan, 0, 0, "", MISSING
     try:
         with Recording(path) as recording:

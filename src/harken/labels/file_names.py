@@ -1,4 +1,4 @@
-"""Turn labels and the paths of recordings into names that every system accepts."""
+"""Turn labels and the paths of recordings into file names that every operating system accepts."""
 
 import re
 from collections.abc import Iterable
@@ -7,12 +7,12 @@ _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$|^(?=(con|prn|aux|nul|co
 
 
 def safe_name(name: str, most_bytes: int = 120) -> str:
-    """One part of a path. Its end is kept, where a recording has its time."""
+    """Make one part of a path safe. A long name keeps its end, where recorders put the time."""
     return _UNSAFE.sub("_", name.encode()[-most_bytes:].decode(errors="ignore")) or "_"
 
 
 def distinct(names: Iterable[str], reserved: str = "") -> list[str]:
-    """Number the names that would be one on a drive that ignores case."""
+    """Append a number to each name that repeats an earlier one, or `reserved`, when case is ignored."""
     taken, chosen = {reserved}, []
     for name in names:
         candidate, repeat = name, 1

@@ -1,4 +1,4 @@
-"""Labels from a folder: its annotation files, or else the names of its subfolders."""
+"""Read labels from a folder: from its annotation files, or else from the names of its subfolders."""
 
 import re
 from collections import Counter
@@ -8,7 +8,7 @@ import pandas as pd
 
 from harken.errors import HarkenError
 from harken.labels.formats.detect import SUFFIXES, AnnotationFile, read_annotation
-from harken.labels.pair import Library, Mention
+from harken.labels.pair import AudioIndex, AudioReference
 from harken.labels.schema import ABSENT, PRESENT, whole_recordings
 from harken.labels.words import BACKGROUND, spelling
 from harken.progress import progress
@@ -21,9 +21,9 @@ _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
 def read_annotations(
-    folder: Path, library: Library, label_column: str | None, notes: list[str]
+    folder: Path, audio_index: AudioIndex, label_column: str | None, notes: list[str]
 ) -> list[AnnotationFile]:
-    """Read every annotation file at any depth. Logs, settings and other text are passed over."""
+    """Read every annotation file at any depth. Skip logs, settings and other text, with a note."""
     files = [
         path
         for path in sorted(folder.rglob("*.*"))
@@ -31,34 +31,34 @@ def read_annotations(
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
         and path.is_file()
     ]
-    annotations, passed = [], []
+    annotations, skipped = [], []
     with progress("Reading annotations", len(files)) as advance:
         for path in files:
             try:
-                annotation = read_annotation(path, label_column, chanced_on=True)
-                if annotation.format != "empty" or library.named(Mention(path, "")):
+                annotation = read_annotation(path, label_column, found_in_folder=True)
+                if annotation.format != "empty" or audio_index.named(AudioReference(path, "")):
                     annotations.append(annotation)
             except NotATable:
-                passed.append(path.relative_to(folder).as_posix())
+                skipped.append(path.relative_to(folder).as_posix())
             advance(1)
     if kinds := Counter(annotation.format for annotation in annotations):
         read = some((count(number, f"{kind} file") for kind, number in kinds.items()), 9)
         notes.append(f"Read {read}: {some(annotation.source.name for annotation in annotations)}.")
-    if passed:
-        notes.append(f"Passed over {count(len(passed), 'file')} in no known label format: {some(passed)}.")
+    if skipped:
+        notes.append(f"Passed over {count(len(skipped), 'file')} in no known label format: {some(skipped)}.")
     return annotations
 
 
 def read_class_folders(folder: Path, paths: list[str], notes: list[str]) -> pd.DataFrame:
-    """Label each recording with the first folder below `folder`."""
+    """Label each recording with the name of the top-level subfolder of `folder` that contains it."""
     parts = [Path(path).relative_to(folder).parts[:-1] for path in paths]
     if not any(parts):
         raise HarkenError(
             f"{folder} has audio but no labels. Put the recordings in folders named by class, "
             "add annotation files, or give a labels table."
         )
-    if loose := [Path(path).name for path, folders in zip(paths, parts, strict=True) if not folders]:
-        notes.append(f"Left out {count(len(loose), 'recording')} in no class folder: {some(loose)}.")
+    if unfiled := [Path(path).name for path, folders in zip(paths, parts, strict=True) if not folders]:
+        notes.append(f"Left out {count(len(unfiled), 'recording')} in no class folder: {some(unfiled)}.")
     kept = {path: folders for path, folders in zip(paths, parts, strict=True) if folders}
     names = sorted({folders[0] for folders in kept.values()})
     nested = all(len(folders) > 1 for folders in kept.values())
@@ -67,31 +67,31 @@ def read_class_folders(folder: Path, paths: list[str], notes: list[str]) -> pd.D
             f"{folder} holds {some(names)}, with more folders inside. Give the folder whose own "
             f"subfolders are the classes, such as {folder / names[0]}."
         )
-    meanings = {name: _meaning(name, names) for name in names}
+    meanings = {name: _folder_label(name, names) for name in names}
     notes.append(f"No annotation files were found, so the folders are the classes: {some(names, 8)}.")
-    if quiet := [name for name, (label, _) in meanings.items() if not label]:
-        notes.append(f"Taken as background, not as a class: {some(map(repr, quiet))}.")
+    if background := [name for name, (label, _) in meanings.items() if not label]:
+        notes.append(f"Taken as background, not as a class: {some(map(repr, background))}.")
     label, state = zip(*(meanings[folders[0]] for folders in kept.values()), strict=True)
     return whole_recordings(kept, label=list(label), state=list(state))
 
 
 def background_recordings(folder: Path, paths: list[str], notes: list[str]) -> pd.DataFrame:
-    """Beside annotated audio, a folder named as background needs no tables."""
+    """Return background rows for the recordings in subfolders with names such as `background` or `noise`."""
     inside = {
         path: Path(path).relative_to(folder).parts for path in paths if Path(path).is_relative_to(folder)
     }
-    quiet = {
+    background = {
         path: parts[0] for path, parts in inside.items() if len(parts) > 1 and key(parts[0]) in BACKGROUND
     }
-    if quiet:
+    if background:
         notes.append(
-            f"Taken as background: the recordings in {some(map(repr, sorted(set(quiet.values()))))}."
+            f"Taken as background: the recordings in {some(map(repr, sorted(set(background.values()))))}."
         )
-    return whole_recordings(quiet)
+    return whole_recordings(background)
 
 
-def _meaning(name: str, names: list[str]) -> tuple[str, str]:
-    """The label and state for a folder. Beside `owl`, `not_owl` says that there is no owl."""
+def _folder_label(name: str, names: list[str]) -> tuple[str, str]:
+    """Return the label and state that a folder's name gives. Beside `owl`, `not_owl` means no owl."""
     if key(name) in _BACKGROUND_FOLDERS:
         return "", PRESENT
     others = [other for other in names if other != name and key(other) not in _BACKGROUND_FOLDERS]

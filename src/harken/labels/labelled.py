@@ -1,4 +1,4 @@
-"""Labels joined to their audio and audited, ready for training or evaluation."""
+"""Load labels, check them against their audio and audit them, ready for training or evaluation."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,11 @@ from harken.wording import count
 
 @dataclass(frozen=True)
 class LabelledAudio:
-    """`labels` and `facts` hold only the recordings that decode. `unreadable` counts the others."""
+    """A labels table, the measurements of its recordings (`facts`), and the audit's `findings`.
+
+    `labels` and `facts` hold only recordings that can be decoded, and `unreadable` counts the others. `name`
+    is what messages call the source.
+    """
 
     name: str
     labels: pd.DataFrame
@@ -25,9 +29,10 @@ class LabelledAudio:
     findings: list[str]
     unreadable: int
     synthetic: Synthetic | None = None
-    """Clips that are for training only, and are not among the `labels` and `facts`."""
+    """Synthetic clips, which are for training only, and are not in `labels` or `facts`."""
 
     def show_findings(self) -> None:
+        """Log each finding of the audit."""
         for finding in self.findings:
             notice(f"Labels: {finding}")
 
@@ -39,7 +44,7 @@ def load_labelled(
     label_column: str | None,
     kinds: Kinds | None = None,
 ) -> LabelledAudio:
-    """A missing recording is an error, and a damaged one is left out."""
+    """Load and audit labels. A missing recording is an error, and one that cannot be decoded is left out."""
     name = "The labels table" if isinstance(source, pd.DataFrame) else str(source)
     labels = load_labels(source, audio=audio, label_column=label_column)
     labels = labels if kinds is None else as_kinds(labels, kinds)
@@ -50,9 +55,9 @@ def load_labelled(
             "Correct or remove those rows, or say where the audio is with `audio`."
         )
     synthetic = None
-    if (made := is_synthetic(labels)).any():
-        synthetic = _synthetic(name, labels[made], facts)
-        labels, facts = labels[~made], facts.drop(labels["path"][made])
+    if (synthetic_rows := is_synthetic(labels)).any():
+        synthetic = _usable_synthetic(name, labels[synthetic_rows], facts)
+        labels, facts = labels[~synthetic_rows], facts.drop(labels["path"][synthetic_rows])
     usable = facts[facts["problem"] == ""]
     if usable.empty:
         raise HarkenError(
@@ -60,7 +65,7 @@ def load_labelled(
             "Check it with `harken inspect`."
         )
     findings = [str(finding) for finding in audit(labels, facts)]
-    # These rows are among the findings.
+    # Rows that lie outside their audio are dropped. The audit has already reported them.
     late = labels["start_s"] >= labels["path"].map(facts["duration_s"])
     channels = labels["path"].map(facts["channels"])
     outside = late | ((labels["channel"].fillna(0) > channels) & (channels > 1))
@@ -73,16 +78,17 @@ def load_labelled(
     return LabelledAudio(name, labels, usable, findings, len(facts) - len(usable), synthetic)
 
 
-def _synthetic(name: str, labels: pd.DataFrame, facts: pd.DataFrame) -> Synthetic:
-    own = facts.index.isin(labels["path"])
-    real = set(facts["digest"][~own])
-    whole = labels[MADE_FROM].map(lambda sources: real.issuperset(sources.split()[1:]))
-    usable = facts[own & ~facts.index.isin(labels["path"][~whole]) & (facts["problem"] == "")]
-    if own.all():
+def _usable_synthetic(name: str, labels: pd.DataFrame, facts: pd.DataFrame) -> Synthetic:
+    """Return the synthetic clips that can be decoded, and whose source recordings are all in the table."""
+    is_clip = facts.index.isin(labels["path"])
+    real = set(facts["digest"][~is_clip])
+    has_sources = labels[MADE_FROM].map(lambda sources: real.issuperset(sources.split()[1:]))
+    usable = facts[is_clip & ~facts.index.isin(labels["path"][~has_sources]) & (facts["problem"] == "")]
+    if is_clip.all():
         raise HarkenError(
             f"{name} has only synthetic clips. Add the real recordings that they were made from."
         )
-    notice(f"{name} has {count(int(own.sum()), 'synthetic clip')}, on which nothing is ever scored.")
-    if lost := int(own.sum()) - len(usable):
-        warn(f"left out {lost:,} of them, which are damaged or whose sources are not in the table.")
+    notice(f"{name} has {count(int(is_clip.sum()), 'synthetic clip')}, on which nothing is ever scored.")
+    if lost := int(is_clip.sum()) - len(usable):
+        warn(f"left out {lost:,} of the synthetic clips: damaged, or made from audio not in the table.")
     return Synthetic(labels[labels["path"].isin(usable.index)], usable)

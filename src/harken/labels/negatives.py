@@ -1,4 +1,4 @@
-"""Make windows that were labelled by likeness into examples against the other classes."""
+"""Make windows that were labelled by similarity into negative examples for the other classes."""
 
 import pandas as pd
 
@@ -7,9 +7,9 @@ from harken.labels.words import interpret
 
 
 def absences(rows: pd.DataFrame) -> pd.DataFrame:
-    """For each row that names a class, one that says the table's other classes are absent from it.
+    """For each row that names a class, return a row saying that the table's other classes are absent.
 
-    Without these, a model would learn each class only against background, and find it in the others.
+    Without these, a model would learn to tell each class only from background, and would confuse the classes.
     """
     written = rows["label"].unique()
     read = interpret(pd.DataFrame({"label": written, "state": PRESENT, "written": written}), [])

@@ -1,4 +1,4 @@
-"""Load labels from any source into the one labels table."""
+"""Load labels from any kind of source into a labels table."""
 
 import os
 from pathlib import Path
@@ -17,7 +17,7 @@ from harken.labels.formats.detect import (
     from_table,
     read_annotation,
 )
-from harken.labels.pair import Library, Mention, pair
+from harken.labels.pair import AudioIndex, AudioReference, pair
 from harken.labels.schema import AUTOMATIC, COLUMNS, OTHER_NAMES, SOURCE, combine
 from harken.labels.timeline import to_true_times
 from harken.labels.words import interpret
@@ -31,34 +31,34 @@ def load_labels(
 ) -> pd.DataFrame:
     """Read a table in any format, a DataFrame, folders named by class, or audio with annotation files.
 
-    `audio` is where the recordings are, if not where the source says. What was assumed or left out on
-    the way is in `attrs["notes"]`, which `audit` reports.
+    `audio` is where the recordings are, if they are not where the source says. Whatever was assumed or left
+    out is listed in `attrs["notes"]`, which `audit` reports.
     """
     notes: list[str] = []
     origin = _absolute("DataFrame" if isinstance(source, pd.DataFrame) else source)
     is_folder = not isinstance(source, pd.DataFrame) and origin.is_dir()
-    library = Library(origin if is_folder else origin.parent, required=False)
+    audio_index = AudioIndex(origin if is_folder else origin.parent, required=False)
     if audio is not None:
-        library = Library(_absolute(audio), required=True)
-        library.paths  # noqa: B018 (a folder without audio is refused before anything is read)
+        audio_index = AudioIndex(_absolute(audio), required=True)
+        audio_index.paths  # noqa: B018 (a folder without audio is refused before anything is read)
     if isinstance(source, pd.DataFrame):
         annotations = [from_table(from_frame(source, origin.name), origin, label_column)]
     elif is_folder:
-        annotations = read_annotations(origin, library, label_column, notes)
+        annotations = read_annotations(origin, audio_index, label_column, notes)
     else:
         annotations = [read_annotation(origin, label_column)]
-        if annotations[0].format == "empty" and not library.named(Mention(origin, "")):
+        if annotations[0].format == "empty" and not audio_index.named(AudioReference(origin, "")):
             raise HarkenError(f"{source} is empty, and is not named after a recording. Export it again.")
     if annotations:
-        labels = _paired(annotations, library, notes)
+        labels = _match_to_audio(annotations, audio_index, notes)
     else:
-        labels = combine([read_class_folders(origin, Library(origin, required=True).paths, notes)])
+        labels = combine([read_class_folders(origin, AudioIndex(origin, required=True).paths, notes)])
     if labels.empty:
         raise HarkenError(f"{origin} has column names but no rows. Add a row for each recording or call.")
     listed = any(a.format == PLAIN and (a.rows["path"] != "").any() for a in annotations)
     if is_folder and annotations and not listed:
-        labels = combine([labels, background_recordings(origin, _unlabelled(labels, library), notes)])
-    if annotations and (is_folder or audio is not None) and (unknown := _unlabelled(labels, library)):
+        labels = combine([labels, background_recordings(origin, _unlabelled(labels, audio_index), notes)])
+    if annotations and (is_folder or audio is not None) and (unknown := _unlabelled(labels, audio_index)):
         notes.append(
             f"Left out {count(len(unknown), 'recording')} without annotations, as unknown rather than empty: "
             f"{some(Path(path).name for path in unknown)}. Background needs a row with an empty label, or a "
@@ -73,17 +73,19 @@ def _absolute(path: StrPath) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 (links stay as the user named them)
 
 
-def _paired(annotations: list[AnnotationFile], library: Library, notes: list[str]) -> pd.DataFrame:
-    """All the annotations in one table, with the paths of their audio and on its true timeline."""
+def _match_to_audio(
+    annotations: list[AnnotationFile], audio_index: AudioIndex, notes: list[str]
+) -> pd.DataFrame:
+    """Combine annotation files into one table, with the paths of their recordings and with true times."""
     notes += [note for annotation in annotations for note in annotation.rows.attrs.get("notes", [])]
     labels = combine(annotation.rows for annotation in annotations)
     labels[SOURCE] = pd.RangeIndex(len(annotations)).repeat([len(a.rows) for a in annotations])
     named = labels.reindex(columns=[SOURCE, "path", OTHER_NAMES], fill_value="")
-    mentions = [
-        Mention(annotations[at].source, written, other)
+    references = [
+        AudioReference(annotations[at].source, written, other)
         for at, written, other in zip(*named.drop_duplicates().to_dict("list").values(), strict=True)
     ]
-    paths, moved = pair(mentions, library)
+    paths, moved = pair(references, audio_index)
     labels["path"] = pd.array(paths, dtype=str)[named.groupby(list(named), sort=False).ngroup().to_numpy()]
     if moved:
         notes.append(
@@ -91,7 +93,7 @@ def _paired(annotations: list[AnnotationFile], library: Library, notes: list[str
         )
     formats = pd.Series([annotation.format for annotation in annotations])[labels[SOURCE]].to_numpy()
     if len(annotations) > 1:
-        _refuse_rival_tables(labels, annotations)
+        _refuse_conflicting_tables(labels, annotations)
     labels = to_true_times(
         labels, pd.Series(formats).isin(WITHOUT_GAPS), pd.Series(formats).isin(AS_PLAYED), notes
     )
@@ -103,20 +105,23 @@ def _paired(annotations: list[AnnotationFile], library: Library, notes: list[str
     return labels.drop(columns=[SOURCE, OTHER_NAMES], errors="ignore")
 
 
-def _refuse_rival_tables(labels: pd.DataFrame, annotations: list[AnnotationFile]) -> None:
-    """A labels table is a whole account of its recordings, often a corrected copy of the others."""
+def _refuse_conflicting_tables(labels: pd.DataFrame, annotations: list[AnnotationFile]) -> None:
+    """Refuse a recording that is in both a labels table and another file of a person's annotations.
+
+    A labels table describes its recordings completely, and is often a corrected copy of the other files.
+    """
     by_people = labels[labels["coverage"] != AUTOMATIC] if "coverage" in labels else labels
     sources = by_people[["path", SOURCE]].drop_duplicates()
     shared = sources[sources["path"].duplicated(keep=False)]
     plain = shared[shared[SOURCE].isin([at for at, a in enumerate(annotations) if a.format == PLAIN])]
     if not plain.empty:
         path = plain["path"].iloc[0]
-        rivals = some(annotations[at].source for at in shared[SOURCE][shared["path"] == path])
+        conflicting = some(annotations[at].source for at in shared[SOURCE][shared["path"] == path])
         raise HarkenError(
-            f"{rivals} each label {Path(path).name}. Give the one table to use, or move the others."
+            f"{conflicting} each label {Path(path).name}. Give the one table to use, or move the others."
         )
 
 
-def _unlabelled(labels: pd.DataFrame, library: Library) -> list[str]:
+def _unlabelled(labels: pd.DataFrame, audio_index: AudioIndex) -> list[str]:
     labelled = set(labels["path"].unique())
-    return [path for path in library.paths if path not in labelled]
+    return [path for path in audio_index.paths if path not in labelled]

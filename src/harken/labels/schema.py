@@ -1,4 +1,4 @@
-"""The labels table, and the checks that every format's rows pass on their way into it."""
+"""The columns of the labels table, and the checks that rows of every format must pass."""
 
 from collections.abc import Collection, Iterable
 
@@ -18,7 +18,7 @@ PARTIAL = "partial"
 AUTOMATIC = "automatic"
 LISTED = "listed classes"
 
-# Columns that readers fill for the steps that follow, and that the labels table does not keep.
+# Temporary columns, which are used while annotations are matched to audio, and then dropped.
 OTHER_NAMES = "_other_names"
 SOURCE = "_source"
 
@@ -31,21 +31,25 @@ class NoLabelColumn(HarkenError):
 
 
 def make_rows(table: pd.DataFrame, used: Collection[str | None] = (), **values: object) -> pd.DataFrame:
-    """Label rows for a source table: `values`, defaults for the rest, then the columns not `used`."""
+    """Build label rows from a source table.
+
+    `values` gives the standard columns, and those left out get defaults. The source's other columns are kept,
+    except those named in `used`.
+    """
     defaults = {"path": "", **dict.fromkeys([*BOX, "channel"], np.nan), "label": "", "state": PRESENT}
     columns = {**defaults, "group": "", **values}
-    spent = {key(name) for name in used if name}
+    consumed = {key(name) for name in used if name}
     for name in table.columns.tolist():
         if key(name) in _SHARED and _SHARED[key(name)] not in values:
             columns[_SHARED[key(name)]] = column(table, name)
-        elif key(name) not in spent:
+        elif key(name) not in consumed:
             taken = key(name) in _RESERVED or name in columns
             columns[f"source_{name}" if taken else name] = table[name]
     return pd.DataFrame(columns, index=table.index)
 
 
 def whole_recordings(paths: Iterable[str], **values: object) -> pd.DataFrame:
-    """A row without times for each path: background, unless `values` say otherwise."""
+    """Return a row without times for each path. It is background, unless `values` say otherwise."""
     paths = list(paths)
     return make_rows(pd.DataFrame(index=range(len(paths))), (), path=pd.array(paths, dtype=str), **values)
 
@@ -53,7 +57,7 @@ def whole_recordings(paths: Iterable[str], **values: object) -> pd.DataFrame:
 def read_box(
     table: pd.DataFrame, start: str, end: str, low: str = "", high: str = ""
 ) -> dict[str, pd.Series]:
-    """Times and frequencies from the named columns. The times are needed on every row."""
+    """Read and check times and frequencies from the named columns. Every row must have both times."""
     times = [numbers(table, require(table, name)) for name in (start, end)]
     for time in times:
         fail(table, time.isna(), table[str(time.name)], "is not a time. Give it in seconds.")
@@ -63,7 +67,10 @@ def read_box(
 def checked_box(
     table: pd.DataFrame, start: pd.Series, end: pd.Series, low: pd.Series, high: pd.Series
 ) -> dict[str, pd.Series]:
-    """Refuse bounds that cannot be. A negative frequency is how Audacity writes none."""
+    """Refuse impossible bounds, and return them by column name.
+
+    A negative frequency becomes NaN, because that is how Audacity writes a missing one.
+    """
     fail(table, start.isna() & end.notna(), end, "has no start. Give both times, or neither.")
     fail(table, end.isna() & start.notna(), start, "has no end. Give both times, or neither.")
     fail(table, start < 0, start, "is before the start of the recording. Correct it.")
@@ -79,9 +86,9 @@ def checked_box(
 
 
 def read_channel(table: pd.DataFrame, *, first: int = 1, mixed: bool = False) -> pd.Series:
-    """The `channel` column, counted from 1, of a format that counts from `first`.
+    """Read the `channel` column of a format that counts from `first`, and return it counted from 1.
 
-    Harken's own results have 0 for all channels `mixed`, which a labels table leaves empty.
+    With `mixed`, 0 means a mix of all channels, as in Harken's own results, and becomes NaN.
     """
     channel = numbers(table, "channel")
     channel = channel.mask(mixed & (channel == 0))
@@ -91,12 +98,12 @@ def read_channel(table: pd.DataFrame, *, first: int = 1, mixed: bool = False) ->
 
 
 def present_if(labelled: pd.Series) -> pd.Series:
-    """The state of selections: one drawn without a label is uncertain."""
+    """Return the state of each selection: present if it has a label, and otherwise uncertain."""
     return labelled.map({True: PRESENT, False: UNCERTAIN})
 
 
 def combine(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Stack rows from several sources in the table's column order and types."""
+    """Concatenate rows from several sources, with the labels table's column order and types."""
     labels = pd.concat(parts, ignore_index=True)
     labels.attrs.clear()
     text = [name for name in labels.columns if name not in (*BOX, "channel")]
@@ -106,5 +113,5 @@ def combine(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
 
 
 def classes(labels: pd.DataFrame) -> list[str]:
-    """The labels that are present somewhere, sorted."""
+    """Return the labels that are present in at least one row, sorted."""
     return sorted(set(labels["label"][labels["state"] == PRESENT].unique()) - {""})

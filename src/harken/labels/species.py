@@ -1,4 +1,4 @@
-"""Match the labels of a table to a model's classes."""
+"""Read lists of class names, and match names to a model's classes."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ _FILES = (".txt", ".csv", ".tsv", ".parquet", ".xlsx")
 
 
 def read_names(source: Names) -> list[str]:
-    """The names in their order, with any repeats."""
+    """Read names from a list, a file or comma-separated text. Their order and any repeats are kept."""
     if isinstance(source, Iterable) and not isinstance(source, str):
         names = [str(name) for name in source]
     elif isinstance(source, str) and not source.lower().endswith(_FILES) and not _is_file(source):
@@ -49,9 +49,9 @@ def _from_file(path: Path) -> list[str]:
 
 
 def match_classes(labels: Iterable[str], classes: Sequence[str]) -> dict[str, str]:
-    """The class that each label names, whatever its case and spacing. Labels that name none are left out.
+    """Map each label to the class that it names, ignoring case and spacing. Other labels are left out.
 
-    A class written like BirdNET's `Strix aluco_Tawny Owl` also answers to either half.
+    A class written like BirdNET's `Strix aluco_Tawny Owl` is also matched by either half.
     """
     halves = [
         (spelling(half), name)
@@ -60,17 +60,20 @@ def match_classes(labels: Iterable[str], classes: Sequence[str]) -> dict[str, st
         for half in set(parts)
     ]
     uses = Counter(half for half, _ in halves)
-    spelt = {half: name for half, name in halves if uses[half] == 1} | {spelling(c): c for c in classes}
+    by_spelling = {half: name for half, name in halves if uses[half] == 1} | {spelling(c): c for c in classes}
     exact = set(classes)  # Two classes may differ only in case or spacing.
     return {
-        label: label if label in exact else spelt[spelling(label)]
+        label: label if label in exact else by_spelling[spelling(label)]
         for label in labels
-        if spelling(label) in spelt
+        if spelling(label) in by_spelling
     }
 
 
 def listed_classes(listed: Names, classes: Sequence[str], owner: str) -> list[str]:
-    """The classes that a list names, in their own order. A name that matches none is an error."""
+    """Return the classes that are `listed`, in the order of `classes`.
+
+    A name that matches no class is an error, whose message calls the model `owner`.
+    """
     names = read_names(listed)
     matched = match_classes(names, classes)
     if unknown := [name for name in names if name not in matched]:

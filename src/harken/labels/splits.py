@@ -1,4 +1,4 @@
-"""Hold out validation data without separating a site, a group, a recording or identical audio."""
+"""Split data for validation, without separating a site, a group, a recording or identical audio."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from harken.progress import warn
 
 MIN_SITES = 4
 MIN_EXAMPLES = 6
-"""A class with fewer is used for training only."""
+"""A class with fewer examples than this is used for training only."""
 MIN_HELD_OUT = 2
 PREDICTIVE_GROUPS = 5
 """Calls from fewer separate recordings than this say little of how a model will do on others."""
@@ -26,7 +26,11 @@ _TRIES = 8
 
 @dataclass(frozen=True)
 class Split:
-    """`kept_whole` is "sites", "groups" or "recordings", or empty if nothing could be held out."""
+    """Which recordings are held out for validation.
+
+    `kept_whole` names the unit that was not divided: "sites", "groups" or "recordings". It is empty if
+    nothing could be held out.
+    """
 
     held_out: NDArray[np.bool_]
     kept_whole: str
@@ -38,7 +42,11 @@ def clusters(
     facts: pd.DataFrame,
     columns: Sequence[str] = ("group",),
 ) -> NDArray[np.intp]:
-    """Give one number to all takes that are linked by a recording, identical audio or one of `columns`."""
+    """Return a cluster number for each annotated recording. No split may divide a cluster.
+
+    Recordings are in one cluster if they are linked by the same file, identical audio, or a shared value in
+    any of `columns`.
+    """
     rows = labels.assign(digest=labels["path"].map(facts["digest"]))
     links = rows.melt("path", ["digest", *columns], var_name="kind", value_name="name")
     links = links[links["name"] != ""]
@@ -54,12 +62,15 @@ def clusters(
 def cluster_options(
     recordings: Sequence[AnnotatedRecording], labels: pd.DataFrame, facts: pd.DataFrame
 ) -> dict[str, NDArray[np.intp]]:
-    """What could be kept whole, the strictest first: sites if there are enough, then groups or recordings."""
+    """Return the possible clusterings, strictest first: by site if there are enough, then by group.
+
+    If most rows have no group, the last option is called "recordings".
+    """
     options = {}
     if "site" in labels and labels["site"][labels["site"] != ""].nunique() >= MIN_SITES:
         options["sites"] = clusters(recordings, labels, facts, ("group", "site"))
-    level = "groups" if (labels["group"] != "").mean() > 0.5 else "recordings"
-    return options | {level: clusters(recordings, labels, facts)}
+    unit = "groups" if (labels["group"] != "").mean() > 0.5 else "recordings"
+    return options | {unit: clusters(recordings, labels, facts)}
 
 
 def split_recordings(
@@ -71,25 +82,28 @@ def split_recordings(
     share: float,
     rng: np.random.Generator,
 ) -> Split:
-    """Hold out about `share` of every class and of the background, by site where that leaves out no class."""
-    counts, nothing = example_counts(recordings, classes), Split(np.zeros(len(recordings), bool), "")
+    """Hold out about `share` of every class and of the background.
+
+    Sites are kept whole, unless that would leave fewer classes with enough examples to be validated.
+    """
+    counts, no_split = example_counts(recordings, classes), Split(np.zeros(len(recordings), bool), "")
     if not share:
-        return nothing
+        return no_split
     options = {
-        name: _choose(counts, cluster, share, rng)
+        name: _choose_held_out(counts, cluster, share, rng)
         for name, cluster in cluster_options(recordings, labels, facts).items()
     }
-    kept_whole = max(options, key=lambda name: _validated(counts, options[name]))
+    kept_whole = max(options, key=lambda name: _validated_classes(counts, options[name]))
     held_out = options[kept_whole]
     enough = np.flatnonzero(held_counts(counts, held_out)[:-1] >= MIN_HELD_OUT).tolist()
-    judged = any(
+    has_negatives = any(
         recording.has_background(label) for recording in compress(recordings, held_out) for label in enough
     )
-    return Split(held_out, kept_whole) if judged else nothing
+    return Split(held_out, kept_whole) if has_negatives else no_split
 
 
 def example_counts(recordings: Sequence[AnnotatedRecording], classes: int) -> NDArray[np.int32]:
-    """The examples of each [take, class]. One more column marks the takes that hold no call."""
+    """Count examples as [recording, class]. An extra last column is 1 for recordings that have no call."""
     counts = np.zeros((len(recordings), classes + 1), np.int32)
     for row, recording in zip(counts, recordings, strict=True):
         for label in [call.label for call in recording.calls()] or [classes]:
@@ -100,31 +114,34 @@ def example_counts(recordings: Sequence[AnnotatedRecording], classes: int) -> ND
 def called_groups(
     recordings: Sequence[AnnotatedRecording], labels: pd.DataFrame, facts: pd.DataFrame, classes: int
 ) -> int:
-    """In how many separate recordings or groups the best represented class calls."""
+    """Return the largest number of separate recordings or groups in which any one class has calls."""
     sizes = cluster_counts(example_counts(recordings, classes), clusters(recordings, labels, facts))
     return int(np.count_nonzero(sizes[:, :-1], axis=0).max())
 
 
 def held_counts(counts: NDArray[np.int32], held_out: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """The totals of some takes, without a copy of their rows."""
+    """Sum the rows of `counts` that are `held_out`, without copying them."""
     return np.asarray(counts.sum(axis=0, dtype=np.int64, where=held_out[:, None]))
 
 
 def cluster_counts(counts: NDArray[np.int32], cluster: NDArray[np.intp]) -> NDArray[np.int32]:
-    """The examples of each [cluster, class]."""
+    """Sum the rows of `counts` within each cluster, as [cluster, class]."""
     sizes = np.zeros((cluster.max() + 1, counts.shape[1]), np.int32)
     np.add.at(sizes, cluster, counts)
     return sizes
 
 
-def _validated(counts: NDArray[np.int32], held_out: NDArray[np.bool_]) -> int:
+def _validated_classes(counts: NDArray[np.int32], held_out: NDArray[np.bool_]) -> int:
     return int(np.sum(held_counts(counts, held_out)[:-1] >= MIN_HELD_OUT))
 
 
-def _choose(
+def _choose_held_out(
     counts: NDArray[np.int32], cluster: NDArray[np.intp], share: float, rng: np.random.Generator
 ) -> NDArray[np.bool_]:
-    """Fill each class's share with whole clusters, the rarest class first. The best of a few draws wins."""
+    """Choose whole clusters at random until each class has its share, starting with the rarest class.
+
+    The best of a few such draws is returned.
+    """
     sizes = cluster_counts(counts, cluster)
     totals = sizes.sum(axis=0)
     wanted = np.where(totals >= MIN_EXAMPLES, np.maximum(np.round(share * totals), MIN_HELD_OUT), 0)
@@ -141,11 +158,11 @@ def _choose(
                     held += sizes[candidate]
         return chosen[cluster]
 
-    def merit(held_out: NDArray[np.bool_]) -> tuple[int, float]:
+    def quality(held_out: NDArray[np.bool_]) -> tuple[int, float]:
         miss = np.abs(held_counts(counts, held_out) - wanted) / np.maximum(totals, 1)
-        return _validated(counts, held_out), -float(miss.sum())
+        return _validated_classes(counts, held_out), -float(miss.sum())
 
-    return max((draw() for _ in range(_TRIES)), key=merit)
+    return max((draw() for _ in range(_TRIES)), key=quality)
 
 
 FOLDS = 5
@@ -154,7 +171,11 @@ MAX_FOLDS = 20
 
 @dataclass(frozen=True)
 class Folds:
-    """`fold` is each take's place in `names`. `kept_whole` is empty if no class can be cross-validated."""
+    """Folds for cross-validation.
+
+    `fold` has each recording's index in `names`. `kept_whole` is as for `Split`, and is empty if no class can
+    be cross-validated.
+    """
 
     fold: NDArray[np.intp]
     names: list[str]
@@ -170,38 +191,41 @@ def cross_folds(
     count: int = FOLDS,
     by_column: bool = True,
 ) -> Folds:
-    """The labels' own `fold` column if there is one, or folds that share out every class."""
+    """Use the labels' `fold` column if there is one, or else make folds that share every class evenly."""
     if by_column and "fold" in data.labels and (data.labels["fold"] != "").any():
-        return _given(recordings, data)
+        return _folds_from_column(recordings, data)
     counts = example_counts(recordings, classes)
     options = {
-        name: _deal(counts, cluster, count, rng)
+        name: _assign_folds(counts, cluster, count, rng)
         for name, cluster in cluster_options(recordings, data.labels, data.facts).items()
     }
 
-    def merit(name: str) -> int:
-        """How many classes are in several folds, if some of them also have background in several."""
-        fold, crossed = options[name], np.flatnonzero(_crossed(counts, options[name])).tolist()
-        opposed = (
+    def quality(name: str) -> int:
+        """Count the classes that are in several folds, or 0 if none also has negatives in several."""
+        fold, crossed = options[name], np.flatnonzero(_in_several_folds(counts, options[name])).tolist()
+        negative_folds = (
             {n for recording, n in zip(recordings, fold, strict=True) if recording.has_background(c)}
             for c in crossed
         )
-        return len(crossed) * any(len(folds) > 1 for folds in opposed)
+        return len(crossed) * any(len(folds) > 1 for folds in negative_folds)
 
-    kept_whole = max(options, key=merit)
+    kept_whole = max(options, key=quality)
     names = [str(number + 1) for number in range(options[kept_whole].max() + 1)]
-    return Folds(options[kept_whole], names, kept_whole if merit(kept_whole) else "")
+    return Folds(options[kept_whole], names, kept_whole if quality(kept_whole) else "")
 
 
-def _crossed(counts: NDArray[np.int32], fold: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """Which classes have examples in more than one fold."""
+def _in_several_folds(counts: NDArray[np.int32], fold: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Return whether each class has examples in more than one fold."""
     return np.asarray(np.sum([held_counts(counts, fold == n)[:-1] > 0 for n in np.unique(fold)], axis=0) > 1)
 
 
-def _deal(
+def _assign_folds(
     counts: NDArray[np.int32], cluster: NDArray[np.intp], folds: int, rng: np.random.Generator
 ) -> NDArray[np.intp]:
-    """Give each cluster, the weightiest first, to the fold that has least of its classes."""
+    """Assign each cluster to the fold that has least of its classes so far.
+
+    The clusters that hold the largest share of any class are assigned first.
+    """
     sizes, totals = cluster_counts(counts, cluster), counts.sum(axis=0).clip(1)
     order, weights = rng.permutation(len(sizes)), np.array([(own / totals).max() for own in sizes])
     held, chosen = np.zeros((folds, counts.shape[1])), np.zeros(len(sizes), np.intp)
@@ -212,7 +236,8 @@ def _deal(
     return np.asarray(np.unique(chosen, return_inverse=True)[1][cluster])
 
 
-def _given(recordings: Sequence[AnnotatedRecording], data: LabelledAudio) -> Folds:
+def _folds_from_column(recordings: Sequence[AnnotatedRecording], data: LabelledAudio) -> Folds:
+    """Read the `fold` column. A cluster that it would divide goes whole to its most frequent fold."""
     named = data.labels[data.labels["fold"] != ""]
     written = named.groupby("path")["fold"].first().reindex([recording.path for recording in recordings])
     if written.isna().any():

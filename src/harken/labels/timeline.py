@@ -1,4 +1,4 @@
-"""Move between a recording's true timeline and the one that annotation tools show.
+"""Convert between a recording's true timeline and the one that annotation tools show.
 
 Those tools play a file as it is stored: a triggered file without its gaps, and a time-expanded one slowed
 down.
@@ -19,15 +19,19 @@ from harken.labels.schema import BOX
 from harken.wording import count, some
 
 _CHUNK_FRAMES = 1 << 20
-_SLACK = 1.01
+_NYQUIST_TOLERANCE = 1.01
 
 Boxes = NDArray[np.float64]
-"""Rows of start, end, low and high."""
+"""A row for each annotation: start and end in seconds, then low and high frequency in hertz."""
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """Matching instants in seconds, at both ends of the file and of each gap, after any expansion."""
+    """A piecewise linear map between times in a stored file and true times.
+
+    `stored_s` and `true_s` are corresponding times, which include both ends of the file and of each gap. Both
+    have any time expansion undone.
+    """
 
     stored_s: NDArray[np.float64]
     true_s: NDArray[np.float64]
@@ -36,17 +40,22 @@ class Timeline:
 
     @property
     def is_plain(self) -> bool:
+        """Whether stored and true times are the same, because there are no gaps and no time expansion."""
         return self.expansion == 1 and len(self.true_s) == 2
 
     def to_true(self, boxes: Boxes, *, slowed: bool) -> Boxes:
-        """Boxes that cannot have been drawn on the stored file were drawn on a restored copy, and stay."""
-        if slowed and not (boxes[:, 3] > _SLACK * self.sample_rate / self.expansion / 2).any():
+        """Convert boxes to true time. `slowed` means that the tool did not undo the time expansion.
+
+        Boxes that do not fit the stored file must have been drawn on a restored copy, and are not converted.
+        """
+        if slowed and not (boxes[:, 3] > _NYQUIST_TOLERANCE * self.sample_rate / self.expansion / 2).any():
             boxes = boxes * self._scale
         if (boxes[:, 0] > self.stored_s[-1]).any():
             return boxes
         return _shift(boxes, self.stored_s, self.true_s)
 
     def to_stored(self, boxes: Boxes, *, slowed: bool) -> Boxes:
+        """Convert boxes from true time to the time that an annotation tool shows."""
         boxes = _shift(boxes, self.true_s, self.stored_s)
         return boxes / self._scale if slowed else boxes
 
@@ -56,7 +65,7 @@ class Timeline:
 
 
 def read_timeline(path: str) -> Timeline | None:
-    """The timeline of a recording, or None if it cannot be read."""
+    """Return the timeline of a recording, or None if it cannot be read."""
     try:
         with Recording(path) as recording, Path(path).open("rb") as file:
             stream = open_stream(path, file, Path(path).stat().st_size)
@@ -79,7 +88,10 @@ def read_timeline(path: str) -> Timeline | None:
 def to_true_times(
     labels: pd.DataFrame, stored: pd.Series, slowed: pd.Series, notes: list[str]
 ) -> pd.DataFrame:
-    """Move the rows that were drawn on `stored` files, some of them `slowed` down, to the true timeline."""
+    """Convert annotations that were drawn on stored files to true time.
+
+    `stored` selects the rows to convert, and `slowed` those whose tool did not undo time expansion.
+    """
     boxes, moved = labels[BOX].to_numpy(copy=True), []
     drawn = labels[["path"]].assign(slowed=slowed)[stored & labels["start_s"].notna()]
     for (path, slow), rows in drawn.groupby(["path", "slowed"]):

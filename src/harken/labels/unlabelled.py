@@ -1,4 +1,4 @@
-"""A sample of a survey's own audio, spread over its sites and hours. It may hold calls."""
+"""Sample a survey's own unlabelled audio, evenly over its sites and hours. It may contain calls."""
 
 import heapq
 import random
@@ -23,9 +23,9 @@ from harken.progress import notice, warn
 
 FINGERPRINT_DIGITS = 12
 
-_MOST_FILES, _ENOUGH_FILES = 4000, 500
+_MAX_FILES, _ENOUGH_FILES = 4000, 500
 _ENOUGH_S = 3 * 3600
-_STRETCH_STEPS = 9  # Between the first and last window of a stretch
+_STRETCH_STEPS = 9  # The number of steps from the first window of a stretch to its last.
 
 
 class SampledFile(NamedTuple):
@@ -34,11 +34,11 @@ class SampledFile(NamedTuple):
     sample_rate: int
     channels: int
     hour: int
-    """By its recorder's clock, or -1."""
+    """The hour at which it starts, by the recorder's clock, or -1 if that is unknown."""
 
 
 class Stretch(NamedTuple):
-    """A few windows' worth of one recording."""
+    """A part of one recording that is a few windows long."""
 
     file: SampledFile
     start_s: float
@@ -49,7 +49,7 @@ class Stretch(NamedTuple):
         return self.end_s - self.start_s
 
     def read(self) -> NDArray[np.float32]:
-        """[channel, sample]. It is empty where the recording is damaged."""
+        """Return the samples as [channel, sample]. There are none if the recording is damaged here."""
         first, stop = (round(time_s * self.file.sample_rate) for time_s in (self.start_s, self.end_s))
         try:
             with Recording(self.file.path) as recording:
@@ -60,7 +60,7 @@ class Stretch(NamedTuple):
 
 @dataclass(frozen=True)
 class UnlabelledAudio:
-    """A random sample of the `files` in a folder, in order of their folder and then their hour."""
+    """A random sample of the recordings in a folder. `files` is sorted by subfolder, and then by hour."""
 
     name: str
     files: list[SampledFile]
@@ -70,15 +70,18 @@ class UnlabelledAudio:
 
     @classmethod
     def sample(cls, audio: StrPath, labelled: pd.DataFrame, seed: int) -> Self | None:
-        """Leave out the recordings in the `labelled` facts, and their copies. None if that is all of them."""
-        draw, failed, copies = random.Random(seed).random, dict[str, str](), _Copies(labelled)
+        """Draw a sample of `audio`, leaving out labelled recordings and copies of them.
+
+        `labelled` is the table from `measure`. Return None if every recording is labelled.
+        """
+        draw, failed, copies = random.Random(seed).random, dict[str, str](), _LabelledCopies(labelled)
         listed = (found for found in find_audio(audio, wanted=lambda _: False) if _is_real(found))
         files, seconds, known = list[SampledFile](), 0.0, 0
-        for found in heapq.nsmallest(_MOST_FILES, listed, key=lambda _: draw()):
+        for found in heapq.nsmallest(_MAX_FILES, listed, key=lambda _: draw()):
             if len(files) >= _ENOUGH_FILES and seconds >= _ENOUGH_S:
                 break
             try:
-                file = _opened(found.path)
+                file = _read_header(found.path)
             except AudioError as error:
                 failed[found.name] = error.reason
                 continue
@@ -97,41 +100,45 @@ class UnlabelledAudio:
         return None
 
     def holding(self, fits: Callable[[float], bool], high_hz: float) -> Self:
-        """Only the recordings whose sample rate `fits` a band up to `high_hz`, as in a scan."""
+        """Keep the recordings whose sample rate `fits` the model's band, as a scan does.
+
+        `high_hz` is the top of that band, for the error message.
+        """
         if kept := [file for file in self.files if fits(file.sample_rate)]:
             return replace(self, files=kept)
         rate = max(file.sample_rate for file in self.files)
         raise HarkenError(
             f"{self.name} was recorded at {rate:g} Hz or less, and cannot hold the calls' band, which "
-            f"reaches {high_hz:g} Hz. Give `sample_rate={rate:g}` to listen to less, or other audio."
+            f"reaches {high_hz:g} Hz. Give `sample_rate={rate:g}` to narrow the band, or use other audio."
         )
 
     def stretches(self, window_s: float, step_s: float, windows: int) -> list[Stretch]:
-        """Stretches that hold about so many `windows` in all channels, or else all the audio.
+        """Choose stretches that hold about `windows` windows over all channels, or all the audio if less.
 
-        Every moment is as likely to be in one as any other, and each folder and hour gets its share.
+        The sample is stratified: every moment is equally likely to be chosen, and each folder and hour gets
+        its share.
         """
         durations, channels = np.array([(file.duration_s, file.channels) for file in self.files]).T
         counts = np.rint(durations / (window_s + _STRETCH_STEPS * step_s)).clip(1).astype(int)
         lengths = durations / counts
-        held = counts * channels * (1 + np.ceil((lengths - window_s).clip(0) / step_s))
+        window_counts = counts * channels * (1 + np.ceil((lengths - window_s).clip(0) / step_s))
         total, firsts = int(counts.sum()), np.append(0, counts.cumsum())
-        wanted = int(np.clip(total * windows / held.sum(), 1, total))
+        wanted = int(np.clip(total * windows / window_counts.sum(), 1, total))
         edges = np.arange(wanted + 1) * total // wanted
         chosen = np.random.default_rng(self.seed).integers(edges[:-1], edges[1:])
-        owners = firsts.searchsorted(chosen, "right") - 1
-        starts = (chosen - firsts[owners]) * lengths[owners]
+        file_indices = firsts.searchsorted(chosen, "right") - 1
+        starts = (chosen - firsts[file_indices]) * lengths[file_indices]
         return [
-            Stretch(self.files[owner], start_s, start_s + float(lengths[owner]))
-            for owner, start_s in zip(owners.tolist(), starts.tolist(), strict=True)
+            Stretch(self.files[index], start_s, start_s + float(lengths[index]))
+            for index, start_s in zip(file_indices.tolist(), starts.tolist(), strict=True)
         ]
 
     def fingerprints(self) -> str:
-        """Short hashes of the files, by which `evaluate` can tell that a model has heard one."""
+        """Return short hashes of the files, by which `evaluate` recognises audio used in training."""
         return " ".join(sorted({fingerprint(file.path)[:FINGERPRINT_DIGITS] for file in self.files}))
 
     def silent(self) -> HarkenError:
-        """The error for a sample in which there was nothing to hear."""
+        """Return the error to raise if the sample holds only digital silence."""
         return HarkenError(
             f"{self.name} holds only digital silence. Check it with `harken inspect`, or give other audio."
         )
@@ -141,7 +148,7 @@ def _is_real(found: AudioFile) -> bool:
     return not found.skip and FOLDER not in found.name.split("/")
 
 
-def _opened(path: str) -> SampledFile:
+def _read_header(path: str) -> SampledFile:
     with Recording(path) as recording:
         start = recording.metadata.start
         hour = start.hour if start else -1
@@ -152,25 +159,30 @@ def _stratum(file: SampledFile) -> tuple[Iterable[str], int, str]:
     return Path(file.path).parent.parts, file.hour, file.path
 
 
-class _Copies:
-    """Tells a labelled recording under any name. Only files as long, that begin alike, are read in full."""
+class _LabelledCopies:
+    """Recognises labelled recordings, even when they were copied under another name.
+
+    A file is decoded in full only if its duration and its `_signature` match a labelled recording's.
+    """
 
     def __init__(self, facts: pd.DataFrame) -> None:
         self._paths = {Path(path).resolve() for path in facts.index}
-        self._digests, self._alike = set(facts["digest"]), facts.groupby("duration_s").groups
-        self._openings: dict[float, set[bytes]] = {}
+        self._digests, self._by_duration = set(facts["digest"]), facts.groupby("duration_s").groups
+        self._signatures: dict[float, set[bytes]] = {}
 
     def __contains__(self, file: SampledFile) -> bool:
         if Path(file.path).resolve() in self._paths:
             return True
-        if (duration_s := file.duration_s) not in self._alike:
+        if (duration_s := file.duration_s) not in self._by_duration:
             return False
-        if duration_s not in self._openings:
-            self._openings[duration_s] = {_opening(_opened(path)) for path in self._alike[duration_s]}
-        alike = _opening(file) in self._openings[duration_s]
+        if duration_s not in self._signatures:
+            self._signatures[duration_s] = {
+                _signature(_read_header(path)) for path in self._by_duration[duration_s]
+            }
+        alike = _signature(file) in self._signatures[duration_s]
         return alike and measure([file.path])["digest"].iloc[0] in self._digests
 
 
-def _opening(file: SampledFile) -> bytes:
-    """The last samples of its first second."""
+def _signature(file: SampledFile) -> bytes:
+    """Return the last samples of a file's first second, as a cheap test of whether two files differ."""
     return Stretch(file, 0, 1).read()[:, -64:].tobytes()

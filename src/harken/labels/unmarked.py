@@ -1,4 +1,4 @@
-"""Calls that the labels leave out, in recordings where others of their class are marked."""
+"""Calls that were probably missed by the annotator, in recordings where others of the class are labelled."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 
 from harken.labels.annotations import AnnotatedRecording, Annotation, Truth
 
-_MOST_REPORTED = 100
+_MAX_REPORTED = 100
 
 
 class UnmarkedSound(NamedTuple):
-    """What a model heard in a numbered take, where its class is only assumed to be absent."""
+    """A detection in audio where its class is only assumed to be absent.
+
+    `recording` and `label` are indices into the lists of recordings and classes.
+    """
 
     recording: int
     start_s: float
@@ -21,15 +24,15 @@ class UnmarkedSound(NamedTuple):
 
 
 def doubted(recording: AnnotatedRecording, sounds: Iterable[UnmarkedSound]) -> AnnotatedRecording:
-    """The take with its truth unknown wherever one of these sounds lies."""
-    doubts = [Annotation(sound.start_s, sound.end_s, sound.label, Truth.UNKNOWN) for sound in sounds]
-    return replace(recording, annotations=[*recording.annotations, *doubts])
+    """Return the recording with each sound's class set to unknown for the duration of that sound."""
+    unknown = [Annotation(sound.start_s, sound.end_s, sound.label, Truth.UNKNOWN) for sound in sounds]
+    return replace(recording, annotations=[*recording.annotations, *unknown])
 
 
 def card_rows(
     sounds: Iterable[UnmarkedSound], recordings: Sequence[AnnotatedRecording], classes: Sequence[str]
 ) -> list[dict[str, Any]]:
-    """The clearest of the sounds, in order of recording and time."""
+    """List the highest-scoring sounds for the model card, in order of recording and time."""
     return [
         {
             "path": Path(recordings[sound.recording].path).name,
@@ -37,5 +40,5 @@ def card_rows(
             "end_s": round(sound.end_s, 3),
             "label": classes[sound.label],
         }
-        for sound in sorted(sorted(sounds, key=lambda sound: -sound.logit)[:_MOST_REPORTED])
+        for sound in sorted(sorted(sounds, key=lambda sound: -sound.logit)[:_MAX_REPORTED])
     ]

@@ -1,4 +1,4 @@
-"""Write labels for Harken, and detections for other tools."""
+"""Write a labels table, and export detections in the formats of other tools."""
 
 import os
 from collections import Counter
@@ -25,8 +25,8 @@ _WRITERS = {"raven": (raven.write, ".Table.1.selections.txt"), "audacity": (auda
 
 def write_labels(labels: pd.DataFrame, out: Path) -> None:
     """Save a labels table. Audio below the table's folder gets relative paths, so that both can move."""
-    home = os.path.join(os.path.abspath(out.parent), "")  # noqa: PTH100, PTH118
-    path = labels["path"].str.removeprefix(home).str.replace(os.sep, "/", regex=False)
+    folder_prefix = os.path.join(os.path.abspath(out.parent), "")  # noqa: PTH100, PTH118
+    path = labels["path"].str.removeprefix(folder_prefix).str.replace(os.sep, "/", regex=False)
     write_table(without_masks(labels.assign(path=path)), out)
 
 
@@ -39,15 +39,15 @@ def write_events(
     audio_root: Path,
     overwrite: bool,
 ) -> list[Path]:
-    """Write a survey's detections, timed as the other tool shows the audio, and return the files written.
+    """Write a survey's detections, timed as the other tool shows the audio. Return the files written.
 
-    An `out` with a suffix is one file. Any other is a folder with a file for each analysed recording, or
-    with Kaleidoscope's `id.csv`.
+    If `out` has an extension, it is a single file. Otherwise it is a folder, which gets a file for each
+    analysed recording, or Kaleidoscope's `id.csv`.
     """
     one_file = bool(out.suffix) and not out.is_dir()
     audio_root = audio_root.absolute()
     files = files[files["status"] != "failed"].set_index("path").sort_index()
-    events = _complete(events, files)
+    events = _sort_and_fill_bands(events, files)
     if format == "kaleidoscope":
         out = check_output(out if one_file else out / "id.csv", overwrite=overwrite)
         events, _ = _as_stored(events, files[files.index.isin(events["path"])], audio_root, slowed=False)
@@ -84,8 +84,8 @@ def write_events(
     return list(texts)
 
 
-def _complete(events: pd.DataFrame, files: pd.DataFrame) -> pd.DataFrame:
-    """Sort the events, and give those without a band the whole of their recording's."""
+def _sort_and_fill_bands(events: pd.DataFrame, files: pd.DataFrame) -> pd.DataFrame:
+    """Sort the events, and give those without frequency bounds the whole band of their recording."""
     events = events.sort_values(["path", "start_s", "channel", "label"], ignore_index=True)
     events = events.astype({"path": str, "label": str, **dict.fromkeys(BOX, "float64")})
     nyquist = events["path"].map(files["sample_rate"]).astype("float64") / 2
@@ -97,9 +97,9 @@ def _complete(events: pd.DataFrame, files: pd.DataFrame) -> pd.DataFrame:
 def _as_stored(
     events: pd.DataFrame, files: pd.DataFrame, audio_root: Path, *, slowed: bool
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """The events on the timeline of their stored files, and the length of each file on it."""
+    """Convert events to the timelines of their stored files. Also return each file's stored duration."""
     boxes, positions = events[BOX].to_numpy(copy=True), events.groupby("path").indices
-    lengths, unseen = files["duration_s"].astype("float64").to_dict(), 0
+    lengths, unreadable = files["duration_s"].astype("float64").to_dict(), 0
     with progress("Placing detections", len(files)) as advance:
         for path, reason in files["reason"].items():
             if timeline := read_timeline(str(audio_root / str(path))):
@@ -112,15 +112,18 @@ def _as_stored(
                     "detections in another tool. Connect its drive, or export CSV."
                 )
             else:
-                unseen += 1
+                unreadable += 1
             advance(1)
-    if unseen:
-        notice(f"{count(unseen, 'recording')} under {audio_root} could not be read, and kept true times.")
+    if unreadable:
+        notice(f"{count(unreadable, 'recording')} under {audio_root} could not be read, and kept true times.")
     return events.assign(**dict(zip(BOX, boxes.T, strict=True))), pd.Series(lengths, dtype="float64")
 
 
 def _file_names(paths: list[str], out: Path, ending: str) -> dict[str, Path]:
-    """Mirror the audio's folders. Recordings that share a stem keep their extensions."""
+    """Name an output file for each recording, in folders that mirror the audio's.
+
+    Recordings that differ only in their extensions keep those in the name.
+    """
     safe = ["/".join(safe_name(part, _LONGEST_NAME) for part in path.split("/")) for path in paths]
     stems = [str(PurePosixPath(path).with_suffix("")) for path in safe]
     shared = Counter(stem.casefold() for stem in stems)
@@ -131,7 +134,7 @@ def _file_names(paths: list[str], out: Path, ending: str) -> dict[str, Path]:
 
 
 def _write_texts(texts: dict[Path, list[str]], out: Path, *, new_folder: bool) -> None:
-    """A new folder appears whole. In one that exists, each file does."""
+    """Write text files atomically: a new folder as a whole, or each file separately in an existing one."""
     if not new_folder:
         for target, lines in texts.items():
             with atomic(target) as temporary:

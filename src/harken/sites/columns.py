@@ -1,4 +1,4 @@
-"""The columns in which any table may say where something was recorded."""
+"""The column names under which a table may give a position, an elevation or a habitat."""
 
 import pandas as pd
 
@@ -13,6 +13,6 @@ ELEVATION = (*_METRES, *_FEET)
 
 
 def typed_elevations(table: pd.DataFrame) -> pd.Series:
-    """Each row's elevation as text, with its unit if that is feet."""
+    """Return each row's elevation as it was written, adding "ft" to values from a column in feet."""
     metres, feet = column(table, *_METRES), column(table, *_FEET)
     return metres.mask(metres == "", feet.str.replace(r"(\d)$", r"\1 ft", regex=True))

@@ -1,4 +1,4 @@
-"""Put files and events in place and time: sites, zones, positions, and effort that is counted once."""
+"""Give files their sites, time zones, positions and effort, and give events their clock times."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
@@ -19,14 +19,16 @@ _SAME_START = (
     "same start as another file of its recorder: both are counted, so if one is a copy, remove it and "
     "scan into a new folder"
 )
-_ELSEWHERE = "far from its site in the sites table: its own position is used, so check the recorder's setting"
+_FAR_FROM_SITE = (
+    "far from its site in the sites table: its own position is used, so check the recorder's setting"
+)
 _FAR_DEGREES = 0.1  # 11 km
 _NOTED_OVERLAP_S = 1.0  # Most start times are in whole seconds, so less than this may be rounding.
 _PANDAS_TYPES = {str: "str", int: "Int64", float: "float64"}
 
 
 def files_frame(rows: Iterable[Mapping[str, object]] | pd.DataFrame) -> pd.DataFrame:
-    """Give rows from `file_row` their column types. Other columns are kept."""
+    """Make a DataFrame of rows from `file_row`, with the files table's types. Extra columns are kept."""
     frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(list(rows))
     frame = frame.reindex(columns=list(dict.fromkeys([*FILE_COLUMNS, *frame.columns])))
     text = {
@@ -38,45 +40,61 @@ def files_frame(rows: Iterable[Mapping[str, object]] | pd.DataFrame) -> pd.DataF
 
 
 def apply_rules(files: pd.DataFrame, rules: SiteRules) -> pd.DataFrame:
-    """Supply what rows from `file_row` lack, in a new table. What a file states is never replaced."""
+    """Return a copy of the files table with sites, zones and positions filled in from `rules`.
+
+    A value that a file states itself is never replaced. Time that overlaps an earlier file of the same
+    recorder is subtracted from `effort_s`, and anything doubtful is noted in `reason`.
+    """
     placed = files_frame(files).reset_index(drop=True)
-    sites = _sites(placed, rules)
+    sites = _match_sites(placed, rules)
     placed["site"] = sites["site"]
     placed["timezone"] = sites["timezone"].replace("", rules.timezone)
     unplaced = placed["latitude"].isna()
     placed.loc[unplaced, ["latitude", "longitude"]] = sites.loc[unplaced, ["latitude", "longitude"]]
     placed["elevation_m"] = placed["elevation_m"].fillna(sites["elevation_m"])
     readable = placed["status"].isin(["done", "partial"])
-    _note(placed, readable & (sites["note"] != ""), sites["note"])
+    _add_note(placed, readable & (sites["note"] != ""), sites["note"])
     north, east = (placed[axis] - sites[axis] for axis in ("latitude", "longitude"))
     east = ((east + 180) % 360 - 180) * np.cos(np.radians(sites["latitude"]))
-    _note(placed, readable & (north**2 + east**2 > _FAR_DEGREES**2), _ELSEWHERE)
+    _add_note(placed, readable & (north**2 + east**2 > _FAR_DEGREES**2), _FAR_FROM_SITE)
 
-    wall, stated = split_times(placed["start_time"])
-    clock_zones = sites["clock_zone"].replace("", rules.clock_zone).where(wall.notna() & stated.isna(), "")
-    offset = zone_offsets(wall, clock_zones)
+    clock_time, stated = split_times(placed["start_time"])
+    clock_zones = (
+        sites["clock_zone"].replace("", rules.clock_zone).where(clock_time.notna() & stated.isna(), "")
+    )
+    offset = zone_offsets(clock_time, clock_zones)
     placed["start_time"] += offset_text(offset).astype("str")
-    _note(placed, (clock_zones != "") & offset.isna(), "no zone: a clock change skips or repeats this hour")
+    _add_note(
+        placed, (clock_zones != "") & offset.isna(), "no zone: a clock change skips or repeats this hour"
+    )
 
-    placed["overlap_s"], doubtful = overlaps(placed)
-    _note(placed, doubtful, _SAME_START)
+    placed["overlap_s"], ambiguous = overlaps(placed)
+    _add_note(placed, ambiguous, _SAME_START)
     placed["effort_s"] = (placed["effort_s"] - placed["overlap_s"]).clip(lower=0)
     overlapping = placed["overlap_s"] >= _NOTED_OVERLAP_S
-    _note(placed, overlapping, "overlaps an earlier file of its recorder: the shared time is counted once")
+    _add_note(
+        placed, overlapping, "overlaps an earlier file of its recorder: the shared time is counted once"
+    )
     return placed.set_axis(files.index)
 
 
 def event_times(start_time: pd.Series, offset_s: pd.Series) -> pd.Series:
-    """Each file's start plus an offset, row by row, in ISO 8601 to the millisecond and in the file's zone."""
-    wall, zone = split_times(start_time)
-    times = (wall + pd.to_timedelta(offset_s.to_numpy(float), "s").as_unit("us")).dt.round("ms")
+    """Add each offset to its file's start time.
+
+    Return ISO 8601 text, to the millisecond, in the same zone.
+    """
+    clock_time, zone = split_times(start_time)
+    times = (clock_time + pd.to_timedelta(offset_s.to_numpy(float), "s").as_unit("us")).dt.round("ms")
     text = pa.array(times.astype("M8[ms]")).cast(pa.string())
     clock = pd.Series(pd.array(text, "string[pyarrow]"), start_time.index).str.replace(" ", "T")
     return (clock + offset_text(zone)).fillna("").astype("str")
 
 
-def _sites(files: pd.DataFrame, rules: SiteRules) -> pd.DataFrame:
-    """For each file, the fields of its site and a note. Each folder and device is looked up once."""
+def _match_sites(files: pd.DataFrame, rules: SiteRules) -> pd.DataFrame:
+    """Return a row for each file with the fields of its site, and a `note` if the match is doubtful.
+
+    Each distinct pair of a folder and a device is matched only once.
+    """
     paths = files["path"].astype("string[pyarrow]")
     folders = paths.str.replace(r"/?[^/]*$", "", regex=True)
     devices = files["device"]
@@ -101,7 +119,8 @@ def _sites(files: pd.DataFrame, rules: SiteRules) -> pd.DataFrame:
     return table.take(codes).reset_index(drop=True)
 
 
-def _note(files: pd.DataFrame, rows: pd.Series, note: pd.Series | str) -> None:
+def _add_note(files: pd.DataFrame, rows: pd.Series, note: pd.Series | str) -> None:
+    """Append a note to the `reason` of the chosen rows, in place."""
     if rows.any():
         reason = files["reason"]
         files["reason"] = reason.mask(rows, reason.mask(reason != "", reason + NOTE_SEPARATOR) + note)

@@ -1,4 +1,4 @@
-"""A row of a sites table, and which row a file belongs to."""
+"""A row of a sites table, and the rule that matches a file to its row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 @dataclass(frozen=True)
 class Site:
-    """One row of a sites table. It claims the files under `folder`, or those made by `device`."""
+    """One row of a sites table. It applies to the files under `folder`, or to those made by `device`."""
 
     site: str
     folder: str = ""
@@ -21,36 +21,36 @@ class Site:
 
 
 def folder_key(folder: str) -> str:
-    """A folder as it is compared: neither letter case nor how accents are stored matters."""
+    """Normalise a folder name for comparison, so that letter case and Unicode form do not matter."""
     return normalize("NFC", folder).lower()
 
 
 def device_key(device: str) -> str:
-    """A device as it is compared. Spreadsheets drop the zeros that begin a serial number."""
+    """Normalise a device name for comparison, without leading zeros, which spreadsheets drop."""
     return folder_key(device).lstrip("0") or device
 
 
 def match_site(sites: Sequence[tuple[str, str, Site]], folder: str, device: str) -> tuple[Site | None, str]:
-    """Choose among (folder key, device key, site), and give a note if the choice is in doubt.
+    """Return the site of a file, or None, and a note that is empty unless the match is doubtful.
 
-    The deepest folder that holds the file decides, and the device decides among rows that share it.
-    The device alone decides only if no folder does, because recorders are moved between sites.
+    Each item of `sites` is a folder key, a device key and a site. The deepest folder that contains the file
+    decides, and the device decides among rows with that folder. The device alone decides only if no folder
+    matches, because recorders are moved between sites.
     """
     folder, device = folder_key(folder) + "/", device_key(device)
     by_device = [site for _, serial, site in sites if serial and serial == device]
-    holding = [(len(key), site) for key, _, site in sites if key and folder.startswith(key + "/")]
-    if not holding:
+    containing = [(len(key), site) for key, _, site in sites if key and folder.startswith(key + "/")]
+    if not containing:
         candidates = by_device or [site for key, _, site in sites if key == "."]
     else:
-        depth = max(length for length, _ in holding)
-        deepest = [site for length, site in holding if length == depth]
+        depth = max(length for length, _ in containing)
+        deepest = [site for length, site in containing if length == depth]
         candidates = [site for site in deepest if site in by_device]
         candidates = candidates or [site for site in deepest if not site.device] or deepest
     names = sorted({site.site for site in candidates})
     if len(names) != 1:
         return None, f"fits more than one site: {', '.join(names)}" if names else ""
     if by_device and all(site.site != names[0] for site in by_device):
-        return candidates[
-            0
-        ], f"sites disagree: its folder is used, but its device is listed at {by_device[0].site}"
+        note = f"sites disagree: its folder is used, but its device is listed at {by_device[0].site}"
+        return candidates[0], note
     return candidates[0], ""

@@ -1,4 +1,4 @@
-"""What each site recorded, and when it did not."""
+"""Summarise how much each site recorded, and the gaps in its recording."""
 
 import pandas as pd
 
@@ -6,10 +6,11 @@ from harken.sites.times import local_times, split_times
 
 
 def site_summary(files: pd.DataFrame) -> pd.DataFrame:
-    """One row a site, from a table that has been through `apply_rules`.
+    """Return one row for each site, from a files table that `apply_rules` returned.
 
-    Dates are local where both zones are known, and otherwise by the recorder's clock. `empty_days` counts
-    days between the first and the last that no file touches.
+    Dates are in local time where both the clock's zone and the site's are known, and otherwise by the
+    recorder's clock. `empty_days` counts the days between the first and the last on which nothing was
+    recorded.
     """
     rows = files[files["status"] != "skipped"].reset_index(drop=True)
     read = rows["status"] != "failed"
@@ -21,14 +22,14 @@ def site_summary(files: pd.DataFrame) -> pd.DataFrame:
         sample_rate=rows["sample_rate"].where(read),
         start=start.where(read),
     )
-    return pd.DataFrame([_site(str(name), site) for name, site in rows.groupby("site")])
+    return pd.DataFrame([_summarise_site(str(name), site) for name, site in rows.groupby("site")])
 
 
-def _site(name: str, files: pd.DataFrame) -> dict[str, object]:
+def _summarise_site(name: str, files: pd.DataFrame) -> dict[str, object]:
     timed = files[files["start"].notna()].sort_values("start")
     last_moment = pd.to_timedelta(timed["duration_s"], "s") - pd.Timedelta(1, "us")
-    reached = (timed["start"] + last_moment.dt.as_unit("us")).cummax()
-    whole_days = (timed["start"].dt.normalize() - reached.dt.normalize().shift()).dt.days - 1
+    latest_end = (timed["start"] + last_moment.dt.as_unit("us")).cummax()
+    whole_days = (timed["start"].dt.normalize() - latest_end.dt.normalize().shift()).dt.days - 1
     return {
         "site": name,
         "files": len(files),
@@ -37,7 +38,11 @@ def _site(name: str, files: pd.DataFrame) -> dict[str, object]:
         "effort_s": files["effort_s"].sum(min_count=1),
         "sample_rates": sorted(files["sample_rate"].dropna().unique().tolist()),
         "first": timed["start"].min(),
-        "last": reached.max(),
-        "longest_gap_s": (timed["start"] - reached.shift()).dt.total_seconds().clip(lower=0).round(3).max(),
+        "last": latest_end.max(),
+        "longest_gap_s": (timed["start"] - latest_end.shift())
+        .dt.total_seconds()
+        .clip(lower=0)
+        .round(3)
+        .max(),
         "empty_days": int(whole_days.clip(lower=0).sum()),
     }

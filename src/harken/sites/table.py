@@ -24,11 +24,15 @@ _NAMES = {
     "habitat": HABITAT,
 }
 _RANGES = {"latitude": (-90, 90), "longitude": (-180, 180)}
-_BLANK = ["na", "n/a", "#n/a", "null", "-", "?", "unknown", "nan", "none"]
+_PLACEHOLDERS = ["na", "n/a", "#n/a", "null", "-", "?", "unknown", "nan", "none"]
 
 
 def read_sites(path: StrPath) -> tuple[Site, ...]:
-    """A site may take several rows. A row with neither folder nor device claims the folder of its name."""
+    """Read and validate a sites table.
+
+    A site may have several rows. A row with neither a folder nor a device applies to the folder that has the
+    site's name.
+    """
     table = read_table(path, expect=[*chain(*_NAMES.values()), *ELEVATION])
     names = table[require(table, *_NAMES["site"])]
     if table.empty:
@@ -49,26 +53,26 @@ def read_sites(path: StrPath) -> tuple[Site, ...]:
         "site": names,
         "folder": folders.mask((folders == "") & (devices == ""), names),
         "device": devices,
-        **_places(table),
+        **_positions(table),
         **{field: _zones(table, field) for field in ("clock_zone", "timezone")},
         "habitat": _text(table, "habitat"),
     }
     frame = pd.DataFrame(fields).astype(object)
     sites = [Site(*row) for row in frame.where(frame.notna(), None).itertuples(index=False)]
-    _refuse_double_claims(table, sites, names)
-    return _completed(sites)
+    _refuse_conflicting_rows(table, sites, names)
+    return _fill_from_same_site(sites)
 
 
 def _text(table: pd.DataFrame, field: str) -> pd.Series:
-    return _stated(column(table, *_NAMES[field]))
+    return _without_placeholders(column(table, *_NAMES[field]))
 
 
-def _stated(values: pd.Series) -> pd.Series:
-    return values.mask(values.str.lower().isin(_BLANK), "")
+def _without_placeholders(values: pd.Series) -> pd.Series:
+    return values.mask(values.str.lower().isin(_PLACEHOLDERS), "")
 
 
 def _refuse_misnamed(table: pd.DataFrame) -> None:
-    """Other columns are the user's own, but one that was meant as a zone must not be passed over."""
+    """Refuse an unknown column that seems meant as a time zone. Other unknown columns are ignored."""
     known = {column_name(table, *names) for names in _NAMES.values()}
     for name in table.columns:
         if name not in known and (key(name) in ("offset", "utcoffset") or "clock" in key(name)):
@@ -78,7 +82,7 @@ def _refuse_misnamed(table: pd.DataFrame) -> None:
             )
 
 
-def _places(table: pd.DataFrame) -> dict[str, pd.Series]:
+def _positions(table: pd.DataFrame) -> dict[str, pd.Series]:
     places = {field: numbers(table, *_NAMES[field]) for field in _RANGES}
     for field, (low, high) in _RANGES.items():
         outside = (places[field] < low) | (places[field] > high)
@@ -87,7 +91,7 @@ def _places(table: pd.DataFrame) -> dict[str, pd.Series]:
     for field, other in (("latitude", "longitude"), ("longitude", "latitude")):
         alone = places[field].notna() & places[other].isna()
         fail(table, alone, column(table, *_NAMES[field]), f"has no {other}. Give both, or neither.")
-    typed = _stated(typed_elevations(table))
+    typed = _without_placeholders(typed_elevations(table))
     metres = typed.map(elevation_m).astype(float)
     problem = f"is not an elevation from {LOWEST_M} to {HIGHEST_M} m. Write it like 1200."
     fail(table, metres.isna() & (typed != ""), typed, problem)
@@ -104,15 +108,18 @@ def _zones(table: pd.DataFrame, field: str) -> pd.Series:
     return zones
 
 
-def _refuse_double_claims(table: pd.DataFrame, sites: list[Site], names: pd.Series) -> None:
+def _refuse_conflicting_rows(table: pd.DataFrame, sites: list[Site], names: pd.Series) -> None:
     first: dict[tuple[str, str], Site] = {}
     clashes = [first.setdefault((folder_key(s.folder), device_key(s.device)), s) != s for s in sites]
     problem = "has the same folder and device as an earlier row. Give each row a folder or device of its own."
     fail(table, pd.Series(clashes), names, problem)
 
 
-def _completed(sites: list[Site]) -> tuple[Site, ...]:
-    """Copy a site's place and local zone to its rows that leave them blank. Clocks belong to recorders."""
+def _fill_from_same_site(sites: list[Site]) -> tuple[Site, ...]:
+    """Copy a site's position and local time zone to those of its rows that leave them blank.
+
+    `clock_zone` is not copied, because each recorder has its own clock.
+    """
     places = {s.site: s for s in reversed(sites) if s.latitude is not None}
     zones = {s.site: s.timezone for s in reversed(sites) if s.timezone}
     completed = []

@@ -1,4 +1,4 @@
-"""Time zones as people write them."""
+"""Parse time zones as people write them."""
 
 import re
 from datetime import timedelta, timezone, tzinfo

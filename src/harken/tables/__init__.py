@@ -1,1 +1,1 @@
-"""Tables as people save them, in and out."""
+"""Read tables in the many forms in which people save them, and write CSV and Parquet."""

@@ -1,4 +1,4 @@
-"""Cells as text, and the apostrophe that keeps a spreadsheet from running one as a formula."""
+"""Convert cells to text, and escape those that a spreadsheet would run as formulas."""
 
 import numpy as np
 import pandas as pd
@@ -10,16 +10,16 @@ _FORMULA = r"['\s]*[=+\-@]"
 
 
 def as_text(values: pd.Series) -> pa.Array:
-    """Spell out a column of any type, with "" for what is missing and times in ISO 8601."""
+    """Convert a column of any type to text. Missing values become "", and times are in ISO 8601."""
     if values.dtype.kind == "M":
         values = values.astype(str).str.replace(" ", "T").where(values.notna())
     elif values.dtype.kind not in "fiub" and not isinstance(values.dtype, pd.StringDtype):
-        values = values.astype(object).map(_spell, na_action="ignore")
+        values = values.astype(object).map(_cell_text, na_action="ignore")
     text = pc.fill_null(pa.array(values, from_pandas=True).cast(pa.large_string()), "")
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
 
-def _spell(value: object) -> str:
+def _cell_text(value: object) -> str:
     if isinstance(value, list | tuple | set | np.ndarray):
         return ";".join(map(str, value))
     if isinstance(value, bytes):  # Some programs write text to Parquet without marking it as text.

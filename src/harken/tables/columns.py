@@ -12,20 +12,20 @@ from harken.errors import HarkenError
 from harken.tables.cells import NUMBER
 
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "---"]
-_GROUP = r"[+-]?[1-9][0-9]{0,2}"
+_FIRST_DIGIT_GROUP = r"[+-]?[1-9][0-9]{0,2}"
 
 
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
-    """A name without case, spaces or punctuation: `Start (s)` and `start_s` are the same column."""
+    """Normalise a name by removing case, spaces and punctuation, so that `Start (s)` matches `start_s`."""
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
 def column_name(table: pd.DataFrame, *names: str) -> str | None:
-    """The table's own spelling of the first of `names` that it has."""
-    own: list[str] = table.columns.tolist()
+    """Return the table's own spelling of the first of `names` that it has, or None if it has none."""
+    present: list[str] = table.columns.tolist()
     for name in filter(None, names):
-        if found := [candidate for candidate in own if key(candidate) == key(name)]:
+        if found := [candidate for candidate in present if key(candidate) == key(name)]:
             if any(not table[other].equals(table[found[0]]) for other in found[1:]):
                 raise HarkenError(
                     f"{table.attrs['source']} has more than one column named {found[0]!r}, and they "
@@ -36,7 +36,7 @@ def column_name(table: pd.DataFrame, *names: str) -> str | None:
 
 
 def require(table: pd.DataFrame, *names: str) -> str:
-    """As `column_name`, but the column must be there."""
+    """Return what `column_name` does, but raise an error if the table has none of `names`."""
     if (name := column_name(table, *names)) is None:
         raise HarkenError(
             f"{table.attrs['source']} has no column {names[0]!r}, only {', '.join(table.columns[:30])}. "
@@ -46,13 +46,16 @@ def require(table: pd.DataFrame, *names: str) -> str:
 
 
 def column(table: pd.DataFrame, *names: str) -> pd.Series:
-    """The first of `names` that the table has, or else blanks."""
+    """Return the first of the named columns that the table has, or else a column of empty strings."""
     name = column_name(table, *names)
     return pd.Series("", index=table.index, name=names[0], dtype=str) if name is None else table[name]
 
 
 def fail(table: pd.DataFrame, wrong: pd.Series, values: pd.Series, problem: str) -> None:
-    """If any row is `wrong`, raise an error for the first. `problem` follows the value and has the remedy."""
+    """Raise an error for the first row that is `wrong`, if there is one.
+
+    The message gives the line and its entry in `values`, followed by `problem`, which includes the remedy.
+    """
     if (flags := wrong.to_numpy(bool)).any():
         at = int(flags.argmax())
         raise HarkenError(
@@ -62,14 +65,17 @@ def fail(table: pd.DataFrame, wrong: pd.Series, values: pd.Series, problem: str)
 
 
 def numbers(table: pd.DataFrame, *names: str) -> pd.Series:
-    """The first of `names` as floats, NaN where blank or absent. Decimal commas are understood."""
+    """Parse the first of the named columns that the table has as floats, accepting decimal commas.
+
+    Blank cells are NaN, and so is every row if the table has no such column.
+    """
     if (name := column_name(table, *names)) is None:
         return pd.Series(np.nan, index=table.index, name=names[0])
     cells = table[name]
     text = pa.array(cells, pa.large_string())
     if table.attrs["decimal_comma"] or not pc.all(_matches(text, f"({NUMBER})?")).as_py():
         _refuse_ambiguous(table, cells)
-        text = pa.array(_respelt(cells), pa.large_string())
+        text = pa.array(_standard_notation(cells), pa.large_string())
         wrong = pd.Series(~np.asarray(_matches(text, f"({NUMBER})?"), bool))
         fail(table, wrong, cells, "is not a number. Write it in digits, without a unit.")
     values = np.asarray(pc.if_else(pc.equal(text, ""), "nan", text).cast(pa.float64())).copy()
@@ -79,7 +85,7 @@ def numbers(table: pd.DataFrame, *names: str) -> pd.Series:
 
 
 def shows_decimal(text: pa.Array, mark: str) -> bool:
-    """Whether any cell is a number in which `mark` can only be the decimal mark."""
+    """Return whether any cell is a number in which `mark` can only be the decimal separator."""
     pattern = f"[+-]?((0|[0-9]{{4,}})[{mark}][0-9]+|[0-9]+[{mark}]([0-9]{{1,2}}|[0-9]{{4,}}))"
     return bool(pc.any(_matches(text, pattern)).as_py())
 
@@ -88,21 +94,21 @@ def _matches(text: pa.Array, pattern: str) -> pa.Array:
     return pc.match_substring_regex(text, f"^(?:{pattern})$")
 
 
-def _respelt(cells: pd.Series) -> pd.Series:
-    """Numbers with a decimal point and no thousands separators."""
+def _standard_notation(cells: pd.Series) -> pd.Series:
+    """Rewrite numbers with a decimal point and without thousands separators."""
     text = cells.str.replace("−", "-").mask(cells.str.lower().isin(_MISSING), "")
     for group, decimals in (",", r"\.[0-9]+"), (".", ",[0-9]+"), (" \u00a0\u202f'", "([.,][0-9]+)?"):
-        grouped = text.str.fullmatch(f"{_GROUP}([{group}][0-9]{{3}})+{decimals}")
+        grouped = text.str.fullmatch(f"{_FIRST_DIGIT_GROUP}([{group}][0-9]{{3}})+{decimals}")
         text = text.mask(grouped, text.str.replace(f"[{group}]", "", regex=True))
     return text.str.replace(",", ".")
 
 
 def _refuse_ambiguous(table: pd.DataFrame, cells: pd.Series) -> None:
-    """`1,234` and `1.234` can each be about one or about a thousand; the other numbers must settle it."""
-    doubtful = cells.str.fullmatch(f"{_GROUP}[.,][0-9]{{3}}")
-    if not doubtful.any():
+    """Refuse `1,234` or `1.234` unless the rest of the table shows that it is a decimal, not thousands."""
+    ambiguous = cells.str.fullmatch(f"{_FIRST_DIGIT_GROUP}[.,][0-9]{{3}}")
+    if not ambiguous.any():
         return
-    by_separator = table.attrs["separator"] == ";" and cells[doubtful].str.contains(",").any()
+    by_separator = table.attrs["separator"] == ";" and cells[ambiguous].str.contains(",").any()
     comma = (table.attrs["decimal_comma"] or by_separator) and not shows_decimal(pa.array(cells), ".")
-    wrong = doubtful & ~cells.str.contains("," if comma else ".", regex=False)
+    wrong = ambiguous & ~cells.str.contains("," if comma else ".", regex=False)
     fail(table, wrong, cells, "could be a decimal or thousands. Save numbers without thousands separators.")

@@ -1,7 +1,7 @@
-"""Read tables as people save them.
+"""Read tables in the many forms in which people save them.
 
-A table here is a DataFrame of stripped strings. Its index holds each row's line in the file, and
-`attrs["source"]` its name, so that `harken.tables.columns` can say where a wrong value is.
+A table here is a DataFrame of stripped strings. Its index holds each row's line number in the file, and
+`attrs["source"]` holds the file's name, so that `harken.tables.columns` can say where a wrong value is.
 """
 
 import csv
@@ -37,7 +37,7 @@ Row = tuple[int, list[str]]
 
 
 def read_table(path: StrPath, *, expect: Collection[str]) -> pd.DataFrame:
-    """Read delimited text or Parquet. The header is the line that holds most of the `expect` names."""
+    """Read delimited text or Parquet. The header is the line that has the most of the `expect` names."""
     path = Path(path)
     if is_text(path):
         return parse_table(read_text(path), path, expect=expect)
@@ -48,12 +48,12 @@ def read_table(path: StrPath, *, expect: Collection[str]) -> pd.DataFrame:
 
 
 def is_text(path: Path) -> bool:
-    """Whether the file's name allows it to be text."""
+    """Return whether to read the file as text, which is so unless it is named as Parquet or a workbook."""
     return path.suffix.lower() not in {".parquet", *WORKBOOKS}
 
 
 def parse_table(text: str, source: Path, *, expect: Collection[str], least: int = 1) -> pd.DataFrame:
-    """Make a table of text whose header has at `least` so many of the `expect` names."""
+    """Parse delimited text. Its header must have at least `least` of the `expect` names."""
     skip, separator = _find_header(text, source, expect, least)
     rows = split_rows(text, source, separator, skip=skip)
     _, header = next(rows)
@@ -86,7 +86,7 @@ def split_rows(text: str, source: Path, separator: str, *, skip: int = 0) -> Ite
 
 
 def from_rows(rows: Iterable[Row], header: Sequence[str], source: Path, separator: str) -> pd.DataFrame:
-    """Make a table of rows. Short rows are padded, as Raven leaves out trailing blanks."""
+    """Build a table from numbered rows. Short rows are padded, because Raven omits trailing blank cells."""
     width = len(header)
     _check_shape(source, 0, width)
     rows, lines = iter(rows), []
@@ -110,7 +110,7 @@ def from_rows(rows: Iterable[Row], header: Sequence[str], source: Path, separato
 
 
 def from_frame(frame: pd.DataFrame, source: str) -> pd.DataFrame:
-    """Make a table of a DataFrame of any types, so that it is checked as a file would be."""
+    """Convert a DataFrame of any types to a table of text, so that it is checked as a file would be."""
     try:
         columns = [pc.utf8_trim_whitespace(as_text(values)) for _, values in frame.items()]
     except UnicodeError:
@@ -150,6 +150,7 @@ def _reader(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 
 
 def _find_header(text: str, source: Path, expect: Collection[str], least: int) -> tuple[int, str]:
+    """Return the index of the header line, and the separator that it uses."""
     wanted = set(map(key, expect))
     best, found = (0, 0), None
     for number, line in enumerate(islice(_lines(text[:1_000_000]), HEADER_WITHIN)):
@@ -171,6 +172,7 @@ def _clean(text: pa.Array) -> pa.Array:
 
 
 def _table(names: list[str], columns: list[pa.Array], lines: Sequence[int], **attrs: str) -> pd.DataFrame:
+    """Assemble a table. Unnamed empty columns are dropped, and a repeated name gets an underscore."""
     named: dict[str, pa.Array] = {}
     for position, (name, values) in enumerate(zip(names, columns, strict=True), 1):
         if name or pc.any(pc.not_equal(values, "")).as_py():

@@ -1,4 +1,4 @@
-"""Choose a reader by a file's first bytes, whatever its name."""
+"""Choose a reader from a file's first bytes, whatever its extension."""
 
 from functools import partial
 from io import BufferedReader
@@ -11,11 +11,14 @@ from harken.audio.formats.ogg import open_ogg
 from harken.audio.formats.stream import CONVERT, Stream, Unreadable
 from harken.audio.formats.wav import open_wav
 
-_WRITERS_SLACK_BYTES = 8  # Some count the first eight bytes, or a pad byte that they leave out.
+_SIZE_TOLERANCE_BYTES = 8  # Some programs count the first eight bytes, or a pad byte that they leave out.
 
 
 def open_stream(path: str, file: BufferedReader, size: int) -> Stream:
-    """Read the header. Samples without one are refused, since their rate and depth would be guesses."""
+    """Read a file's header, and return the stream of its samples.
+
+    Raw samples without a header are refused, because their rate and bit depth could only be guessed.
+    """
     head = file.read(512)
     if not head:
         raise Unreadable(FaultCode.EMPTY.text())
@@ -24,9 +27,9 @@ def open_stream(path: str, file: BufferedReader, size: int) -> Stream:
     if head.startswith(b"OggS"):
         return open_ogg(path, file, size)
     if head.startswith((b"FORM", b"RIFX")):
-        return _open_plain(path, 8 + int.from_bytes(head[4:8]), size)
+        return _open_checking_size(path, 8 + int.from_bytes(head[4:8]), size)
     if head.startswith(b"riff"):
-        return _open_plain(path, int.from_bytes(head[16:24], "little"), size)
+        return _open_checking_size(path, int.from_bytes(head[16:24], "little"), size)
     start = id3_bytes(head[:10])
     file.seek(start)
     if file.read(4) == b"fLaC":
@@ -38,9 +41,9 @@ def open_stream(path: str, file: BufferedReader, size: int) -> Stream:
     raise Unreadable("the file has no WAV, FLAC, AIFF, MP3 or Ogg header", CONVERT)
 
 
-def _open_plain(path: str, declared_bytes: int, size: int) -> Stream:
-    """Open AIFF, big-endian WAV or Wave64, which libsndfile shortens to fit the file without saying so."""
+def _open_checking_size(path: str, declared_bytes: int, size: int) -> Stream:
+    """Open AIFF, big-endian WAV or Wave64, and note truncation, which libsndfile does not report."""
     stream = open_with_libsndfile(partial(open_decoder, path))
-    if size < declared_bytes - _WRITERS_SLACK_BYTES:
+    if size < declared_bytes - _SIZE_TOLERANCE_BYTES:
         stream.cut_short(size, declared_bytes)
     return stream

@@ -1,4 +1,4 @@
-"""Decoding by libsndfile."""
+"""Decode audio with libsndfile."""
 
 import os
 from collections import deque
@@ -13,18 +13,21 @@ from harken.audio.faults import FaultCode
 from harken.audio.formats.stream import CONVERT, MAX_BLOCK_SAMPLES, Chunk, Stream, Unreadable, chunk_sizes
 
 _SALVAGE_FRAMES = 64  # Divides the usual lengths of a FLAC frame.
-_RUN_UP_FRAMES = 1 << 13
+_PREROLL_FRAMES = 1 << 13
 
 
 class Decoder(soundfile.SoundFile):  # type: ignore[misc]
-    """Reads straight on. soundfile otherwise seeks after each read, which is slow, and alters MP3 samples."""
+    """A sound file that is read sequentially.
+
+    If a file claims to be seekable, soundfile seeks after every read, which is slow and alters MP3 samples.
+    """
 
     def seekable(self) -> bool:
         return False
 
 
 def open_decoder(source: object) -> Decoder:
-    """Open a path or a file object."""
+    """Open a path or a file object, and raise `Unreadable` if libsndfile refuses it."""
     try:
         return Decoder(os.fsencode(source) if isinstance(source, str) and os.name != "nt" else source)
     except soundfile.LibsndfileError as error:
@@ -34,7 +37,7 @@ def open_decoder(source: object) -> Decoder:
 
 
 def open_with_libsndfile(reopen: Callable[[], Decoder]) -> Stream:
-    """Take the length and the tags from libsndfile too."""
+    """Return a stream whose length and tags, as well as its samples, come from libsndfile."""
     with reopen() as sound:
         return Stream(
             sound.samplerate,
@@ -49,7 +52,7 @@ def open_with_libsndfile(reopen: Callable[[], Decoder]) -> Stream:
 
 
 def decoded_chunks(reopen: Callable[[], Decoder], sizes: Iterable[int]) -> Iterator[Chunk]:
-    """Decode to the end, or yield all that comes before the first damage and raise `Unreadable`."""
+    """Decode a whole file. If it is damaged, yield all the audio before that, then raise `Unreadable`."""
     position = 0
     try:
         with reopen() as sound:
@@ -62,14 +65,15 @@ def decoded_chunks(reopen: Callable[[], Decoder], sizes: Iterable[int]) -> Itera
 
 
 def decoded_from(reopen: Callable[[], Decoder], first: int, sizes: Iterable[int]) -> Iterator[Chunk]:
-    """Decode from the frame `first`, to the end or to the first damage."""
+    """Decode from frame number `first`, up to the end of the file or the first damage."""
     try:
         with reopen() as sound:
-            # An MP3 frame draws on those before it, and some encodings cannot seek at all.
-            early = min(first, _RUN_UP_FRAMES) if sound._info.seekable else first
-            if first > early:
-                sound.seek(first - early)
-            deque(_read(sound, chunk_sizes(early, _RUN_UP_FRAMES)), maxlen=0)
+            # Start early and discard the excess, because an MP3 frame depends on those before it.
+            # An encoding that cannot seek is decoded from the beginning.
+            preroll = min(first, _PREROLL_FRAMES) if sound._info.seekable else first
+            if first > preroll:
+                sound.seek(first - preroll)
+            deque(_read(sound, chunk_sizes(preroll, _PREROLL_FRAMES)), maxlen=0)
             yield from _read(sound, sizes)
     except soundfile.LibsndfileError as error:
         raise Unreadable(FaultCode.UNDECODABLE.text()) from error
@@ -86,12 +90,15 @@ def _read(sound: Decoder, sizes: Iterable[int]) -> Iterator[Chunk]:
         yield chunk[:count]
 
 
-def _salvage(reopen: Callable[[], Decoder], position: int, most_frames: int) -> Iterator[Chunk]:
-    """Go through the failed read again in small steps, since a long one runs on past the damage."""
+def _salvage(reopen: Callable[[], Decoder], position: int, max_frames: int) -> Iterator[Chunk]:
+    """Recover the audio between `position` and the damage, by repeating the failed read in small steps.
+
+    What the failed read gave cannot be used, because a long read continues past the damage.
+    """
     kept = []
     before = chunk_sizes(position, 1 << 16)
     with reopen() as sound:
-        small = repeat(_SALVAGE_FRAMES, most_frames // _SALVAGE_FRAMES + 1)
+        small = repeat(_SALVAGE_FRAMES, max_frames // _SALVAGE_FRAMES + 1)
         steps = chain(before, [_SALVAGE_FRAMES - position % _SALVAGE_FRAMES], small)
         try:
             for index, chunk in enumerate(_read(sound, steps)):

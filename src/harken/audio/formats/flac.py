@@ -1,4 +1,4 @@
-"""FLAC headers: the comments that libsndfile leaves out, and the true length from the last frame."""
+"""Read FLAC headers, with the comments that libsndfile omits and the true length from the last frame."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -16,7 +16,7 @@ _SYNC, _VARIABLE_SYNC = b"\xff\xf8", b"\xff\xf9"
 
 
 def open_flac(path: str, file: BufferedReader, start: int, size: int) -> Stream:
-    """Read the metadata blocks that follow the marker at `start`."""
+    """Open a FLAC file whose `fLaC` marker is at byte `start`, and check the length that it declares."""
     blocks: dict[int, bytes] = {}
     at, kind, count = start + 4, 0, 0
     while not kind & _LAST and at + 4 <= size:
@@ -42,29 +42,29 @@ def open_flac(path: str, file: BufferedReader, start: int, size: int) -> Stream:
         return stream
     block_frames = int.from_bytes(info[2:4])
     file.seek(max(at, size - block_frames * channels * bits // 8 - 256))
-    held = _last_frame_end(file.read(), block_frames, declared)
-    if held and declared in (0, 2 * held):
-        stream.frames = held
+    actual = _last_frame_end(file.read(), block_frames, declared)
+    if actual and declared in (0, 2 * actual):
+        stream.frames = actual
         stream.notes.append(FaultCode.LENGTH_FROM_AUDIO.text(frames=declared))
-    elif 0 < held < declared:
-        stream.frames = held
-        stream.cut_short(held, declared)
-    elif held > declared:
+    elif 0 < actual < declared:
+        stream.frames = actual
+        stream.cut_short(actual, declared)
+    elif actual > declared:
         stream.incomplete(FaultCode.LENGTH_UNDERSTATED.text())
-    elif held and bits == 16 and held * channels <= MAX_BLOCK_SAMPLES:
-        stream.chunks = partial(_short_file_chunks, path, (held, channels), chunks)
+    elif actual and bits == 16 and actual * channels <= MAX_BLOCK_SAMPLES:
+        stream.chunks = partial(_short_file_chunks, path, (actual, channels), chunks)
     return stream
 
 
 def _short_file_chunks(
     path: str,
     shape: tuple[int, int],
-    carefully: Callable[[Iterable[int]], Iterator[Chunk]],
+    safe_chunks: Callable[[Iterable[int]], Iterator[Chunk]],
     sizes: Iterable[int],
 ) -> Iterator[Chunk]:
-    """Decode all at once with dr_flac, which is nearly twice as quick as libsndfile.
+    """Decode a short file in one call to dr_flac, which is nearly twice as fast as libsndfile.
 
-    It passes over a damaged frame without a word, so a file that comes up short is read `carefully`.
+    dr_flac skips a damaged frame silently, so if it returns too few samples, `safe_chunks` is used instead.
     """
     import miniaudio
 
@@ -72,7 +72,7 @@ def _short_file_chunks(
         with closing(miniaudio.flac_stream_file(path, shape[0])) as decoder:
             samples = np.frombuffer(next(decoder, b""), np.int16).reshape(shape)
     except (miniaudio.DecodeError, ValueError):
-        yield from carefully(sizes)
+        yield from safe_chunks(sizes)
         return
     for size in sizes:
         if not len(samples):
@@ -82,6 +82,7 @@ def _short_file_chunks(
 
 
 def _comments(block: bytes) -> dict[str, bytes]:
+    """Parse a Vorbis comment block into its values, by lower-case key."""
     tags = {}
     at, count = 8 + int.from_bytes(block[:4], "little"), 0
     while at + 4 < len(block):
@@ -94,7 +95,7 @@ def _comments(block: bytes) -> dict[str, bytes]:
 
 
 def _last_frame_end(tail: bytes, block_frames: int, declared: int) -> int:
-    """The sample at which the last frame ends, or 0 where no frame header is seen."""
+    """Return the sample at which the last FLAC frame in `tail` ends, or 0 if no frame header is found."""
     ends = []
     at = len(tail)
     for _ in range(64):
@@ -108,7 +109,7 @@ def _last_frame_end(tail: bytes, block_frames: int, declared: int) -> int:
 
 
 def _frame_end(head: bytes, block_frames: int) -> int:
-    """Read a frame's number and length. Return 0 if these bytes are not the header of a frame."""
+    """Return the sample at which a FLAC frame ends, or 0 if `head` is not a valid frame header."""
     size_code, rate_code = divmod(head[2], 16)
     ones = 8 - (head[4] ^ 0xFF).bit_length()
     if not size_code or ones in (1, 7, 8) or head[3] & 1 or head[3] >> 4 > 10:

@@ -1,7 +1,8 @@
-"""MP3 files whose length is not in their header.
+"""Open MP3 files, including those whose header has a wrong length or none.
 
-libsndfile stops, without an error, at the length in the Xing frame, or at a guess from the first frame's
-size. So a file that was joined, cut or never finished is shown to it behind a corrected Xing frame.
+libsndfile stops, without an error, at the length given in the Xing frame, or else at a guess from the size of
+the first frame. So for a file that was joined, cut or never finished, the frames are counted here, and
+libsndfile reads them behind a corrected Xing frame.
 """
 
 import re
@@ -19,21 +20,21 @@ _KILOBITS = {
     False: (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0),
 }
 _RATES_HZ = (44100, 48000, 32000, 0)
-_FRAMES_AND_BYTES = 3
-_RESYNC_BYTES = 1024  # As far as the decoder looks for the next frame.
+_FRAMES_AND_BYTES = 3  # The flags of a Xing frame that holds both of these counts.
+_RESYNC_BYTES = 1024  # How far the decoder looks for the next frame.
 _LEADING_BYTES = 1 << 16
 _READ_BYTES = 1 << 20
 
 
 def id3_bytes(head: bytes) -> int:
-    """The size of the ID3 tag that begins with these ten bytes, or 0."""
+    """Return the size of the ID3 tag that begins with these ten bytes, or 0 if they are not one."""
     if not head.startswith(b"ID3"):
         return 0
     return 10 + sum((byte & 0x7F) << 7 * place for place, byte in enumerate(head[9:5:-1]))
 
 
 def open_mp3(path: str, file: BufferedReader, start: int, size: int, *, search: bool) -> Stream | None:
-    """Open the frames at `start` or, with `search`, soon after it. Return None if there are none."""
+    """Open the MP3 frames at byte `start` or, with `search`, soon after. Return None if there are none."""
     first = _find_frame(file, start, _LEADING_BYTES if search else 1)
     if first is None:
         return None
@@ -69,7 +70,7 @@ def open_mp3(path: str, file: BufferedReader, start: int, size: int, *, search: 
 
 @lru_cache(maxsize=2048)
 def _frame_bytes(head: bytes) -> int:
-    """The size of the Layer III frame that begins with these three bytes, or 0."""
+    """Return the size of the Layer III frame that begins with these three bytes, or 0 if they are not one."""
     if len(head) < 3 or not _SYNC.match(head):
         return 0
     version = head[1] >> 3 & 3
@@ -81,7 +82,10 @@ def _frame_bytes(head: bytes) -> int:
 
 
 def _find_frame(file: BufferedReader, start: int, within: int) -> int | None:
-    """The first place at which three frames follow one another, which chance does not produce."""
+    """Return the first offset at which three valid frames follow one another, or None.
+
+    Other data can look like one frame header by accident, but hardly like three in a row.
+    """
     file.seek(start)
     data = file.read(within + 4096)
     for match in _SYNC.finditer(data, 0, within + 1):
@@ -98,7 +102,10 @@ def _find_frame(file: BufferedReader, start: int, within: int) -> int | None:
 
 
 def _count_frames(file: BufferedReader, start: int, size: int) -> tuple[int, int]:
-    """Walk the whole frames from `start`, over tags and a little junk. Return their number and their end."""
+    """Count the complete frames from byte `start`, skipping tags and short runs of other data.
+
+    Return their number, and the offset at which the last one ends.
+    """
     count, end, data, base = 0, start, b"", start
     while start < size:
         if start + 10 > base + len(data):
@@ -119,7 +126,7 @@ def _count_frames(file: BufferedReader, start: int, size: int) -> tuple[int, int
 
 
 class _Spliced(RawIOBase):
-    """Some bytes, and then a stretch of a file, as one file."""
+    """A read-only file that consists of `prefix`, followed by bytes `start` to `end` of another file."""
 
     def __init__(self, prefix: bytes, file: BufferedReader, start: int, end: int) -> None:
         self._prefix, self._file = prefix, file

@@ -1,4 +1,7 @@
-"""Ogg pages. libsndfile drops a damaged one without an error, which would make every later time early."""
+"""Open Ogg files, and check their pages.
+
+libsndfile drops a damaged page without an error, which would make all later times too early.
+"""
 
 import struct
 import zlib
@@ -18,7 +21,7 @@ _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 def open_ogg(path: str, file: BufferedReader, size: int) -> Stream:
-    """Open Vorbis or Opus, to be decoded only as far as the pages are sound."""
+    """Open a Vorbis or Opus file. Decoding stops at the first page that is damaged or missing."""
     stream = open_with_libsndfile(partial(open_decoder, path))
     decode = stream.chunks
 
@@ -42,7 +45,10 @@ def open_ogg(path: str, file: BufferedReader, size: int) -> Stream:
 
 
 def _frames_before_fault(file: BufferedReader, sample_rate: int) -> int | None:
-    """The frames before a damaged or missing page, or a second stream. None if the one stream is whole."""
+    """Count the sample frames before a damaged or missing page, or before a second chained stream.
+
+    Return None if the file is a single intact stream.
+    """
     file.seek(0)
     granule, expected, skipped, granule_rate = 0, None, 0, sample_rate
     while len(head := file.read(_PAGE.size)) == _PAGE.size:
@@ -64,6 +70,6 @@ def _frames_before_fault(file: BufferedReader, sample_rate: int) -> int | None:
 
 
 def _checksum(page: bytes) -> int:
-    """Ogg's CRC is zlib's with the bits in the other order, and without inversion."""
+    """Compute Ogg's CRC, which is zlib's with the bit order reversed and without inversion."""
     crc = zlib.crc32(page.translate(_REVERSED_BITS), 0xFFFFFFFF) ^ 0xFFFFFFFF
     return int.from_bytes(crc.to_bytes(4, "little").translate(_REVERSED_BITS))

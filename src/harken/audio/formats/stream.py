@@ -1,4 +1,4 @@
-"""What every container's reader gives, how it fails, and the limits that all of them share."""
+"""What the readers of all audio containers share: the stream that they return, errors and limits."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -24,7 +24,10 @@ Chunk = NDArray[Any]
 
 
 class AudioError(HarkenError):
-    """A recording cannot be read. `reason` is the cause alone, the same for every file with that fault."""
+    """A recording cannot be read.
+
+    `reason` is the cause alone, without the path or the remedy, so that files can be grouped by it.
+    """
 
     def __init__(self, path: str, reason: str, remedy: str = COPY_AGAIN) -> None:
         super().__init__(path, reason, remedy)
@@ -40,16 +43,18 @@ class AudioError(HarkenError):
 
 
 class Unreadable(Exception):
-    """A reader's reason and, optionally, remedy. `Recording` adds the path."""
+    """Raised by a reader with a reason and, optionally, a remedy. `Recording` makes it an `AudioError`."""
 
 
 @dataclass(slots=True)
 class Stream:
-    """Stored samples, and what their container says of them.
+    """The samples as a file stores them, and what its header says about them.
 
-    `chunks(sizes)` reads from the start, one chunk of each size in frames, until the audio ends.
+    `chunks(sizes)` reads from the start, yielding one chunk of each size in frames until the audio ends.
     `chunks_from(frame, sizes)` does the same from any frame, without decoding what comes before it.
-    `tags` has lower-case keys. `data_offset` is the first byte of uncompressed WAV samples.
+
+    `tags` is the metadata, by lower-case key. `data_offset` is the byte at which the samples of an
+    uncompressed WAV file start. `notes` describes faults, and `partial` is true if some audio is missing.
     """
 
     sample_rate: int
@@ -65,12 +70,13 @@ class Stream:
     partial: bool = False
 
     def incomplete(self, note: str) -> None:
-        """Say why some of the recording is missing."""
+        """Mark the stream as partial, with a note of why some audio is missing."""
         self.partial = True
         self.notes.append(note)
 
-    def cut_short(self, held: int, declared: int) -> None:
-        self.incomplete(FaultCode.CUT_SHORT.text(percent=held * 100 // declared))
+    def cut_short(self, actual: int, declared: int) -> None:
+        """Note that the file is truncated. The two lengths may be in any one unit."""
+        self.incomplete(FaultCode.CUT_SHORT.text(percent=actual * 100 // declared))
 
 
 def chunk_sizes(frames: int, size: int) -> list[int]:
@@ -80,7 +86,7 @@ def chunk_sizes(frames: int, size: int) -> list[int]:
 
 
 def check_layout(sample_rate: int, channels: int) -> None:
-    """Refuse a rate or a number of channels that no recorder writes."""
+    """Refuse a sample rate or a number of channels that no recorder writes."""
     if not MIN_RATE_HZ <= sample_rate <= MAX_RATE_HZ:
         raise Unreadable(f"the sample rate is outside {MIN_RATE_HZ} Hz to {MAX_RATE_HZ // 10**6} MHz")
     if not 1 <= channels <= MAX_CHANNELS:
@@ -88,7 +94,7 @@ def check_layout(sample_rate: int, channels: int) -> None:
 
 
 def check_header(parts: int, text_bytes: int) -> None:
-    """Refuse a header that would take long to walk or much memory to hold."""
+    """Refuse a header that would take too long to parse, or too much memory to hold."""
     if parts > MAX_HEADER_PARTS:
         raise Unreadable(f"the header has more than {MAX_HEADER_PARTS:,} parts", CONVERT)
     if text_bytes > MAX_HEADER_BYTES:

@@ -1,4 +1,8 @@
-"""Triggered AudioMoth files, which store a marker of 256 samples in place of each quiet stretch."""
+"""Restore the gaps in triggered AudioMoth files.
+
+In triggered mode, the recorder stores a marker of 256 samples in place of each quiet stretch. Markers lie on
+a grid of 256 samples, and the `phase` is the index of the first sample on that grid.
+"""
 
 import re
 from collections.abc import Iterator
@@ -23,31 +27,37 @@ _TRIGGERED_COMMENT = re.compile(rb"Amplitude threshold|Frequency trigger")
 
 
 def find_gaps(stream: Stream, name: str, metadata: Metadata) -> tuple[int | None, int]:
-    """Return the first sample at which a marker could start, and the frames that markers add.
+    """Return the phase of the markers, and the number of frames that restoring the gaps adds.
 
-    Counting them reads the whole file, so it is done only for files that might be triggered. Markers in
-    any other 16-bit mono WAV are still found as it is decoded.
+    The phase is None if markers are not to be looked for. Measuring the gaps means reading the whole file, so
+    it is done only for files that might be triggered. Markers in any other 16-bit mono WAV file are still
+    found while it is decoded.
     """
     if not stream.is_16_bit or stream.channels != 1:
         return None, 0
-    own = None if stream.data_offset is None or stream.data_offset % 2 else _phase(stream.data_offset)
+    header_phase = (
+        None if stream.data_offset is None or stream.data_offset % 2 else _phase(stream.data_offset)
+    )
     names = name.encode(errors="replace") + stream.tags.get("guan", b"")
     if _TRIGGERED_NAME.search(names) or _TRIGGERED_COMMENT.search(stream.tags.get("comment", b"")):
-        phases = [own, _phase(_RECORDER_HEADER_BYTES)]  # A converted copy keeps the recorder's alignment.
+        phases = [
+            header_phase,
+            _phase(_RECORDER_HEADER_BYTES),
+        ]  # A converted copy keeps the recorder's alignment.
     elif stream.frames % stream.sample_rate and stream.sample_rate in _RECORDER_RATES_HZ:
         # An untriggered AudioMoth file lasts whole seconds. A short file of unknown make is quick to search.
         unknown = not metadata.device and "wamd" not in stream.tags and stream.frames <= 2 * _SEARCH_FRAMES
-        phases = [own] if metadata.audiomoth or unknown else []
+        phases = [header_phase] if metadata.audiomoth or unknown else []
     else:
         phases = []
     for phase in dict.fromkeys(phases):
         if phase is not None and (added := _added_frames(stream, phase)):
             return phase, added
-    return own, 0
+    return header_phase, 0
 
 
 def with_gaps(stream: Stream, phase: int, frames: int) -> Iterator[Chunk | int]:
-    """Yield the stored audio in chunks of about `frames`, and for each marker the length of its gap."""
+    """Yield the stored audio in chunks of about `frames`, and in place of each marker its gap's length."""
     frames -= frames % MARKER_FRAMES
     first = frames - (-phase) % MARKER_FRAMES
     total = 0
@@ -64,9 +74,12 @@ def with_gaps(stream: Stream, phase: int, frames: int) -> Iterator[Chunk | int]:
 
 
 def stored_stretches(stream: Stream, phase: int) -> NDArray[np.int64]:
-    """For each stretch of audio between gaps: its true first frame, and its start and end as stored."""
+    """Locate the stretches of audio between the gaps.
+
+    Each row has a stretch's first frame on the true timeline, then its start and end in the stored samples.
+    """
     rows, true, stored = [[0, 0, 0]], 0, 0
-    with suppress(Unreadable):  # What comes before any damage can still be heard.
+    with suppress(Unreadable):  # The audio before any damage is still usable.
         for piece in with_gaps(stream, phase, _SEARCH_FRAMES):
             if isinstance(piece, int):
                 true, stored = true + piece, stored + MARKER_FRAMES
@@ -78,7 +91,7 @@ def stored_stretches(stream: Stream, phase: int) -> NDArray[np.int64]:
 
 
 def _phase(data_offset: int) -> int:
-    """Markers are aligned to the start of the file, not of the samples."""
+    """Return the phase of the markers, which are aligned to the start of the file, not of the samples."""
     return -(data_offset // 2) % MARKER_FRAMES
 
 
@@ -88,7 +101,10 @@ def _added_frames(stream: Stream, phase: int) -> int:
 
 
 def _markers(samples: Chunk) -> list[tuple[int, int]]:
-    """The start and gap of each marker: 32 samples of ±1 that spell a number of blocks, then zeros."""
+    """Return the start of each marker and the length of its gap, in frames.
+
+    A marker is 32 samples of ±1, which give the number of 256-sample blocks in binary, followed by zeros.
+    """
     blocks = samples[: len(samples) - len(samples) % MARKER_FRAMES].reshape(-1, MARKER_FRAMES)
     one = 1 if samples.dtype.kind == "i" else 2**-15
     likely = np.flatnonzero(blocks[:, _BITS] == 0)

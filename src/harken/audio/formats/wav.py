@@ -1,4 +1,4 @@
-"""WAV and RF64 headers, read here because libsndfile believes wrong sizes and hides recorders' metadata."""
+"""Read WAV and RF64 files here, because libsndfile trusts wrong sizes and hides recorders' metadata."""
 
 import re
 import struct
@@ -34,7 +34,10 @@ def pcm_chunks(
     first: int,
     sizes: Iterable[int],
 ) -> Iterator[Chunk]:
-    """Read the `frames` that begin at the byte `start`, from the frame `first`, as far as the file goes."""
+    """Read uncompressed samples from frame number `first` to the end, or as far as the file goes.
+
+    The audio is `frames` long and begins at byte `start`. `code` and `width` are a key of `SAMPLE_TYPES`.
+    """
     start, frames = start + first * channels * width, max(frames - first, 0)
     kind = SAMPLE_TYPES[code, width]
     spare = int(width == 3)
@@ -47,12 +50,12 @@ def pcm_chunks(
         start, frames = start + count * channels * width, frames - count
         samples = np.ndarray((count, channels), kind, raw, strides=(channels * width, width))
         if width == 3:
-            yield samples & -256  # Each was read with the byte before it as its lowest.
+            yield samples & -256  # Clear the low byte, which belongs to the previous 24-bit sample.
         else:
             yield (samples ^ 128).view(np.int8) if width == 1 else samples
 
 
-_WANTED = (b"fmt ", b"ds64", b"guan", b"wamd", b"LIST")
+_WANTED_CHUNKS = (b"fmt ", b"ds64", b"guan", b"wamd", b"LIST")
 _INFO_TAGS = {b"ICMT": "comment", b"IART": "artist"}
 _CHUNK_ID = re.compile(rb"[A-Za-z_][\w ]{3}")
 _METADATA_ID = re.compile(rb"guan|wamd|LIST")
@@ -63,9 +66,9 @@ _TAIL_BYTES = 1 << 16
 
 
 def open_wav(path: str, file: BufferedReader, size: int) -> Stream:
-    """Find the samples and the metadata, and put right a size that the file's own length contradicts."""
+    """Locate the samples and the metadata. Correct a declared size that the file's length contradicts."""
     parts: dict[bytes, bytes] = {}
-    start, declared = _collect(file, 12, size, parts)
+    start, declared = _collect_chunks(file, 12, size, parts)
     layout = parts.get(b"fmt ", b"")
     if declared is None or len(layout) < 16:
         raise Unreadable("the WAV header is incomplete or damaged")
@@ -76,7 +79,7 @@ def open_wav(path: str, file: BufferedReader, size: int) -> Stream:
     if b"ds64" in parts and declared == 0xFFFFFFFF:
         declared = int.from_bytes(parts[b"ds64"][8:16], "little")
     end = _audio_end(file, start, declared, size, sample_rate * frame_bytes)
-    _collect(file, _padded(file, end, end - start), size, parts)
+    _collect_chunks(file, _skip_padding(file, end, end - start), size, parts)
 
     width = (bits + 7) // 8
     if (code, width) not in SAMPLE_TYPES:
@@ -90,7 +93,7 @@ def open_wav(path: str, file: BufferedReader, size: int) -> Stream:
             sample_rate, channels, frames, partial(read, 0), read, is_16_bit=width == 2, data_offset=start
         )
     stream.tags = _tags(parts)
-    if end - start < declared and declared not in (*_STREAMED_BYTES, size):  # Some count the header too.
+    if end - start < declared and declared not in (*_STREAMED_BYTES, size):  # Some sizes include the header.
         stream.cut_short(end - start, declared)
     elif end - start != declared and stream.data_offset:
         stream.notes.append(FaultCode.LENGTH_FROM_SIZE.text(size=declared))
@@ -99,13 +102,18 @@ def open_wav(path: str, file: BufferedReader, size: int) -> Stream:
     return stream
 
 
-def _collect(file: BufferedReader, at: int, size: int, parts: dict[bytes, bytes]) -> tuple[int, int | None]:
-    """Keep the wanted chunks from `at` on. Return the start and declared size of `data`, if it is met."""
+def _collect_chunks(
+    file: BufferedReader, at: int, size: int, parts: dict[bytes, bytes]
+) -> tuple[int, int | None]:
+    """Add the wanted chunks from byte `at` onwards to `parts`, stopping at the `data` chunk.
+
+    Return the start and declared size of that chunk, or the file's size and None if there is none.
+    """
     text_bytes = 0
     for count, (name, start, length) in enumerate(_chunks(file, at, size), 1):
         if name == b"data":
             return start, length
-        wanted = name in _WANTED and start + length <= size
+        wanted = name in _WANTED_CHUNKS and start + length <= size
         text_bytes += length * wanted
         check_header(count, text_bytes)
         if wanted:
@@ -115,7 +123,7 @@ def _collect(file: BufferedReader, at: int, size: int, parts: dict[bytes, bytes]
 
 
 def _chunks(file: BufferedReader, at: int, size: int) -> Iterator[tuple[bytes, int, int]]:
-    """Yield the name, start and length of each chunk, with the file placed at its start."""
+    """Yield the name, start and length of each RIFF chunk, with the file positioned at its start."""
     while at + 8 <= size:
         file.seek(at)
         head = file.read(8)
@@ -123,29 +131,33 @@ def _chunks(file: BufferedReader, at: int, size: int) -> Iterator[tuple[bytes, i
             return
         length = int.from_bytes(head[4:], "little")
         yield head[:4], at + 8, length
-        at = _padded(file, at + 8 + length, length)
+        at = _skip_padding(file, at + 8 + length, length)
 
 
-def _padded(file: BufferedReader, end: int, length: int) -> int:
-    """Step over the byte that follows a chunk of odd length, where the writer did not leave it out."""
+def _skip_padding(file: BufferedReader, end: int, length: int) -> int:
+    """Return where the next chunk starts. An odd length needs a pad byte, but some programs omit it."""
     if length % 2 == 0:
         return end
     file.seek(end)
     return end if file.read(1).isalpha() else end + 1
 
 
-def _audio_end(file: BufferedReader, start: int, declared: int, size: int, bytes_a_second: int) -> int:
-    """Believe the declared size if metadata or the end of the file follows it. Else go by the file."""
+def _audio_end(file: BufferedReader, start: int, declared: int, size: int, bytes_per_second: int) -> int:
+    """Return the byte at which the samples end.
+
+    The declared size is trusted if metadata or the end of the file follows it. Otherwise the file's own
+    length and contents decide.
+    """
     if start + declared > size and declared not in _STREAMED_BYTES:
         return size
     for end in range(start + declared, size + 1, 1 << 32):  # Past 4 GiB, a plain WAV's size wraps round.
-        following = next(_chunks(file, _padded(file, end, declared), size), None)
+        following = next(_chunks(file, _skip_padding(file, end, declared), size), None)
         if end == size or (following and following[1] + following[2] <= size):
             return end
     if declared > _UNSET_BYTES and declared not in _STREAMED_BYTES:
         file.seek(start + declared)
         rest = file.read(4096)
-        if size - start - declared < bytes_a_second or rest.startswith(b"ID3") or not any(rest):
+        if size - start - declared < bytes_per_second or rest.startswith(b"ID3") or not any(rest):
             return start + declared
     return _start_of_trailing_metadata(file, max(start, size - _TAIL_BYTES), size)
 

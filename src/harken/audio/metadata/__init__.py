@@ -1,1 +1,1 @@
-"""What a recording says of its recorder, clock time and place."""
+"""Read the recorder, clock time and position from a recording's metadata and file name."""

@@ -1,4 +1,4 @@
-"""What one source, such as a GUANO chunk or a file's name, claims about a recording."""
+"""The values that one source of metadata, such as a GUANO chunk or a file name, gives for a recording."""
 
 import re
 from dataclasses import dataclass, field
@@ -20,7 +20,10 @@ _ELEVATION = re.compile(
 
 
 def elevation_m(text: str) -> float:
-    """Read `1,200 m`, `ca. 300`, `4000 ft`, or the middle of `100-200`. NaN for anything else."""
+    """Parse an elevation into metres, or return NaN if it is not understood.
+
+    It may be written like `1,200 m`, `ca. 300` or `4000 ft`. A range such as `100-200` gives its midpoint.
+    """
     text = " ".join(text.casefold().replace("−", "-").replace("–", "-").split())
     if text == "sea level":
         return 0.0
@@ -33,7 +36,8 @@ def elevation_m(text: str) -> float:
 
 def _number(text: str) -> float:
     if re.fullmatch(r"-?[1-9]\.[0-9]{3}", text):
-        # A mountain in Europe's spelling, or a beach by GPS. Only the first is written with a closing zero.
+        # "1.200" could have a European thousands separator, or be a GPS reading near sea level.
+        # A final zero shows that it is thousands. Without one, it is ambiguous.
         return float(text.replace(".", "")) if text.endswith("0") else nan
     return float(re.sub(r"(?<![0-9]{3})[ ,'](?=[0-9]{3}(\.|$))", "", text).replace(",", "."))
 
@@ -49,6 +53,8 @@ class Position(NamedTuple):
 
 @dataclass(slots=True)
 class Claims:
+    """The values that one `source` gives, which other sources may contradict. `notes` lists its faults."""
+
     source: str
     start: datetime | None = None
     device: str = ""
@@ -58,7 +64,10 @@ class Claims:
     notes: list[str] = field(default_factory=list)
 
     def set_start(self, text: str) -> None:
-        """Read an ISO 8601 time as recorders write it, with a space for the T or `-5:00` for an offset."""
+        """Set `start` from ISO 8601 text, or add a note if it cannot be parsed.
+
+        Recorders may write a space for the T, or an offset like `-5:00`, so both are accepted.
+        """
         text = text.strip()
         try:
             self.start = (
@@ -71,7 +80,7 @@ class Claims:
 
 
 def number(text: str) -> float | None:
-    """A finite number, or nothing."""
+    """Parse a number. Return None if the text is not one, or its magnitude is implausibly large."""
     try:
         value = float(text)
     except ValueError:
@@ -80,7 +89,7 @@ def number(text: str) -> float | None:
 
 
 def position(latitude: float | None, longitude: float | None) -> Position | None:
-    """A place on Earth. Recorders with no fix write 0, 0."""
+    """Return a position, or None if it is missing, out of range or 0, 0, which means no GPS fix."""
     if latitude is None or longitude is None or abs(latitude) > 90 or abs(longitude) > 180:
         return None
     return Position(latitude, longitude) if latitude or longitude else None

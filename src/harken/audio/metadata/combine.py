@@ -1,4 +1,4 @@
-"""One account of a recording's time, device and place, from all the sources that it has."""
+"""Combine all the sources of a recording's metadata into one start time, device and position."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -16,7 +16,7 @@ _MAX_DEVICE_CHARACTERS = 100
 
 @dataclass(frozen=True, slots=True)
 class Metadata:
-    """What a file says of itself. `start` has a zone only if the file states one."""
+    """A recording's metadata. `start` has a time zone only if the file states one."""
 
     start: datetime | None
     time_source: str
@@ -52,7 +52,7 @@ def read_metadata(path: Path, tags: dict[str, bytes]) -> Metadata:
 
 
 def _sources(path: Path, tags: dict[str, bytes]) -> list[Claims]:
-    """Every source, the most trusted first."""
+    """Read every source of metadata that a file has, and return them with the most trusted first."""
     name = read_name(path.stem)
     sources = []
     if "guan" in tags:
@@ -74,11 +74,15 @@ def _sources(path: Path, tags: dict[str, bytes]) -> list[Claims]:
 
 
 def _miscalculated(comment: datetime, name: datetime) -> bool:
-    """AudioMoth firmware 1.2.2 gets the comment's time wrong in fractional zones, but not the name's."""
+    """Detect a bug of AudioMoth firmware 1.2.2 in zones that are not a whole number of hours from UTC.
+
+    There, the time in the comment is wrong, but the time in the file name is right.
+    """
     return bool((comment.utcoffset() or timedelta()) % timedelta(hours=1)) and not agree(comment, name)
 
 
 def _choose_position(sources: list[Claims], notes: list[str]) -> Position | None:
+    """Return the most trusted position, and add to `notes` if another source is far from it."""
     places = [(claims.source, claims.position) for claims in sources if claims.position]
     if not places:
         return None

@@ -1,4 +1,4 @@
-"""Times, devices and places in file names. A name that can be read in two ways gives nothing."""
+"""Read times, devices and positions from file names. An ambiguous name gives nothing."""
 
 import re
 from datetime import UTC, datetime, timedelta, timezone
@@ -22,7 +22,7 @@ _POSITION = re.compile(
 
 
 def read_name(stem: str) -> Claims:
-    """Read a file's name without its folder or suffix."""
+    """Parse a file name, given without its folder or extension."""
     claims = Claims("name")
     if device := _DEVICE.match(stem):
         claims.device = device[1]

@@ -1,4 +1,4 @@
-"""The metadata that each make of recorder writes."""
+"""Parse the metadata that each make of recorder writes."""
 
 import re
 from pathlib import Path
@@ -19,6 +19,7 @@ _SOUNDTRAP_STREAM = re.compile(r'<CFG ID="(\d{1,4})"(?:(?!</CFG>).){0,500}<SUFFI
 
 
 def read_guano(chunk: bytes) -> Claims:
+    """Read a GUANO chunk, the metadata standard of bat recorders."""
     fields = {key: value.strip("\0\r\t ") for key, value in _GUANO_FIELD.findall(_text(chunk))}
     claims = Claims("guano", device=fields.get("Serial", ""))
     claims.set_start(fields.get("Timestamp", ""))
@@ -33,7 +34,7 @@ def read_guano(chunk: bytes) -> Claims:
 
 
 def read_audiomoth(tags: dict[str, bytes]) -> Claims:
-    """Read the comment, which editors and converters carry into other formats."""
+    """Read AudioMoth's comment, which audio editors and converters also copy into other formats."""
     text = _text(b" ".join(tags.get(key, b"") for key in ("artist", "comment", "description")))
     claims = Claims("audiomoth")
     if device := _AUDIOMOTH_ID.search(text):
@@ -46,7 +47,7 @@ def read_audiomoth(tags: dict[str, bytes]) -> Claims:
 
 
 def read_wamd(chunk: bytes) -> Claims:
-    """Read Wildlife Acoustics' entries: a 16-bit ID, a 32-bit length and a value."""
+    """Read a Wildlife Acoustics `wamd` chunk. Each entry is a 16-bit ID, a 32-bit length and a value."""
     entries, at = {}, 0
     for _ in range(MAX_HEADER_PARTS):
         if at + 6 > len(chunk):
@@ -68,6 +69,7 @@ def read_wamd(chunk: bytes) -> Claims:
 
 
 def read_frontier_labs(tags: dict[str, bytes]) -> Claims:
+    """Read the FLAC comments that Frontier Labs recorders write."""
     claims = Claims("flac", device=_text(tags.get("sensoruid", b"")))
     claims.set_start(_text(tags.get("recordingstart", b"")))
     if place := _SIGNED_PAIR.match(_text(tags.get("sensorlocation", b"")[:80])):
@@ -76,7 +78,7 @@ def read_frontier_labs(tags: dict[str, bytes]) -> Claims:
 
 
 def read_soundtrap_log(log: Path) -> Claims:
-    """Take the start of the `wav` stream, in UTC, from the log beside a recording."""
+    """Read the start time of the `wav` stream, in UTC, from the log beside a SoundTrap recording."""
     with log.open("rb") as file:
         text = _text(file.read(MAX_HEADER_BYTES))
     claims = Claims("soundtrap log")
@@ -88,4 +90,5 @@ def read_soundtrap_log(log: Path) -> Claims:
 
 
 def _text(raw: bytes) -> str:
+    """Decode metadata as UTF-8. Other bytes show as U+FFFD, so that a bad comment costs no recording."""
     return raw.decode(errors="replace").strip("\0 ")

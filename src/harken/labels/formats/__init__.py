@@ -1,1 +1,1 @@
-"""One file for each annotation format."""
+"""One module for each annotation format."""

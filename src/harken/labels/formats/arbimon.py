@@ -18,12 +18,12 @@ _STATES = {
 
 
 def recognises(table: pd.DataFrame) -> bool:
-    """Whether the columns are Arbimon's."""
+    """Return whether the table has Arbimon's columns."""
     return all(column_name(table, name) for name in ("x1", "x2", "validated"))
 
 
 def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
-    """Validated matches are present or absent. The rest of each recording was not looked at."""
+    """Read validated matches as present or absent. The rest of each recording counts as not searched."""
     validated = column(table, "validated")
     state = validated.map({word: _STATES.get(key(word.removesuffix(".0"))) for word in validated.unique()})
     fail(table, state.isna(), validated, "is not present, not present or (not validated). Correct it.")
@@ -45,7 +45,10 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
 
 
 def _species_of_job(source: Path) -> str:
-    """A project export names each file after its job, and lists the jobs' species beside it."""
+    """Look up the species of a file in a project export.
+
+    Such an export names each file after its job, and lists the species of the jobs in a table beside it.
+    """
     if source.with_name(_JOBS).is_file():
         jobs = read_table(source.with_name(_JOBS), expect=["job_id"])
         species = column(jobs, *_SPECIES)[column(jobs, "job_id") == source.stem.rpartition("_")[2]]

@@ -18,13 +18,13 @@ _LINE = re.compile(f"{_TIME}\t{_TIME}(\t|$)")
 
 
 def recognises(text: str) -> bool:
-    """Whether the first line with several cells, which may follow a title, starts with two times."""
+    """Return whether the first line with several cells, which may follow a title, starts with two times."""
     first = (line for line in text[:100_000].splitlines()[:HEADER_WITHIN] if "\t" in line.strip())
     return bool(_LINE.match(next(first, "")))
 
 
 def read(text: str, source: Path) -> pd.DataFrame:
-    """One row for each label. A file without any says that the recording is empty."""
+    """Return a row for each label. A file without labels means that the recording has no calls."""
     annotations: list[Row] = []
     for line, cells in dropwhile(lambda row: not any(row[1][1:]), split_rows(text, source, "\t")):
         if cells[0].strip() != "\\":
@@ -50,7 +50,7 @@ def read(text: str, source: Path) -> pd.DataFrame:
 
 
 def write(events: pd.DataFrame) -> tuple[list[str], list[str]]:
-    """No header, and two lines for each event: its times and label, then its frequencies."""
+    """Return an empty header, and two lines for each event: its times and label, then its frequencies."""
     times = lines(events[["start_s", "end_s", "label"]].round(6), "\t")
     bands = lines(events[["low_hz", "high_hz"]].round(1), "\t")
     return [], [f"{time}\n\\\t{band}" for time, band in zip(times, bands, strict=True)]

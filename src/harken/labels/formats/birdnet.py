@@ -10,13 +10,13 @@ _PATH = ("File", "filepath")
 
 
 def recognises(table: pd.DataFrame) -> bool:
-    """Whether the columns are BirdNET's."""
+    """Return whether the table has BirdNET's columns."""
     named = all(column_name(table, name) for name in EXPECT)
     return named and bool(column_name(table, "Start (s)", "start")) and not column_name(table, "label")
 
 
 def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
-    """Detections by common name. That BirdNET found nothing does not make a recording empty."""
+    """Read detections, labelled by common name. A recording without any is unknown, not background."""
     if table.empty:
         return whole_recordings([""], state=UNCERTAIN, coverage=AUTOMATIC)
     name = require(table, label_column or "Common name")

@@ -22,12 +22,12 @@ _SHOTS = 5
 
 
 def recognises(table: pd.DataFrame) -> bool:
-    """Whether the columns are DCASE's."""
+    """Return whether the table has DCASE's columns."""
     return all(column_name(table, name) for name in EXPECT) and not column_name(table, "label", "species")
 
 
 def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
-    """A table is complete for its own classes and says nothing of any other."""
+    """Read a table, which is complete for its own classes and says nothing about any other."""
     if table.empty:
         return whole_recordings([""])
     box, path = read_box(table, *EXPECT[1:]), column(table, EXPECT[0])
@@ -44,20 +44,20 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
     for name in names:
         state = table[name].str.upper().map(_STATES)
         fail(table, state.isna(), table[name], "is not POS, NEG or UNK. Correct it.")
-        shots = (state == PRESENT).groupby(path).transform("sum")
+        positives = (state == PRESENT).groupby(path).transform("sum")
         # Test recordings come with their first five calls marked, and the rest held back.
-        coverage = ((shots <= _SHOTS) & (name == "Q")).map({True: PARTIAL, False: LISTED})
+        coverage = ((positives <= _SHOTS) & (name == "Q")).map({True: PARTIAL, False: LISTED})
         rows = make_rows(
             table, [*EXPECT, *names], path=path, **box, label=name, state=state, coverage=coverage
         )
         # NEG only says that a row is another class's event. One is kept to show that the class was sought.
-        unmarked = (state == ABSENT).groupby(path).transform("all") & ~path.duplicated()
-        parts.append(rows[(state != ABSENT) | unmarked])
+        never_present = (state == ABSENT).groupby(path).transform("all") & ~path.duplicated()
+        parts.append(rows[(state != ABSENT) | never_present])
     return pd.concat(parts).sort_index(kind="stable")
 
 
 def name_queries(labels: pd.DataFrame) -> pd.DataFrame:
-    """`Q` is a different animal in each recording, so it is not one class."""
+    """Rename the class `Q` after its recording, because it is a different animal in each one."""
     if "coverage" not in labels:
         return labels
     query = (labels["label"] == "Q") & labels["coverage"].isin([LISTED, PARTIAL])

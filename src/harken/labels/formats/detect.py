@@ -1,4 +1,4 @@
-"""Tell an annotation file's format from what it holds, and read it."""
+"""Recognise an annotation file's format from its contents, and read it."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -33,21 +33,21 @@ _STATES = {
 }
 
 
-def with_presence(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """The rows that were read from `table`, in the states that such a column gives them."""
+def _apply_presence_column(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """Set the state of each row from a yes-or-no column such as `present` or `correct`, if there is one."""
     name = column_name(table, *_PRESENCE, *_CHECKED)
     if name not in rows.columns or column_name(table, "state") or (rows[name] == "").all():
         return rows
     words = rows[name]
-    said = words.map({word: _STATES.get(key(word.removesuffix(".0"))) for word in words.unique()})
+    states = words.map({word: _STATES.get(key(word.removesuffix(".0"))) for word in words.unique()})
     fail(
         table,
-        said.isna() | words.str.match(r"-\d"),
+        states.isna() | words.str.match(r"-\d"),
         words,
         "is not yes or no. Correct it, or rename the column.",
     )
-    claimed = (rows["state"] == PRESENT) & (rows["label"] != "")
-    stated = rows.assign(state=rows["state"].mask(claimed, said))
+    marked_present = (rows["state"] == PRESENT) & (rows["label"] != "")
+    stated = rows.assign(state=rows["state"].mask(marked_present, states))
     if key(name) in map(key, _CHECKED):  # Detections were checked, and the rest was not searched.
         stated["coverage"] = rows["coverage"].replace(AUTOMATIC, PARTIAL) if "coverage" in rows else PARTIAL
     note = f"Column {name!r} was taken to say whether each row's class is present. A blank is uncertain."
@@ -76,24 +76,32 @@ _EXPECT = [name for module in (plain, *_TABLES.values()) for name in module.EXPE
 
 
 class AnnotationFile(NamedTuple):
-    """The rows of one file. Their paths are as written, and blank where the file's own name must say."""
+    """The label rows of one file, with paths as it writes them.
+
+    A path is blank if the recording must be found from the annotation file's own name.
+    """
 
     source: Path
     format: str
     rows: pd.DataFrame
 
 
-def read_annotation(path: Path, label_column: str | None, *, chanced_on: bool = False) -> AnnotationFile:
-    """Read a file. One that was only `chanced_on` in a folder raises `NotATable` unless it holds labels."""
+def read_annotation(path: Path, label_column: str | None, *, found_in_folder: bool = False) -> AnnotationFile:
+    """Read an annotation file in any format.
+
+    A file that was `found_in_folder`, and not named by the user, raises `NotATable` unless it holds labels.
+    """
     if not is_text(path):
-        return from_table(read_table(path, expect=_EXPECT), path, label_column, chanced_on=chanced_on)
+        return from_table(
+            read_table(path, expect=_EXPECT), path, label_column, found_in_folder=found_in_folder
+        )
     try:
         text = read_text(path)
     except UnknownEncoding:
-        if chanced_on and not _holds_labels(path, label_column):
+        if found_in_folder and not _holds_labels(path, label_column):
             raise NotATable(f"{path} holds no labels.") from None
         raise
-    return _from_text(text, path, label_column, chanced_on=chanced_on)
+    return _from_text(text, path, label_column, found_in_folder=found_in_folder)
 
 
 def _holds_labels(path: Path, label_column: str | None) -> bool:
@@ -103,13 +111,13 @@ def _holds_labels(path: Path, label_column: str | None) -> bool:
     """
     with suppress(HarkenError):  # Any other error comes from a faulty annotation file.
         try:
-            _from_text(path.read_text("latin-1"), path, label_column, chanced_on=True)
+            _from_text(path.read_text("latin-1"), path, label_column, found_in_folder=True)
         except NotATable:
             return False
     return True
 
 
-def _from_text(text: str, path: Path, label_column: str | None, *, chanced_on: bool) -> AnnotationFile:
+def _from_text(text: str, path: Path, label_column: str | None, *, found_in_folder: bool) -> AnnotationFile:
     if audacity.recognises(text) or (path.suffix.lower() == ".txt" and not text.strip()):
         return AnnotationFile(path, "Audacity" if text.strip() else "empty", audacity.read(text, path))
     if sonic_visualiser.recognises(text):
@@ -118,18 +126,22 @@ def _from_text(text: str, path: Path, label_column: str | None, *, chanced_on: b
         return AnnotationFile(
             path, "Xeno-canto", xeno_canto.read(xeno_canto.page_table(text, path), label_column)
         )
-    table = parse_table(text, path, expect=_EXPECT, least=2 if chanced_on and not label_column else 1)
-    return from_table(table, path, label_column, chanced_on=chanced_on)
+    table = parse_table(text, path, expect=_EXPECT, least=2 if found_in_folder and not label_column else 1)
+    return from_table(table, path, label_column, found_in_folder=found_in_folder)
 
 
 def from_table(
-    table: pd.DataFrame, source: Path, label_column: str | None, *, chanced_on: bool = False
+    table: pd.DataFrame, source: Path, label_column: str | None, *, found_in_folder: bool = False
 ) -> AnnotationFile:
     """Read a table in whichever format its columns show."""
     if not all(column_name(table, name) for name in ("path", "label", "state")):
         for name, module in _TABLES.items():
             if module.recognises(table):
-                return AnnotationFile(source, name, with_presence(module.read(table, label_column), table))
-    if chanced_on and not (plain.recognises(table) or (label_column and column_name(table, label_column))):
+                return AnnotationFile(
+                    source, name, _apply_presence_column(module.read(table, label_column), table)
+                )
+    if found_in_folder and not (
+        plain.recognises(table) or (label_column and column_name(table, label_column))
+    ):
         raise NotATable(f"{source} holds no labels.")
-    return AnnotationFile(source, PLAIN, with_presence(plain.read(table, label_column), table))
+    return AnnotationFile(source, PLAIN, _apply_presence_column(plain.read(table, label_column), table))

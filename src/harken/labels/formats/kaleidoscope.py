@@ -15,12 +15,12 @@ _AUTO = ("AUTO ID*", "TOP1MATCH*")
 
 
 def recognises(table: pd.DataFrame) -> bool:
-    """Whether the columns are Kaleidoscope's."""
+    """Return whether the table has Kaleidoscope's columns."""
     return bool(column_name(table, "IN FILE") and column_name(table, "MANUAL ID", *_AUTO))
 
 
 def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
-    """The reviewer's label where there is one, and else the classifier's."""
+    """Read the reviewer's label where there is one, and otherwise the classifier's."""
     manual = column(table, "MANUAL ID")
     label = (
         table[require(table, label_column)]
@@ -49,7 +49,7 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
 
 
 def to_table(events: pd.DataFrame, audio_root: Path) -> pd.DataFrame:
-    """Detections in the layout of `id.csv`, where `MANUAL ID` holds the confirmed ones."""
+    """Lay out detections as in `id.csv`. Those confirmed in review also have a `MANUAL ID`."""
     clock = [
         datetime.fromisoformat(text) if text else None for text in as_text(events["start_time"]).to_pylist()
     ]

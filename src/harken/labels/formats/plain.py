@@ -1,4 +1,4 @@
-"""Harken's own labels table, under its own column names or the usual ones."""
+"""Harken's own labels table, with its standard column names or common alternatives."""
 
 import re
 
@@ -49,12 +49,12 @@ _DETECTIONS = ("channel", "start_s", "score", "start_time")
 
 
 def recognises(table: pd.DataFrame) -> bool:
-    """Whether a table found among audio is one of labels."""
+    """Return whether a table that was found in a folder of audio looks like a labels table."""
     return bool(column_name(table, *LABEL) and column_name(table, *PATH, *_START, *_LOOSE_START))
 
 
 def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
-    """A table with times and no paths annotates the recording that it is named after."""
+    """Read a labels table. One with times but no paths annotates the recording that it is named after."""
     if all(column_name(table, name) for name in _SCORES) and not column_name(table, "state"):
         raise HarkenError(
             f"{table.attrs['source']} holds scores of windows, of which most are no call. Export the "
@@ -82,25 +82,25 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
     drawn = box["high_hz"].notna() & start_s.notna()
     state = state.mask((text == "") & (stated == "") & (drawn | (not label)), UNCERTAIN)
     state = state.mask((text == "") & (state == ABSENT), PRESENT)
-    own = all(column_name(table, name) for name in _DETECTIONS) and not column_name(table, "state")
-    said = column(table, "verdict" * own).str.lower().map(STATES)
-    found = {}
-    if (own or (start and _is_scored(table))) and not column_name(table, "coverage"):
-        found["coverage"] = said.isna().map({True: AUTOMATIC, False: PARTIAL})
+    from_harken = all(column_name(table, name) for name in _DETECTIONS) and not column_name(table, "state")
+    verdict_states = column(table, "verdict" * from_harken).str.lower().map(STATES)
+    coverage = {}
+    if (from_harken or (start and _is_scored(table))) and not column_name(table, "coverage"):
+        coverage["coverage"] = verdict_states.isna().map({True: AUTOMATIC, False: PARTIAL})
     return make_rows(
         table,
         [path, label, start, end, duration, low, high, "state", "channel"],
         path=table[path] if path else "",
         **box,
-        channel=read_channel(table, mixed=own),
+        channel=read_channel(table, mixed=from_harken),
         label=text,
-        state=said.fillna(state),
-        **found,
+        state=verdict_states.fillna(state),
+        **coverage,
     )
 
 
 def _is_scored(table: pd.DataFrame) -> bool:
-    """Whether every row has a classifier's score. People rate their confidence in words or whole numbers."""
+    """Return whether every row has a classifier's score, as opposed to a rating in words or whole numbers."""
     scores = column(table, "score", "confidence", "probability")
     fraction = scores.str.fullmatch(r"0?[.,][0-9]+")
     return bool(fraction.any() and (scores != "").all()) and not column_name(table, "state")
@@ -118,7 +118,11 @@ def _label_name(table: pd.DataFrame, label_column: str | None) -> str:
 
 
 def _time_columns(table: pd.DataFrame) -> tuple[str | None, str | None, str | None]:
-    """The start, and the end or else the duration. Times that go unread would label whole recordings."""
+    """Return the names of the start, end and duration columns. The duration is used only without an end.
+
+    Columns that seem to hold times but cannot be read are an error. If they were ignored, each label would
+    apply to its whole recording.
+    """
     start, end = column_name(table, *_START, *_LOOSE_START), column_name(table, *_END)
     if start and not column_name(table, *_START) and table[start].str.contains(r"\d[-/]\d+[-/]\d").any():
         return None, None, None  # the date on which each recording began
@@ -131,7 +135,7 @@ def _time_columns(table: pd.DataFrame) -> tuple[str | None, str | None, str | No
         return start, end, duration
     if start and not column_name(table, *_START) and table[start].str.contains(":").any():
         return None, None, None  # the time of day at which each recording began
-    opens, closes = (
+    start_like, end_like = (
         [
             name
             for name in table.columns
@@ -142,9 +146,9 @@ def _time_columns(table: pd.DataFrame) -> tuple[str | None, str | None, str | No
             "(^|[^a-z])(end|stop)|offset|^t_?(max|1)$|^to$",
         )
     )
-    if start or end or (opens and closes):
+    if start or end or (start_like and end_like):
         raise HarkenError(
-            f"{table.attrs['source']} seems to hold times in {' and '.join(opens + closes)}. Give both in "
-            "seconds, in columns named start_s and end_s, or rename what is not the time of a call."
+            f"{table.attrs['source']} seems to hold times in {' and '.join(start_like + end_like)}. Give "
+            "both in seconds, in columns named start_s and end_s, or rename what is not the time of a call."
         )
     return None, None, None

@@ -47,18 +47,18 @@ _OFFSET_ROUNDING_S = 0.00051
 
 
 def recognises(table: pd.DataFrame) -> bool:
-    """Whether the columns are Raven's."""
+    """Return whether the table has Raven's columns."""
     return bool(column_name(table, "Selection", "View") and column_name(table, *_BOX[:2])) or bool(
         column_name(table, _BOX[0]) and not column_name(table, "path")
     )
 
 
 def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
-    """One row for each selection, timed from the start of its own file."""
+    """Return a row for each selection, timed from the start of its own file."""
     by_birdnet = bool(column_name(table, "Confidence") and column_name(table, "Species Code"))
     if table.empty:
         return whole_recordings([""], **({"state": UNCERTAIN, "coverage": AUTOMATIC} if by_birdnet else {}))
-    table = _once_each(table)
+    table = _drop_repeated_views(table)
     name, others = _label_name(table, label_column)
     label = column(table, name or "")
     folder, file = column(table, "Begin Path"), column(table, "Begin File")
@@ -81,7 +81,7 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
     return rows
 
 
-def _once_each(table: pd.DataFrame) -> pd.DataFrame:
+def _drop_repeated_views(table: pd.DataFrame) -> pd.DataFrame:
     """Raven repeats a selection for each view. Keep the spectrogram's row, which has the measurements."""
     if not column_name(table, "Selection") or column(table, "Selection").is_unique:
         return table
@@ -91,7 +91,7 @@ def _once_each(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _label_name(table: pd.DataFrame, label_column: str | None) -> tuple[str | None, list[str]]:
-    """The label column, and the others that a person might have meant."""
+    """Return the name of the label column, and the other columns that the user might have meant."""
     if label_column is not None:
         return label_column and require(table, label_column), []
     known = [found for name in _LABELS if (found := column_name(table, name))]
@@ -100,18 +100,18 @@ def _label_name(table: pd.DataFrame, label_column: str | None) -> tuple[str | No
     if chosen := [name for name in known if name in filled or key(name) != "annotation"]:
         return chosen[0], [name for name in filled if name != chosen[0]]
     standard = set(map(key, _STANDARD))
-    worded = [
+    text_columns = [
         name
         for name, cells in table.items()
         if key(str(name)) not in standard and not cells.str.fullmatch(f"({NUMBER}[;,]?)*").all()
     ]
-    likely = [str(name) for name in worded if not _NOT_LABELS.search(str(name))]
+    likely = [str(name) for name in text_columns if not _NOT_LABELS.search(str(name))]
     if len(likely) > 1:
         raise NoLabelColumn(
             f"{table.attrs['source']} could have its labels in any of {', '.join(likely)}. "
             "Name the column with `label_column`."
         )
-    return (likely[0], []) if likely else (None, [str(name) for name in worded if "(" not in str(name)])
+    return (likely[0], []) if likely else (None, [str(name) for name in text_columns if "(" not in str(name)])
 
 
 def _within_files(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
@@ -161,7 +161,11 @@ def _within_files(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def write(events: pd.DataFrame) -> tuple[list[str], list[str]]:
-    """The header and a line for each event, which has its `number` and its file's `origin_s` in the table."""
+    """Return the header and a line for each event.
+
+    Each event needs its selection `number`, its file's `location`, and `origin_s`, the time at which that
+    file starts in the table's sequence of files.
+    """
     table = pd.DataFrame(
         {
             "Selection": events["number"],

@@ -14,12 +14,12 @@ _FIELDS = ("frame", "duration", "value", "extent", "label")
 
 
 def recognises(text: str) -> bool:
-    """Whether the text is XML with Sonic Visualiser's root."""
+    """Return whether the text is XML with Sonic Visualiser's root element."""
     return text[:1000].lstrip().startswith("<") and bool(re.search(r"<sv[\s>]", text[:10_000]))
 
 
 def read(text: str, source: Path) -> pd.DataFrame:
-    """Frames count at the layer's own rate, which need not be the audio's."""
+    """Read a layer. Its times are in frames at the layer's own sample rate, which need not be the audio's."""
     points, rates = _parse(text, source)
     if not points:
         return whole_recordings([""])
@@ -38,7 +38,7 @@ def read(text: str, source: Path) -> pd.DataFrame:
 
 
 def _parse(text: str, source: Path) -> tuple[list[Row], dict[str, str]]:
-    """The points, each ending with its data set, and the rate of each data set."""
+    """Return the points, each with the ID of its data set as its last cell, and each data set's rate."""
     points: list[Row] = []
     rates: dict[str, str] = {}
     dataset = ""

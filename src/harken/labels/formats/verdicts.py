@@ -11,12 +11,15 @@ _DRAWN = {"start_s": "box_start_s", "end_s": "box_end_s"}
 
 
 def recognises(table: pd.DataFrame) -> bool:
-    """Whether the columns are those of verdicts."""
+    """Return whether the table has the columns of exported verdicts."""
     return all(column_name(table, name) for name in EXPECT)
 
 
 def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
-    """A row for each verdict, and one more where it gives another label. Nothing else was looked at."""
+    """Return a row for each verdict, and a second where it gives another label.
+
+    The rest of each recording counts as not searched.
+    """
     verdict, relabel = column(table, "verdict"), column(table, "relabel")
     state = verdict.str.lower().map(STATES)
     fail(table, state.isna(), verdict, "is not confirmed, rejected or unsure. Correct it.")
@@ -33,5 +36,5 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
         coverage=PARTIAL,
     )
     others = rows.assign(label=relabel, state=PRESENT)[relabel != ""]
-    # To reject a sound that had no label says nothing of any class.
+    # Rejecting a sound that had no label says nothing about any class.
     return pd.concat([rows[rows["label"] != ""], others]).sort_index(kind="stable")

@@ -25,7 +25,7 @@ _NUMBERED = re.compile(r"(?:^|.*[^a-z])xc ?(\d+).*|(?:[a-z]+[-_ ][a-z]+[-_ ])?(\
 
 
 def recognises(table: pd.DataFrame) -> bool:
-    """Whether the columns are those of the API or of warbleR."""
+    """Return whether the table has the columns of Xeno-canto's API, or those of warbleR."""
     by_api = column_name(table, "gen") and column_name(table, "sp")
     return bool(column_name(table, *_ID) and (by_api or column_name(table, "Recordist"))) and not column_name(
         table, "path"
@@ -33,12 +33,12 @@ def recognises(table: pd.DataFrame) -> bool:
 
 
 def recognises_page(text: str) -> bool:
-    """Whether the text is JSON with a list of recordings."""
+    """Return whether the text is a JSON page from the API, with a list of recordings."""
     return text[:1000].lstrip().startswith("{") and '"numRecordings"' in text and '"recordings"' in text
 
 
 def page_table(text: str, source: Path) -> pd.DataFrame:
-    """The recordings on a page from the API."""
+    """Return a table of the recordings on a page from the API."""
     try:
         return from_frame(pd.DataFrame(json.loads(text)["recordings"], dtype=object), str(source))
     except (ValueError, KeyError, TypeError, RecursionError) as error:
@@ -46,13 +46,13 @@ def page_table(text: str, source: Path) -> pd.DataFrame:
 
 
 def catalogue_name(stem: str) -> str | None:
-    """`xc123` for the lower-case names under which recording 123 is usually saved."""
+    """Return `xc123` for any usual lower-case file name of recording 123, or None for other names."""
     match = _NUMBERED.fullmatch(stem)
     return match and f"xc{match[1] or match[2]}"
 
 
 def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
-    """A row for each recording's species, and an uncertain one for each species in its background."""
+    """Return a row for each recording's species, and an uncertain row for each background species."""
     number = table[require(table, *_ID)].str.upper().str.removeprefix("XC").str.removesuffix(".0")
     fail(table, ~number.str.fullmatch("[0-9]+"), number, "is not a catalogue number. Correct it.")
     genus, epithet = column(table, "gen", "Genus"), column(table, "sp", "Specific_epithet")
@@ -74,6 +74,8 @@ def read(table: pd.DataFrame, label_column: str | None) -> pd.DataFrame:
     also = also[also != "NA"].str.strip()
     # Background species have scientific names. Spell them as the labels are, where a species has one label.
     pairs = pd.DataFrame({"species": species, "label": label}).drop_duplicates()
-    spelt = pairs.drop_duplicates("species", keep=False).set_index("species")["label"]
-    background = rows.loc[also.index].assign(label=also.map(spelt).fillna(also).to_numpy(), state=UNCERTAIN)
+    label_of_species = pairs.drop_duplicates("species", keep=False).set_index("species")["label"]
+    background = rows.loc[also.index].assign(
+        label=also.map(label_of_species).fillna(also).to_numpy(), state=UNCERTAIN
+    )
     return pd.concat([rows, background]).sort_index(kind="stable")

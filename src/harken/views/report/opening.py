@@ -1,4 +1,4 @@
-"""The top of the report: headline numbers, cautions, and why it is empty if it is."""
+"""The first section of a report: its headline figures, its cautions, and why it is empty if it is."""
 
 import pandas as pd
 
@@ -15,6 +15,7 @@ _HEADINGS = ["Class", "Detections", "Per hour", "Sites", "Verified", "Rejected",
 
 
 def opening_section(tally: Tally, summary: pd.DataFrame, cautions: list[Caution]) -> Section:
+    """Build the section from the headline figures, the cautions and the table of classes."""
     results = tally.results
     facts = {
         "of live audio": span(tally.total_h * 3600),
@@ -38,7 +39,7 @@ def opening_section(tally: Tally, summary: pd.DataFrame, cautions: list[Caution]
 
 
 def report_cautions(tally: Tally) -> list[Caution]:
-    """All that limits the figures, the gravest first."""
+    """Return a caution for everything that limits the report's figures, the most serious first."""
     results, timed = tally.results, tally.timed
     cautions = [] if tally.detected or tally.named else [_why_empty(tally)]
     cautions += results.scan_cautions() + results.class_cautions()
@@ -71,6 +72,7 @@ def report_cautions(tally: Tally) -> list[Caution]:
 
 
 def _why_empty(tally: Tally) -> Caution:
+    """Explain why the report has no detections, and what to do next."""
     results, files = tally.results, tally.results.files
     if files.empty:
         return Caution("This report is empty, because no recording has been scanned. Run `harken scan`.")
@@ -78,7 +80,7 @@ def _why_empty(tally: Tally) -> Caution:
         text = "This report is empty, because no file gave live audio that the model can use."
         return Caution(text, cause_lines(files["path"], files["reason"], most=5))
     if results.verified and not tally.timed["rejected"].all():
-        return Caution("No detection has been confirmed. Run `harken review`, or leave out `--verified`.")
+        return Caution("No detection has been confirmed. Run `harken review`, or leave out `verified`.")
     if len(tally.timed) and tally.timed["rejected"].all():
         return Caution("No detections are left, because all were rejected in review.")
     if not results.model.classes:
