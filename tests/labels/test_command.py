@@ -95,3 +95,13 @@ def test_the_returned_table_saves_as_parquet(tmp_path, source, options):
     saved = pd.read_parquet(tmp_path / "saved.parquet")
     pd.testing.assert_frame_equal(saved, labels)
     assert saved.attrs == labels.attrs
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@pytest.mark.parametrize("annotated", [False, True])
+def test_a_file_name_that_is_not_utf8_is_refused(tmp_path, annotated):
+    sound(tmp_path / "owl/a.wav").rename(tmp_path / "owl/\udcb3yska.wav")
+    if annotated:
+        text(tmp_path / "owl/\udcb3yska.txt", "0.1\t0.5\towl\n")
+    with pytest.raises(HarkenError, match=r"\\xb3yska\.wav has a name that is not UTF-8"):
+        read_labels(tmp_path)

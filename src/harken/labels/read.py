@@ -18,7 +18,7 @@ from harken.labels.formats.detect import (
     read_annotation,
 )
 from harken.labels.pair import AudioIndex, AudioReference, pair
-from harken.labels.schema import AUTOMATIC, COLUMNS, OTHER_NAMES, SOURCE, combine
+from harken.labels.schema import AUTOMATIC, COLUMNS, OTHER_NAMES, SOURCE, combine, path_column
 from harken.labels.timeline import to_true_times
 from harken.labels.words import interpret
 from harken.output import StrPath
@@ -86,7 +86,7 @@ def _match_to_audio(
         for at, written, other in zip(*named.drop_duplicates().to_dict("list").values(), strict=True)
     ]
     paths, moved = pair(references, audio_index)
-    labels["path"] = pd.array(paths, dtype=str)[named.groupby(list(named), sort=False).ngroup().to_numpy()]
+    labels["path"] = path_column(paths)[named.groupby(list(named), sort=False).ngroup().to_numpy()]
     if moved:
         notes.append(
             f"Matched {count(moved, 'recording')} by file name alone, in another folder than stated."

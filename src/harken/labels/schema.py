@@ -1,9 +1,11 @@
 """The columns of the labels table, and the checks that rows of every format must pass."""
 
+import os
 from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from harken.errors import HarkenError
 from harken.tables.read import column, fail, key, numbers, require
@@ -48,10 +50,19 @@ def make_rows(table: pd.DataFrame, used: Collection[str | None] = (), **values: 
     return pd.DataFrame(columns, index=table.index)
 
 
+def path_column(paths: list[str]) -> ExtensionArray:
+    """Return paths as a column of text. A name that is not valid Unicode cannot be stored, and is refused."""
+    try:
+        return pd.array(paths, dtype=str)
+    except UnicodeEncodeError as error:
+        shown = os.fsencode(error.object).decode(errors="backslashreplace")
+        raise HarkenError(f"{shown} has a name that is not UTF-8. Rename the file or its folder.") from None
+
+
 def whole_recordings(paths: Iterable[str], **values: object) -> pd.DataFrame:
     """Return a row without times for each path. It is background, unless `values` say otherwise."""
     paths = list(paths)
-    return make_rows(pd.DataFrame(index=range(len(paths))), (), path=pd.array(paths, dtype=str), **values)
+    return make_rows(pd.DataFrame(index=range(len(paths))), (), path=path_column(paths), **values)
 
 
 def read_box(
