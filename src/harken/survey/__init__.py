@@ -1,1 +1,1 @@
-"""Scanning, and the folder that holds a scan's results."""
+"""Scanning, the survey folder that stores a scan's results, and the review and analysis of those results."""

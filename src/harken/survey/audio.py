@@ -1,4 +1,4 @@
-"""Find a survey's recordings again, wherever they are now, and the band in which to listen to them."""
+"""Find a survey's recordings on disk, and check that they are the ones that were scanned."""
 
 import os
 import re
@@ -13,11 +13,14 @@ from harken.model.model import Model
 from harken.output import StrPath
 from harken.survey.store import Scanned, SurveyStore
 
-_SAMPLED = 50
+_SAMPLE_FILES = 50
 
 
 def audio_folder(survey: SurveyStore, audio: StrPath | None = None) -> Path:
-    """The folder that was scanned, or `audio` in its place, once some of its files have been recognised."""
+    """Return the folder that holds the survey's recordings: `audio` if given, or else the scanned one.
+
+    A sample of the files is checked against their stored fingerprints.
+    """
     if is_url(survey.settings.audio if audio is None else audio):
         raise HarkenError(
             f"Only a scan reads audio from a URL, and {survey.folder} is of {survey.settings.audio}. "
@@ -29,7 +32,7 @@ def audio_folder(survey: SurveyStore, audio: StrPath | None = None) -> Path:
         return root
     present = [
         (path, file)
-        for name, file in known[:: len(known) // _SAMPLED + 1]
+        for name, file in known[:: len(known) // _SAMPLE_FILES + 1]
         if (path := locate(root, name)).is_file()
     ]
     if not present and not any(locate(root, name).is_file() for name, _ in known):
@@ -37,7 +40,7 @@ def audio_folder(survey: SurveyStore, audio: StrPath | None = None) -> Path:
             f"The recordings of {survey.folder} are not in {root}. Connect their drive, "
             f"or give `audio` with the folder that holds {known[0][0]}."
         )
-    # A larger file may be the same one, grown, so it speaks for neither side.
+    # A larger file may be the same recording after it grew, so it is no evidence either way.
     present = [(path, file) for path, file in present if path.stat().st_size <= file.size]
     if sum(_has_changed(path, file) for path, file in present) > len(present) / 2:
         raise HarkenError(
@@ -48,24 +51,30 @@ def audio_folder(survey: SurveyStore, audio: StrPath | None = None) -> Path:
 
 
 def unchanged(root: Path, name: str, known: Mapping[str, Scanned]) -> Path:
-    """Where a scanned file is. Another recording under its name must not pass for a detection."""
+    """Return the path of a scanned file, or raise `AudioError` if it has changed since the scan.
+
+    This keeps other audio under the same name from being shown as a detection.
+    """
     if _has_changed(path := locate(root, name), known[name]):
         raise AudioError(str(path), "it has changed since the scan", "Scan again.")
     return path
 
 
 def call_band(model: Model) -> tuple[float, float]:
-    """Where a call that the model hears may lie."""
+    """Return the range of frequencies in which the model can detect a call."""
     return model.manifest.geometry.call_band()
 
 
 def _has_changed(path: Path, before: Scanned) -> bool:
-    """A file that has grown was still being recorded or copied."""
+    """Return whether a file holds other audio now.
+
+    A file that has grown does not count, since it was still being recorded or copied when it was scanned.
+    """
     return fingerprint(str(path)) not in ("", before.fingerprint) and path.stat().st_size <= before.size
 
 
 def locate(root: Path, name: str) -> Path:
-    """The file that a survey calls `name`, in which bytes that are not UTF-8 were spelt out."""
+    """Return the path of the file that a survey calls `name`, undoing the escapes of non-UTF-8 bytes."""
     if "\\x" in name and os.name != "nt" and not (root / name).exists():
         name = os.fsdecode(re.sub(rb"\\x([89a-f][0-9a-f])", lambda m: bytes([int(m[1], 16)]), name.encode()))
     return root / name

@@ -1,4 +1,4 @@
-"""Compare the audio as it is now with what a survey has scanned."""
+"""Find which recordings are new, changed, moved or missing since a survey last scanned them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,14 +18,18 @@ from harken.survey.ledger import Ledger, Rows
 from harken.survey.rounds import WHOLE, Shard
 from harken.survey.store import SurveyStore
 
-_SAMPLED = 64
-_FEWEST_REPLACED = 3
+_MAX_SAMPLE = 64
+_MIN_REPLACED = 3
 _TAG_BYTES = 8192
-_COMPARED = 512
+_BATCH_FILES = 512
 
 
 class Changes:
-    """`due` must be read to its end before anything else is asked, unless the survey is `empty`."""
+    """Compares a listing of the audio with what a survey has stored.
+
+    Unless the survey is `empty`, exhaust `due` before calling any other method. `note` is called with a path
+    and a remark for each file that has changed, moved or gone.
+    """
 
     def __init__(
         self, survey: SurveyStore, source: Source, shard: Shard, note: Callable[[str, str], None]
@@ -34,28 +38,29 @@ class Changes:
         self._ledger = Ledger(survey)
         self.empty = not len(self._ledger)
         self.earlier = 0
-        """How many of this shard's files need no scanning."""
-        self._accounted = np.zeros(len(self._ledger.facts), bool)
+        """How many of this shard's files are already scanned and unchanged."""
+        self._accounted = np.zeros(len(self._ledger.entries), bool)
         self._sample: list[tuple[AudioFile, int, str]] = []
-        self._shared, self._stride = 0, 1
+        self._matched, self._stride = 0, 1
 
     def due(self, files: Iterable[AudioFile]) -> Iterator[AudioFile]:
-        """This shard's files that are new, changed or failed."""
+        """Yield this shard's files that are new, have changed, or failed last time."""
         files, ours = iter(files), self._is_ours
         if self.empty:
             yield from (found for found in files if ours(found))
-        while some := list(islice(files, _COMPARED)):
-            rows = self._ledger.find([found.name for found in some])
+        while batch := list(islice(files, _BATCH_FILES)):
+            rows = self._ledger.find([found.name for found in batch])
             self._accounted[rows[rows >= 0]] = True
-            for found, row, facts in zip(some, rows.tolist(), self._ledger.facts[rows].tolist(), strict=True):
-                _, size, mtime_ns, fingerprint, failed, _ = facts
+            entries = self._ledger.entries[rows].tolist()
+            for found, row, entry in zip(batch, rows.tolist(), entries, strict=True):
+                _, size, mtime_ns, fingerprint, failed, _ = entry
                 if row >= 0 and fingerprint:
-                    self._keep_some(found, size, fingerprint.decode())
+                    self._add_to_sample(found, size, fingerprint.decode())
                 if not ours(found):
                     continue
                 if row < 0 or failed:
                     yield found
-                # One on a drive that is not connected has no size or time, and keeps its results.
+                # A file on a disconnected drive has no size or time, and keeps its results.
                 elif (found.size, found.mtime_ns) in ((size, mtime_ns), (0, 0)):
                     self.earlier += 1
                 else:
@@ -63,13 +68,16 @@ class Changes:
                     yield found
 
     def check_same_audio(self) -> None:
-        """Refuse other recordings under the same names, such as a second card: they would replace results."""
+        """Refuse different recordings that have the stored names, as on a second memory card.
+
+        Scanning them would replace the stored results. A sample of the files is compared by fingerprint.
+        """
         folder, before, root = self._survey.folder, self._survey.settings.audio, self._source.root
         with ThreadPoolExecutor(8) as pool:
-            prints = pool.map(self._source.fingerprint, [found.path for found, *_ in self._sample])
+            fingerprints = pool.map(self._source.fingerprint, [found.path for found, *_ in self._sample])
         read = [
             (now == then, 0 < found.size - size <= _TAG_BYTES)
-            for (found, size, then), now in zip(self._sample, prints, strict=True)
+            for (found, size, then), now in zip(self._sample, fingerprints, strict=True)
             if now
         ]
         begun_elsewhere = before != root and (not self.empty or is_url(before) or Path(before).exists())
@@ -78,32 +86,35 @@ class Changes:
                 f"{folder} holds a scan of {before}, not of {root}. "
                 "Scan into a new folder, or put the new recordings under the first folder."
             )
-        # A file that is a little larger may only have gained tags, so it speaks for neither side.
+        # A slightly larger file may only have gained metadata tags, so it is no evidence either way.
         others = [not same for same, grown in read if not grown]
-        if sum(others) >= _FEWEST_REPLACED and sum(others) > len(others) / 2:
+        if sum(others) >= _MIN_REPLACED and sum(others) > len(others) / 2:
             raise HarkenError(
                 f"{folder} holds a scan of other recordings with the same names as those in {root}. "
                 "Scan into a new folder, or give each card a folder of its own."
             )
 
     def replaced_folders(self) -> list[str]:
-        """A folder that could not be listed has a failed row, which its files now replace."""
-        if self._shard != WHOLE:  # Another shard may still lack its files.
+        """Return the folders that were stored as failed because they could not be listed, and now can be."""
+        if self._shard != WHOLE:  # Other shards may not have scanned the folder's files yet.
             return []
-        rows = np.sort(self._gone[self._ledger.facts["failed"][self._gone]])
+        rows = np.sort(self._gone[self._ledger.entries["failed"][self._gone]])
         named = zip(rows, self._ledger.names(rows), strict=True)
         listed = {name: row for row, name in named if self._source.is_folder(name)}
         self._accounted[list(listed.values())] = True
         return list(listed)
 
     def moved(self, results: Sequence[tuple[AudioFile, Result]]) -> list[str]:
-        """The names that are gone, and would be counted twice now that these files have their audio."""
+        """Return the old paths of those of these files that have been renamed or moved.
+
+        They must be withdrawn, or the same audio would be counted twice.
+        """
         if not len(self._gone):
             return []
         new = self._ledger.find([found.name for found, _ in results]) < 0
         arrived = np.array([result["file"].get("fingerprint", "") for _, result in results], "S16")[new]
         arrived = np.unique(arrived[arrived != b""])
-        firsts, stops = (self._gone_prints.searchsorted(arrived, side) for side in ("left", "right"))
+        firsts, stops = (self._gone_fingerprints.searchsorted(arrived, side) for side in ("left", "right"))
         rows = self._gone[[place for span in map(range, firsts, stops) for place in span]]
         rows = rows[~self._accounted[rows]]
         self._accounted[rows] = True
@@ -113,29 +124,33 @@ class Changes:
         return names
 
     def note_missing(self) -> None:
+        """Report the stored files that the listing no longer has, and that were not moved."""
         for name in self._ledger.names(self._gone[~self._accounted[self._gone]]):
             if self._shard.holds(name):
                 self._note(name, "no longer there, though its results are kept")
 
     @cached_property
     def _gone(self) -> Rows:
-        """The rows whose names the listing lacked, in order of fingerprint."""
+        """The ledger's rows whose paths were not in the listing, sorted by fingerprint."""
         current = self._ledger.current[: 0 if self._source.only else None]
         rows = current[~self._accounted[current]]
-        return np.asarray(rows[self._ledger.facts["fingerprint"][rows].argsort()])
+        return np.asarray(rows[self._ledger.entries["fingerprint"][rows].argsort()])
 
     @cached_property
-    def _gone_prints(self) -> NDArray[np.bytes_]:
-        return self._ledger.facts["fingerprint"][self._gone]
+    def _gone_fingerprints(self) -> NDArray[np.bytes_]:
+        return self._ledger.entries["fingerprint"][self._gone]
 
     def _is_ours(self, found: AudioFile) -> bool:
-        """A folder that cannot be listed may hold files of any shard."""
+        """Return whether this shard handles an entry.
+
+        Every shard handles a folder that cannot be listed, since it may hold files of any shard.
+        """
         return self._shard.holds(found.name) or not (found.skip or is_audio(found.name))
 
-    def _keep_some(self, found: AudioFile, size: int, fingerprint: str) -> None:
-        """Keep an evenly spaced sample of a stream whose length is not known."""
-        if not self._shared % self._stride:
+    def _add_to_sample(self, found: AudioFile, size: int, fingerprint: str) -> None:
+        """Add a file to an evenly spaced sample of a listing whose length is not yet known."""
+        if not self._matched % self._stride:
             self._sample.append((found, size, fingerprint))
-            if len(self._sample) > _SAMPLED:
+            if len(self._sample) > _MAX_SAMPLE:
                 self._sample, self._stride = self._sample[::2], 2 * self._stride
-        self._shared += 1
+        self._matched += 1

@@ -1,4 +1,4 @@
-"""When each site was listening, on the site's own clock."""
+"""Survey effort: when each site was recording live audio, in the site's local time."""
 
 import re
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ UNDATED = np.iinfo(np.int64).min
 
 @dataclass(frozen=True)
 class Occasion:
-    """A number of days from local midnight, or a night from local noon to noon."""
+    """A sampling occasion: some days from local midnight, or one night from local noon to noon."""
 
     days: int = 1
     night: bool = False
@@ -48,29 +48,33 @@ class Occasion:
         return "night" if self.night else "day" if self.days == 1 else f"{self.days}-day occasion"
 
     def day(self, times: ArrayLike) -> Days:
-        """The day or night of each time, counted from 1970, or `UNDATED`."""
+        """Return the number of each time's day or night, counted from 1970, or `UNDATED` for NaT."""
         shifted = np.asarray(times) - np.timedelta64(12 * self.night, "h")
         return np.asarray(shifted.astype("M8[D]").astype(np.int64))
 
 
 class Calendar:
-    """Local times in a files table. Where either zone is unknown, a file keeps its recorder's clock."""
+    """Converts positions in a table's recordings to local time.
+
+    If the zone of either the recorder's clock or the site is unknown, times stay on the recorder's clock.
+    `dated` marks the files that have a start time, and `is_local` those for which both zones are known.
+    """
 
     def __init__(self, files: pd.DataFrame, rules: SiteRules) -> None:
-        wall, offset = split_times(_starts(files, rules))
+        wall, offset = split_times(_start_times(files, rules))
         self.dated: NDArray[np.bool_] = wall.notna().to_numpy()
         self.zoned: NDArray[np.bool_] = offset.notna().to_numpy()
-        """Which files say how their clock stood to UTC."""
+        """Which files have a known offset from UTC."""
         self.is_local: NDArray[np.bool_] = self.zoned & (files["timezone"] != "").to_numpy()
         self._wall, self._offset = wall.to_numpy(), offset.to_numpy()
         self._zone, self._zones = pd.factorize(files["timezone"].where(self.is_local))
 
     def utc(self, rows: Rows) -> Times:
-        """The start of each of these files, or NaT."""
+        """Return the start of each of these files in UTC, or NaT."""
         return np.asarray(self._wall[rows] - self._offset[rows])
 
     def local(self, rows: Rows, seconds: Seconds | float = 0.0) -> Times:
-        """The time so many seconds into each of these files, or NaT."""
+        """Return the local time at `seconds` into each of these files, or NaT."""
         times: Times = self._wall[rows] + np.round(np.asarray(seconds) * 1e6).astype("m8[us]")
         for code, name in enumerate(self._zones):
             here = self._zone[rows] == code
@@ -80,15 +84,17 @@ class Calendar:
 
 
 def hourly_effort(survey: SurveyStore, files: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
-    """Live seconds by `row` of `files` and local `time`, in pieces that each lie within one hour.
+    """Split each file's live seconds into pieces that each lie within one local hour.
 
-    A file without a clock time is one piece, whose time is NaT.
+    The columns are `row` (a position in `files`), `time` and `effort_s`. A file without a clock time is one
+    piece, whose time is NaT.
     """
     effort_s, first_s, last_s = (files[name].to_numpy() for name in ("effort_s", "overlap_s", "duration_s"))
     rows = np.flatnonzero((effort_s > 0) & calendar.dated)
     first_s, last_s = first_s[rows], last_s[rows]
     begins, ends = calendar.local(rows, first_s), calendar.local(rows, last_s)
-    # Clocks can change by half an hour, or at a quarter to, so a file that holds a change is cut finer.
+    # Daylight saving can move a clock by half an hour, or at a quarter to the hour, so a file that spans a
+    # change is split into minutes.
     steady = abs((ends - begins) / np.timedelta64(1, "s") - (last_s - first_s)) < 1
     step_s = np.where(steady, HOUR_S, 60)
     origin_s = first_s - begins.astype(np.int64) % (step_s * 10**6) / 1e6
@@ -111,20 +117,20 @@ def hourly_effort(survey: SurveyStore, files: pd.DataFrame, calendar: Calendar) 
     return table[table["effort_s"] >= 1e-4].reset_index(drop=True)
 
 
-def _starts(files: pd.DataFrame, rules: SiteRules) -> pd.Series:
-    """Start times, with those of failed files read from their names, so that their days can be marked."""
+def _start_times(files: pd.DataFrame, rules: SiteRules) -> pd.Series:
+    """Return each file's start time. A failed file's comes from its name, so that its day can be flagged."""
     failed = files[(files["status"] == "failed") & (files["start_time"] == "")]
     if failed.empty:
         return files["start_time"]
-    named = apply_rules(failed.assign(start_time=failed["path"].map(_named_start)), rules)["start_time"]
+    named = apply_rules(failed.assign(start_time=failed["path"].map(_start_from_name)), rules)["start_time"]
     wall, offset = split_times(named)
-    # A recorder names its files by the clock whose zone is in the headers of their neighbours.
+    # Assume that the name uses the same UTC offset as the neighbouring files at that site.
     nearby = split_times(files["start_time"])[1].groupby(files["site"]).ffill().groupby(files["site"]).bfill()
     borrowed = offset_text(nearby[failed.index].where(wall.notna() & offset.isna())).astype("str")
     return files["start_time"].mask(files.index.isin(failed.index), named + borrowed)
 
 
-def _named_start(path: str) -> str:
+def _start_from_name(path: str) -> str:
     start = read_name(PurePosixPath(path).stem).start
     stamp, _ = choose_start([Stamp(start, "name")] if start else [])
     return stamp.time.isoformat() if stamp else ""

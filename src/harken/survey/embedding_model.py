@@ -1,4 +1,4 @@
-"""Set a model to embed some recordings: at a speed that it can hear, and in windows of a chosen length."""
+"""Adapt a model for embedding some recordings, by choosing a playback speed and a window length."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,15 +17,17 @@ from harken.progress import notice
 from harken.survey.store import SurveyStore
 
 _PROBED_FILES = 32
-_MOST_REPEATS = 8
+_MAX_REPEATS = 8
 
 
 def shifted_for(
     model: Model, files: Sequence[AudioFile], shift: float | None, *, slower: bool = True
 ) -> Model:
-    """The model, moved to the band of these recordings if it is a pretrained one that cannot hear them.
+    """Return the model with the speed shift that brings these recordings into its frequency range.
 
-    Without `slower` it is only sped up, since a fast recording holds its own band as well.
+    If `shift` is None, a pretrained model gets one chosen from the sample rates of some of the files, and any
+    other model gets none. With `slower=False` the chosen shift never slows the audio, because a recording
+    with a high sample rate contains the model's own band too.
     """
     if shift is None and "validated" not in model.card and "teacher" not in model.card:
         rates = []
@@ -39,6 +41,7 @@ def shifted_for(
 
 
 def show_hearing(model: Model) -> None:
+    """Log the model's speed shift and window length, if the audio is shifted."""
     if (shift := model.card["shift"]) != 1:
         window_s = model.manifest.geometry.window_s
         notice(f"{model.name} hears the audio {shift:g} times as fast, in windows of {window_s:.3g} s.")
@@ -47,12 +50,16 @@ def show_hearing(model: Model) -> None:
 def embedding_model(
     model: Model, files: Sequence[AudioFile], shift: float | None, window_s: float | None
 ) -> Model:
-    """The model that a scan with embeddings uses. Moved to another band or window, it has no classes."""
-    moved = shifted_for(model, files, shift, slower=not model.classes)
-    geometry = moved.manifest.geometry
-    if window_s is None and (rise := moved.card["shift"] / model.card.get("shift", 1)) > 1:
-        # Sped up, one window would span many calls, so a shorter one is repeated to fill it.
-        window_s = geometry.window_s / min(rise, _MOST_REPEATS)
+    """Return the model to use in a scan that stores embeddings.
+
+    If its speed or window length has to change, its classes no longer apply, and are removed.
+    """
+    adapted = shifted_for(model, files, shift, slower=not model.classes)
+    geometry = adapted.manifest.geometry
+    if window_s is None and (speed_up := adapted.card["shift"] / model.card.get("shift", 1)) > 1:
+        # A window of sped-up audio would span many calls, so use a shorter one and repeat it to fill the
+        # input.
+        window_s = geometry.window_s / min(speed_up, _MAX_REPEATS)
     if window_s is not None:
         frames, hop_s = geometry.repeat_frames or geometry.window_frames, geometry.front_end.hop_s
         if not 2 * hop_s <= window_s <= frames * hop_s + 1e-6:
@@ -71,20 +78,23 @@ def embedding_model(
         return model
     own = model.manifest.geometry
     if (geometry.front_end, geometry.window_frames) == (own.front_end, own.window_frames):
-        return model.changed(geometry=geometry)  # The same windows, which now overlap
-    show_hearing(moved.changed(geometry=geometry))
+        return model.changed(geometry=geometry)  # The window is the same, and only the step differs.
+    show_hearing(adapted.changed(geometry=geometry))
     if model.classes:
         notice(f"The classes of {model.name} mean nothing at this speed and window, so it only embeds.")
-    encoding = moved.manifest.encoding and moved.manifest.encoding.model_copy(update={"head": None})
-    moved = moved.changed(geometry=geometry, classes=[], encoding=encoding, priors=None)
-    return replace(moved, head=None, evidence=None)
+    encoding = adapted.manifest.encoding and adapted.manifest.encoding.model_copy(update={"head": None})
+    adapted = adapted.changed(geometry=geometry, classes=[], encoding=encoding, priors=None)
+    return replace(adapted, head=None, evidence=None)
 
 
 def as_begun(model: Model, survey: Path, window_s: float | None) -> Model:
-    """The model of a survey that only embeds with this encoder, so that it keeps its windows."""
+    """Return the model with which to resume a survey, so that its windows stay the same.
+
+    That is the survey's stored model if it only embeds and has the same encoder. Otherwise it is `model`.
+    """
     if not SurveyStore.exists(survey) or (stored := Model.load(SurveyStore(survey).model_path)).classes:
         return model
-    own, begun = model.manifest.geometry, stored.manifest.geometry
-    same = (stored.network_identity, begun.front_end) == (model.network_identity, own.front_end)
+    own, stored_geometry = model.manifest.geometry, stored.manifest.geometry
+    same = (stored.network_identity, stored_geometry.front_end) == (model.network_identity, own.front_end)
     usual = window_s is None and not model.classes
-    return stored if same and (usual or begun == own) else model
+    return stored if same and (usual or stored_geometry == own) else model

@@ -1,6 +1,6 @@
-"""Store the embeddings of one part of a survey, as an Arrow file that can be mapped into memory.
+"""Write the embeddings of one part of a survey, as an Arrow file that can be memory-mapped.
 
-Its `file` column is a position in the list of recordings in its metadata.
+The file's `file` column is a position in the list of recordings in its metadata.
 """
 
 import json
@@ -28,11 +28,14 @@ _SPOOL, _STALE_S = ".spool-", 7 * 86_400
 
 @contextmanager
 def spool_folder(survey: Path) -> Iterator[str]:
-    """A place for workers to leave embeddings. A newer one than a week may belong to a running scan."""
-    for left in survey.glob(f"{_SPOOL}*"):
+    """Make a temporary folder in the survey, where workers leave embeddings.
+
+    Such folders from earlier scans are deleted after a week. A newer one may belong to a running scan.
+    """
+    for stale in survey.glob(f"{_SPOOL}*"):
         with suppress(OSError):
-            if time.time() - left.stat().st_mtime > _STALE_S:
-                shutil.rmtree(left)
+            if time.time() - stale.stat().st_mtime > _STALE_S:
+                shutil.rmtree(stale)
     with tempfile.TemporaryDirectory(
         prefix=_SPOOL, dir=survey.absolute(), ignore_cleanup_errors=True
     ) as name:
@@ -40,36 +43,36 @@ def spool_folder(survey: Path) -> Iterator[str]:
 
 
 def write_embeddings(path: Path, spool: str, results: Sequence[tuple[AudioFile, Result]]) -> None:
-    """Move what the workers left for these files into one file, whole or not at all."""
+    """Move these files' embeddings from `spool` into one Arrow file, which is written atomically."""
     files = [result["file"] for _, result in results if "heard" in result["file"]]
     layout = Layout(*files[0]["layout"]) if files else Layout([1], [])
     row = coded_row(layout)
-    about = {"layout": json.dumps(layout), "paths": json.dumps([file["path"] for file in files])}
-    about["heard"] = json.dumps([file["heard"] for file in files])
-    schema = _batch([], row).schema.with_metadata(about)
-    most = 1 + _BATCH_BYTES // row.itemsize
+    metadata = {"layout": json.dumps(layout), "paths": json.dumps([file["path"] for file in files])}
+    metadata["heard"] = json.dumps([file["heard"] for file in files])
+    schema = _batch([], row).schema.with_metadata(metadata)
+    batch_rows = 1 + _BATCH_BYTES // row.itemsize
     with atomic(path) as temporary, temporary.open("wb") as sink, pa.ipc.new_file(sink, schema) as writer:
-        held: list[tuple[int, NDArray[np.void]]] = []
+        pending: list[tuple[int, NDArray[np.void]]] = []
         count = 0
         for number, file in enumerate(files):
-            for rows in unspool(spool, file["path"], row, most):
-                held.append((number, rows))
-                if (count := count + len(rows)) >= most:
-                    writer.write_batch(_batch(held, row))
-                    held, count = [], 0
-        if held:
-            writer.write_batch(_batch(held, row))
+            for rows in unspool(spool, file["path"], row, batch_rows):
+                pending.append((number, rows))
+                if (count := count + len(rows)) >= batch_rows:
+                    writer.write_batch(_batch(pending, row))
+                    pending, count = [], 0
+        if pending:
+            writer.write_batch(_batch(pending, row))
 
 
-def _batch(held: Sequence[tuple[int, NDArray[np.void]]], row: np.dtype[np.void]) -> pa.RecordBatch:
-    rows = np.concatenate([np.zeros(0, row), *(rows for _, rows in held)])
-    files = np.repeat(np.array([number for number, _ in held], np.int32), [len(own) for _, own in held])
+def _batch(pending: Sequence[tuple[int, NDArray[np.void]]], row: np.dtype[np.void]) -> pa.RecordBatch:
+    rows = np.concatenate([np.zeros(0, row), *(rows for _, rows in pending)])
+    files = np.repeat(np.array([number for number, _ in pending], np.int32), [len(own) for _, own in pending])
     columns = {"file": files} | {name: rows[name] for name in row.names or ()}
     return pa.RecordBatch.from_arrays(list(map(_array, columns.values())), list(columns))
 
 
 def _array(values: NDArray[Any]) -> pa.Array:
-    """By way of a buffer, because Arrow loads pandas to convert NumPy's arrays."""
+    """Convert an array through a buffer, because Arrow imports pandas to convert a NumPy array directly."""
     buffer = pa.py_buffer(values.tobytes())
     flat = pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, buffer])
     if values.ndim == 1:

@@ -1,7 +1,8 @@
-"""A survey's events with any priors applied, in a form that holds millions.
+"""Read a survey's events with the model's priors applied, in a form compact enough for millions.
 
-Thresholds limit the false alarms of raw scores. So that no place or hour has more, an event must reach its
-threshold both with priors and without: a prior can take a detection away, and never makes one.
+Thresholds are chosen to limit the false alarms of raw scores. To keep that limit at every place and hour, an
+event must reach its threshold both with and without priors. So a prior can remove a detection, but never add
+one.
 """
 
 from collections.abc import Mapping, Sequence
@@ -27,7 +28,10 @@ def scored_events(
     *,
     quiet: bool = False,
 ) -> pd.DataFrame:
-    """As `events_above`, but priors move each `score` by its place and its own time, and keep `raw_score`."""
+    """Return the events of `events_above` that still reach `lowest` once `priors` are applied.
+
+    With priors, `score` is adjusted for each event's place and time, and `raw_score` has the original.
+    """
     found = events_above(survey, files, list(lowest.items()))
     if priors is None:
         return found
@@ -36,17 +40,19 @@ def scored_events(
     if len(found) and not quiet:
         say_what_is_used(priors, cells, "detections", "`sites`, `clock_zone` or `timezone`")
     labels = found["label"].to_numpy()
-    moved = adjusted(found["score"], own_offsets(priors, cells, pd.Index(list(lowest)), labels))
-    kept = moved >= np.array(list(lowest.values()))[labels]
-    return found.assign(score=moved, raw_score=found["score"])[kept].reset_index(drop=True)
+    scores = adjusted(found["score"], own_offsets(priors, cells, pd.Index(list(lowest)), labels))
+    kept = scores >= np.array(list(lowest.values()))[labels]
+    return found.assign(score=scores, raw_score=found["score"])[kept].reset_index(drop=True)
 
 
 def events_table(
     survey: SurveyStore, files: pd.DataFrame, sites: Sequence[Site], lowest: Mapping[str, float]
 ) -> pd.DataFrame:
-    """Events for review, in order of file and time. `score` is the highest threshold that keeps each.
+    """Return the events for review, in order of file and time.
 
-    The codes of `path` are positions in `files`, and those of `label` in `lowest`.
+    With priors, `score` is the lower of the raw and adjusted scores, which is the highest threshold that
+    keeps the event. `path` and `label` are categorical, and their codes are positions in `files` and
+    `lowest`.
     """
     priors = Model.load(survey.model_path).manifest.priors
     found = scored_events(survey, files, lowest, priors, sites, quiet=True)

@@ -1,4 +1,7 @@
-"""What a survey knows of each file, in 50 bytes a file. Names stay on disk, and are read when needed."""
+"""A compact index of the recordings that a survey has scanned, at about 50 bytes a file.
+
+Paths are held as hashes. The paths themselves stay on disk, and are read when they are needed.
+"""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,7 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.survey.store import MOVED, SurveyStore
+from harken.survey.latest import latest_rows
+from harken.survey.store import MOVED, SCANNED_COLUMNS, SurveyStore
 
 Rows = NDArray[np.intp]
 
@@ -23,13 +27,17 @@ _ROW = np.dtype(
 
 
 class Ledger:
-    """`facts` has every row of `files/`, in order, and `current` the positions of those that count."""
+    """An index of the files table.
+
+    `entries` has every stored row, oldest first. `current` has the position in it of each recording's latest
+    row, unless that row withdraws the recording.
+    """
 
     def __init__(self, survey: SurveyStore) -> None:
         self._survey, self._parts = survey, survey.parts("files")
         pieces = [np.zeros(0, _ROW)]
         for path in self._parts:
-            table = survey.read_part(path, ["path", "status", "size_bytes", "mtime_ns", "fingerprint"])
+            table = survey.read_part(path, SCANNED_COLUMNS)
             names, statuses, sizes, times, fingerprints = table.to_pydict().values()
             piece, status = np.zeros(len(names), _ROW), np.array(statuses, str)
             piece["key"], piece["size"], piece["mtime_ns"] = _keys(names), sizes, times
@@ -37,18 +45,17 @@ class Ledger:
             piece["failed"], piece["moved"] = status == "failed", status == MOVED
             pieces.append(piece)
         self._starts = np.cumsum([len(piece) for piece in pieces])
-        self.facts = np.concatenate(pieces)
+        self.entries = np.concatenate(pieces)
         del pieces
-        keys, from_end = np.unique(self.facts["key"][::-1], return_index=True)
-        latest = len(self.facts) - 1 - from_end
-        counts = ~self.facts["moved"][latest]
-        self._keys, self.current = keys[counts], latest[counts]
+        latest = latest_rows(self.entries["key"])
+        self.current = latest[~self.entries["moved"][latest]]
+        self._keys = self.entries["key"][self.current]
 
     def __len__(self) -> int:
         return len(self.current)
 
     def find(self, names: Sequence[str]) -> Rows:
-        """The current row of each name, or -1."""
+        """Return the position of each path's current row, or -1 if it has none."""
         if not len(self):
             return np.full(len(names), -1)
         keys = _keys(names)
@@ -56,13 +63,13 @@ class Ledger:
         return np.where(self._keys[places] == keys, self.current[places], -1)
 
     def names(self, rows: Rows) -> Iterator[str]:
-        """The names in these rows, in the order of the parts."""
+        """Yield the paths in these rows, in the order in which they are stored."""
         for path, own in self.by_part(rows):
             names = self._survey.read_part(path, ["path"])["path"].to_pylist()
             yield from (names[row] for row in own)
 
     def by_part(self, rows: Rows) -> Iterator[tuple[Path, Rows]]:
-        """Each part that holds any of these rows, with their positions in it."""
+        """Yield each part that holds any of these rows, with their positions within that part."""
         rows = np.sort(rows)
         edges = rows.searchsorted(self._starts)
         for part in np.flatnonzero(np.diff(edges)):
@@ -70,5 +77,9 @@ class Ledger:
 
 
 def _keys(names: Sequence[str]) -> NDArray[np.int64]:
-    """Two of a million names share a key once in 30 million scans, and the keys are new in each."""
+    """Hash paths to 64 bits.
+
+    With a million paths, two collide once in 30 million scans. The hashes differ in each process, so a
+    collision does not recur.
+    """
     return np.fromiter(map(hash, names), np.int64, len(names))

@@ -1,4 +1,4 @@
-"""Join surveys of the same audio, such as those of shards, into a new one."""
+"""Merge surveys of the same audio, such as those made by shards, into a new survey."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -23,22 +23,26 @@ _SETTING_NAMES = {"channel": "`channel`", "floor": "lowest threshold", "screened
 
 
 class Merged(NamedTuple):
+    """Counts of what a merge did."""
+
     files: int
     repeated: int
-    """Rows that were left out, because another survey had a later or better result for the same file."""
+    """Rows left out because another survey had a newer or successful result for the same file."""
     renamed: int
-    """Recordings that are in one survey under one name, and in another under a second."""
+    """Recordings that two surveys hold under different names."""
 
 
 def check_alike(surveys: Sequence[SurveyStore], *, same_folder: bool) -> Model:
-    """Refuse surveys whose results do not mean the same. Return their model."""
+    """Check that the surveys used the same model and fixed settings, and return that model."""
     first, model = surveys[0], Model.load(surveys[0].model_path)
     for other in surveys[1:]:
-        unlike = [name for name in FIXED if getattr(other.settings, name) != getattr(first.settings, name)]
+        differences = [
+            name for name in FIXED if getattr(other.settings, name) != getattr(first.settings, name)
+        ]
         if Model.load(other.model_path).digest != model.digest:
-            unlike.insert(0, "model")
-        if unlike:
-            what = _SETTING_NAMES.get(unlike[0], unlike[0])
+            differences.insert(0, "model")
+        if differences:
+            what = _SETTING_NAMES.get(differences[0], differences[0])
             raise HarkenError(
                 f"{first.folder} and {other.folder} differ in their {what}. "
                 "Merge only surveys that were scanned alike."
@@ -52,62 +56,68 @@ def check_alike(surveys: Sequence[SurveyStore], *, same_folder: bool) -> Model:
 
 
 def merge_into(folder: Path, surveys: Sequence[SurveyStore], model: Model, audio: str) -> Merged:
-    """Write the current result of every file, once. Small parts are joined, which makes a survey quicker."""
+    """Create a survey in `folder` with one current result for every file.
+
+    Small parts are joined into large ones, which makes the survey quicker to read.
+    """
     first = surveys[0]
     merged = SurveyStore.create(folder, model, first.settings.model_copy(update={"audio": audio}))
     if first.settings.screened_by:
         shutil.copyfile(first.screen_path, merged.screen_path)
-    merged.rounds.adopt(survey.rounds for survey in surveys)  # Before the parts, if a scan is still running.
+    # Copy this first, so that a scan that is still running counts as unfinished.
+    merged.rounds.adopt(survey.rounds for survey in surveys)
     ledgers = [Ledger(survey) for survey in surveys]
-    chosen, counts = _choose(surveys, ledgers)
-    run, written, held, size = f"000001-{uuid4().hex[:8]}", 1, [], 0
+    chosen, counts = _choose_rows(surveys, ledgers)
+    run, written, pending, size = f"000001-{uuid4().hex[:8]}", 1, [], 0
     with progress("Merging", counts.files) as advance:
         for survey, ledger, rows in zip(surveys, ledgers, chosen, strict=True):
-            for path, tables in _kept(survey, ledger, rows):
-                held.append(tables)
+            for path, tables in _read_rows(survey, ledger, rows):
+                pending.append(tables)
                 size += sum(table.nbytes for table in tables.values())
                 advance(len(tables["files"]))
-                # Embeddings go with the part of the same name, so theirs are not joined.
+                # An embeddings file belongs to the part of the same name, so such parts are not joined.
                 if first.settings.embeddings:
                     with atomic(merged.embeddings_path(f"{run}-{written:06}")) as temporary:
                         shutil.copyfile(survey.embeddings_path(path.stem), temporary)
                 if first.settings.embeddings or size > _PART_BYTES:
-                    _write(folder, f"{run}-{written:06}", held)
-                    written, held, size = written + 1, [], 0
-    if held:
-        _write(folder, f"{run}-{written:06}", held)
+                    _write_part(folder, f"{run}-{written:06}", pending)
+                    written, pending, size = written + 1, [], 0
+    if pending:
+        _write_part(folder, f"{run}-{written:06}", pending)
     return counts
 
 
-def _choose(surveys: Sequence[SurveyStore], ledgers: Sequence[Ledger]) -> tuple[list[Rows], Merged]:
-    """Each survey's rows to keep: a result before a failure, and then that of the newer file."""
+def _choose_rows(surveys: Sequence[SurveyStore], ledgers: Sequence[Ledger]) -> tuple[list[Rows], Merged]:
+    """Choose the rows to keep from each survey. A success beats a failure, and then the newer file wins."""
     rows = np.concatenate([ledger.current for ledger in ledgers])
-    facts = np.concatenate([ledger.facts[ledger.current] for ledger in ledgers])
+    entries = np.concatenate([ledger.entries[ledger.current] for ledger in ledgers])
     owners = np.repeat(np.arange(len(ledgers)), [len(ledger) for ledger in ledgers])
-    order = np.lexsort([-facts["mtime_ns"], facts["failed"], facts["key"]])
-    rows, facts, owners = rows[order], facts[order], owners[order]
+    order = np.lexsort([-entries["mtime_ns"], entries["failed"], entries["key"]])
+    rows, entries, owners = rows[order], entries[order], owners[order]
 
-    again = np.zeros(len(rows), bool)
-    again[1:] = facts["key"][1:] == facts["key"][:-1]
-    prints = facts["fingerprint"]
-    for place in np.flatnonzero(again & (prints != np.roll(prints, 1)) & (prints != b"")):
+    repeated_path = np.zeros(len(rows), bool)
+    repeated_path[1:] = entries["key"][1:] == entries["key"][:-1]
+    fingerprints = entries["fingerprint"]
+    for place in np.flatnonzero(
+        repeated_path & (fingerprints != np.roll(fingerprints, 1)) & (fingerprints != b"")
+    ):
         one, other = surveys[owners[place - 1]], surveys[owners[place]]
-        if one.settings.audio != other.settings.audio and prints[place - 1]:
+        if one.settings.audio != other.settings.audio and fingerprints[place - 1]:
             [name] = ledgers[owners[place]].names(rows[place : place + 1])
             raise HarkenError(
                 f"{one.folder} and {other.folder} hold different recordings as {name}. "
                 "Put each card in a folder of its own, and scan the folder that holds them."
             )
-    rows, prints, owners = rows[~again], prints[~again], owners[~again]
-    order = prints.argsort()
-    twins = (prints[order][1:] == prints[order][:-1]) & (prints[order][1:] != b"")
-    renamed = int((twins & (np.diff(owners[order]) != 0)).sum())
+    rows, fingerprints, owners = rows[~repeated_path], fingerprints[~repeated_path], owners[~repeated_path]
+    order = fingerprints.argsort()
+    same_audio = (fingerprints[order][1:] == fingerprints[order][:-1]) & (fingerprints[order][1:] != b"")
+    renamed = int((same_audio & (np.diff(owners[order]) != 0)).sum())
     chosen = [np.sort(rows[owners == number]) for number in range(len(ledgers))]
-    return chosen, Merged(len(rows), int(again.sum()), renamed)
+    return chosen, Merged(len(rows), int(repeated_path.sum()), renamed)
 
 
-def _kept(survey: SurveyStore, ledger: Ledger, rows: Rows) -> Iterator[tuple[Path, dict[str, pa.Table]]]:
-    """Each part that holds any of these rows, and what its tables have for them."""
+def _read_rows(survey: SurveyStore, ledger: Ledger, rows: Rows) -> Iterator[tuple[Path, dict[str, pa.Table]]]:
+    """Yield each part that holds any of these rows, with its tables cut down to those recordings."""
     for path, own in ledger.by_part(rows):
         tables = {
             table: survey.read_part(survey.folder / table / path.name, schema.names[:-1])
@@ -119,8 +129,9 @@ def _kept(survey: SurveyStore, ledger: Ledger, rows: Rows) -> Iterator[tuple[Pat
         yield path, tables
 
 
-def _write(folder: Path, part: str, held: list[dict[str, pa.Table]]) -> None:
+def _write_part(folder: Path, part: str, pending: list[dict[str, pa.Table]]) -> None:
     for name in SCHEMAS:
-        table = pa.concat_tables((tables[name] for tables in held), promote_options="default")
+        # The first release stored events without `low_hz` and `high_hz`, so parts may differ in columns.
+        table = pa.concat_tables((tables[name] for tables in pending), promote_options="default")
         with atomic(folder / name / f"{part}.parquet") as temporary:
             pq.write_table(table.append_column("part", pa.repeat(part, len(table))), temporary)

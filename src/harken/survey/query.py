@@ -1,4 +1,4 @@
-"""Read a survey's tables."""
+"""Read a survey's tables with DuckDB."""
 
 from collections.abc import Sequence
 
@@ -14,20 +14,22 @@ from harken.audio.files import FILE_COLUMNS
 from harken.errors import HarkenError
 from harken.sites.placing import apply_rules
 from harken.sites.rules import SiteRules
+from harken.survey.latest import keep_latest
 from harken.survey.store import MOVED, SCHEMAS, SurveyStore
 
-LATEST = "(SELECT path, max(part) AS part FROM files GROUP BY path)"
+LATEST = "latest_parts"
+"""The name in SQL of a table of each recording's `path` and the latest `part` that holds it."""
 
 
 def files_table(survey: SurveyStore, rules: SiteRules) -> pd.DataFrame:
-    """The latest status of every file, with its site and clock time."""
+    """Return the latest row of every file, with its site and clock time set by `rules`."""
     stored = query(
         survey,
         f"""SELECT {", ".join(FILE_COLUMNS)} FROM files JOIN {LATEST} USING (path, part)
             WHERE status != '{MOVED}' ORDER BY path""",
     )
     files = apply_rules(stored, rules)
-    # Dead audio within an overlap has been taken off twice.
+    # Dead audio inside an overlap has been subtracted twice: as dead, and as overlap.
     rows = np.flatnonzero((files["overlap_s"] > 0) & (stored["effort_s"] < stored["duration_s"]))
     if len(rows):
         overlap_s = files["overlap_s"].to_numpy()[rows]
@@ -39,9 +41,9 @@ def files_table(survey: SurveyStore, rules: SiteRules) -> pd.DataFrame:
 def events_above(
     survey: SurveyStore, files: pd.DataFrame, lowest: Sequence[tuple[str, float]]
 ) -> pd.DataFrame:
-    """The model's own events that reach their class's lowest score, in no order.
+    """Return the events whose raw score reaches the minimum that `lowest` gives their class, unordered.
 
-    To hold millions, `row` is a position in `files`, and `label` one in `lowest`.
+    So that millions fit in memory, `row` is a position in `files`, and `label` is a position in `lowest`.
     """
     limits = pd.DataFrame(lowest, columns=["label", "lowest"]).astype({"label": "str", "lowest": float})
     return query(
@@ -56,7 +58,10 @@ def events_above(
 
 
 def scores_table(survey: SurveyStore) -> pd.DataFrame:
-    """Window scores above the floor, and a sample of the rest. A row stands for `weight` windows."""
+    """Return the window scores above the floor, and a sample of those below it.
+
+    Each row represents `weight` windows.
+    """
     sql = f"""SELECT * EXCLUDE (part) FROM scores JOIN {LATEST} USING (path, part)
               ORDER BY path, start_s, channel, label"""
     return query(survey, sql)
@@ -65,16 +70,17 @@ def scores_table(survey: SurveyStore) -> pd.DataFrame:
 def dead_before(
     survey: SurveyStore, files: pd.DataFrame, rows: NDArray[np.intp], seconds: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """How much audio was dead in each of these rows of `files`, up to so many seconds into it."""
+    """Return the seconds of dead audio in the first `seconds` of each of these `rows` of `files`."""
     sql = f"SELECT path, dead_s FROM files JOIN {LATEST} USING (path, part) WHERE len(dead_s) > 0"
-    gaps = _arrow(survey, sql)
+    gaps = _query_arrow(survey, sql)
     if not len(gaps):
         return np.zeros(len(rows))
-    # With the files laid end to end, dead time is one rising line that can be read at any point.
+    # Place the files end to end on one time axis. Cumulative dead time is then one piecewise linear function,
+    # which can be interpolated anywhere.
     length_s = files["duration_s"].fillna(0).to_numpy() + 1
     origin_s = length_s.cumsum() - length_s
-    lists, holders = gaps["dead_s"].combine_chunks(), positions(files["path"], gaps["path"].to_pandas())
-    edges_s = np.repeat(origin_s[holders], lists.value_lengths().to_numpy())
+    lists, file_rows = gaps["dead_s"].combine_chunks(), positions(files["path"], gaps["path"].to_pandas())
+    edges_s = np.repeat(origin_s[file_rows], lists.value_lengths().to_numpy())
     edges_s += lists.flatten().to_numpy()
     edges_s.sort()
     dead_s = np.zeros(len(edges_s))
@@ -85,36 +91,41 @@ def dead_before(
 
 
 def positions(names: pd.Series | pd.Index, wanted: pd.Series) -> NDArray[np.intp]:
-    """Where each of `wanted` is among `names`, or -1. Unlike a merge, this makes no Python strings."""
+    """Return the position of each of `wanted` in `names`, or -1.
+
+    Unlike a pandas merge, this creates no Python strings.
+    """
     found = pc.index_in(*(pa.array(text, pa.large_string()) for text in (wanted, names)))
     return np.asarray(found.fill_null(-1), np.intp)
 
 
 def query(survey: SurveyStore, sql: str, **frames: pd.DataFrame) -> pd.DataFrame:
-    """Run SQL over the survey's tables and these frames. Put the largest table first in a join.
+    """Run SQL over the tables `files`, `events` and `scores`, and over the named `frames`.
 
-    Join `LATEST` to leave out the rows that a later scan replaced.
+    Put the largest table first in a join. Join `LATEST` on `(path, part)` to leave out the rows that a later
+    scan replaced.
     """
-    table = pd.DataFrame(_arrow(survey, sql, **frames).to_pandas())
+    table = pd.DataFrame(_query_arrow(survey, sql, **frames).to_pandas())
     pa.default_memory_pool().release_unused()
     return table
 
 
-def _arrow(survey: SurveyStore, sql: str, **frames: pd.DataFrame) -> pa.Table:
+def _query_arrow(survey: SurveyStore, sql: str, **frames: pd.DataFrame) -> pa.Table:
     names = [path.name for path in survey.parts("files")]
     parts = {table: [survey.folder / table / name for name in names] for table in SCHEMAS}
     try:
         with duckdb.connect(config={"temp_directory": ""}) as database:
-            # DuckDB cannot tell the size of an Arrow dataset, and would hold every event to join it. This
-            # way a join holds its right side, and streams its left.
+            # DuckDB cannot estimate the size of an Arrow dataset, and might load every event for a join. With
+            # these optimisers off, a join loads its right side and streams its left.
             database.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-            for table, schema in SCHEMAS.items():
-                # Arrow opens the files, because DuckDB would take brackets in a folder's name for a pattern.
-                database.register(table, dataset(list(map(str, parts[table])), schema, "parquet"))
-            for name, frame in frames.items():
-                database.register(name, frame)
+            # Arrow opens the files, because DuckDB would read brackets in a folder's name as a glob pattern.
+            tables = {name: dataset(list(map(str, parts[name])), SCHEMAS[name], "parquet") for name in parts}
+            tables[LATEST] = keep_latest(tables["files"].to_table(["path", "part"]))
+            for name, source in (tables | frames).items():
+                database.register(name, source)
             return pa.table(database.sql(sql))
     except (duckdb.Error, pa.ArrowException, OSError) as error:
+        # Read the parts one at a time, so that the error names the damaged one.
         for table, paths in parts.items():
             for path in paths:
                 survey.read_part(path, SCHEMAS[table].names)

@@ -1,4 +1,4 @@
-"""Gather what a reviewed survey has to train on, and record in the new model how it compares with the old."""
+"""Prepare a reviewed survey's verdicts for training, and compare the new model with the survey's own."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -36,41 +36,44 @@ _VALIDATING = "kept by the network to validate it (see refit_below in its recipe
 
 @dataclass(frozen=True)
 class Round:
-    """What to train on, and what is needed to compare the result with the survey's own model."""
+    """One round of retraining: the training data, and what is needed to compare the two models."""
 
     data: LabelledAudio
     audio: Path
-    """The survey's recordings."""
+    """The folder of the survey's recordings."""
     old: Model
     verdicts: pd.DataFrame
-    """As in `Clips`, with the short hash of the recording's audio as `source`."""
+    """`Clips.verdicts`, with the short hash of each recording's audio added as `source`."""
     left_out: dict[str, int]
     first_labels: int
     held_out: pd.DataFrame | None
-    """The labels on which to compare, if some were given."""
+    """The labels on which to compare the models, if the user gave any."""
 
     def compared(self, new: Model, task: TrainingTask, encoder: Model | None) -> Model:
-        """The new model, with the account of the verdicts and the comparison in its card under `review`.
+        """Return the new model with a `review` entry in its card: the verdicts used, and the comparison.
 
-        The recordings from which its clips were cut count as heard. The card also lists those of which it
-        heard only clips, and the hash of each verdict, so that the next round can tell what is new to it.
+        The recordings from which clips were cut are added to its training hashes. The card also lists the
+        recordings of which only clips were used, and the hash of each verdict, so that the next round can
+        tell which verdicts are new to this model.
         """
-        heard, sources = set(new.manifest.training_hashes.split()), set(self.verdicts["source"])
+        trained_on, sources = set(new.manifest.training_hashes.split()), set(self.verdicts["source"])
         leaked = self._seen_by(encoder if encoder and encoder.network_trained_on(sources) else None)
-        if leaked.any() and "leaked" not in new.card:  # Training sees only the clips, and not their sources.
+        # Training cannot detect this leak, because it is given the clips and not their source recordings.
+        if leaked.any() and "leaked" not in new.card:
             seen = self.verdicts["source"][leaked].nunique()
             caveat = (
                 f"Its encoder trained on {seen:,} of the reviewed recordings, so its scores are too high."
             )
             new = new.changed(card=new.card | {"caveats": [*new.card["caveats"], caveat], "leaked": seen})
-        review = self._account(new, task) | self._comparison(new, task, encoder, leaked)
-        review["heard_in_part"] = " ".join(sorted(sources - heard))
+        review = self._verdict_counts(new, task) | self._comparison(new, task, encoder, leaked)
+        review["heard_in_part"] = " ".join(sorted(sources - trained_on))
         review["verdict_hashes"] = " ".join(sorted(set(self.verdicts["hash"])))
         return new.changed(
-            card=new.card | {"review": review}, training_hashes=" ".join(sorted(heard | sources))
+            card=new.card | {"review": review}, training_hashes=" ".join(sorted(trained_on | sources))
         )
 
-    def _account(self, new: Model, task: TrainingTask) -> dict[str, Any]:
+    def _verdict_counts(self, new: Model, task: TrainingTask) -> dict[str, Any]:
+        """Count the verdicts that were trained on, and those left out for each reason."""
         used, left_out = self.verdicts, self.left_out
         if new.head is None and new.evidence and not new.card.get("refitted"):
             used = used[
@@ -83,27 +86,31 @@ class Round:
     def _comparison(
         self, new: Model, task: TrainingTask, encoder: Model | None, leaked: pd.Series
     ) -> dict[str, Any]:
+        """Score both models on the held-out labels if there are any, or else on the verdicts."""
         if self.held_out is not None:
-            about = {"held_out": "labels", "compared": len(self.held_out), "before": {}, "after": {}}
+            summary = {"held_out": "labels", "compared": len(self.held_out), "before": {}, "after": {}}
             if self.held_out.empty:
-                return about
+                return summary
             labelled = load_labelled(self.held_out, audio=None, label_column=None)
-            sampled = _sampled(labelled.facts.index, self.old, new)
-            return about | {"sampled": sampled} | compare_on_labels(self.old, new, labelled)
+            sampled = _count_in_unlabelled(labelled.facts.index, self.old, new)
+            return summary | {"sampled": sampled} | compare_on_labels(self.old, new, labelled)
         seen = self._seen_by(self.old) | leaked
         verdicts = self.verdicts.assign(seen=seen)
-        about = {"held_out": "verdicts", "seen": verdicts["id"][seen].nunique()}
-        return about | compare_on_verdicts(self.old, new, task, encoder, verdicts)
+        summary = {"held_out": "verdicts", "seen": verdicts["id"][seen].nunique()}
+        return summary | compare_on_verdicts(self.old, new, task, encoder, verdicts)
 
     def _seen_by(self, model: Model | None) -> pd.Series:
-        """Which verdicts are on audio that a model trained on: as verdicts, or in whole recordings."""
+        """Mark the verdicts whose audio a model was trained on, either as clips or as whole recordings."""
         if model is None:
             return pd.Series(False, self.verdicts.index)
         verdicts, review = self.verdicts, model.card.get("review", {})
-        heard, hashes = set(model.manifest.training_hashes.split()), review.get("verdict_hashes", "").split()
+        trained_on, hashes = (
+            set(model.manifest.training_hashes.split()),
+            review.get("verdict_hashes", "").split(),
+        )
         if hashes:
-            heard -= set(review["heard_in_part"].split())
-        seen = verdicts["source"].isin(heard) | verdicts["hash"].isin(hashes)
+            trained_on -= set(review["heard_in_part"].split())
+        seen = verdicts["source"].isin(trained_on) | verdicts["hash"].isin(hashes)
         return verdicts["path"].isin(verdicts["path"][seen])
 
 
@@ -117,13 +124,16 @@ def review_round(
     audio: StrPath | None = None,
     label_column: str | None = None,
 ) -> Iterator[Round]:
-    """Cut the verdicts' clips into a temporary folder `beside` the new model, until the block ends."""
+    """Cut a clip for each verdict, and yield the training data made from them.
+
+    The clips go in a temporary folder next to the path `beside`, which is deleted when the block ends.
+    """
     store = SurveyStore(survey)
     old = Model.load(store.model_path)
     first, test = (_load(source, label_column) for source in (with_labels, held_out))
-    # The first labels may give a class of a pretrained model by its common or its scientific name alone.
-    spelt = match_classes(classes(first), old.classes)
-    first = first.assign(label=first["label"].replace(spelt))
+    # `with_labels` may name a pretrained model's class by its common or scientific name alone.
+    class_names = match_classes(classes(first), old.classes)
+    first = first.assign(label=first["label"].replace(class_names))
     root = audio_folder(store, audio)
     dataset = ReviewDataset(store, old, root, classes(first), test["path"].unique().tolist())
     if not dataset.classes:
@@ -146,13 +156,13 @@ def review_round(
         data = replace(load_labelled(labels, audio=None, label_column=None), name=str(survey))
         recordings = clips.verdicts["recording"]
         verdicts = clips.verdicts.assign(source=recordings.map(_hashes(recordings)))
-        heard = {
+        trained_on = {
             *old.manifest.training_hashes.split(),
             *data.facts["digest"].str[:HASH_DIGITS],
             *verdicts["source"],
         }
-        unheard = None if held_out is None else _unheard(test, heard)
-        yield Round(data, root, old, verdicts, clips.left_out, len(first), unheard)
+        unseen = None if held_out is None else _without_trained_on(test, trained_on)
+        yield Round(data, root, old, verdicts, clips.left_out, len(first), unseen)
 
 
 def _load(source: Labels | None, label_column: str | None) -> pd.DataFrame:
@@ -162,7 +172,7 @@ def _load(source: Labels | None, label_column: str | None) -> pd.DataFrame:
 
 
 def _joined(clips: pd.DataFrame, first: pd.DataFrame) -> pd.DataFrame:
-    """One table, in which a recording and the clips cut from it are in one group."""
+    """Join the two label tables, putting each recording and the clips cut from it in one group."""
     if first.empty:
         return clips
     shared = (first["group"] == "") & first["path"].isin(clips["group"])
@@ -172,19 +182,19 @@ def _joined(clips: pd.DataFrame, first: pd.DataFrame) -> pd.DataFrame:
 
 
 def _hashes(paths: pd.Series) -> pd.Series:
-    """The short hash of each recording, as a manifest has it."""
+    """Return the short hash of each recording, in the form of `Manifest.training_hashes`."""
     return measure(paths.unique().tolist())["digest"].str[:HASH_DIGITS]
 
 
-def _sampled(paths: Iterable[str], *models: Model) -> int:
-    """How many of these recordings were in the unlabelled audio of any of the models."""
+def _count_in_unlabelled(paths: Iterable[str], *models: Model) -> int:
+    """Count the recordings that any of the models used as unlabelled training audio."""
     known = {short for model in models for short in model.card.get("unlabelled_heard", "").split()}
     return sum(fingerprint(path)[:FINGERPRINT_DIGITS] in known for path in paths)
 
 
-def _unheard(test: pd.DataFrame, heard: set[str]) -> pd.DataFrame:
-    """Leave out the recordings that the old model was trained on, or that the new one will be."""
+def _without_trained_on(test: pd.DataFrame, trained_on: set[str]) -> pd.DataFrame:
+    """Leave out the recordings that the old model was trained on, or that the new one will be trained on."""
     hashes = _hashes(test["path"])
-    if len(seen := hashes.index[hashes.isin(heard)]):
+    if len(seen := hashes.index[hashes.isin(trained_on)]):
         warn(f"the comparison leaves out {count(len(seen), 'recording')} that a model is trained on.")
     return test[~test["path"].isin(seen)]

@@ -1,7 +1,9 @@
-"""The survey folder: its settings, its model, and Parquet parts that are only ever added.
+"""The survey folder: its settings, its model, and its results in append-only Parquet parts.
 
-A part is three files of one name, or four with embeddings. The one under `files/` is written
-last, so it marks the part as complete. Where a recording is in several parts, the last by name counts.
+A part holds the results of a batch of recordings. It is one file in each of `scores/`, `events/` and
+`files/`, all with the same name, and one in `embeddings/` if those are stored. The file in `files/` is
+written last, so its presence shows that the part is complete. See `harken.survey.latest` for a recording that
+is in several parts.
 """
 
 import json
@@ -26,14 +28,20 @@ from harken.inference.workers.job import Result, unread
 from harken.model.manifest import Strict
 from harken.model.model import Model
 from harken.output import StrPath, atomic
+from harken.survey.latest import keep_latest
 from harken.survey.rounds import WHOLE, Rounds
 
 FORMAT_VERSION = 1
 MOVED = "moved"
+"""The status of a row that withdraws a recording's earlier results."""
 FIXED = ("channel", "floor", "screened_by", "embeddings")
+"""The settings that decide what is stored, and so cannot change once a survey exists."""
+SCANNED_COLUMNS = ["path", "status", "size_bytes", "mtime_ns", "fingerprint"]
+"""The columns of the files table that show whether a recording needs to be scanned again."""
 
 _SETTINGS, _MODEL, _SCREEN = "survey.json", "model.harken", "screen.harken"
-_LONGEST_LINE = 100_000  # Arrow cannot read a list of over 65,000 numbers, as of a triggered file's gaps.
+# Arrow's JSON reader fails on a list of over 65,000 numbers, such as the gaps in a triggered recording.
+_LONGEST_LINE = 100_000
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), list: pa.list_(pa.float64())}
 _SCORED = {"channel": int, "start_s": float, "end_s": float, "label": str, "score": float}
 _COLUMNS: dict[str, dict[str, type]] = {
@@ -48,6 +56,8 @@ SCHEMAS = {
 
 
 class Scanned(NamedTuple):
+    """The state of a recording's file when it was scanned, and whether reading it failed."""
+
     failed: bool
     size: int
     mtime_ns: int
@@ -55,7 +65,7 @@ class Scanned(NamedTuple):
 
 
 class Settings(Strict):
-    """Those in `FIXED` decide what is stored, and never change. The others may."""
+    """The contents of `survey.json`. Only the settings that are not in `FIXED` may change."""
 
     format_version: int = FORMAT_VERSION
     audio: str
@@ -64,12 +74,12 @@ class Settings(Strict):
     thresholds: dict[str, float]
     rules: dict[str, Any]
     screened_by: str = ""
-    """The digest of the student that chooses which windows the model scores, if there is one."""
+    """The digest of the faster model that chooses which windows are scored, if there is one."""
     embeddings: bool = False
 
 
 class SurveyStore:
-    """An existing survey folder."""
+    """Reads and writes an existing survey folder. Use `create` to make a new one."""
 
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder)
@@ -99,16 +109,16 @@ class SurveyStore:
 
     @classmethod
     def create(cls, folder: Path, model: Model, settings: Settings) -> Self:
-        """Start a survey in a folder that is new or empty. If another scan got there first, open that."""
+        """Create a survey in a new or empty folder. If another scan has just created it, open that."""
         if folder.exists():
-            # A start that was cut short leaves at most the model.
+            # An interrupted attempt to create the survey leaves at most the model.
             others = [p for p in folder.iterdir() if p.name[0] != "."] if folder.is_dir() else [folder]
             if cls.exists(folder):
                 return cls(folder)
             if any(p.name != _MODEL or Model.load(p).digest != model.digest for p in others):
                 raise HarkenError(f"{folder} already exists and is not a survey. Choose a new folder.")
-        # Network drives have no lock to trust. Each scan leaves its claim before it looks for others, so
-        # of two that differ, at least one sees the other.
+        # Locks are unreliable on network drives. Each scan writes a claim file before it looks for other
+        # claims, so if two scans have different settings, at least one of them sees the other.
         kind = model.digest + settings.model_dump_json(include={"audio", *FIXED})
         claim = folder / f".claim-{sha256(kind.encode()).hexdigest()[:16]}"
         with _writing(folder):
@@ -128,10 +138,11 @@ class SurveyStore:
 
     @property
     def unfinished(self) -> str:
-        """What has been begun and has not finished, in words, or "" if nothing has."""
+        """A phrase that names the scan or shard that has not finished, or "" if all have."""
         return self.rounds.unfinished() if self.rounds.begun() or self.parts("files") else WHOLE.words
 
     def change(self, **settings: object) -> None:
+        """Update some settings, and save them if they differ."""
         changed = self.settings.model_copy(update=settings)
         if changed != self.settings:
             with _writing(self.folder):
@@ -139,7 +150,7 @@ class SurveyStore:
             self.settings = changed
 
     def thresholds(self, changes: Mapping[str, float]) -> dict[str, float]:
-        """The scan's thresholds with these changes, none of which may be under the floor."""
+        """Return the scan's thresholds with `changes` applied. A threshold below the floor is an error."""
         if (lowest := min(changes.values(), default=1)) < self.settings.floor:
             raise HarkenError(
                 f"{self.folder} keeps scores down to {self.settings.floor:g}, not {lowest:g}. "
@@ -148,6 +159,7 @@ class SurveyStore:
         return {**self.settings.thresholds, **changes}
 
     def parts(self, table: str) -> list[Path]:
+        """List one table's part files, oldest first."""
         return sorted((self.folder / table).glob("[0-9]*.parquet"))
 
     def embeddings_path(self, part: str) -> Path:
@@ -162,19 +174,17 @@ class SurveyStore:
             raise HarkenError(f"{path} is missing or damaged. {remedy}") from error
 
     def scanned(self) -> dict[str, Scanned]:
-        """What each known file was like when it was read."""
-        known: dict[str, Scanned] = {}
-        for path in self.parts("files"):
-            columns = self.read_part(path, ["path", "status", "size_bytes", "mtime_ns", "fingerprint"])
-            for name, status, *facts in zip(*columns.to_pydict().values(), strict=True):
-                known[name] = Scanned(status == "failed", *facts)
-                if status == MOVED:
-                    del known[name]
-        return known
+        """Return the state of each recording when it was last scanned, by its path in the survey."""
+        parts = [self.read_part(path, SCANNED_COLUMNS) for path in self.parts("files")]
+        if not parts:
+            return {}
+        rows = zip(*keep_latest(pa.concat_tables(parts)).to_pydict().values(), strict=True)
+        return {name: Scanned(status == "failed", *rest) for name, status, *rest in rows if status != MOVED}
 
     def append(self, results: Sequence[tuple[AudioFile, Result]], spool: str = "") -> None:
-        """Store some files' results as one new part, with the embeddings that they left in `spool`."""
-        if not self.exists(self.folder):  # Or its folder would be made again, on another drive.
+        """Store some files' results as one new part. Workers leave any embeddings in the folder `spool`."""
+        # Writing would recreate the folder, on whichever drive is now there.
+        if not self.exists(self.folder):
             raise HarkenError(f"{self.folder} has gone. Connect its drive, and run the same command again.")
         if not self._run:
             last = max((int(path.name[:6]) for path in self.parts("files")), default=0)
@@ -212,11 +222,11 @@ class SurveyStore:
                 pq.ParquetWriter(temporary, schema) as writer,
             ):
                 if rows:
-                    writer.write_table(_arrow(rows, schema))
+                    writer.write_table(_to_arrow(rows, schema))
 
 
 def withdrawal(name: str) -> tuple[AudioFile, Result]:
-    """What to append to leave a file out from now on. Its old rows stay on disk."""
+    """Return the entry to `append` so that a file no longer counts. Its earlier rows stay on disk."""
     result = unread(found := AudioFile("", name, 0, 0, MOVED))
     result["file"]["status"] = MOVED
     return found, result
@@ -224,6 +234,7 @@ def withdrawal(name: str) -> tuple[AudioFile, Result]:
 
 @contextmanager
 def _writing(folder: Path) -> Iterator[None]:
+    """Turn an `OSError` into a message that says what to do."""
     try:
         yield
     except OSError as error:
@@ -234,8 +245,11 @@ def _writing(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def _arrow(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:
-    """By way of JSON, because Arrow loads pandas to convert Python lists: 60 MB that a scan does not need."""
+def _to_arrow(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:
+    """Convert rows to an Arrow table.
+
+    They go through JSON, because Arrow imports pandas to convert Python lists, which costs a scan 60 MB.
+    """
     names = schema.names
     lines = [json.dumps(dict(zip(names, row, strict=True))) for row in rows]
     if max(map(len, lines)) > _LONGEST_LINE:

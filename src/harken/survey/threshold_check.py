@@ -1,4 +1,4 @@
-"""After a scan, see from the survey's own scores whether a class's threshold is far from where it belongs."""
+"""Check after a scan whether each class's threshold suits the survey's own distribution of scores."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -19,15 +19,18 @@ from harken.inference.workers.job import Result
 from harken.model.logits import logit, probability
 from harken.model.model import Model
 
-_MOST_CLASSES = 100
-_BINS = 50  # In a logit
+_MAX_CLASSES = 100
+_BINS_PER_LOGIT = 50  # Histogram bins in one logit
 _LEAST_ROWS, _QUANTILES = 20, 1000
-_FAR = 1.5  # Times as far from the background as it should be, or as near
-_MANY = 2.0  # Times the detections, and times the allowed false alarms
+# A threshold is reported only if its distance from the background is off by the first factor, and correcting
+# it would change the detections by the second. The larger count must also exceed the allowed false alarms
+# by the second.
+_DISTANCE_FACTOR = 1.5
+_COUNT_FACTOR = 2.0
 
 
 class Misplaced(NamedTuple):
-    """A threshold that is far off. The `better` one would give so many `detections`, or more."""
+    """A threshold that is far too high or low. The `better` one would give at least `detections`."""
 
     label: str
     threshold: float
@@ -37,11 +40,11 @@ class Misplaced(NamedTuple):
 
 @dataclass
 class ScoreCounts:
-    """Histograms of each class's window scores and events, in memory that does not grow with the scan."""
+    """Histograms of each class's window scores and event scores, whose size does not grow with the scan."""
 
     step_s: float
     normality: dict[str, Array]
-    """Of the tail of each class that is watched."""
+    """For each class that is checked, how close the tail of its background scores is to a normal one."""
     hours: float = 0.0
     rows: Counter[str] = field(default_factory=Counter)
     windows: defaultdict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
@@ -49,17 +52,20 @@ class ScoreCounts:
 
     @classmethod
     def of(cls, model: Model, thresholds: Mapping[str, float]) -> "ScoreCounts":
-        """Watch a trained model's classes, except those whose threshold the user has chosen."""
-        trained = "validated" in model.card and len(model.classes) <= _MOST_CLASSES
-        aimed = model.card.get("false_alarms", FALSE_ALARMS_PER_HOUR) == FALSE_ALARMS_PER_HOUR
+        """Set up the counts for a trained model's classes, except those whose threshold the user set."""
+        trained = "validated" in model.card and len(model.classes) <= _MAX_CLASSES
+        has_default_goal = model.card.get("false_alarms", FALSE_ALARMS_PER_HOUR) == FALSE_ALARMS_PER_HOUR
         trust = model.card.get("trust", {})
-        watched = [name for name, usual in model.thresholds.items() if thresholds[name] == usual]
+        checked = [name for name, usual in model.thresholds.items() if thresholds[name] == usual]
         normality = {
-            name: tail_normality(np.array([trust.get(name, 0)])) for name in watched if trained and aimed
+            name: tail_normality(np.array([trust.get(name, 0)]))
+            for name in checked
+            if trained and has_default_goal
         }
         return cls(model.manifest.geometry.step_s, normality)
 
     def add(self, result: Result) -> None:
+        """Count one file's scores."""
         if not self.normality:
             return
         self.hours += (result["file"].get("effort_s") or 0) / 3600
@@ -70,20 +76,29 @@ class ScoreCounts:
             self.events[label][_bin(score)] += 1
 
     def misplaced(self, thresholds: Mapping[str, float]) -> Iterator[Misplaced]:
-        """Those that lie far from the background's tail, where that changes the detections greatly."""
+        """Yield the thresholds that are far from the tail of the background scores.
+
+        One is left out if correcting it would barely change the number of detections.
+        """
         for label, normality in self.normality.items():
             if self.rows[label] < _LEAST_ROWS:
                 continue
             bins, counts = np.array(sorted(self.windows[label].items())).T
-            places = (np.arange(_QUANTILES) + 0.5) / _QUANTILES * counts.sum()
-            (centre,), (spread,) = Background.of(bins[counts.cumsum().searchsorted(places), None] / _BINS)
+            ranks = (np.arange(_QUANTILES) + 0.5) / _QUANTILES * counts.sum()
+            (centre,), (spread,) = Background.of(
+                bins[counts.cumsum().searchsorted(ranks), None] / _BINS_PER_LOGIT
+            )
             wanted = spread * tail_deviations(FALSE_ALARMS_PER_HOUR, self.step_s, normality).item()
             ratio = (float(logit(thresholds[label])) - centre) / wanted
             better = float(f"{probability(centre + wanted):.4g}")
             now, then = (self._detections(label, score) for score in (thresholds[label], better))
             few, many = sorted([now, then])
             allowed = FALSE_ALARMS_PER_HOUR * max(self.hours, 0.5)
-            if not 1 / _FAR < ratio < _FAR and many > _MANY * max(few, allowed) and 0 < better < 1:
+            if (
+                not 1 / _DISTANCE_FACTOR < ratio < _DISTANCE_FACTOR
+                and many > _COUNT_FACTOR * max(few, allowed)
+                and 0 < better < 1
+            ):
                 yield Misplaced(label, thresholds[label], better, then)
 
     def _detections(self, label: str, threshold: float) -> int:
@@ -92,4 +107,4 @@ class ScoreCounts:
 
 def _bin(score: float) -> int:
     inside = min(max(score, 1e-12), 1 - 1e-12)
-    return round(_BINS * log(inside / (1 - inside)))
+    return round(_BINS_PER_LOGIT * log(inside / (1 - inside)))

@@ -1,4 +1,4 @@
-"""The page of a survey's clusters: a map, examples of each, and the most unusual sounds."""
+"""The HTML page of a survey's clusters: a map, examples of each cluster, and the most unusual sounds."""
 
 from functools import partial
 from pathlib import Path
@@ -14,38 +14,31 @@ from harken.cores import in_threads
 from harken.survey.audio import call_band, unchanged
 from harken.survey.explore.clusters import Clustered
 from harken.views.clip import cut_clip
+from harken.views.examples import clip_urls, describe_clip
 from harken.views.figures import INK, chart, shorten
-from harken.views.page import (
-    Block,
-    Chart,
-    Example,
-    Facts,
-    Gallery,
-    Heading,
-    Note,
-    Section,
-    Table,
-    data_url,
-    number,
-)
+from harken.views.page import Block, Chart, Example, Facts, Gallery, Heading, Note, Section, Table
 from harken.wording import count
 
 _TYPICAL, _UNUSUAL = 3, 16
-_ONE_SOURCE = 0.9
+_ONE_SITE_SHARE = 0.9
 
 _Titled = tuple[str, dict[Any, Any]]
 
 
 class ClusterPage:
-    """`sites` has the site of each of the store's files. Without `root`, there are no examples."""
+    """Builds the page's sections.
+
+    `sites` has the site of each recording in `clustered.store.files`. `root` is the folder of the recordings,
+    and without it the page has no examples.
+    """
 
     def __init__(self, clustered: Clustered, sites: pd.Series, root: Path | None) -> None:
         self._clustered, self._store, self._sites, self._root = clustered, clustered.store, sites, root
         self._known = self._store.survey.scanned() if root else {}
-        self.summary = pd.DataFrame([self._facts(*item) for item in clustered.members.items()])
+        self.summary = pd.DataFrame([self._summarise(*item) for item in clustered.members.items()])
 
     def sections(self, names: str, review: str) -> list[Section]:
-        """`names` is the file in which to name clusters, and `review` the list of more examples."""
+        """Return the sections, which point the reader to the files called `names` and `review`."""
         store, unusual = self._store, self._clustered.unusual(_UNUSUAL)
         facts = {
             "clusters": f"{len(self.summary)}",
@@ -65,18 +58,18 @@ class ClusterPage:
         if store.survey.unfinished:
             opening.append(Note("The scan has not finished, so some recordings are missing."))
         groups = self.summary.to_dict("records")
-        odd = [
+        outliers = [
             (f"No. {rank} · nearest to cluster {row['cluster']}", row)
             for rank, row in enumerate(unusual.to_dict("records"), 1)
         ]
         galleries, faults = list[Gallery](), list[str]()
         if self._root:
-            shown = [*(self._shown(group["cluster"]) for group in groups), odd]
+            shown = [*(self._choose_examples(group["cluster"]) for group in groups), outliers]
             for examples in in_threads("Cutting examples", partial(self._examples, self._root), shown):
                 galleries.append(Gallery([one for one in examples if isinstance(one, Example)]))
                 faults += [one for one in examples if isinstance(one, str)]
         else:
-            opening.append(Note("The recordings have moved or changed. Give `--audio` to hear examples."))
+            opening.append(Note("The recordings have moved or changed. Give `audio` to hear examples."))
         if faults:
             opening.append(Note(f"{count(len(faults), 'example')} could not be read.", faults[:5]))
         clusters = [
@@ -86,7 +79,7 @@ class ClusterPage:
             "Three windows from near the centre of each cluster, and one from halfway out, where its labels "
             "would stop. Sound is filtered to the band shown and made louder."
         )
-        odd_about = (
+        outliers_about = (
             "The windows that are furthest from any others, with recordings taking turns. Rare calls show "
             "here, and so do knocks and faults."
         )
@@ -94,10 +87,10 @@ class ClusterPage:
             Section("", opening),
             Section("Map", [self._map(unusual), self._table()]),
             Section("Clusters", [about, *clusters] if self._root else []),
-            Section("Unusual sounds", [odd_about, galleries[-1]] if self._root else []),
+            Section("Unusual sounds", [outliers_about, galleries[-1]] if self._root else []),
         ]
 
-    def _facts(self, cluster: int, rows: pd.DataFrame) -> dict[str, Any]:
+    def _summarise(self, cluster: int, rows: pd.DataFrame) -> dict[str, Any]:
         files = rows["file"].value_counts()
         sites = files.groupby(self._sites.to_numpy()[files.index]).sum()
         return {
@@ -140,8 +133,8 @@ class ClusterPage:
             colours = palette[(points["cluster"] - 1) % len(palette)]
             size = min(40, 24_000 / len(points))
             axes.scatter(points["x"], points["y"], size, colours, linewidths=0, rasterized=True)
-            odd = points.loc[unusual.index]
-            axes.scatter(odd["x"], odd["y"], 55, "none", edgecolors=INK, linewidths=0.8)
+            outliers = points.loc[unusual.index]
+            axes.scatter(outliers["x"], outliers["y"], 55, "none", edgecolors=INK, linewidths=0.8)
             for cluster, (x, y) in enumerate(points.loc[centres, ["x", "y"]].to_numpy(), 1):
                 edge = palette[(cluster - 1) % len(palette)]
                 badge = {
@@ -162,7 +155,8 @@ class ClusterPage:
         data = self._store.named(points).drop(columns=["distance", "unusual"])
         return chart("map", caption, data, draw, height_in=5.6)
 
-    def _shown(self, cluster: int) -> list[_Titled]:
+    def _choose_examples(self, cluster: int) -> list[_Titled]:
+        """Choose a cluster's examples: a few typical windows, and one at the median distance."""
         rows, typical = self._clustered.members[cluster], self._clustered.typical(cluster, _TYPICAL)
         halfway = rows.iloc[[(len(rows) - 1) // 2]].drop(typical.index, errors="ignore")
         kinds = ("Typical", typical), ("Halfway out", halfway)
@@ -171,7 +165,7 @@ class ClusterPage:
     def _heading(self, facts: dict[Any, Any]) -> Heading:
         size = f"{count(facts['windows'], 'window')} in {count(facts['recordings'], 'recording')}"
         title = f"Cluster {facts['cluster']} · {size}"
-        if self._sites.nunique() > 1 and facts["main_site_share"] >= _ONE_SOURCE:
+        if self._sites.nunique() > 1 and facts["main_site_share"] >= _ONE_SITE_SHARE:
             title += f", nearly all at {shorten(facts['main_site'] or '(top folder)')}"
         return Heading(title)
 
@@ -179,7 +173,7 @@ class ClusterPage:
         return [self._example(root, title, row) for title, row in shown]
 
     def _example(self, root: Path, title: str, row: dict[Any, Any]) -> Example | str:
-        """A window's picture and sound, or why it cannot be read."""
+        """Return a window's picture and sound, or a message that says why it cannot be read."""
         file, (low_hz, high_hz) = self._store.files.iloc[row["file"]], call_band(self._store.model)
         try:
             clip = cut_clip(
@@ -194,14 +188,8 @@ class ClusterPage:
         except AudioError as error:
             return f"{file['path']}: {error.reason}"
         channel = f", channel {row['channel']}" * bool(row["channel"] and file["channels"] > 1)
-        axes = f"{clip.end_s - clip.start_s:.3g} s, {number(clip.low_hz)}–{number(clip.high_hz)} Hz"
-        detail = f"{shorten(file['path'], 22)} at {row['start_s']:.1f} s{channel}\n{axes}"
-        return Example(
-            title,
-            detail + f", played at {clip.speed:g}×" * (clip.speed != 1),
-            data_url(clip.picture(320, 160), "image/jpeg"),
-            data_url(clip.sound("MP3"), "audio/mpeg"),
-        )
+        detail = f"{shorten(file['path'], 22)} at {row['start_s']:.1f} s{channel}\n{describe_clip(clip)}"
+        return Example(title, detail, *clip_urls(clip, 320, 160))
 
 
 def _percent(share: float) -> str:

@@ -1,4 +1,4 @@
-"""The one style of figures, and their way into a page."""
+"""The style that all figures share, and the function that turns a figure into a block of a page."""
 
 import io
 import re
@@ -17,7 +17,7 @@ from harken.views.page import Chart
 WIDTH_IN = 9.6
 INK, MUTED, RULE, FAINT = "#1c2529", "#5c686e", "#c9d0d3", "#eceff0"
 BLUE, ORANGE, GREEN, PINK, GOLD, SKY = COLOURS = (
-    # Okabe and Ito's colours, which stay apart for readers with colour blindness.
+    # Okabe and Ito's palette, which readers with colour blindness can tell apart.
     ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 )
 BLUES = LinearSegmentedColormap.from_list("blues", ["#deecf6", "#6bb0dc", BLUE, "#06304d"])
@@ -60,9 +60,9 @@ def chart(
     height_in: float = 3.2,
     width_in: float = WIDTH_IN,
 ) -> Chart:
-    """Let `draw` fill a figure, which is as wide as the page unless told.
+    """Call `draw` on a new figure, and return it as a block. By default it is as wide as the page.
 
-    No text is parsed as mathematics, so a logarithmic axis needs a plain formatter such as "{x:g}".
+    Matplotlib's mathtext is turned off, so a logarithmic axis needs a plain formatter such as "{x:g}".
     """
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
     with matplotlib.rc_context(defaults | _STYLE), warnings.catch_warnings():
@@ -75,9 +75,10 @@ def chart(
 
 
 def shorten(text: str, most: int = 28) -> str:
-    """A name that fits an axis, on one line. A scientific name before a common one goes first.
+    """Shorten a name to one line of at most `most` characters.
 
-    Names often differ only at their ends, so then the middle goes.
+    A scientific name that precedes a common name is dropped first. If that is not enough, the middle is cut
+    out, because names often differ only at their ends.
     """
     text = " ".join(text.split())
     text = text if len(text) <= most else _SCIENTIFIC.sub("", text)

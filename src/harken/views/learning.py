@@ -1,4 +1,4 @@
-"""The pages of `harken pretrain` and `harken vae`."""
+"""The HTML reports of `harken pretrain` and `harken vae`."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
@@ -13,22 +13,26 @@ from harken.model.model import Model
 from harken.views.figures import COLOURS, chart, shorten
 from harken.views.page import Chart, Section, write_page
 
-_COLUMNS, _MOST_CLASSES = 8, 12
+_COLUMNS, _MAX_CLASSES = 8, 12
 _AXES = "Time runs to the right and pitch upward."
 
 
 def write_pretraining(
     path: Path, model: Model, names: Sequence[str], plain: Floats, pairs: Floats, features: Floats
 ) -> None:
-    """`pairs` has a view of each of the first few `plain` windows, and then another of each."""
+    """Write the report of a pretraining run.
+
+    `pairs` has one augmented view of each of the first few `plain` windows, followed by a second view of
+    each.
+    """
     first, second = np.split(pairs, 2)
     rows = {"As recorded": plain[: len(first)], "One view": first, "The other": second}
     caption = f"The network learns to match the two views. Each should still show the sound. {_AXES}"
-    levelled = normalise(features, model.manifest.encoding.blocks) if model.manifest.encoding else features
+    normalised = normalise(features, model.manifest.encoding.blocks) if model.manifest.encoding else features
     sections = [
-        Section("Augmented pairs", [_sheet("pairs", caption, rows)]),
-        Section("Loss", _loss(model.card["history"], "NT-Xent loss")),
-        Section("Learned features", [_map(names, levelled)]),
+        Section("Augmented pairs", [_spectrogram_grid("pairs", caption, rows)]),
+        Section("Loss", _loss_chart(model.card["history"], "NT-Xent loss")),
+        Section("Learned features", [_feature_map(names, normalised)]),
     ]
     write_page(
         path, "Pretraining", f"{Path(model.name).name}, from {model.card['examples']:,} examples", sections
@@ -44,11 +48,14 @@ def write_vae(
     dropped: Mapping[str, Sequence[Floats]],
     summary: str,
 ) -> None:
-    """`kept` and `dropped` have, for each class, samples that passed their check and that failed it."""
+    """Write the report of a VAE.
+
+    `kept` and `dropped` have each class's generated samples that passed and that failed the quality check.
+    """
     caption = f"Examples, and what the VAE makes of them. {_AXES}"
     passed = "New examples of each class, as they were written. Each was checked to look like the real ones."
-    sheets = [
-        _sheet(name, about, dict(list(rows.items())[:_MOST_CLASSES]))
+    grids = [
+        _spectrogram_grid(name, about, dict(list(rows.items())[:_MAX_CLASSES]))
         for name, about, rows in (
             ("samples", passed, kept),
             ("dropped", "Samples that failed the check, and were not written.", dropped),
@@ -56,14 +63,19 @@ def write_vae(
         if rows
     ]
     sections = [
-        Section("Reconstructions", [_sheet("reconstructions", caption, {"Given": real, "Rebuilt": rebuilt})]),
-        Section("Samples", sheets),
-        Section("Loss", _loss(history, "Cross-entropy and KL, for each cell")),
+        Section(
+            "Reconstructions",
+            [_spectrogram_grid("reconstructions", caption, {"Given": real, "Rebuilt": rebuilt})],
+        ),
+        Section("Samples", grids),
+        Section("Loss", _loss_chart(history, "Cross-entropy and KL, for each cell")),
     ]
     write_page(path, "Variational autoencoder", summary, sections)
 
 
-def _sheet(name: str, caption: str, rows: Mapping[str, Floats | Sequence[Floats]]) -> Chart:
+def _spectrogram_grid(name: str, caption: str, rows: Mapping[str, Floats | Sequence[Floats]]) -> Chart:
+    """Draw a grid of spectrograms, with one titled row for each entry of `rows`."""
+
     def draw(figure: Figure) -> None:
         grid = figure.subplots(len(rows), _COLUMNS, squeeze=False)
         for panels, (title, windows) in zip(grid, rows.items(), strict=True):
@@ -80,7 +92,7 @@ def _sheet(name: str, caption: str, rows: Mapping[str, Floats | Sequence[Floats]
     return chart(name, caption, data, draw, height_in=1.2 * len(rows))
 
 
-def _loss(history: Sequence[Mapping[str, float | None]], title: str) -> list[Chart]:
+def _loss_chart(history: Sequence[Mapping[str, float | None]], title: str) -> list[Chart]:
     data = pd.DataFrame(history, columns=["step", "training_loss"])
 
     def draw(figure: Figure) -> None:
@@ -91,7 +103,8 @@ def _loss(history: Sequence[Mapping[str, float | None]], title: str) -> list[Cha
     return [chart("loss", "The mean loss on training batches.", data, draw, height_in=2.6)] if history else []
 
 
-def _map(names: Sequence[str], features: Floats) -> Chart:
+def _feature_map(names: Sequence[str], features: Floats) -> Chart:
+    """Plot the features' first two principal components, coloured by folder."""
     left, sizes, _ = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)
     data = pd.DataFrame({"path": names, "first": left[:, 0] * sizes[0], "second": left[:, 1] * sizes[1]})
     folders = pd.Series([PurePosixPath(name).parent.as_posix() for name in names])

@@ -1,4 +1,4 @@
-"""One self-contained HTML page, made of sections of blocks. It needs no network and runs no script."""
+"""Render a self-contained HTML page from sections of blocks. The page needs no network and runs no script."""
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ from harken.wording import with_flags
 
 @dataclass(frozen=True)
 class Note:
-    """A caution that must not be missed, with an optional list under it."""
+    """A highlighted warning, with an optional list under it."""
 
     text: str
     items: Sequence[str] = ()
@@ -33,26 +33,29 @@ class Heading:
 
 @dataclass(frozen=True)
 class Facts:
-    """Headline numbers, by what they count."""
+    """Headline numbers, each under a description of what it counts."""
 
     values: Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A figure from `figures.chart`. It is offered as `name`.svg, and its data as `name`.csv."""
+    """A figure made by `figures.chart`. Readers can download it as `name`.svg, and its data as `name`.csv."""
 
     name: str
     caption: str
     svg: bytes
     data: pd.DataFrame
     width: float = 1.0
-    """As a share of the page's."""
+    """The figure's width, as a share of the page's width."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """The first `most` rows of `shown`, or else of `data`. All of `data` is offered as `name`.csv."""
+    """A table that displays the first `most` rows of `shown`, or of `data` if `shown` is None.
+
+    Readers can download all of `data` as `name`.csv.
+    """
 
     name: str
     caption: str
@@ -65,7 +68,8 @@ class Table:
 class Example:
     """A spectrogram and its sound, each as a data URL from `data_url`.
 
-    `span` marks a share of its width. With `band`, a share of its height from the bottom, that is a box.
+    `span` highlights part of the picture's width, as two shares from 0 to 1. If `band` also gives part of its
+    height, measured from the bottom, they are drawn as a box.
     """
 
     title: str
@@ -84,12 +88,12 @@ class Gallery:
 
 
 Block = str | Note | Heading | Facts | Chart | Table | Gallery
-"""A string is a paragraph, in which `backticks` mark a command. No text is ever read as HTML."""
+"""A string is a paragraph, in which `backticks` mark a command or a parameter. All text is escaped."""
 
 
 @dataclass(frozen=True)
 class Section:
-    """A section without a title opens the page, and one without blocks is left out."""
+    """A part of a page. One without a title has no heading, and one without blocks is left out."""
 
     title: str
     blocks: Sequence[Block] = field(default_factory=list)
@@ -113,7 +117,7 @@ def render_page(title: str, subtitle: str, sections: Sequence[Section]) -> str:
 
 
 def write_page(path: Path, title: str, subtitle: str, sections: Sequence[Section]) -> None:
-    """Write the page whole or not at all."""
+    """Render the page and write it atomically."""
     with atomic(path) as temporary:
         temporary.write_text(render_page(title, subtitle, sections), "utf-8", errors="replace")
 
@@ -123,20 +127,20 @@ def data_url(content: bytes, media_type: str) -> str:
 
 
 def number(value: float) -> str:
-    """Three figures, or all the whole ones, and never an exponent."""
+    """Format a number without an exponent: to three significant figures, or as a whole number from 100 up."""
     if abs(value) >= 100:
         return f"{value:,.0f}"
     return np.format_float_positional(value, 3, fractional=False, trim="-")
 
 
 def score(value: float) -> str:
-    """Three decimals, or as many more as keep a score apart from 0 and 1."""
+    """Format a score to three decimals, or as many more as are needed to tell it from 0 and 1."""
     nearest = min(value, 1 - value)
     return np.format_float_positional(value, max(3, 1 - floor(log10(nearest or 1))), trim="-")
 
 
 def interval(value: float, low: float, high: float) -> str:
-    """A share with its bounds."""
+    """Format a proportion with its confidence interval."""
     return "–" if np.isnan(value) else f"{value:.2f} ({low:.2f}–{high:.2f})"
 
 
@@ -156,7 +160,7 @@ def _cell(value: object) -> str:
 
 
 def _numeric(frame: pd.DataFrame) -> list[bool]:
-    """The columns to align on the right: numbers, and text after the first column that looks like them."""
+    """Mark the columns to align right: numeric ones, and any after the first that look numeric."""
     return [
         values.dtype.kind in "fiu" or (at > 0 and bool(values.map(_cell).str.match(r"[\d–−<>+-]").all()))
         for at, (_, values) in enumerate(frame.items())

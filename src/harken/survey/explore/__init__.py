@@ -1,1 +1,1 @@
-"""What can be done with a survey's stored embeddings: search, cluster and score again."""
+"""Search, cluster and rescore a survey's stored embeddings."""

@@ -27,7 +27,7 @@ from harken.survey.query import LATEST, query
 from harken.survey.store import SurveyStore
 
 Batch = dict[str, NDArray[Any]]
-"""Columns of some windows. `file` is a position in `Embeddings.files`."""
+"""The columns of a batch of windows. `file` is a position in `Embeddings.files`."""
 
 PLACES = ["file", *dict(PLACE)]
 
@@ -35,7 +35,10 @@ _MEAN_ROWS = 8192
 
 
 class _Column(NamedTuple):
-    """Where some values lie in a file. To ask Arrow each time would add half to a search."""
+    """The location of one column of a batch in its file.
+
+    It is kept because asking Arrow for it each time would make a search take half as long again.
+    """
 
     offset: int
     shape: tuple[int, ...]
@@ -49,13 +52,17 @@ class _Column(NamedTuple):
 class _Part(NamedTuple):
     path: Path
     files: NDArray[np.intp]
-    """The position of each of its recordings in `Embeddings.files`, or -1 if a later scan replaced it."""
+    """Each of the part's recordings as a position in `Embeddings.files`, or -1 if a later scan replaced it.
+    """
     batches: list[dict[str, _Column]]
     windows: int
 
 
 class Embeddings:
-    """The windows of each recording's latest scan. `files` has their `path`, `channels` and `duration_s`."""
+    """The stored windows from each recording's latest scan.
+
+    `files` has the recordings' `path`, `channels` and `duration_s`, and `windows` is the number of windows.
+    """
 
     def __init__(self, survey: SurveyStore) -> None:
         self.survey, self.model = survey, Model.load(survey.model_path)
@@ -69,9 +76,9 @@ class Embeddings:
             path, own = survey.embeddings_path(str(part)), {names[row]: row for row in rows}
             with self._reading(path), pa.memory_map(str(path)) as source:
                 reader = pa.ipc.open_file(content := source.read_buffer())
-                about, columns = reader.schema.metadata, reader.schema.names
-                self.layout = Layout(*json.loads(about[b"layout"]))
-                files = np.array([own.get(name, -1) for name in json.loads(about[b"paths"])], np.intp)
+                metadata, columns = reader.schema.metadata, reader.schema.names
+                self.layout = Layout(*json.loads(metadata[b"layout"]))
+                files = np.array([own.get(name, -1) for name in json.loads(metadata[b"paths"])], np.intp)
                 batches, windows = [], 0
                 for number in range(reader.num_record_batches):
                     batch = dict(zip(columns, map(_values, reader.get_batch(number).columns), strict=True))
@@ -82,41 +89,41 @@ class Embeddings:
         self.windows = sum(part.windows for part in self._parts.values())
 
     def batches(self) -> Iterator[Batch]:
-        """Every window. A recording's windows come together, in the order of time."""
+        """Yield every window in batches. A recording's windows are consecutive and in order of time."""
         for part in self._parts.values():
             yield from self._batches(part)
 
     def apply(self, title: str, work: Callable[[Batch], Batch]) -> Batch:
-        """The columns that `work` gives for each batch, on every core, joined in order."""
+        """Call `work` on each batch, on every core, and concatenate the returned columns in order."""
         parts = in_threads(title, lambda part: list(map(work, self._batches(part))), [*self._parts.values()])
         return joined([batch for batches in parts for batch in batches])
 
     def recordings(self, name: str) -> dict[str, tuple[Any, list[Batch]]]:
-        """What was heard of each recording in the part of this name, and its windows."""
+        """Return the stored details and the batches of windows of each recording in one part, by path."""
         if (part := self._parts.get(name)) is None:
             return {}
         with self._reading(part.path), pa.memory_map(str(part.path)) as source:
-            about = pa.ipc.open_file(source).schema.metadata
-        paths, heard = (json.loads(about[key]) for key in (b"paths", b"heard"))
+            metadata = pa.ipc.open_file(source).schema.metadata
+        paths, details = (json.loads(metadata[key]) for key in (b"paths", b"heard"))
         pieces: dict[int, list[Batch]] = {}
         for batch in self._batches(part):
             for first, stop in pairwise(np.flatnonzero(np.diff(batch["file"], prepend=-1, append=-1))):
                 piece = {column: values[first:stop] for column, values in batch.items()}
                 pieces.setdefault(int(piece["file"][0]), []).append(piece)
-        files = zip(paths, heard, part.files.tolist(), strict=True)
-        return {path: (facts, pieces.get(file, [])) for path, facts, file in files}
+        files = zip(paths, details, part.files.tolist(), strict=True)
+        return {path: (detail, pieces.get(file, [])) for path, detail, file in files}
 
     def vectors(self, batch: Batch, rows: NDArray[np.intp] | slice = slice(None)) -> Floats:
-        """The levelled embeddings of some rows."""
+        """Decode the normalised embeddings of some rows of a batch."""
         return normalised(batch["embedding"][rows], batch["scales"][rows], self.layout.embedding)
 
     def draw(self, most: int, seed: int) -> NDArray[np.intp]:
-        """The positions of some windows at random, in order."""
+        """Return the sorted positions of a random sample of at most `most` windows."""
         drawn = np.random.default_rng(seed).choice(self.windows, min(most, self.windows), replace=False)
         return np.sort(drawn).astype(np.intp)
 
     def take(self, rows: NDArray[np.intp]) -> Floats:
-        """The levelled embeddings at these positions, which are in order."""
+        """Return the normalised embeddings at these positions, which must be sorted."""
         taken, first = np.empty((len(rows), sum(self.layout.embedding)), np.float32), 0
         for batch in self.batches():
             low, high = rows.searchsorted([first, stop := first + len(batch["file"])])
@@ -135,11 +142,14 @@ class Embeddings:
 
     @cached_property
     def mean(self) -> Floats:
-        """The survey's ordinary sound."""
+        """The mean embedding of a sample of windows, which represents the survey's background sound."""
         return np.asarray(self.take(self.draw(_MEAN_ROWS, 0)).mean(axis=0))
 
     def cosines(self, directions: Floats) -> Iterator[tuple[Batch, Floats]]:
-        """Each batch, with the [window, direction] cosines of its embeddings less the `mean`."""
+        """Yield each batch with the cosine similarities of its embeddings, as [window, direction].
+
+        The `mean` is subtracted from each embedding first. `directions` must be unit vectors.
+        """
         mean, blocks, shifts = self.mean, self.layout.embedding, directions @ self.mean
         for number, batch in enumerate(self.batches()):
             coded = batch["embedding"], batch["scales"], blocks
@@ -152,13 +162,13 @@ class Embeddings:
             )
 
     def named(self, places: pd.DataFrame) -> pd.DataFrame:
-        """A table of windows with `path` in the place of `file`."""
+        """Replace the `file` column of a table of windows with `path`."""
         paths = self.files["path"].array.take(places["file"].to_numpy())
         table = places.round({"start_s": 6, "end_s": 6}).assign(file=paths)
         return table.rename(columns={"file": "path"})
 
     def require(self, fewest: int, purpose: str) -> None:
-        """Refuse a survey with too few windows, and warn of one that is not whole."""
+        """Raise an error if there are too few windows for `purpose`, and warn if the scan is unfinished."""
         if self.windows < fewest:
             raise HarkenError(
                 f"{self.survey.folder} has embeddings of {self.windows:,} windows, and {purpose} needs "
@@ -192,11 +202,12 @@ class Embeddings:
 
 
 def joined(batches: list[Batch]) -> Batch:
+    """Concatenate batches."""
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def open_embeddings(folder: StrPath) -> Embeddings:
-    """A survey's embeddings. The last survey's index is kept for as long as its parts stay the same."""
+    """Open a survey's embeddings. The index of the last survey opened is reused until its parts change."""
     survey = SurveyStore(folder)
     if not survey.settings.embeddings:
         raise HarkenError(

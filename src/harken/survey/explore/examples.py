@@ -1,4 +1,4 @@
-"""Turn the sounds that a search is for into embeddings like the survey's."""
+"""Embed the example sounds of a search in the same way as the survey's own windows."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -9,14 +9,14 @@ import pandas as pd
 from harken.audio.recording import Recording
 from harken.audio.span import around, read_span
 from harken.errors import HarkenError
-from harken.features.band import Floats
+from harken.features.front_end import Floats
 from harken.features.windows import cut_windows
 from harken.model.head import normalise
 from harken.survey.explore.embeddings import Embeddings
 
 MAX_EXAMPLES = 500
 MAX_WINDOWS = 40
-"""How long an example may be."""
+"""The greatest length of an example, in windows."""
 
 
 class Example(NamedTuple):
@@ -26,9 +26,12 @@ class Example(NamedTuple):
 
 
 def hear(store: Embeddings, row: dict[Any, Any], name: str) -> Iterator[Example]:
-    """From a row of labels. A call with times is heard in a window of its own recording."""
+    """Embed the example in one row of a labels table.
+
+    A call that has times is embedded with the audio around it, so that it fills a window.
+    """
     network, geometry = store.network, store.network.geometry
-    band, path = geometry.front_end, row["path"]
+    front_end, path = geometry.front_end, row["path"]
     with Recording(path) as recording:
         duration_s, channels = recording.duration_s, recording.channels
     span = 0.0, duration_s
@@ -45,18 +48,18 @@ def hear(store: Embeddings, row: dict[Any, Any], name: str) -> Iterator[Example]
     mixed = store.survey.settings.channel == "mix"
     chosen = [row["channel"]] if pd.notna(row.get("channel")) else [0] if mixed else range(1, channels + 1)
     spans = [read_span(path, *span, channel, duration_s) for channel in chosen]
-    frames = np.stack([band(samples, rate) for samples, rate, _ in spans])
-    # A short clip is heard both ways: followed by silence, and repeated to fill the window.
-    for silence in [None, band.silence][: 1 + (frames.shape[1] < geometry.window_frames)]:
+    frames = np.stack([front_end(samples, rate) for samples, rate, _ in spans])
+    # A clip shorter than a window is embedded twice: repeated to fill the window, and followed by silence.
+    for silence in [None, front_end.silence][: 1 + (frames.shape[1] < geometry.window_frames)]:
         cut = cut_windows([frames], geometry.window_frames, geometry.step_frames, silence)
         windows = np.concatenate([windows[network.live(windows)] for _, windows in cut])
         if not len(windows):
             raise HarkenError(f"{name} is digital silence. Give an example that holds the sound.")
-        yield Example(name, row["label"], _striking(store, network.features(windows)))
+        yield Example(name, row["label"], _most_distinctive(store, network.features(windows)))
 
 
 def from_embeddings(store: Embeddings, table: pd.DataFrame, source: str) -> Iterator[tuple[str, Floats]]:
-    """An example for each recording in a table that `embed` made."""
+    """Yield the path and one embedding for each recording in a table that `embed` made."""
     folder = store.survey.folder
     if table.attrs.get("encoder") != store.digest:
         made = f"{table.attrs['model']}, " if "encoder" in table.attrs else "an unknown model, perhaps "
@@ -65,11 +68,11 @@ def from_embeddings(store: Embeddings, table: pd.DataFrame, source: str) -> Iter
             f"{folder}. Give the clips themselves, or embed them with `model={store.survey.model_path}`."
         )
     for path, rows in table.groupby("path", sort=False):
-        yield str(path), _striking(store, np.stack(rows["embedding"].tolist()))
+        yield str(path), _most_distinctive(store, np.stack(rows["embedding"].tolist()))
 
 
-def _striking(store: Embeddings, features: Floats) -> Floats:
-    """The window least like the survey's ordinary sound. The others would find more of the background."""
+def _most_distinctive(store: Embeddings, features: Floats) -> Floats:
+    """Return the embedding furthest from the survey's mean. The others would match more background."""
     blocks = store.layout.embedding
     vectors = normalise(features[:, : sum(blocks)], blocks)
     return np.asarray(vectors[np.linalg.norm(vectors - store.mean, axis=1).argmax()], np.float32)

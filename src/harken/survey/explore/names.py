@@ -1,4 +1,4 @@
-"""The table in which a person names clusters, and the labels that follow from it."""
+"""Write the table in which a user names clusters, and turn the names into labels."""
 
 from hashlib import blake2b
 from pathlib import Path
@@ -18,16 +18,19 @@ _COLUMNS = ("cluster", "label", "clustering")
 
 
 def blank_names(windows: pd.DataFrame) -> pd.DataFrame:
-    """`clustering` ties the names to these clusters, since another run would number others."""
+    """Return the table for the user to fill in, with a row for each cluster.
+
+    Its `clustering` column identifies this run, because another run would number its clusters differently.
+    """
     sizes = windows["cluster"].value_counts().sort_index()
     columns = {"cluster": sizes.index, "label": "", "kind": "", "windows": sizes.to_numpy()}
-    return pd.DataFrame(columns | {"clustering": _mark(windows)})
+    return pd.DataFrame(columns | {"clustering": _clustering_id(windows)})
 
 
 def named_labels(names: Path, folders: list[Path], root: Path, most: int, seed: int) -> pd.DataFrame:
-    """Up to `most` windows of each named cluster, at random from its more typical half.
+    """Return labels for up to `most` windows of each named cluster, drawn from the half nearest its centre.
 
-    The clustering's table of windows is looked for in `folders`.
+    `folders` are searched for the clustering's table of windows.
     """
     table = read_table(names, expect=_COLUMNS)
     for name in _COLUMNS:
@@ -35,15 +38,15 @@ def named_labels(names: Path, folders: list[Path], root: Path, most: int, seed: 
     table = table[column(table, "label") != ""]
     if table.empty:
         raise HarkenError(f"{names} names no cluster. Type names in its label column, and save it.")
-    annotations, clusters = column(table, "clustering"), numbers(table, "cluster")
+    run_ids, clusters = column(table, "clustering"), numbers(table, "cluster")
     fail(
         table,
-        annotations != annotations.iloc[0],
-        annotations,
+        run_ids != run_ids.iloc[0],
+        run_ids,
         "is not that of the other rows. Name one clustering at a time.",
     )
     fail(table, clusters.duplicated(), column(table, "cluster"), "is named twice. Join its labels with ;.")
-    windows = _windows(names, folders, annotations.iloc[0])
+    windows = _find_windows(names, folders, run_ids.iloc[0])
     unknown = ~clusters.isin(windows["cluster"].unique())
     fail(table, unknown, column(table, "cluster"), "is not one of the clusters. Use the page's numbers.")
     windows = windows[windows["cluster"].isin(clusters)]
@@ -57,20 +60,20 @@ def named_labels(names: Path, folders: list[Path], root: Path, most: int, seed: 
             "channel": rows["channel"].astype("Int64").mask(rows["channel"] == 0),
             "label": rows["cluster"].map(dict(zip(clusters, column(table, "label"), strict=True))),
             "state": PRESENT,
-            "coverage": AUTOMATIC,  # No one has listened to these windows, nor to the rest of their files.
+            "coverage": AUTOMATIC,  # Nobody has listened to these windows or their files.
             "cluster": rows["cluster"],
         }
     )
     return pd.concat([labels, absences(labels)], ignore_index=True)
 
 
-def _windows(names: Path, folders: list[Path], annotation: str) -> pd.DataFrame:
+def _find_windows(names: Path, folders: list[Path], run_id: str) -> pd.DataFrame:
     for path in (path for folder in folders for path in sorted(folder.glob(f"*{WINDOWS}"))):
         try:
             windows = pd.read_parquet(path)
         except pa.ArrowException:
             continue
-        if "cluster" in windows and _mark(windows) == annotation:
+        if "cluster" in windows and _clustering_id(windows) == run_id:
             return windows
     raise HarkenError(
         f"The clusters that {names} names are gone, or were made again with other numbers. "
@@ -78,7 +81,7 @@ def _windows(names: Path, folders: list[Path], annotation: str) -> pd.DataFrame:
     )
 
 
-def _mark(windows: pd.DataFrame) -> str:
-    """It begins with a letter, so that no spreadsheet takes it for a number."""
+def _clustering_id(windows: pd.DataFrame) -> str:
+    """Return an id for a clustering. It starts with a letter, so that no spreadsheet reads it as a number."""
     hashes = pd.util.hash_pandas_object(windows[["path", "start_s", "cluster"]], index=False)
     return "run-" + blake2b(hashes.to_numpy().tobytes(), digest_size=4).hexdigest()

@@ -1,4 +1,4 @@
-"""Score a survey's stored embeddings with a new head, as a scan of its audio would."""
+"""Score a survey's stored embeddings with a new head, giving the results that a scan of its audio would."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -25,24 +25,35 @@ from harken.survey.store import MOVED, SCHEMAS, Scanned
 from harken.wording import count
 
 
-class Rereader:
-    """Gives a window's sketch, which is blank once the recording has `failed`: it is away or has changed."""
+class SketchReader:
+    """Reads windows of a recording again, to get the small spectrograms in which calls are boxed.
+
+    If the recording is missing or has changed, `failed` is set and the spectrograms are blank.
+    """
 
     def __init__(
-        self, sketcher: Sketcher, root: Path | None, name: str, was: Scanned, heard: AudioExtent
+        self, sketcher: Sketcher, root: Path | None, name: str, scanned: Scanned, extent: AudioExtent
     ) -> None:
-        self._sketcher, self._root, self._name, self._was, self._heard = sketcher, root, name, was, heard
+        self._sketcher, self._root, self._name, self._scanned, self._extent = (
+            sketcher,
+            root,
+            name,
+            scanned,
+            extent,
+        )
         self._recording: Recording | None = None
         self.failed = False
 
     def __call__(self, channel: int, start: int) -> Sketch:
-        sketcher, heard = self._sketcher, self._heard
+        sketcher, extent = self._sketcher, self._extent
         if self._root and not self.failed:
             try:
                 if not self._recording:
-                    self._recording = Recording(unchanged(self._root, self._name, {self._name: self._was}))
+                    self._recording = Recording(
+                        unchanged(self._root, self._name, {self._name: self._scanned})
+                    )
                 return sketcher.read(
-                    self._recording, heard.numbers[channel], start, heard.samples / heard.sample_rate
+                    self._recording, extent.numbers[channel], start, extent.samples / extent.sample_rate
                 )
             except AudioError:
                 pass
@@ -54,12 +65,15 @@ class Rereader:
             self._recording.close()
 
 
-_MOST_SHORT = 0.05
+_MAX_SHORT_SHARE = 0.05
 _BLOCK_WINDOWS = 256
 
 
 def fitted(model: Model, store: Embeddings) -> Model:
-    """The model, set to the windows that were stored. One that would hear them differently is refused."""
+    """Return the model with the stored windows' geometry.
+
+    Raises `HarkenError` if its encoder, band, speed or window differs from that of the embeddings.
+    """
     folder, own, stored = store.survey.folder, model.manifest.geometry, store.model.manifest.geometry
     remedy = f"Train a head that fits with `harken train LABELS --encoder {folder}`, or scan the audio."
     if model.network_identity != store.model.network_identity:
@@ -68,14 +82,14 @@ def fitted(model: Model, store: Embeddings) -> Model:
         raise HarkenError(f"{model.name} is a whole network, and has no head for embeddings. {remedy}")
     if encoder_digest(model) != store.digest:
         raise HarkenError(
-            f"{model.name} hears {_hearing(model)}, but the embeddings in {folder} are of "
-            f"{_hearing(store.model)}. {remedy}"
+            f"{model.name} hears {_describe_input(model)}, but the embeddings in {folder} are of "
+            f"{_describe_input(store.model)}. {remedy}"
         )
     short = int((store.files["duration_s"] < stored.window_s - stored.front_end.hop_s).sum())
     if short and own.repeat_frames != stored.repeat_frames:
         cause = f"{model.name} fills a window in another way than {folder} did for its"
         cause += f" {count(short, 'recording')} of under {stored.window_s:.3g} s"
-        if short > _MOST_SHORT * len(store.files):
+        if short > _MAX_SHORT_SHARE * len(store.files):
             raise HarkenError(f"{cause}. {remedy}")
         warn(f"{cause}, so their scores are less sure.")
     if own.step_frames != stored.step_frames:
@@ -90,9 +104,10 @@ def fitted(model: Model, store: Embeddings) -> Model:
 def rescored(
     store: Embeddings, model: Model, floor: float, known: Mapping[str, Scanned], root: Path | None
 ) -> Iterator[list[tuple[AudioFile, Result]]]:
-    """The results of each part's files, but for those that are `known` already as they are.
+    """Yield the new results for each part's files, except those that are in `known` and unchanged.
 
-    Calls are boxed from the recordings in `root`. Without those, boxes are the events' spans.
+    Calls are boxed by reading the recordings in `root`. Without the recordings, each box is its event's whole
+    span.
     """
     survey, engine, boxer = store.survey, Engine(model), Boxer(model.manifest)
     latest = query(survey, f"SELECT * FROM {LATEST}")
@@ -108,15 +123,15 @@ def rescored(
                     continue
                 result = Result(file=row, highest=[], events=[], scores=[])
                 if name in stored:
-                    (facts, plain), pieces = stored[name]
-                    heard, findings = AudioExtent(*facts), Findings(engine, name, floor, boxer)
+                    (stored_extent, file_status), pieces = stored[name]
+                    extent, findings = AudioExtent(*stored_extent), Findings(engine, name, floor, boxer)
                     for batch in _whole_windows(pieces):
-                        findings.add(_scored(engine, batch, heard.numbers, store.layout.blocks))
-                    result["file"] = judged_for(engine.geometry.front_end, row | plain)
+                        findings.add(_scored(engine, batch, extent.numbers, store.layout.blocks))
+                    result["file"] = judged_for(engine.geometry.front_end, row | file_status)
                     apart = survey.settings.channel == "each"
-                    with closing(Rereader(boxer.sketcher, root, name, now, heard)) as sketches:
+                    with closing(SketchReader(boxer.sketcher, root, name, now, extent)) as sketches:
                         result["events"], result["scores"] = findings.finish(
-                            heard, apart=apart, sketches=sketches
+                            extent, apart=apart, sketches=sketches
                         )
                     unread += sketches.failed
                 results.append((found, result))
@@ -129,29 +144,30 @@ def rescored(
         )
 
 
-def _hearing(model: Model) -> str:
+def _describe_input(model: Model) -> str:
+    """Describe a model's windows, and its band or speed, for a message."""
     geometry = model.manifest.geometry
     band, shift = geometry.front_end, model.card.get("shift", 1)
-    heard = f"at {shift:g} times their speed"
+    detail = f"at {shift:g} times their speed"
     if not hasattr(band, "sample_rate"):
-        heard = f"from {band.low_hz:g} to {band.high_hz:g} Hz"
-    return f"windows of {geometry.window_s:.3g} s {heard}"
+        detail = f"from {band.low_hz:g} to {band.high_hz:g} Hz"
+    return f"windows of {geometry.window_s:.3g} s {detail}"
 
 
 def _whole_windows(pieces: Sequence[Batch]) -> Iterator[Batch]:
-    """Small batches, in which all the channels of a window are together."""
-    held: Batch | None = None
+    """Regroup windows into small batches that never separate the channels of one window."""
+    pending: Batch | None = None
     for piece in pieces:
         for first in range(0, len(piece["frame"]), _BLOCK_WINDOWS):
             batch = {name: values[first : first + _BLOCK_WINDOWS] for name, values in piece.items()}
-            if held is not None:
-                cut = held["frame"].searchsorted(batch["frame"][0])
+            if pending is not None:
+                cut = pending["frame"].searchsorted(batch["frame"][0])
                 if cut:
-                    yield {name: values[:cut] for name, values in held.items()}
-                batch = {name: np.concatenate([held[name][cut:], batch[name]]) for name in batch}
-            held = batch
-    if held is not None:
-        yield held
+                    yield {name: values[:cut] for name, values in pending.items()}
+                batch = {name: np.concatenate([pending[name][cut:], batch[name]]) for name in batch}
+            pending = batch
+    if pending is not None:
+        yield pending
 
 
 def _scored(engine: Engine, batch: Batch, numbers: list[int], blocks: list[int]) -> Scored:

@@ -1,1 +1,1 @@
-"""From detections to results: histories, activity through the day, and clips."""
+"""Turn detections into results: detection histories, activity by hour of the day, and clips."""

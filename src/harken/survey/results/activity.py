@@ -1,4 +1,4 @@
-"""Activity through the day, corrected for effort, and its overlap between classes."""
+"""Estimate activity by hour of the day, corrected for effort, and the overlap in activity between classes."""
 
 import numpy as np
 import pandas as pd
@@ -10,42 +10,50 @@ from harken.survey.effort import HOUR_S
 Array = NDArray[np.float64]
 
 FEWEST_DETECTIONS, FEWEST_DAYS, FEWEST_HOURS = 20, 5, 4
-"""What an overlap needs: detections of each class, site-days that hold them, and sampled hours."""
+"""The minimum data for an overlap: detections of each class, site-days with them, and sampled hours."""
 
-_DRAWS = 1000
-_MOST_BLOCKS = 500
+_BOOTSTRAP_DRAWS = 1000
+_MAX_BLOCKS = 500
 _WIDTHS_H = (0.3, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
 _SMOOTHINGS = 0.75, 0.5, 1.5
-"""Multiples of the cross-validated width. The first gives the estimate."""
+"""Multiples of the cross-validated kernel width. The first gives the estimate, and all give the interval."""
 
 
 def sampled(effort_s: Array) -> NDArray[np.bool_]:
-    """Which periods can carry a rate. The last seconds of a file that spill into the next cannot."""
+    """Mark the periods that have enough effort to give a rate.
+
+    This leaves out a period that only the last few seconds of a file run into.
+    """
     return (effort_s > 0) & (effort_s >= min(0.01 * effort_s.max(initial=0), 600))
 
 
 class Activity:
-    """Effort and detections by local hour, from tables with `site` and `time`.
+    """Effort and detections by local hour, from two tables that each have `site` and `time`.
 
-    Calls come in bouts, so intervals resample whole days at a site, never single detections.
+    Calls come in bouts, so the bootstrap resamples whole days at a site, never single detections.
     """
 
     def __init__(self, effort: pd.DataFrame, found: pd.DataFrame, *, seed: int = 0) -> None:
         rng = np.random.default_rng(seed)
         self._found = found
         self._days = np.unique(_site_days(effort))
-        self._blocks = min(len(self._days), _MOST_BLOCKS)
+        self._blocks = min(len(self._days), _MAX_BLOCKS)
         self._block_of = rng.permutation(len(self._days)) % self._blocks
         self._effort_h = self._tally(effort, effort["effort_s"].to_numpy() / HOUR_S)
         self.effort_h: Array = self._effort_h.sum(axis=0)
         self.sampled = sampled(self.effort_h * HOUR_S)
         self._effort_h[:, ~self.sampled] = 0
         even = np.full(self._blocks, 1 / self._blocks)
-        self._draws = np.vstack([np.ones(self._blocks), rng.multinomial(self._blocks, even, _DRAWS)])
+        self._draws = np.vstack(
+            [np.ones(self._blocks), rng.multinomial(self._blocks, even, _BOOTSTRAP_DRAWS)]
+        )
         self._shapes: dict[int, Array | None] = {}
 
     def rates(self, label: int) -> pd.DataFrame:
-        """Detections an hour of effort in each hour of the day, with a 95% interval. NaN where unsampled."""
+        """Return detections per hour of effort for each hour of the day, with a 95% interval.
+
+        Hours that were not sampled are NaN.
+        """
         counts = self._draws @ self._tally(self._found[self._found["label"] == label])
         hours = self._draws @ self._effort_h
         rates = np.ma.masked_invalid(counts / np.where(hours > 0, hours, np.nan))
@@ -55,13 +63,17 @@ class Activity:
         table[["per_hour", "low", "high"]] = np.nan
         for hour in np.flatnonzero(self.sampled).tolist():
             low, high = np.quantile(rates[:, hour].compressed(), [0.025, 0.975])
-            # Resampling finds no doubt in an hour without detections, or in a survey of one day.
+            # The bootstrap interval has no width in an hour without detections, or in a survey of one day, so
+            # it is widened to the Poisson interval.
             least, most = poisson_interval(counts[0, hour]) / hours[0, hour]
             table.loc[hour, ["per_hour", "low", "high"]] = [rates[0, hour], min(low, least), max(high, most)]
         return table
 
     def shape(self, label: int) -> Array | None:
-        """Shares of activity by [smoothing, draw, hour], or None for too few data. Draw 0 is the survey."""
+        """Return each hour's share of a class's activity, or None if there are too few data.
+
+        The array is [smoothing, bootstrap draw, hour]. Draw 0 is the survey itself.
+        """
         if label not in self._shapes:
             counts = self._tally(self._found[self._found["label"] == label]) * self.sampled
             enough = (
@@ -73,24 +85,24 @@ class Activity:
         return self._shapes[label]
 
     def overlap(self, first: int, second: int) -> tuple[float, float, float]:
-        """The share of activity that two classes have in common, from 0 to 1, and its 95% interval."""
+        """Return the coefficient of overlap of two classes, from 0 to 1, and its 95% interval."""
         one, other = self.shape(first), self.shape(second)
         if one is None or other is None:
             return np.nan, np.nan, np.nan
         shared = np.minimum(one, other).sum(axis=2)
         estimates = shared[:, 0]
         bounds = np.quantile(shared[:, 1:], [0.025, 0.975], axis=1)
-        # Smoothing raises the estimate and noise lowers it, so the interval spans each amount of
-        # smoothing, and the bootstrap's bounds both as they are and reflected about the estimate.
+        # Smoothing biases the estimate up and noise biases it down. So the interval spans every amount of
+        # smoothing, and both the bootstrap's percentiles and their reflections about the estimate.
         bounds = np.r_[bounds, 2 * estimates - bounds].clip(0, 1)
         apart = one[0] - other[0]
         noise = np.quantile(np.abs(apart[1:] - apart[0]).sum(axis=1) / 2, 0.95)
-        alike = 1 - estimates[0] <= noise  # Noise alone could part two equal curves this far.
+        alike = 1 - estimates[0] <= noise  # Sampling noise alone could separate two equal curves this far.
         return float(estimates[0]), float(bounds.min()), 1.0 if alike else float(bounds.max())
 
     def _shape(self, counts: Array) -> Array:
         def fit(width_h: float) -> float:
-            """How well the other days foretell the hours of each day's detections."""
+            """Return the log likelihood of each day's detection hours, as predicted from the other days."""
             rest = self._smooth(counts.sum(0) - counts, self._effort_h.sum(0) - self._effort_h, width_h)
             expected = (rest + 1e-3) * self._effort_h + 1e-12
             return float(np.sum(counts * np.log(expected / expected.sum(axis=1, keepdims=True))))
@@ -99,19 +111,21 @@ class Activity:
         return np.array([self._smooth(*drawn, width_h * factor) for factor in _SMOOTHINGS])
 
     def _smooth(self, counts: Array, effort_h: Array, width_h: float) -> Array:
+        """Smooth counts and effort with a von Mises kernel, and return their ratio, scaled to sum to 1."""
         apart = 2 * np.pi / 24 * (np.arange(24)[:, None] - np.arange(24))
         kernel = np.exp((np.cos(apart) - 1) / (2 * np.pi * width_h / 24) ** 2)
         rates = (counts @ kernel).clip(0) / (effort_h @ kernel).clip(1e-12) * self.sampled
         return np.asarray(rates / rates.sum(axis=1, keepdims=True).clip(1e-12))
 
     def _tally(self, rows: pd.DataFrame, weights: Array | None = None) -> Array:
+        """Count rows, or sum their weights, by [block of site-days, hour]."""
         day = self._days.searchsorted(_site_days(rows)).clip(max=len(self._days) - 1)
         cells = self._block_of[day] * 24 + rows["time"].dt.hour.to_numpy()
         return np.bincount(cells, weights, self._blocks * 24).reshape(-1, 24).astype(np.float64)
 
 
 def poisson_interval(events: float) -> Array:
-    """The exact 95% interval for the mean of a count."""
+    """Return the exact 95% interval for the mean of a Poisson count."""
     low = scipy.special.gammaincinv(events, 0.025) if events else 0
     return np.array([low, scipy.special.gammaincinv(events + 1, 0.975)])
 

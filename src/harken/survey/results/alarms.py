@@ -1,4 +1,4 @@
-"""How many occasions of a history the model's false alarms would fill with no animal there."""
+"""Estimate how many cells of a detection history false alarms alone would fill."""
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,10 @@ COLUMNS = [
 def false_alarm_table(
     results: Results, occasions: Occasions, found: pd.DataFrame, precision: pd.DataFrame
 ) -> pd.DataFrame:
-    """A row for each class in `found`, from `Results.timed`, before any detection was rejected.
+    """Return a row for each class in `found`, a table from `Results.timed` that includes rejections.
 
-    False alarms are taken to fall evenly on the live audio. Where they bunch, they fill fewer occasions.
+    False alarms are assumed to be spread evenly over the live audio. If they are clustered, they fill fewer
+    occasions.
     """
     surveyed = occasions.effort_s >= MIN_EFFORT_S
     surveyed[:, -1] = False
@@ -40,7 +41,8 @@ def false_alarm_table(
             alarms = estimate["detections"] * (1 - estimate[["precision", "low"]].to_numpy(float))
             source = "review"
         elif (per_hour := _held_out_rate(results, name)) is not None:
-            # The survey itself bounds them: no fewer than were rejected, and no more than are unconfirmed.
+            # There are at least as many false alarms as rejections, and at most as many as unconfirmed
+            # detections.
             alarms = (per_hour * total_h).clip(own["rejected"].sum(), (~own["verified"]).sum())
             source = "held-out audio"
         else:
@@ -53,14 +55,15 @@ def false_alarm_table(
 
 
 def _held_out_rate(results: Results, name: str) -> Array | None:
-    """False alarms an hour in the model's held-out background, and their upper limit."""
+    """Return the false alarms per hour in the model's held-out background, and their upper 95% limit."""
     evidence = results.model.evidence
     if evidence is None or name not in results.thresholds:
         return None
     label = results.model.classes.index(name)
     alarms = evidence.background[:, label] >= results.thresholds[name]
     hours = float(evidence.background_s[label]) / HOUR_S
-    # Only the highest scores are kept, so if all of them pass there may be any number more.
+    # The model stores only its highest background scores. If all of them reach the threshold, the true count
+    # is unknown.
     if not hours or alarms.all():
         return None
     return np.asarray(np.r_[alarms.sum(), poisson_interval(int(alarms.sum()))[1]] / hours)

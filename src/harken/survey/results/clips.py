@@ -23,7 +23,10 @@ INDEX = "clips.csv"
 
 
 def check_clip_folder(out: StrPath | None, best: int | None) -> Path:
-    """Clips never replace a folder, in which someone may have sorted earlier ones by ear."""
+    """Check the options for clips, and return their folder.
+
+    An existing folder is never replaced, because someone may have sorted earlier clips in it by ear.
+    """
     if out is None:
         raise UsageError("Clips need a folder to go in. Give `out`.")
     if best is not None and best < 1:
@@ -37,7 +40,10 @@ def check_clip_folder(out: StrPath | None, best: int | None) -> Path:
 def write_clips(
     results: Results, found: pd.DataFrame, root: Path, out: Path, *, best: int | None
 ) -> pd.DataFrame:
-    """Write each detection's own samples, padded to the model's window, and return the table of clips."""
+    """Write each detection's original samples, padded to at least the model's window, and return the index.
+
+    With `best`, write only that many of each class, taking confirmed detections and then the highest scores.
+    """
     if best:
         ranked = found.sort_values(["verified", "score"], ascending=False, kind="stable")
         found = ranked.groupby("label").head(best).sort_index()
@@ -69,6 +75,7 @@ def write_clips(
 
 
 def _plan(results: Results, found: pd.DataFrame) -> pd.DataFrame:
+    """Return the index of clips, with the `first` and `stop` sample of each in its recording."""
     files = results.files.take(positions(results.files["path"], found["path"])).reset_index(drop=True)
     rate, duration_s = files["sample_rate"].astype(float), files["duration_s"]
     window_s = results.model.manifest.geometry.window_s
@@ -102,14 +109,14 @@ def _plan(results: Results, found: pd.DataFrame) -> pd.DataFrame:
 
 
 def _cut(recording: Recording, clips: pd.DataFrame, folder: Path) -> Iterator[int]:
-    """Write one recording's clips, and yield the number of each that is whole."""
+    """Write one recording's clips, and yield each one's row number once it is written."""
     columns = ["path", "source_channel", "first", "stop", "duration_s"]
     for number, name, channel, first, stop, duration_s in clips[columns].itertuples():
         samples = recording.excerpt(first, stop, duration_s=duration_s)
         mono = samples[channel - 1] if channel else samples.mean(axis=0)
-        whole = (mono.astype(np.float64) * 2**31).clip(-(2**31), 2**31 - 1).astype(np.int32)
+        integers = (mono.astype(np.float64) * 2**31).clip(-(2**31), 2**31 - 1).astype(np.int32)
         (folder / name).parent.mkdir(exist_ok=True)
         with (folder / name).open("wb") as file:
-            subtype = "PCM_24" if (whole & 0xFFFF).any() else "PCM_16"
-            soundfile.write(file, whole, recording.sample_rate, subtype, format="WAV")
+            subtype = "PCM_24" if (integers & 0xFFFF).any() else "PCM_16"
+            soundfile.write(file, integers, recording.sample_rate, subtype, format="WAV")
         yield number

@@ -15,16 +15,17 @@ from harken.wording import count
 
 MAX_ROWS = 10_000_000
 MIN_EFFORT_S = 1.0
-"""A file that runs a moment past midnight does not survey the next day."""
+"""The least effort that counts, so that a file that runs a moment past midnight does not survey that day."""
 
 _ALL_CLASSES_UP_TO = 100
 _LONGEST_GAP_DAYS = 366
 
 
 class Occasions:
-    """A survey's occasions in order, with each site's effort. A last column holds what has no clock time.
+    """A survey's occasions in order, with the effort by [site, occasion].
 
-    They run from `start` or the first recording to `end` or the last, less any empty stretch of over a year.
+    They run from `start` or the first recording to `end` or the last, leaving out any gap of over a year. An
+    extra last column holds the audio that has no clock time.
     """
 
     def __init__(
@@ -32,7 +33,7 @@ class Occasions:
     ) -> None:
         self.occasion, effort = occasion, results.effort
         live = occasion.day(effort["time"])
-        days = np.unique(np.r_[live, occasion.day(results.calendar.local(results.unheard))])
+        days = np.unique(np.r_[live, occasion.day(results.calendar.local(results.without_effort))])
         self._first, self._last = (
             np.datetime64(limit, "D").astype(np.int64) for limit in (start or date.min, end or date.max)
         )
@@ -40,8 +41,8 @@ class Occasions:
         days = np.union1d(days[self._within(days)], asked)
         anchors = np.r_[live[self._within(live)], days[-1:]]
         self._origin = self._first if start or not len(days) else anchors.min()
-        held = np.unique(self._start_of(days))
-        runs = np.split(held, np.flatnonzero(np.diff(held) > _LONGEST_GAP_DAYS + occasion.days) + 1)
+        occupied = np.unique(self._start_of(days))
+        runs = np.split(occupied, np.flatnonzero(np.diff(occupied) > _LONGEST_GAP_DAYS + occasion.days) + 1)
         spans = [np.arange(run[0], run[-1] + 1, occasion.days) for run in runs if len(run)]
         self.starts: Days = np.concatenate([np.empty(0, np.int64), *spans])
         self.shape = len(results.sites), len(self.starts) + 1
@@ -49,11 +50,11 @@ class Occasions:
 
     @property
     def dates(self) -> pd.Index:
-        """The local ISO date on which each starts, then "" for the last column."""
+        """The local ISO date on which each occasion starts, and then "" for the last column."""
         return pd.Index([*self.starts.astype("M8[D]").astype(str), ""], dtype="str")
 
     def cells(self, rows: pd.DataFrame) -> NDArray[np.int64]:
-        """The flat position of each row's `site` and `time`, or -1 outside the dates asked for."""
+        """Return each row's flat index into [site, occasion], or -1 if it is outside the dates asked for."""
         days = self.occasion.day(rows["time"])
         inside = self._within(days)
         column = np.full(len(days), len(self.starts))
@@ -79,8 +80,9 @@ class Occasions:
 class History:
     """Counts of detections by [site, occasion, class].
 
-    A cell is not `known` if it has too little effort, if only verified calls count and its detections await
-    a verdict, or if it has no call of a class that the model did not listen for.
+    `known` is false for a cell whose value must be left empty. That is so if it has too little effort, if
+    only verified calls count and its detections have no verdict yet, or if the class is not one of the
+    model's and has no confirmed call there.
     """
 
     def __init__(self, results: Results, occasions: Occasions, min_effort_s: float = MIN_EFFORT_S) -> None:
@@ -124,7 +126,7 @@ class History:
             caution.show()
 
     def long(self) -> pd.DataFrame:
-        """One row for each site, occasion and class. Audio without a clock time has an empty occasion."""
+        """Return a row for each site, occasion and class. Undated audio has an empty occasion."""
         results, occasions = self._results, self._occasions
         kept = np.ones(self.detected.shape, bool)
         kept[:, -1] = ((occasions.effort_s[:, -1] > 0) | self.detections[:, -1].any(axis=1))[:, None]
@@ -149,7 +151,7 @@ class History:
         )
 
     def wide(self) -> pd.DataFrame:
-        """One row for each class and site, in the layout of `formatWide` in R's unmarked."""
+        """Return a row for each class and site, in the layout that `formatWide` reads in R's unmarked."""
         results, occasions = self._results, self._occasions
         if not len(occasions.starts):
             raise HarkenError(

@@ -1,4 +1,4 @@
-"""What a survey found, once thresholds, priors and verdicts have had their say."""
+"""A survey's detections and effort, after thresholds, priors and verdicts are applied."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -30,7 +30,7 @@ _LEADING = ["path", "channel", "start_s", "end_s", "label", "score", "start_time
 
 
 class Caution(NamedTuple):
-    """Something that limits the results, with a few lines on the files concerned."""
+    """A warning about what limits the results, with a few lines on the files concerned."""
 
     text: str
     details: Sequence[str] = ()
@@ -40,9 +40,9 @@ class Caution(NamedTuple):
 
 
 class Results:
-    """A survey as exports and reports see it.
+    """A survey's results, as exports and reports use them.
 
-    A class's threshold is the one `given`, or else the one chosen in review, or else the scan's. With
+    A class's threshold is the one in `given`, or else the one chosen in review, or else the scan's. With
     `labels`, other classes are left out. With `verified`, only confirmed detections count.
     """
 
@@ -66,13 +66,13 @@ class Results:
         }
         named = {*self.verdicts["relabel"], *self.verdicts["label"][self.verdicts["verdict"] == CONFIRMED]}
         known = [*model.classes, *sorted(named - {"", *model.classes})]
-        spelt = match_classes(labels, known) if labels else {}
-        if unknown := [name for name in labels if name not in spelt]:
+        class_names = match_classes(labels, known) if labels else {}
+        if unknown := [name for name in labels if name not in class_names]:
             raise UsageError(f"{survey.folder} has no class {unknown[0]!r}. It has: {some(known, 8)}.")
         self.chosen = bool(labels)
-        self.classes = pd.Index(list(dict.fromkeys(spelt.values() or known)), dtype="str")
+        self.classes = pd.Index(list(dict.fromkeys(class_names.values() or known)), dtype="str")
         self.sought = self.classes.isin(model.classes)
-        """Which classes the model listened for. The others were named in review, and are never absent."""
+        """Which of `classes` the model scores. The others were named in review, so absence is unknown."""
         self.files = files_table(survey, rules)
 
     @cached_property
@@ -93,8 +93,8 @@ class Results:
         return places.reindex(self.sites)
 
     @cached_property
-    def unheard(self) -> Rows:
-        """The recordings that gave no effort."""
+    def without_effort(self) -> Rows:
+        """The positions in `files` of the recordings that gave no effort."""
         return np.flatnonzero((self.files["effort_s"] == 0) & (self.files["status"] != "skipped"))
 
     @cached_property
@@ -109,11 +109,14 @@ class Results:
 
     @cached_property
     def judged(self) -> pd.DataFrame:
-        """Detections with their verdicts, rejected ones too. `row` and `label` are positions."""
+        """Every detection with its verdict, including rejected ones.
+
+        `row` is a position in `files`, and `label` is a position in `classes`.
+        """
         return self._judge(raw=False)
 
     def detections(self) -> pd.DataFrame:
-        """The detections that count, as the public table."""
+        """Return the detections that count, as the table that users see."""
         found = self._named(self.judged[self.counts(self.judged)])
         files = self.files[["start_time", "site"]].take(found.pop("row").to_numpy()).set_axis(found.index)
         found = found.assign(
@@ -122,13 +125,13 @@ class Results:
         return found[[*_LEADING, *found.columns.difference(_LEADING, sort=False)]]
 
     def counts(self, found: pd.DataFrame) -> pd.Series:
-        """Which of these detections count."""
+        """Mark the detections that count: confirmed ones with `verified`, or else all but the rejected."""
         return found["verified"] if self.verified else found["verdict"] != REJECTED
 
     def timed(self, *, raw: bool = False) -> pd.DataFrame:
-        """Every detection's `site` and `label` as positions, its local `time`, and what became of it.
+        """Return every detection's `site` and `label` as positions, its local `time`, and its review status.
 
-        `surveyed` is false in a file that gave no effort. With `raw`, priors are left out.
+        `surveyed` is false for a detection in a file that gave no effort. With `raw`, priors are not applied.
         """
         found = self._judge(raw=True) if raw and self.model.manifest.priors else self.judged
         rows = found["row"].to_numpy()
@@ -159,14 +162,16 @@ class Results:
         return [Caution(text)] if named else []
 
     def effort_cautions(self) -> list[Caution]:
-        unheard = self.files.take(self.unheard)
-        text = f"{len(unheard):,} of {len(self.files):,} files gave no effort, and are not absences."
+        without_effort = self.files.take(self.without_effort)
+        text = f"{len(without_effort):,} of {len(self.files):,} files gave no effort, and are not absences."
         return (
-            [Caution(text, cause_lines(unheard["path"], unheard["reason"], most=4))] if len(unheard) else []
+            [Caution(text, cause_lines(without_effort["path"], without_effort["reason"], most=4))]
+            if len(without_effort)
+            else []
         )
 
     def clock_cautions(self) -> list[Caution]:
-        """What limits figures by day and hour."""
+        """Return warnings about missing times and zones, which affect results by day and hour."""
         live, calendar = (self.files["effort_s"] > 0).to_numpy(), self.calendar
         by_clock = "so days and hours follow the recorder's clock, which may not be local time"
         cases = {
@@ -186,12 +191,12 @@ class Results:
         priors = None if raw else self.model.manifest.priors
         lowest = {name: self.thresholds.get(name, np.inf) for name in self.classes}
         found = scored_events(self.survey, self.files, lowest, priors, self.rules.sites)
-        # Names take much memory, so they are spelt out only in the files that have verdicts.
+        # Strings take much memory, so only the files that have verdicts get their paths and labels as text.
         reviewed = found["row"].isin(positions(self.files["path"], self.verdicts["path"]))
         apart = self.survey.settings.channel == "each"
         judged = self._numbered(apply_verdicts(self.verdicts, self._named(found[reviewed]), apart=apart))
         found = pd.concat([found[~reviewed].assign(verdict="", reviewer=""), judged[judged["label"] >= 0]])
-        # The start of a file that overlaps the one before it has been heard already.
+        # Where a file overlaps the one before it, that audio has already been counted.
         repeated = found["end_s"] <= self.files["overlap_s"].to_numpy()[found["row"]]
         if repeated.any() and not raw:
             warn(
@@ -203,10 +208,12 @@ class Results:
         return found.sort_values(["row", "start_s", "channel", "label"], ignore_index=True)
 
     def _named(self, found: pd.DataFrame) -> pd.DataFrame:
+        """Add `path`, and replace the positions in `label` with names."""
         path, label = self.files["path"].array.take(found["row"]), self.classes.array.take(found["label"])
         return found.assign(path=path, label=label).reset_index(drop=True)
 
     def _numbered(self, found: pd.DataFrame) -> pd.DataFrame:
+        """Reverse `_named`."""
         row, label = positions(self.files["path"], found["path"]), positions(self.classes, found["label"])
         return found.drop(columns="path").assign(row=row, label=label)
 
@@ -217,6 +224,7 @@ Labels = str | Sequence[str] | None
 def open_results(
     survey: StrPath, threshold: Thresholds, goal: Goal, rules: SiteRules, label: Labels, *, verified: bool
 ) -> Results:
+    """Open a survey's results. Thresholds and site rules that are given override the stored ones."""
     store = SurveyStore(survey)
     model = Model.load(store.model_path)
     given = chosen_thresholds(model, threshold, goal)

@@ -1,4 +1,4 @@
-"""When it was dark where and when a survey recorded."""
+"""Compute sunrise, sunset and darkness at the places and on the dates of a survey's recordings."""
 
 from dataclasses import dataclass
 from datetime import UTC
@@ -14,22 +14,23 @@ from harken.survey.results.results import Results
 
 HOURS = np.linspace(0, 24, 97)
 
-_HORIZON_DEGREES = -0.833  # The sun's upper edge, lifted by refraction.
-_SAMPLED = 120
+# The sun's centre is this low when its upper edge appears, allowing for refraction.
+_HORIZON_DEGREES = -0.833
+_SAMPLE_FILES = 120
 
 
 @dataclass(frozen=True)
 class Daylight:
-    """The sun's height above the horizon by [recording, each of `HOURS`], on the clock of the figures."""
+    """The sun's elevation in degrees by [recording, time in `HOURS`], on the same clock as the figures."""
 
     degrees: NDArray[np.float64]
 
     @classmethod
     def of(cls, results: Results, rows: Rows) -> Self | None:
-        """From a sample of these files, if they have a position and their clocks a zone."""
+        """Compute it for a sample of these files, or return None if none has a position and a clock zone."""
         places = results.files[["latitude", "longitude"]].to_numpy()
         rows = rows[results.calendar.zoned[rows] & np.isfinite(places[rows]).all(axis=1)]
-        rows = np.random.default_rng(0).permutation(rows)[:_SAMPLED]
+        rows = np.random.default_rng(0).permutation(rows)[:_SAMPLE_FILES]
         local = results.calendar.local(rows)
         midnights = results.calendar.utc(rows) - (local - local.astype("M8[D]"))
         degrees = [
@@ -43,11 +44,11 @@ class Daylight:
 
     @property
     def dark(self) -> NDArray[np.float64]:
-        """The share of the days on which the sun is down, in each quarter of an hour."""
+        """For each quarter of an hour, the share of the sampled days on which the sun is down."""
         return np.asarray((self.degrees[:, 1:] + self.degrees[:, :-1] < 0).mean(axis=0))
 
     def crossing(self, *, rising: bool) -> float | None:
-        """The median hour of sunrise or sunset, or None if most days have none."""
+        """Return the median hour of sunrise or sunset, or None if most days have none."""
         height = self.degrees if rising else -self.degrees
         day, at = np.nonzero((height[:, :-1] < 0) & (height[:, 1:] >= 0))
         if 2 * len(day) < len(height):

@@ -1,1 +1,1 @@
-"""What people say of detections: verdicts, the queues that ask for them, and checked precision."""
+"""Reviewers' verdicts on detections, the queues that offer detections, and estimates of precision."""

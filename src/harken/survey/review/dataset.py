@@ -1,4 +1,4 @@
-"""Turn verdicts into labelled clips, so that training reads no more of a long recording than was seen."""
+"""Turn verdicts into labelled clips, so that training uses only the audio that the reviewer was shown."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -23,42 +23,45 @@ from harken.sites.rules import SiteRules
 from harken.survey.audio import locate, unchanged
 from harken.survey.events import events_table
 from harken.survey.query import files_table
+from harken.survey.review.locator import VerdictLocator
 from harken.survey.review.match import claims, match
-from harken.survey.review.names import Names
 from harken.survey.review.verdicts import CONFIRMED, KEY, REJECTED, UNSURE, Verdicts, current
 from harken.survey.store import SurveyStore
 from harken.wording import count
 
-# Why a verdict is not trained on, besides being unsure. Each is printed after a number.
+# Reasons, other than "unsure", why a verdict is not trained on. Each is shown after a count.
 OVERRULED = "overruled by a later verdict"
 UNNAMED = "rejected with no label to reject"
 NO_AUDIO = "whose audio is missing, changed or unreadable"
 SILENT = "on digital silence"
 HELD_OUT = "in the recordings of `held_out`"
 
-_LIKELY = 0.5
-"""An event with this score may be a call, even if the survey's threshold is higher."""
+_LIKELY_SCORE = 0.5
+"""An event with at least this score may be a call, even if the survey's threshold is higher."""
 _BACKGROUND = {"label": "", "state": PRESENT}
-_SAID = ["id", "hash", "path", "recording", "start_s", "label", "confirmed"]
+_VERDICT_COLUMNS = ["id", "hash", "path", "recording", "start_s", "label", "confirmed"]
 
 _Row = dict[Any, Any]
 _Times = tuple[float, float]
 
 
 class Clips(NamedTuple):
-    """The clips that were written, and an account of every verdict."""
+    """The labels of the clips that were written, and what became of every verdict."""
 
     labels: pd.DataFrame
     """A labels table, whose `group` is the recording from which a clip was cut."""
     verdicts: pd.DataFrame
-    """The verdicts that were used: `id`, a `hash` that is the same in every survey, the `path` of the clip,
-    its `recording`, `start_s` in that, `label` and `confirmed`. A relabelled sound has two rows."""
+    """The verdicts that were used. A relabelled sound has two rows.
+
+    The columns are `id`, a `hash` that is the same in every survey, the clip's `path`, its source
+    `recording`, `start_s` in that recording, `label` and `confirmed`.
+    """
     left_out: dict[str, int]
-    """How many of the other verdicts there are, for each reason."""
+    """How many verdicts were not used, for each reason."""
 
 
 class _Cut(NamedTuple):
-    """A stretch of one channel, and its labels, whose times are still those of the recording."""
+    """A span of one channel to cut out, with its label rows. Their times are from the recording's start."""
 
     path: str
     channel: int
@@ -68,9 +71,10 @@ class _Cut(NamedTuple):
 
 
 class ReviewDataset:
-    """What a survey's verdicts say of `classes`: those confirmed, and the `other_classes`.
+    """Builds training clips from a survey's verdicts.
 
-    The recordings at the paths in `held_out` give no clips.
+    `classes` are the classes with a confirmed call, and the `other_classes`. No clips are cut from the
+    recordings whose paths are in `held_out`.
     """
 
     def __init__(
@@ -81,40 +85,42 @@ class ReviewDataset:
         other_classes: Collection[str],
         held_out: Collection[str],
     ) -> None:
-        (log, undone), names = Verdicts(survey).log(), Names(survey)
-        placed = names.present(log) if len(log) else log
-        said = claims(current(placed, undone))
-        if not said["verdict"].isin([CONFIRMED, REJECTED]).any():
+        (log, undone), locator = Verdicts(survey).log(), VerdictLocator(survey)
+        placed = locator.relocate(log) if len(log) else log
+        standing = claims(current(placed, undone))
+        if not standing["verdict"].isin([CONFIRMED, REJECTED]).any():
             raise HarkenError(
                 f"{survey.folder} has no verdicts to learn from. Give some with `harken review`."
             )
-        # Each verdict is first given the reason that applies if it goes no further.
+        # Start each verdict with the reason that applies if it is dropped at this stage.
         self._reasons = dict.fromkeys(current(log, undone)["id"], NO_AUDIO)
         self._reasons |= dict.fromkeys(self._reasons.keys() & set(placed["id"]), OVERRULED)
 
-        self._root, self._known = root, names.known
+        self._root, self._known = root, locator.known
         self._view_s = view_length_s(model.manifest.geometry.window_s)
         files = files_table(survey, rules := SiteRules.from_json(survey.settings.rules))
         self._files = files.set_index("path")
-        real = {Path(path).resolve() for path in held_out}
-        self._held_out = {name for name in set(said["path"]) if locate(root, name).resolve() in real}
+        held_out_paths = {Path(path).resolve() for path in held_out}
+        self._held_out = {
+            name for name in set(standing["path"]) if locate(root, name).resolve() in held_out_paths
+        }
 
-        self._claims = boxes = _as_labels(said, model)
+        self._claims = boxes = _as_labels(standing, model)
         calls, rejected = (boxes[boxes["verdict"] == verdict] for verdict in (CONFIRMED, REJECTED))
         self.classes = sorted({*calls["label"], *other_classes} - {""})
         scored = sorted({*self.classes} & {*model.classes})
         events = events_table(survey, files, rules.sites, dict.fromkeys(scored, 0.0))
-        lowest = np.minimum([survey.settings.thresholds[name] for name in scored], _LIKELY)
+        lowest = np.minimum([survey.settings.thresholds[name] for name in scored], _LIKELY_SCORE)
         likely = events[events["score"] >= lowest[events["label"].cat.codes]]
         unsure = boxes[boxes["verdict"] == UNSURE]
-        # A sound that nobody could name may be of any class.
+        # An unsure sound without a label may be of any class.
         unnamed = [unsure[unsure["label"] == ""].assign(label=name) for name in self.classes]
-        doubts = [likely[match(likely, said) < 0], calls, unsure, *unnamed]
-        self._doubts = _Spans(pd.concat([part[KEY] for part in doubts]).query("label != ''"))
+        possible = [likely[match(likely, standing) < 0], calls, unsure, *unnamed]
+        self._possible_calls = _Spans(pd.concat([part[KEY] for part in possible]).query("label != ''"))
         self._calls, self._rejected = _Spans(calls), _Spans(rejected)
 
     def write(self, folder: Path) -> Clips:
-        """Save what was shown for each verdict, in a new folder."""
+        """Create `folder`, and save in it the clip that was shown for each verdict."""
         folder.mkdir()
         written: dict[tuple[str, int, float, float], str] = {}
         rows: list[_Row] = []
@@ -146,11 +152,12 @@ class ReviewDataset:
         if faults:
             warn(f"left out {count(len(faults), 'clip')} that cannot be read. {faults[0]}")
         labels = pd.DataFrame(rows, columns=[*COLUMNS, "site"]).drop_duplicates()
-        # A short recording is one clip for all its verdicts, and is not background if any of them is a call.
+        # All the verdicts on a short recording share one clip, which is not background if any of them is a
+        # call.
         present, named = labels["state"] == PRESENT, labels["label"] != ""
         called = labels["path"].isin(labels["path"][present & named])
         labels = labels[~(called & present & ~named & labels["start_s"].isna())]
-        verdicts = pd.DataFrame(used, columns=_SAID)
+        verdicts = pd.DataFrame(used, columns=_VERDICT_COLUMNS)
         left_out = Counter(reasons[number] for number in sorted(reasons.keys() - set(verdicts["id"])))
         return Clips(labels, verdicts, dict(left_out.most_common()))
 
@@ -159,7 +166,10 @@ class ReviewDataset:
         return read_span(source, cut.start_s, cut.end_s, cut.channel, self._files["duration_s"][cut.path])
 
     def _cut(self, claim: _Row) -> _Cut | str:
-        """What the reviewer saw of a claim, whose own row is the first. Or else why it gives no clip."""
+        """Return the clip that the reviewer saw for a claim, or the reason why it gives no clip.
+
+        The claim's own label is the first of the clip's rows.
+        """
         path, label, start_s, end_s = (claim[name] for name in ("path", "label", "start_s", "end_s"))
         if claim["verdict"] == UNSURE:
             return UNSURE
@@ -170,7 +180,8 @@ class ReviewDataset:
         first_s, last_s = around(start_s, end_s, self._view_s, duration_s)
         if claim["verdict"] == CONFIRMED:
             rows = [{name: claim[name] for name in (*BOX, "label")} | {"state": PRESENT}]
-            # Calls come in bouts, and the model may have missed the next one.
+            # Calls come in bouts, and the model may have missed the next one, so the rest of the clip is
+            # uncertain.
             rows.append({"label": label, "state": UNCERTAIN} if label else _BACKGROUND)
             rows += (row for row in self._uncertain(path, first_s, last_s) if row["label"] != label)
             return _Cut(path, claim["channel"], first_s, last_s, rows)
@@ -179,24 +190,26 @@ class ReviewDataset:
         if not (parts := _outside((start_s, end_s), self._calls.of(label, path, start_s, end_s))):
             return OVERRULED
         start_s, end_s = max(parts, key=lambda part: part[1] - part[0])
-        # A window that held a doubtful neighbour would teach nothing, so the clip stops short of them.
-        for before_s, after_s in self._doubts.of(label, path, first_s, last_s):
+        # Training ignores a window that holds a possible call, so end the clip before any such neighbour.
+        for before_s, after_s in self._possible_calls.of(label, path, first_s, last_s):
             first_s = max(first_s, min(after_s, start_s)) if before_s < start_s else first_s
             last_s = min(last_s, max(before_s, end_s)) if after_s > end_s else last_s
         rows = [{"start_s": start_s, "end_s": end_s, "label": label, "state": ABSENT}, _BACKGROUND]
         return _Cut(path, claim["channel"], first_s, last_s, [*rows, *self._uncertain(path, first_s, last_s)])
 
     def _uncertain(self, path: str, first_s: float, last_s: float) -> Iterator[_Row]:
-        """Rows for where a class may be. A rejection outweighs any doubt that overlaps it."""
-        for label in sorted(set(self._doubts.label[self._doubts.within(path, first_s, last_s)])):
+        """Yield "uncertain" label rows for the possible calls in a span, less any rejected parts."""
+        for label in sorted(
+            set(self._possible_calls.label[self._possible_calls.within(path, first_s, last_s)])
+        ):
             rejected = self._rejected.of(label, path, first_s, last_s)
-            for doubt in self._doubts.of(label, path, first_s, last_s):
-                for start_s, end_s in _outside(doubt, rejected):
+            for candidate in self._possible_calls.of(label, path, first_s, last_s):
+                for start_s, end_s in _outside(candidate, rejected):
                     yield {"start_s": start_s, "end_s": end_s, "label": label, "state": UNCERTAIN}
 
 
 class _Spans:
-    """Labelled spans of time, to be looked up by recording."""
+    """Labelled time spans, indexed by recording."""
 
     def __init__(self, table: pd.DataFrame) -> None:
         self._rows = table.groupby("path", observed=True).indices
@@ -204,29 +217,30 @@ class _Spans:
         self._start_s, self._end_s = (table[name].to_numpy(float) for name in ("start_s", "end_s"))
 
     def within(self, path: str, first_s: float, last_s: float) -> NDArray[np.intp]:
+        """Return the positions of a recording's spans that overlap the time from `first_s` to `last_s`."""
         rows = np.asarray(self._rows.get(path, []), np.intp)
         return np.asarray(rows[(self._end_s[rows] > first_s) & (self._start_s[rows] < last_s)])
 
     def of(self, label: str, path: str, first_s: float, last_s: float) -> list[_Times]:
-        """The parts of a label's spans that lie between two times."""
+        """Return one label's spans in a recording, clipped to the time from `first_s` to `last_s`."""
         rows = self.within(path, first_s, last_s)
         rows = rows[self.label[rows] == label]
         return list(zip(self._start_s[rows].clip(first_s), self._end_s[rows].clip(max=last_s), strict=True))
 
 
-def _as_labels(said: pd.DataFrame, model: Model) -> pd.DataFrame:
-    """Claims with any box that was drawn, and with words such as "noise" read as in a labels table."""
-    read = interpret(said[["label"]].assign(state=PRESENT), [])
-    return said.assign(
-        start_s=said["box_start_s"].fillna(said["start_s"]),
-        end_s=said["box_end_s"].fillna(said["end_s"]),
+def _as_labels(standing: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """Apply any box that was drawn, and interpret words such as "noise" as a labels table does."""
+    read = interpret(standing[["label"]].assign(state=PRESENT), [])
+    return standing.assign(
+        start_s=standing["box_start_s"].fillna(standing["start_s"]),
+        end_s=standing["box_end_s"].fillna(standing["end_s"]),
         label=read["label"].replace(match_classes(set(read["label"]), model.classes)),
-        verdict=said["verdict"].mask(read["state"] == UNCERTAIN, UNSURE),
+        verdict=standing["verdict"].mask(read["state"] == UNCERTAIN, UNSURE),
     )
 
 
 def _outside(span: _Times, holes: Iterable[_Times]) -> list[_Times]:
-    """The parts of a span that none of the `holes` covers."""
+    """Return the parts of a span that none of the `holes` covers."""
     (start_s, end_s), parts = span, []
     for first_s, last_s in [*sorted(holes), (end_s, end_s)]:
         if start_s < min(first_s, end_s):
@@ -251,10 +265,12 @@ def _is_silent(span: Span, box: _Row) -> bool:
 
 
 def _save(span: Span, target: Path) -> Path:
-    """Write the samples exactly, in 16 bits if they fit."""
+    """Write the samples without loss: as 16-bit integers if that is exact, or else as floats."""
     samples, rate, _ = span
-    whole = (samples * 2**15).clip(max=2**15 - 1).astype(np.int16)
-    exact = np.array_equal(whole, samples * 2**15)
+    integers = (samples * 2**15).clip(max=2**15 - 1).astype(np.int16)
+    exact = np.array_equal(integers, samples * 2**15)
     with target.open("wb") as file:
-        soundfile.write(file, whole if exact else samples, rate, "PCM_16" if exact else "FLOAT", format="WAV")
+        soundfile.write(
+            file, integers if exact else samples, rate, "PCM_16" if exact else "FLOAT", format="WAV"
+        )
     return target

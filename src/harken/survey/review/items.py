@@ -1,4 +1,4 @@
-"""All that can be reviewed in a survey, held in memory, with the verdict on each item kept up to date."""
+"""Hold everything that can be reviewed in a survey in memory, with the current verdict on each item."""
 
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from harken.survey.events import events_table
 from harken.survey.query import files_table
 from harken.survey.review.listed import read_list
 from harken.survey.review.match import claims, match
-from harken.survey.review.names import Names
+from harken.survey.review.names import VerdictLocator
 from harken.survey.review.sample import NOT_SEEN, Strata, shuffle, states_of
 from harken.survey.review.verdicts import CONFIRMED, Verdicts, current
 from harken.survey.store import SurveyStore
@@ -24,10 +24,11 @@ _NIGHTS = False, True
 
 
 class Items:
-    """Arrays with an entry for each event, and then for each row of a list such as a search's results.
+    """Parallel arrays with one entry for each of the survey's events, and then for each row of `listed`.
 
-    `file`, `label`, `site` and `cluster` are positions in `files`, `labels`, `sites` and `clusters`.
-    Call `refresh` before reading `state`, `drawn` or `claim`. It is not safe for several threads at once.
+    `events` is the number of events. `file`, `label`, `site` and `cluster` are positions in `files`,
+    `labels`, `sites` and `clusters`. Call `refresh` before reading `state`, `drawn` or `claim`. This class is
+    not thread-safe.
     """
 
     def __init__(
@@ -38,7 +39,7 @@ class Items:
         label: str = "",
         rules: SiteRules | None = None,
     ) -> None:
-        self.survey, self.verdicts, self.names = survey, Verdicts(survey), Names(survey)
+        self.survey, self.verdicts, self.locator = survey, Verdicts(survey), VerdictLocator(survey)
         rules = rules or SiteRules.from_json(survey.settings.rules)
         self.files = files_table(survey, rules)
         self.calendar = Calendar(self.files, rules)
@@ -49,8 +50,8 @@ class Items:
         self._draws = shuffle(table)
         if listed is not None:
             rows = read_list(listed, self.files, root, label)
-            spelt = match_classes(rows["label"].unique().tolist(), list(survey.settings.thresholds))
-            rows["label"] = rows["label"].replace(spelt)
+            class_names = match_classes(rows["label"].unique().tolist(), list(survey.settings.thresholds))
+            rows["label"] = rows["label"].replace(class_names)
             self.cluster, self.clusters = pd.factorize(rows.pop("cluster"))
             names = table["label"].cat.categories.union(pd.Index(rows["label"].unique()), sort=False)
             table["label"] = table["label"].cat.set_categories(names)
@@ -65,45 +66,46 @@ class Items:
         times = self.calendar.local(self.file.astype(np.intp), table["start_s"].to_numpy())
         self.day = times.astype("M8[D]")
         self.site_day = {night: self._site_days(self.file, self.label, times, night) for night in _NIGHTS}
-        """A number for each class, site and day, in that order. Under True, days run from noon."""
+        """A key for each item that sorts by class, site and day. Under `True`, days run from noon."""
 
         self.state = np.full(len(table), NOT_SEEN, np.int8)
         self.drawn = np.zeros(len(table), bool)
-        """Which verdicts were given in the queue of the stratified sample."""
+        """Which items got their verdict in the queue of the stratified sample."""
         self.claim = np.zeros(len(table), np.int32)
-        """The id of the verdict behind each state."""
+        """The id of the verdict that gave each item its state."""
         self.confirmed_days: dict[bool, dict[int, set[int]]] = {night: {} for night in _NIGHTS}
-        """For each file, the values of `site_day` that its confirmed calls settle."""
+        """For each file, the values of `site_day` for which it holds a confirmed call."""
         self._log, self._undone = self.verdicts.log(2**62)[0], set[int]()
         self._last = 0
         self._strata: dict[int, Strata] = {}
         self.refresh()
-        pa.default_memory_pool().release_unused()  # A review lasts for hours.
+        # The process lives for hours, so give back what loading used.
+        pa.default_memory_pool().release_unused()
 
     def refresh(self) -> None:
-        """Take in what has been said since the last time, here or by another program."""
+        """Apply the verdicts that were added or undone since the last call, by any process."""
         new, undone = self.verdicts.log(self._last)
         if len(new):
             self._last = int(new["id"].iloc[-1])
-            new = self.names.present(new)
+            new = self.locator.relocate(new)
             self._log = pd.concat([self._log, new], ignore_index=True)
         elif undone == self._undone:
             return
         log, withdrawn, self._undone = self._log, undone - self._undone, undone
         paths = pd.Index(pd.concat([new["path"], log["path"][log["id"].isin(withdrawn)]]).unique())
-        said = claims(current(log[log["path"].isin(paths)], undone))
+        standing = claims(current(log[log["path"].isin(paths)], undone))
         files = self.table["path"].cat.categories.get_indexer(paths)
         touched = np.zeros(len(self.files), bool)
         touched[files] = True
         rows = np.flatnonzero(touched[self.file])
         sounds = self.table.iloc[rows].astype({"path": "str", "label": "str"})
         found = np.concatenate(
-            [match(sounds[own], said) for own in (rows < self.events, rows >= self.events)]
+            [match(sounds[own], standing) for own in (rows < self.events, rows >= self.events)]
         )
-        self.state[rows], self.drawn[rows] = states_of(said, found)
-        self.claim[rows] = np.append(said["id"], 0)[found]
+        self.state[rows], self.drawn[rows] = states_of(standing, found)
+        self.claim[rows] = np.append(standing["id"], 0)[found]
 
-        calls = said[said["verdict"] == CONFIRMED]
+        calls = standing[standing["verdict"] == CONFIRMED]
         file = files[paths.get_indexer(pd.Index(calls["path"]))]
         label = self.labels.get_indexer(pd.Index(calls["label"]))
         times = self.calendar.local(file, calls["box_start_s"].fillna(calls["start_s"]).to_numpy())
@@ -114,17 +116,17 @@ class Items:
             ):
                 settled[number].add(day)
 
-    def said(self, rows: Rows) -> list[dict[Any, Any]]:
-        """The stored verdict on each of these items, or nothing."""
+    def stored_verdicts(self, rows: Rows) -> list[dict[Any, Any]]:
+        """Return the stored verdict on each of these items, or an empty dict where there is none."""
         stored = self._log[self._log["id"].isin(self.claim[rows])].set_index("id").to_dict("index")
         return [stored.get(number, {}) for number in self.claim[rows].tolist()]
 
     def other_labels(self) -> list[str]:
-        """The labels that reviewers have given in place of the model's."""
+        """Return the labels that reviewers have given in place of the model's."""
         return sorted(set(self._log["relabel"].unique()) - {""})
 
     def thresholds(self) -> NDArray[np.float64]:
-        """For each of `labels`, the threshold that was chosen in review, or else the scan's."""
+        """Return the threshold of each of `labels`: the one chosen in review, or else the scan's."""
         chosen = self.survey.settings.thresholds | self.verdicts.thresholds()
         return np.array([chosen.get(name, 0.0) for name in self.labels.tolist()])
 
@@ -137,7 +139,7 @@ class Items:
     def _site_days(
         self, file: NDArray[Any], label: NDArray[Any], times: NDArray[np.datetime64], night: bool
     ) -> NDArray[np.int64]:
-        """A site's undated recordings are one day."""
+        """Compute the keys of `site_day`. All of a site's undated recordings count as one day."""
         days = Occasion(night=night).day(times)
         days = np.where(days == UNDATED, 0, days) % 2**20
         return np.asarray((label.astype(np.int64) * len(self.sites) + self._site_of_file[file] << 20) + days)

@@ -1,4 +1,4 @@
-"""A table of sounds to review, such as the results of a search or a clustering."""
+"""Read a table of sounds to review, such as the results of a search or a clustering."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ _COLUMNS = ("path", "start_s", "end_s", "channel", "label", "score", "cluster")
 
 
 def open_list(source: StrPath | pd.DataFrame) -> pd.DataFrame:
-    """The table as text, for `read_list`."""
+    """Read the table as text, and check that it has rows and the required columns. Pass it to `read_list`."""
     table = (
         from_frame(source, "The list")
         if isinstance(source, pd.DataFrame)
@@ -29,7 +29,7 @@ def open_list(source: StrPath | pd.DataFrame) -> pd.DataFrame:
 
 
 def read_list(table: pd.DataFrame, files: pd.DataFrame, root: Path, label: str) -> pd.DataFrame:
-    """Check the rows against the survey's files. `label` is given to the rows that have none."""
+    """Parse the rows, and check them against the survey's files. Rows without a label get `label`."""
     written, lengths = column(table, "path"), files.set_index("path")["duration_s"].dropna()
     paths = written.mask(
         ~written.isin(lengths.index), written.str.replace("\\", "/").str.removeprefix(f"{root.as_posix()}/")
@@ -45,10 +45,10 @@ def read_list(table: pd.DataFrame, files: pd.DataFrame, root: Path, label: str) 
     fail(table, end_s <= start_s, end_s, "is not after the start. Give each sound a length.")
     fail(table, start_s >= paths.map(lengths), start_s, "is past the end of the recording. Give seconds.")
     channel = numbers(table, "channel").fillna(1)
-    held = paths.map(files.set_index("path")["channels"]).fillna(MAX_CHANNEL)
+    channel_counts = paths.map(files.set_index("path")["channels"]).fillna(MAX_CHANNEL)
     fail(
         table,
-        (channel % 1 != 0) | ~channel.between(0, held),
+        (channel % 1 != 0) | ~channel.between(0, channel_counts),
         column(table, "channel"),
         "is not a channel of the recording. Count from 1.",
     )

@@ -1,4 +1,4 @@
-"""Which of a survey's recordings each verdict is about, although files are renamed, grow or are replaced."""
+"""Find the recording that each verdict is about, after files are renamed, grow or are replaced."""
 
 import pandas as pd
 
@@ -9,17 +9,18 @@ from harken.survey.store import SurveyStore
 from harken.wording import count
 
 
-class Names:
+class VerdictLocator:
     """Follows recordings that have been scanned again since their verdicts were given."""
 
     def __init__(self, survey: SurveyStore) -> None:
         self._survey, self.known = survey, survey.scanned()
         self._names = {file.fingerprint: name for name, file in self.known.items() if file.fingerprint}
 
-    def present(self, log: pd.DataFrame, *, own: bool = True) -> pd.DataFrame:
-        """Verdicts on their recordings as these are now, less those on audio that the survey does not hold.
+    def relocate(self, log: pd.DataFrame, *, own: bool = True) -> pd.DataFrame:
+        """Return the verdicts with their recordings' current paths, fingerprints and sizes.
 
-        Only the survey's `own` verdicts can be on a file that has grown since.
+        Verdicts on audio that the survey does not hold are left out, with a warning. Pass `own=False` for
+        verdicts from another survey, which cannot be matched to a file that has since grown.
         """
         columns = [log[name].tolist() for name in ("path", "fingerprint", "size_bytes")]
         grown = self._grown(set(zip(*columns, strict=True))) if own else set()
@@ -42,9 +43,11 @@ class Names:
         ).astype(log.dtypes)
 
     def _grown(self, judged: set[tuple[str, str, int]]) -> set[tuple[str, str]]:
-        """The files that were still being recorded or copied. Another recording has other events.
+        """Return the (path, old fingerprint) of the files that were still being recorded or copied.
 
-        A box need only overlap its old self, since more audio changes the background that it is drawn on.
+        Such a file is larger now, and still has at least half of its old events, which a different recording
+        would not. A box need only overlap the old one, because more audio changes the background against
+        which it is measured.
         """
         larger = {
             (name, fingerprint)
@@ -57,13 +60,13 @@ class Names:
             return larger
         replaced = query(
             self._survey,
-            f"""WITH marks AS (SELECT path, part, start_s, end_s, (channel, label, round(score, 3)) AS mark
+            f"""WITH calls AS (SELECT path, part, start_s, end_s, (channel, label, round(score, 3)) AS kind
                                FROM events SEMI JOIN larger USING (path)),
-                     now AS (SELECT * FROM marks JOIN {LATEST} USING (path, part)),
+                     now AS (SELECT * FROM calls JOIN {LATEST} USING (path, part)),
                      was AS (SELECT path, part, EXISTS (
-                                 FROM now WHERE now.path = marks.path AND now.mark = marks.mark
-                                     AND now.start_s < marks.end_s AND marks.start_s < now.end_s
-                             ) AS found FROM marks)
+                                 FROM now WHERE now.path = calls.path AND now.kind = calls.kind
+                                     AND now.start_s < calls.end_s AND calls.start_s < now.end_s
+                             ) AS found FROM calls)
                 SELECT path, fingerprint FROM was JOIN files USING (path, part)
                 GROUP BY ALL HAVING 2 * count_if(found) < count(*)""",
             larger=pd.DataFrame(larger, columns=["path", "fingerprint"]),
@@ -72,14 +75,14 @@ class Names:
 
 
 def verdicts_table(survey: SurveyStore) -> pd.DataFrame:
-    """The verdicts that count, oldest first, under their recordings' present names."""
+    """Return the verdicts that count, oldest first, under their recordings' current paths."""
     log, undone = Verdicts(survey).log()
-    return log if log.empty else current(Names(survey).present(log), undone)
+    return log if log.empty else current(VerdictLocator(survey).relocate(log), undone)
 
 
 def copy_verdicts(source: SurveyStore, survey: SurveyStore) -> int:
-    """Bring over the verdicts on the same audio that are later than the survey's own. Return how many."""
-    theirs = Names(survey).present(verdicts_table(source), own=False)
+    """Copy the verdicts on the same audio from `source`, unless `survey` has later ones. Return how many."""
+    theirs = VerdictLocator(survey).relocate(verdicts_table(source), own=False)
     both = pd.concat([theirs.assign(id=0), verdicts_table(survey)]).sort_values("time", kind="stable")
     new = both.drop_duplicates(KEY, keep="last").query("id == 0")
     if len(new):

@@ -1,4 +1,4 @@
-"""The precision of a survey's detections, as far as review has checked it."""
+"""Estimate the precision of a survey's detections from the sample that was reviewed."""
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
@@ -20,15 +20,15 @@ def checked_precision(
     verdicts: pd.DataFrame,
     thresholds: Mapping[str, float],
 ) -> pd.DataFrame:
-    """`label` and the fields of `Estimate`, for each class whose stratified sample gives one.
+    """Return `label` and the fields of `Estimate`, for each class whose sample allows an estimate.
 
-    It is the precision of all that the model found at the threshold, before any was rejected.
+    It is the precision of all the model's detections at the threshold, before any was rejected.
     """
-    said, rows = claims(verdicts), []
-    if labels := sorted(set(said["label"]) & set(thresholds)):
+    standing, rows = claims(verdicts), []
+    if labels := sorted(set(standing["label"]) & set(thresholds)):
         lowest = {name: EDGES[bisect_right(EDGES[:-1], thresholds[name]) - 1] for name in labels}
         events = events_table(survey, files, sites, lowest)
-        states, drawn = states_of(said, match(events, said))
+        states, drawn = states_of(standing, match(events, standing))
         scores, draws = events["score"].to_numpy(), shuffle(events)
         for label, own in events.groupby("label", observed=True).indices.items():
             strata = Strata(np.asarray(own), scores, draws)

@@ -1,4 +1,4 @@
-"""The orders in which detections are put before a reviewer."""
+"""The queues: the orders in which detections are shown to a reviewer."""
 
 from datetime import date
 from typing import Any, Literal
@@ -20,7 +20,7 @@ Queue = Literal["highest", "uncertain", "sample", "days", "nights", "list", "con
 
 
 class QueueFilter(Strict):
-    """A queue and its filters. None is no filter."""
+    """A choice of queue and its filters. A filter that is None is not applied."""
 
     queue: Queue = "highest"
     label: str | None = None
@@ -31,7 +31,7 @@ class QueueFilter(Strict):
 
 
 def next_page(items: Items, choice: QueueFilter, skip: list[int], most: int = PAGE) -> tuple[Rows, int]:
-    """The next items that are not in `skip`, and how many such the queue holds."""
+    """Return the queue's next items that are not in `skip`, and how many such items it holds."""
     if choice.queue == "sample":
         return _sample(items, choice, skip, most)
     wanted = _filtered(items, choice)
@@ -50,15 +50,14 @@ def next_page(items: Items, choice: QueueFilter, skip: list[int], most: int = PA
     if choice.queue == "highest":
         return _lowest(rows, -scores, most), len(rows)
     if choice.queue == "uncertain":
-        return _lowest(rows, np.abs(logit(scores) - logit(items.thresholds())[items.label[rows]]), most), len(
-            rows
-        )
+        distance = np.abs(logit(scores) - logit(items.thresholds())[items.label[rows]])
+        return _lowest(rows, distance, most), len(rows)
     detections = rows[scores >= items.thresholds()[items.label[rows]]]
     return _best_of_each_day(items, detections, skip, most, night=choice.queue == "nights")
 
 
 def position(names: pd.Index, name: str | None) -> int:
-    """Where a name is, or -1."""
+    """Return the position of a name in an index, or -1."""
     return int(names.get_indexer(pd.Index([name]))[0])
 
 
@@ -92,7 +91,10 @@ def _sample(items: Items, choice: QueueFilter, skip: list[int], most: int) -> tu
 def _best_of_each_day(
     items: Items, rows: Rows, skip: list[int], most: int, *, night: bool
 ) -> tuple[Rows, int]:
-    """A day with an item in `skip` is left for later, since that item may yet settle it."""
+    """Return the best detection of each class, site and day that has no confirmed call yet.
+
+    A day with an item in `skip` is put off, because that item may still be confirmed.
+    """
     days, names = pd.factorize(items.site_day[night][rows], sort=True)
     closed = set(items.site_day[night][skip].tolist()).union(*items.confirmed_days[night].values())
     open_days = np.flatnonzero(~np.isin(names, list(closed)))
@@ -103,7 +105,7 @@ def _best_of_each_day(
 
 
 def _lowest(rows: Rows, keys: NDArray[Any], most: int) -> Rows:
-    """Without sorting them all. Ties stay in order of file and time."""
+    """Return the rows with the lowest keys, without a full sort. Ties stay in order of file and time."""
     near = (
         np.flatnonzero(keys <= np.partition(keys, most)[most]) if len(keys) > most else np.arange(len(keys))
     )

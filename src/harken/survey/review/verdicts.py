@@ -1,4 +1,4 @@
-"""What people have said of a survey's detections, in one SQLite file beside them.
+"""Store reviewers' verdicts on a survey's detections, in one SQLite file in the survey folder.
 
 Rows are only ever added. The last verdict on a detection counts, unless it has been undone.
 """
@@ -50,35 +50,36 @@ PRAGMA user_version = {_VERSION};
 COMMIT;
 """
 
-Measure = Annotated[float, Field(ge=0)]
+NonNegative = Annotated[float, Field(ge=0)]
 Name = Annotated[str, Field(max_length=MAX_NAME)]
 
 
 class Verdict(Strict):
-    """Whether `label` is in this span. `relabel` names what a rejected sound is instead.
+    """A reviewer's answer to whether `label` is in this span.
 
-    The box is the sound's true extent, where the reviewer drew one.
+    `relabel` says what a rejected sound is instead. The box is the sound's true extent, if the reviewer drew
+    one.
     """
 
     path: str
     channel: Annotated[int, Field(ge=0, le=65_535)]
-    start_s: Measure
-    end_s: Measure
+    start_s: NonNegative
+    end_s: NonNegative
     label: Name
     verdict: Literal["confirmed", "rejected", "unsure"]
     score: float | None = None
     relabel: Name = ""
-    box_start_s: Measure | None = None
-    box_end_s: Measure | None = None
-    low_hz: Measure | None = None
-    high_hz: Measure | None = None
+    box_start_s: NonNegative | None = None
+    box_end_s: NonNegative | None = None
+    low_hz: NonNegative | None = None
+    high_hz: NonNegative | None = None
     queue: Name = ""
     fingerprint: str = ""
     size_bytes: int = 0
-    """With `fingerprint`, what the recording was like, by which it is known after it has been renamed."""
+    """With `fingerprint`, this identifies the recording after it has been renamed or has grown."""
 
     @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
+    def _check_consistent(self) -> Self:
         pairs = (self.start_s, self.end_s), (self.box_start_s, self.box_end_s), (self.low_hz, self.high_hz)
         if any(pair != (None, None) and (None in pair or (pair[1] or 0) <= (pair[0] or 0)) for pair in pairs):
             raise ValueError("a span or a band needs two ends, the lower first")
@@ -92,13 +93,16 @@ class Verdict(Strict):
 
 
 class Verdicts:
-    """A survey's verdicts and chosen thresholds. Reading creates nothing. Several programs may write."""
+    """A survey's verdicts, and the thresholds chosen in review.
+
+    Reading does not create the file. Several processes may write to it at once.
+    """
 
     def __init__(self, survey: SurveyStore) -> None:
         self.path = survey.folder / FILE_NAME
 
     def add(self, verdicts: Sequence[Verdict], reviewer: str) -> list[int]:
-        """Store all of these or none, and return their ids once they are on the disk."""
+        """Store the verdicts in one transaction, and return their ids once they are on disk."""
         signed = {"reviewer": reviewer, "time": _now()}
         return self._insert([verdict.model_dump() | signed for verdict in verdicts])
 
@@ -111,7 +115,7 @@ class Verdicts:
             )
 
     def log(self, after: int = 0) -> tuple[pd.DataFrame, set[int]]:
-        """The verdicts with later ids than `after`, oldest first, and the ids of all that were undone."""
+        """Return the verdicts with ids above `after`, oldest first, and the ids of all undone verdicts."""
         with self._open() as database:
             undone = {number for (number,) in database.execute("SELECT id FROM undone")}
             sql = f"SELECT {', '.join(_TYPES)} FROM verdicts WHERE id > ? ORDER BY id"
@@ -119,17 +123,17 @@ class Verdicts:
         return pd.DataFrame(rows, columns=list(_TYPES)).astype(_TYPES), undone
 
     def adopt(self, verdicts: pd.DataFrame) -> None:
-        """Store rows from another survey, under their own reviewers and times."""
+        """Store rows from another survey, keeping their reviewers and times."""
         self._insert(verdicts.to_dict("records"))
 
     def choose_threshold(self, label: str, threshold: float | None, reviewer: str) -> None:
-        """Set the threshold that exports and reports use for a class. None goes back to the scan's."""
+        """Set the threshold that exports and reports use for a class. None restores the scan's."""
         with self._open(write=True) as database:
             sql = "INSERT INTO thresholds VALUES (NULL, ?, ?, ?, ?)"
             database.execute(sql, (label, threshold, reviewer, _now()))
 
     def thresholds(self) -> dict[str, float]:
-        """The thresholds chosen in review. They take the place of the scan's."""
+        """Return the thresholds chosen in review, which override the scan's."""
         with self._open() as database:
             last = dict(database.execute("SELECT label, threshold FROM thresholds ORDER BY id"))
         return {label: threshold for label, threshold in last.items() if threshold is not None}
@@ -142,7 +146,10 @@ class Verdicts:
 
     @contextmanager
     def _open(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-        """One transaction. The default journal is used, since a write-ahead log fails on network drives."""
+        """Open the database for one transaction.
+
+        It uses SQLite's default journal, because a write-ahead log fails on network drives.
+        """
         stored = write or (self.path.exists() and self.path.stat().st_size)
         try:
             with closing(sqlite3.connect(self.path if stored else ":memory:", timeout=30)) as database:
@@ -161,7 +168,7 @@ class Verdicts:
 
 
 def current(log: pd.DataFrame, undone: set[int]) -> pd.DataFrame:
-    """The last verdict on each detection that has not been undone."""
+    """Return the last verdict on each detection, ignoring those that were undone."""
     return log[~log["id"].isin(undone)].drop_duplicates(KEY, keep="last")
 
 

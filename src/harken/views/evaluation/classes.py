@@ -1,4 +1,4 @@
-"""Each class's scores, what it is confused with, and how other models find it."""
+"""Report sections on each class: its scores, its confusions, and how other models do on it."""
 
 import numpy as np
 import pandas as pd
@@ -6,12 +6,12 @@ from matplotlib.figure import Figure
 
 from harken.evaluation.metrics.errors import BACKGROUND, confusion_table, extremes, overlaps, ranked_classes
 from harken.evaluation.results import Evaluation, Study
-from harken.views.evaluation.curves import rival_curves
+from harken.views.evaluation.curves import comparison_curves
 from harken.views.figures import BLUE, BLUES, COLOURS, FAINT, INK, MUTED, ORANGE, RULE, chart, shorten
 from harken.views.page import Block, Table, interval
 from harken.wording import some
 
-_NAMED, _NUMBERED, _MOST_DRAWN = 30, 24, 100
+_MAX_NAMED, _MAX_WITH_COUNTS, _MAX_DRAWN = 30, 24, 100
 
 
 def class_blocks(own: Evaluation) -> list[Block]:
@@ -36,18 +36,24 @@ def class_blocks(own: Evaluation) -> list[Block]:
     }
     caption = "Each class at its threshold, with 95% intervals, the worst first."
     blocks: list[Block] = [
-        Table("classes", caption, table, pd.DataFrame(shown), most=_NAMED if len(table) <= _NAMED else 15)
+        Table(
+            "classes",
+            caption,
+            table,
+            pd.DataFrame(shown),
+            most=_MAX_NAMED if len(table) <= _MAX_NAMED else 15,
+        )
     ]
     if len(ranked := ranked_classes(table)) < 3:
         return blocks
     best, worst = extremes(table)
-    ends = len(ranked) > _NAMED
-    drawn = pd.concat([ranked.head(_NAMED // 2), ranked.tail(_NAMED // 2)]) if ends else ranked
+    ends = len(ranked) > _MAX_NAMED
+    drawn = pd.concat([ranked.head(_MAX_NAMED // 2), ranked.tail(_MAX_NAMED // 2)]) if ends else ranked
     colours = np.select([drawn["label"].isin(end["label"]) for end in (best, worst)], [BLUE, ORANGE], RULE)
 
     def draw(figure: Figure) -> None:
         axes, rows = figure.subplots(), np.arange(len(drawn))
-        rows = rows + ends * (rows >= _NAMED // 2)
+        rows = rows + ends * (rows >= _MAX_NAMED // 2)
         bars = axes.barh(rows, drawn["average_precision"], 0.7, color=colours)
         axes.bar_label(bars, [f"n = {n:,}" for n in drawn["examples"]], padding=4, color=MUTED, fontsize=8)
         axes.plot(drawn["prevalence"], rows, "|", color=INK, markersize=8)
@@ -57,7 +63,7 @@ def class_blocks(own: Evaluation) -> list[Block]:
 
     caption = (
         "The best quarter of the classes in blue, and the worst in orange"
-        + f", with {_NAMED // 2} from each end of the ranking drawn" * ends
+        + f", with {_MAX_NAMED // 2} from each end of the ranking drawn" * ends
         + ". A tick marks what chance gives. To train on the worst alone, give `worst.csv` to "
         "`harken train --classes`."
     )
@@ -65,15 +71,15 @@ def class_blocks(own: Evaluation) -> list[Block]:
 
 
 def confusion_blocks(own: Evaluation) -> list[Block]:
-    # Among many classes, the misses at the thresholds would hide which are taken for which.
-    counts = own.top_confusion if len(own.classes) > _NUMBERED else own.confusion
+    # With many classes, misses at the thresholds would hide which classes are confused with which.
+    counts = own.top_confusion if len(own.classes) > _MAX_WITH_COUNTS else own.confusion
     if not counts[:-1].any():
         return []
     names, pairs = np.array([*own.classes, BACKGROUND]), confusion_table(counts, own.classes)
-    # Of very many classes, those in most mistakes are drawn.
+    # If there are too many classes, draw those with the most mistakes.
     errors = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
     used = np.flatnonzero(counts.any(axis=0) | counts.any(axis=1))
-    kept = np.sort(used[np.argsort(-errors[used], kind="stable")[:_MOST_DRAWN]])
+    kept = np.sort(used[np.argsort(-errors[used], kind="stable")[:_MAX_DRAWN]])
     shares = (counts / counts.sum(axis=1, keepdims=True).clip(1))[np.ix_(kept, kept)]
     size = len(kept)
 
@@ -84,7 +90,7 @@ def confusion_blocks(own: Evaluation) -> list[Block]:
             np.where(shares > 0, shares, np.nan), colours, vmin=0, vmax=1, interpolation="none"
         )
         labels, font = [shorten(name, 32) for name in names[kept]], min(9.5, 480 / size)
-        slant = 0 if size < 4 else 45 if size <= _NUMBERED else 90
+        slant = 0 if size < 4 else 45 if size <= _MAX_WITH_COUNTS else 90
         axes.set_xticks(range(size), labels, fontsize=font, rotation=slant, rotation_mode="anchor")
         for text in axes.get_xticklabels() if slant else []:
             text.set(ha="right", va="center")
@@ -94,7 +100,7 @@ def confusion_blocks(own: Evaluation) -> list[Block]:
         axes.spines[:].set(visible=True, color=RULE)
         for lines in (axes.hlines, axes.vlines):
             lines(np.arange(size - 1) + 0.5, -0.5, size - 0.5, color=FAINT, linewidth=0.5)
-        for row, column in zip(*np.nonzero(shares * (size <= _NUMBERED)), strict=True):
+        for row, column in zip(*np.nonzero(shares * (size <= _MAX_WITH_COUNTS)), strict=True):
             number, colour = counts[kept[row], kept[column]], "white" if shares[row, column] > 0.45 else INK
             axes.text(column, row, f"{number:,}", ha="center", va="center", color=colour, fontsize=8.5)
         bar = figure.colorbar(image, axes.inset_axes((1.04, 0.2, 0.12 / (2 + min(size, 20) / 4), 0.6)))
@@ -109,7 +115,7 @@ def confusion_blocks(own: Evaluation) -> list[Block]:
     height_in = min(9.4, 1.8 + 0.3 * size + 0.045 * min(max(map(len, names[kept])), 32))
     blocks: list[Block] = [chart("confusion", caption, pairs, draw, height_in=height_in)]
     wrong = pairs[pairs["label"] != pairs["answer"]].sort_values("examples", ascending=False, kind="stable")
-    if size > _NUMBERED and len(wrong):
+    if size > _MAX_WITH_COUNTS and len(wrong):
         blocks.append(Table("confusions", "The commonest confusions.", wrong, most=10))
     return blocks
 
@@ -117,8 +123,10 @@ def confusion_blocks(own: Evaluation) -> list[Block]:
 def comparison_blocks(study: Study) -> list[Block]:
     tables = {name: other.by_class for name, other in study.others.items()}
     rows = [row for row in overlaps(study.own.by_class, tables) if row["compared"]]
-    rivals = {study.name: study.own} | study.others
-    curves = rival_curves("model-curves", "Every model on the same audio.", rivals) if study.others else []
+    models = {study.name: study.own} | study.others
+    curves = (
+        comparison_curves("model-curves", "Every model on the same audio.", models) if study.others else []
+    )
     if not rows:
         return curves
     columns = {name: table.set_index("label")["average_precision"] for name, table in tables.items()}
@@ -136,14 +144,14 @@ def comparison_blocks(study: Study) -> list[Block]:
                 values,
                 "osD^v"[at % 5],
                 color=COLOURS[at % len(COLOURS)],
-                markersize=5 if len(data) <= _NAMED else 3,
+                markersize=5 if len(data) <= _MAX_NAMED else 3,
                 zorder=9 - at,
                 clip_on=False,
             )[0]
             for at, (_, values) in enumerate(data.items())
         ]
         axes.set(ylabel="Average precision", ylim=(0, 1.03))
-        if len(data) <= _NAMED:
+        if len(data) <= _MAX_NAMED:
             names = [shorten(name, 22) for name in data.index]
             axes.set_xticks(places, names, rotation=35, ha="right", rotation_mode="anchor")
         else:

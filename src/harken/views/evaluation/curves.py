@@ -16,7 +16,7 @@ from harken.model.logits import probability
 from harken.views.figures import BLUE, COLOURS, INK, MUTED, ORANGE, RULE, chart, shorten
 from harken.views.page import Block
 
-_POINTS, _FEWEST_NAMED = 300, 5
+_POINTS, _MIN_EXAMPLES = 300, 5
 _ALL = "all classes together"
 
 
@@ -26,38 +26,41 @@ def curve_blocks(study: Study) -> list[Block]:
     if judged.empty:
         return []
     curves = {name: _curve(examples, [at]) for at, name in zip(judged.index, judged["label"], strict=True)}
-    annotations = dict(zip(judged["label"], judged["threshold"], strict=True))
-    if own.capped:  # The thresholds are held against other scores than the curves are drawn from.
-        annotations = {}
+    thresholds = dict(zip(judged["label"], judged["threshold"], strict=True))
+    # The thresholds apply to different scores from those in the curves, so they are not drawn.
+    if own.capped:
+        thresholds = {}
     caption = "ROC and precision-recall curves for each class."
-    caption += " A dot marks the class's threshold." * bool(annotations)
+    caption += " A dot marks the class's threshold." * bool(thresholds)
     faint = {}
     if len(curves) > len(COLOURS):
-        faint, annotations = curves, {}
+        faint, thresholds = curves, {}
         curves = {_ALL: _curve(examples, judged.index.tolist())}
-        worst = judged[judged["examples"] >= _FEWEST_NAMED].nsmallest(3, "average_precision")["label"]
+        worst = judged[judged["examples"] >= _MIN_EXAMPLES].nsmallest(3, "average_precision")["label"]
         curves |= {name: faint.pop(name) for name in worst}
         caption = (
-            f"ROC and precision-recall curves. The worst classes with {_FEWEST_NAMED} examples or more are "
+            f"ROC and precision-recall curves. The worst classes with {_MIN_EXAMPLES} examples or more are "
             "named, and the rest are grey."
         )
-    blocks = [_pair("curves", caption, curves, faint, annotations)]
+    blocks = [_curve_panels("curves", caption, curves, faint, thresholds)]
     if study.views:
         shown = {f"{name} view": view for name, view in study.views.items()} | {"union": study.raw or own}
-        blocks += rival_curves("views", "Each view of the spectrogram alone, and their union.", shown)
+        blocks += comparison_curves("views", "Each view of the spectrogram alone, and their union.", shown)
     return blocks
 
 
-def rival_curves(name: str, caption: str, rivals: Mapping[str, Evaluation]) -> list[Block]:
-    """A curve for each of several ways to score the same audio, over all their classes together."""
+def comparison_curves(name: str, caption: str, evaluations: Mapping[str, Evaluation]) -> list[Block]:
+    """Draw one curve for each of several evaluations of the same audio, pooled over their classes."""
     curves: dict[str, pd.DataFrame] = {}
-    for title, rival in rivals.items():
-        if len(judged := rival.by_class["roc_auc"].dropna()):
+    for title, evaluation in evaluations.items():
+        if len(judged := evaluation.by_class["roc_auc"].dropna()):
             label = f"{shorten(title, 24)} (AUC {judged.mean():.3f})"
-            curves[f"{len(curves) + 1}. {label}"] = _curve(rival.assessment.examples, judged.index.tolist())
-    if len(rivals[next(iter(rivals))].classes) > 1:
+            curves[f"{len(curves) + 1}. {label}"] = _curve(
+                evaluation.assessment.examples, judged.index.tolist()
+            )
+    if len(evaluations[next(iter(evaluations))].classes) > 1:
         caption += " The curves pool all classes, and the AUC is a mean over them."
-    return [_pair(name, caption, curves, {}, {})] if curves else []
+    return [_curve_panels(name, caption, curves, {}, {})] if curves else []
 
 
 def event_blocks(own: Evaluation) -> list[Block]:
@@ -78,7 +81,7 @@ def event_blocks(own: Evaluation) -> list[Block]:
         left, right = figure.subplots(1, 2)
         left.plot(data["recall"], data["precision"], drawstyle="steps-pre")
         left.plot(at["recall"], at.get("precision", np.nan), "o", color=ORANGE, clip_on=False)
-        _square(left, "Precision and recall of events", "Recall", "Precision")
+        _unit_axes(left, "Precision and recall of events", "Recall", "Precision")
         right.plot(data["false_alarms_per_hour"], data["recall"], drawstyle="steps-post")
         right.plot(at["false_alarms_per_hour"], at["recall"], "o", color=ORANGE, clip_on=False)
         right.set_xscale("symlog", linthresh=1, linscale=0.4)
@@ -105,7 +108,7 @@ def calibration_blocks(own: Evaluation) -> list[Block]:
         left.plot([0, 1], [0, 1], color=RULE, linewidth=1, linestyle="--")
         left.vlines(bins["score"], bins["low"], bins["high"], color=BLUE, linewidth=1, alpha=0.5)
         left.plot(bins["score"], bins["share_of_calls"], "o-", markersize=4, clip_on=False)
-        _square(left, "Calibration", "Score", "Share that are calls")
+        _unit_axes(left, "Calibration", "Score", "Share that are calls")
         groups = [probability(examples.logits[examples.truth == truth]) for truth in (YES, NO)]
         right.hist(
             groups,
@@ -139,7 +142,7 @@ def _curve(trials: Trials, labels: list[int]) -> pd.DataFrame:
 
 
 def _thinned(hits: NDArray[np.int64], alarms: NDArray[np.int64]) -> NDArray[np.intp]:
-    """The corners of a curve, and no more of them than can be seen."""
+    """Return the positions of a curve's corners, thinned to at most `_POINTS`."""
     turns = np.diff(np.diff(hits, prepend=0) > 0, append=False) | (
         np.diff(hits, prepend=0) * np.diff(alarms, prepend=0) > 0
     )
@@ -147,13 +150,15 @@ def _thinned(hits: NDArray[np.int64], alarms: NDArray[np.int64]) -> NDArray[np.i
     return np.unique(corners[np.linspace(0, len(corners) - 1, _POINTS).round().astype(np.intp)])
 
 
-def _pair(
+def _curve_panels(
     name: str,
     caption: str,
     curves: Mapping[str, pd.DataFrame],
     faint: Mapping[str, pd.DataFrame],
-    annotations: Mapping[str, float],
+    thresholds: Mapping[str, float],
 ) -> Block:
+    """Draw ROC and precision-recall panels. `faint` curves are grey, and `thresholds` are drawn as dots."""
+
     def draw(figure: Figure) -> None:
         roc, precision = figure.subplots(1, 2)
         roc.plot([0, 1], [0, 1], color=MUTED, linewidth=0.6, linestyle="--")
@@ -174,17 +179,17 @@ def _pair(
             for colour, (label, curve) in zip(COLOURS, curves.items(), strict=False):
                 colour, layer = (INK, 4) if label == _ALL else (colour, 3)
                 lines += axes.plot(curve[x], curve[y], color=colour, drawstyle=style, zorder=layer)
-                if label in annotations:
-                    point = curve[curve["threshold"] >= annotations[label]].iloc[-1]
+                if label in thresholds:
+                    point = curve[curve["threshold"] >= thresholds[label]].iloc[-1]
                     axes.plot(point[x], point[y], "o", color=colour, markersize=5, clip_on=False, zorder=5)
-        _square(roc, "ROC", "False positive rate", "Recall")
-        _square(precision, "Precision and recall", "Recall", "Precision")
+        _unit_axes(roc, "ROC", "False positive rate", "Recall")
+        _unit_axes(precision, "Precision and recall", "Recall", "Precision")
         roc.legend(lines, [shorten(label, 40) for label in curves], loc="lower right")
 
     data = pd.concat({**curves, **faint}, names=["curve"]).reset_index("curve").round(5)
     return chart(name, caption, data, draw, height_in=3.8)
 
 
-def _square(axes: Axes, title: str, x: str, y: str) -> None:
+def _unit_axes(axes: Axes, title: str, x: str, y: str) -> None:
     axes.set(title=title, xlabel=x, ylabel=y, xlim=(-0.01, 1.01), ylim=(0, 1.02))
     axes.grid()

@@ -1,4 +1,4 @@
-"""Pictures of what happens to audio before a network learns from it: detector masks and augmentation."""
+"""Figures of what happens to audio before a network trains on it: sound detection and augmentation."""
 
 from collections.abc import Mapping
 from math import ceil
@@ -18,11 +18,12 @@ from harken.views.figures import BLUE, INK, ORANGE, RULE, chart
 from harken.views.page import Block
 
 _DB = 10 / np.log(10)
-_MOST_CELLS = 800, 128
+_MAX_CELLS = 800, 128
 _USED = {"peaks": "Training used the energy peaks.", "median": "Training used median clipping."}
 
 
 def detector_blocks(recipe: Mapping[str, Any], clip: Clip, what: str) -> list[Block]:
+    """Draw what the two sound detectors find in a clip, which the caption calls `what`."""
     coarse, fine = (Detector(method, clip.low_hz, clip.high_hz).front_end for method in ("peaks", "median"))
     frames = fine(clip.samples, clip.sample_rate)
     peaks = find_peaks(coarse(clip.samples, clip.sample_rate), round(SMOOTH_S / coarse.hop_s))
@@ -65,6 +66,7 @@ def detector_blocks(recipe: Mapping[str, Any], clip: Clip, what: str) -> list[Bl
 
 
 def augmentation_blocks(recipe: Mapping[str, Any], front_end: Mel, windows: Floats, what: str) -> list[Block]:
+    """Draw the effect of each of a recipe's augmentations on the first window."""
     if "augmentation" not in recipe:
         return []
     if not (changed := augmented(recipe, front_end, windows, np.random.default_rng(0))):
@@ -89,14 +91,14 @@ def augmentation_blocks(recipe: Mapping[str, Any], front_end: Mel, windows: Floa
 
 
 def level_range(frames: Floats) -> tuple[float, float]:
-    """From a little under the background to the loudest sound, and 60 dB at most."""
+    """Return the limits of a colour scale: from just below the background to the peak, 60 dB at most."""
     top = float(frames.max())
     return max(float(np.quantile(frames[frames >= min(QUIETEST, top)], 0.1)), top - 60 / _DB), top
 
 
 def _image(axes: Axes, frames: Floats, limits: tuple[float, float], **options: Any) -> None:
-    """Cells are embedded as they are, but no more than can be seen: noise makes a large picture."""
-    for axis, most in enumerate(_MOST_CELLS):
+    """Draw a spectrogram, max-pooled to a size that can be seen, because noise compresses badly."""
+    for axis, most in enumerate(_MAX_CELLS):
         firsts = np.unique(np.linspace(0, frames.shape[axis], most, endpoint=False).astype(int))
         frames = np.maximum.reduceat(frames, firsts, axis)
     options |= {"origin": "lower", "aspect": "auto", "interpolation": "none"}

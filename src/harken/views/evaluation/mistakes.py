@@ -1,4 +1,4 @@
-"""The most confident mistakes, to look at and to listen to."""
+"""A gallery of the model's most confident mistakes, with spectrograms and sound."""
 
 from pathlib import Path
 from typing import Any
@@ -7,14 +7,15 @@ from harken.audio.span import around
 from harken.evaluation.results import Study
 from harken.survey.audio import call_band
 from harken.views.clip import Clip, cut_clip
+from harken.views.examples import clip_urls
 from harken.views.figures import shorten
-from harken.views.page import Block, Example, Gallery, Heading, data_url
+from harken.views.page import Block, Example, Gallery, Heading
 
-_SHOWN, _OF_A_CLASS = 8, 2
+_SHOWN, _PER_CLASS = 8, 2
 
 
 def excerpt(study: Study, path: str, channel: int | None, middle_s: float, windows: float = 1.5) -> Clip:
-    """The model's band, for some windows about a moment."""
+    """Cut a clip in the model's band, centred on `middle_s` and as long as `windows` of its windows."""
     geometry, duration_s = study.own.model.manifest.geometry, study.data.facts["duration_s"][path]
     start_s, end_s = around(middle_s, middle_s, windows * geometry.window_s, duration_s)
     low_hz, high_hz = call_band(study.own.model)
@@ -32,8 +33,8 @@ def mistake_blocks(study: Study) -> list[Block]:
     ]
     for kind, title in (("false alarm", "False alarms"), ("missed", "Missed calls")):
         if len(rows := mistakes[mistakes["mistake"] == kind]):
-            # One bad class or recording should not hide all the others.
-            repeats = rows.groupby("label").cumcount() // _OF_A_CLASS + rows.duplicated(["path", "start_s"])
+            # Vary the choice, so that one bad class or recording does not hide all the others.
+            repeats = rows.groupby("label").cumcount() // _PER_CLASS + rows.duplicated(["path", "start_s"])
             chosen = rows[rows.index.isin(repeats.nsmallest(_SHOWN).index)]
             examples = [_example(study, row) for row in chosen.to_dict("records")]
             blocks += [Heading(f"{title} ({len(chosen)} of {len(rows):,})"), Gallery(examples)]
@@ -42,17 +43,12 @@ def mistake_blocks(study: Study) -> list[Block]:
 
 def _example(study: Study, row: dict[Any, Any]) -> Example:
     clip = excerpt(study, row["path"], row["channel"], row["peak_s"])
-    said = f"Labelled {row['labelled'].replace(';', ', ') or 'without it'}"
+    note = f"Labelled {row['labelled'].replace(';', ', ') or 'without it'}"
     if row["mistake"] == "missed":
-        said = "Under its threshold" if row["top_class"] == row["label"] else f"Top class: {row['top_class']}"
+        note = "Under its threshold" if row["top_class"] == row["label"] else f"Top class: {row['top_class']}"
     scale, digits, unit = (1000, 1, "kHz") if clip.high_hz >= 2000 else (1, 0, "Hz")
     detail = (
-        f"{said}\n{shorten(Path(row['path']).stem, 26)}\n{clip.start_s:,.1f}–{clip.end_s:,.1f} s, "
+        f"{note}\n{shorten(Path(row['path']).stem, 26)}\n{clip.start_s:,.1f}–{clip.end_s:,.1f} s, "
         f"{round(clip.low_hz / scale, digits):g}–{round(clip.high_hz / scale, digits):g} {unit}"
     ) + f"\nPlayed at {clip.speed:g}× speed" * (clip.speed != 1)
-    return Example(
-        f"{row['label']}: {row['score']:.3f}",
-        detail,
-        data_url(clip.picture(), "image/jpeg"),
-        data_url(clip.sound("MP3"), "audio/mpeg"),
-    )
+    return Example(f"{row['label']}: {row['score']:.3f}", detail, *clip_urls(clip))

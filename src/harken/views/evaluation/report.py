@@ -1,4 +1,4 @@
-"""The evaluation report: one HTML file. A part that does not apply to the model or the labels is left out."""
+"""Write the evaluation report as one HTML file. Sections that do not apply are left out."""
 
 from pathlib import Path
 
@@ -10,8 +10,8 @@ from harken.evaluation.results import Study
 from harken.progress import span
 from harken.views.evaluation.classes import class_blocks, comparison_blocks, confusion_blocks
 from harken.views.evaluation.curves import calibration_blocks, curve_blocks, event_blocks
-from harken.views.evaluation.inside import inside_blocks
 from harken.views.evaluation.mistakes import mistake_blocks
+from harken.views.evaluation.network import network_blocks
 from harken.views.evaluation.training import cause_blocks, loss_blocks, prior_blocks
 from harken.views.page import Block, Facts, Note, Section, Table, write_page
 from harken.wording import count
@@ -38,7 +38,7 @@ def write_report(study: Study, path: Path) -> None:
         Section("Other models", comparison_blocks(study)),
         Section("Training and accuracy", loss_blocks(own.model) + cause_blocks(own)),
         Section("Priors" if own.model.card.get("priors") else "Elevation", prior_blocks(study)),
-        Section("Inside the model", inside_blocks(study)),
+        Section("Inside the model", network_blocks(study)),
     ]
     write_page(path, f"Evaluation of {study.name}", subtitle, sections)
 
@@ -58,15 +58,15 @@ def _opening(study: Study) -> list[Block]:
 def _scores(study: Study) -> list[Block]:
     if not (scores := study.own.scores):
         return ["These labels mark no calls, so only false alarms can be counted."]
-    beside = ({"without priors": study.raw} if study.raw else {}) | study.others
+    compared = ({"without priors": study.raw} if study.raw else {}) | study.others
     header, *rows = score_rows(
-        as_dicts(scores), {name: as_dicts(other.scores) for name, other in beside.items()}
+        as_dicts(scores), {name: as_dicts(other.scores) for name, other in compared.items()}
     )
     shown = pd.DataFrame(rows, columns=["measure", *header[1:]])
-    if len(beside) < 3:
+    if len(compared) < 3:
         shown["meaning"] = [MEANINGS[name][1] for name in scores]
     data = pd.DataFrame(as_dicts(scores), dtype=float).T.rename_axis("measure")
-    for name, other in beside.items():
+    for name, other in compared.items():
         data[name] = pd.Series({measure: score.value for measure, score in other.scores.items()})
     caption = (
         "Overall scores. ROC AUC, mAP, precision, recall and F1 are means over the classes with calls "

@@ -1,4 +1,4 @@
-"""How training went, what accuracy depends on, and what the priors know."""
+"""Report sections on the training loss, on what accuracy depends on, and on the priors."""
 
 from math import ceil
 
@@ -18,7 +18,7 @@ from harken.model.model import Model
 from harken.views.figures import BLUE, INK, MUTED, ORANGE, RULE, chart, shorten
 from harken.views.page import Block, Table
 
-_MOST_HISTOGRAMS, _LEVEL_BINS = 24, 8
+_MAX_HISTOGRAMS, _LEVEL_BINS = 24, 8
 
 
 def loss_blocks(model: Model) -> list[Block]:
@@ -42,6 +42,7 @@ def loss_blocks(model: Model) -> list[Block]:
 
 
 def cause_blocks(own: Evaluation) -> list[Block]:
+    """Plot accuracy against each class's number of training examples, and against sound level."""
     table = own.by_class[own.by_class["examples"] > 0]
     right = "Accuracy" if "top_1" in own.scores else "Recall"
     blocks: list[Block] = []
@@ -118,6 +119,7 @@ def _scatter(axes: Axes, x: pd.Series, y: pd.Series, title: str, measure: str) -
 
 
 def prior_blocks(study: Study) -> list[Block]:
+    """Show which priors training tried, and the elevations of each class's records."""
     model, blocks = study.own.model, list[Block]()
     if tried := model.card.get("priors"):
         data = pd.DataFrame(tried)
@@ -149,7 +151,7 @@ def _elevations(study: Study) -> list[Block]:
         return []
     data = pd.DataFrame(rows, columns=["source", "label", "elevation_m", "records"])
     totals = data.groupby("label")["records"].sum()
-    names = sorted(totals.nlargest(_MOST_HISTOGRAMS).index)
+    names = sorted(totals.nlargest(_MAX_HISTOGRAMS).index)
     edges = np.histogram_bin_edges(data["elevation_m"], 25).tolist()
     columns = min(len(names), 4)
     height = ceil(len(names) / columns)

@@ -1,4 +1,4 @@
-"""Activity through the day."""
+"""The report's section on activity by hour of the day."""
 
 from itertools import pairwise
 
@@ -14,7 +14,7 @@ from harken.survey.results.activity import Activity
 from harken.survey.results.sun import HOURS, Daylight
 from harken.views.figures import GOLD, INK, SKY, chart
 from harken.views.page import Section
-from harken.views.report.marks import hatch_unsampled, legend, panel_shape, panels, unsampled_key
+from harken.views.report.drawing import hatch_unsampled, legend, panel_shape, panels, unsampled_key
 from harken.views.report.rates import RATE
 from harken.views.report.tally import Tally
 
@@ -23,7 +23,10 @@ _DASHES = 3, 1.5
 
 
 class Day:
-    """The 24 hours, on local time if any recording has it, and else on the recorders' clocks."""
+    """Activity and daylight over the 24 hours.
+
+    Hours are local time if any recording has it, and otherwise follow the recorders' clocks.
+    """
 
     def __init__(self, tally: Tally) -> None:
         results = tally.results
@@ -45,9 +48,9 @@ class Day:
             if self.daylight and (hour := self.daylight.crossing(rising=name == "Sunrise")) is not None
         }
 
-    def dress(self, figure: Figure, every: list[Axes], keys: list[Patch | Line2D]) -> None:
-        """Give each panel its hours, night and unsampled time, and the figure its key."""
-        for axes in every:
+    def decorate(self, figure: Figure, all_axes: list[Axes], keys: list[Patch | Line2D]) -> None:
+        """Add hour ticks, night shading and hatching for unsampled hours, and the figure's legend."""
+        for axes in all_axes:
             hatch_unsampled(axes, self.activity.sampled)
             axes.set_xticks(range(0, 25, 6), [f"{hour:02}:00" for hour in range(0, 25, 6)])
             axes.set_xticks(range(25), minor=True)
@@ -76,13 +79,15 @@ def activity_section(tally: Tally, day: Day) -> Section:
     data = pd.concat(tables, keys=names, names=["label"]).reset_index(level=0).round(6)
 
     def draw(figure: Figure) -> None:
-        every = panels(figure, list(names), 3)
-        for axes, table in zip(every, tables, strict=True):
+        all_axes = panels(figure, list(names), 3)
+        for axes, table in zip(all_axes, tables, strict=True):
             axes.bar(table["hour"] + 0.5, table["per_hour"].fillna(0), 0.84, color=SKY)
             axes.vlines(table["hour"] + 0.5, table["low"], table["high"], color=INK, linewidth=0.7)
-            # A thinly sampled hour has an interval that would flatten everything else.
+            # Cap the axis, because the wide interval of a thinly sampled hour would flatten the rest.
             axes.set_ylim(0, 1.04 * min(table["high"].max(), 2 * table["per_hour"].max() or np.inf))
-        day.dress(figure, every, [Line2D([], [], c=INK, ls="", marker="|", ms=10, label="95% interval")])
+        day.decorate(
+            figure, all_axes, [Line2D([], [], c=INK, ls="", marker="|", ms=10, label="95% interval")]
+        )
         figure.supylabel(RATE, size=9.5)
 
     caption = (
@@ -90,7 +95,7 @@ def activity_section(tally: Tally, day: Day) -> Section:
         "never narrower than the Poisson interval."
     )
     if day.daylight is None:
-        caption += " Sunrise and sunset need a latitude and longitude (`--sites`) and the clock's zone."
+        caption += " Sunrise and sunset need a latitude and longitude (`sites`) and the clock's zone."
     if day.left_out_s:
         caption += (
             f" Left out: {span(day.left_out_s)} of audio whose {'local ' * day.is_local}time is unknown."
@@ -98,7 +103,7 @@ def activity_section(tally: Tally, day: Day) -> Section:
     if tally.results.model.manifest.priors:
         caption += " These detections are from raw scores, without the model's priors."
     height_in = 1 + 1.8 * panel_shape(len(names), 3)[0]
-    figure = chart("activity", caption + tally.which(len(names)), data, draw, height_in=height_in)
+    figure = chart("activity", caption + tally.subset_note(len(names)), data, draw, height_in=height_in)
     return Section("Activity", [figure])
 
 

@@ -1,4 +1,4 @@
-"""How far the detections can be trusted."""
+"""The report's section on precision and false alarms."""
 
 import pandas as pd
 
@@ -69,7 +69,7 @@ def _alarms(tally: Tally, occasions: Occasions, precision: pd.DataFrame) -> Tabl
         f"{count(data['occasions'].iloc[0], 'surveyed cell')}. These are the cells that hold a detection, "
         "and those that the model's false alarms would fill with no animal there, if they fell evenly and "
         "none was rejected. Where that is a large share, confirm one detection in each cell, and export "
-        "with `--verified`."
+        "with `verified`."
     )
     if (data["rate_from"] == "held-out audio").any():
         caption += (

@@ -1,4 +1,4 @@
-"""Where and when the survey was listening, and what went wrong."""
+"""The report's section on effort: where and when the survey recorded, and which files had faults."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from harken.audio.files import NOTE_SEPARATOR
 from harken.survey.effort import HOUR_S
 from harken.views.figures import ORANGE, chart
 from harken.views.page import Block, Chart, Section, Table
-from harken.views.report.marks import (
+from harken.views.report.drawing import (
     colour_key,
     date_axis,
     date_note,
@@ -23,7 +23,7 @@ from harken.views.report.marks import (
 )
 from harken.views.report.tally import Tally
 
-_MOST_NAMED = 20_000
+_MAX_LISTED_FILES = 20_000
 
 
 def effort_section(tally: Tally) -> Section:
@@ -37,7 +37,7 @@ def effort_section(tally: Tally) -> Section:
 
 def _calendar(tally: Tally) -> Chart:
     results, days = tally.results, tally.days
-    lost = results.unheard[results.files["overlap_s"].to_numpy()[results.unheard] == 0]
+    lost = results.without_effort[results.files["overlap_s"].to_numpy()[results.without_effort] == 0]
     failed = days.tally(pd.DataFrame({"site": results.site_of[lost], "time": results.calendar.local(lost)}))
     failed, effort_s = failed[:, :-1], days.effort_s[:, :-1]
     site, day = np.nonzero((effort_s > 0) | (failed > 0))
@@ -67,8 +67,8 @@ def _calendar(tally: Tally) -> Chart:
                 "mew": 0.6,
                 "rasterized": len(rows) > 1000,
             }
-            marks = axes.plot(columns + 0.5, rows + 0.5, "o", ms=size, label="A file gave no effort", **style)
-            keys += marks
+            dots = axes.plot(columns + 0.5, rows + 0.5, "o", ms=size, label="A file gave no effort", **style)
+            keys += dots
         legend(figure, keys)
 
     caption = (
@@ -132,9 +132,9 @@ def _faults(tally: Tally) -> list[Block]:
     summary = summary.assign(effort_h=summary["effort_h"] / HOUR_S).reset_index()
     shown = summary.set_axis(["Cause", "Files", "Live hours in them", "Such as"], axis=1)
     caption = "Those files by name, with the ones that gave no effort first."
-    if len(noted) > _MOST_NAMED:
+    if len(noted) > _MAX_LISTED_FILES:
         caption += f" For all {len(noted):,}, run `harken export --what files`."
-    named = noted[["path", "status", "effort_s", "reason"]].head(_MOST_NAMED)
+    named = noted[["path", "status", "effort_s", "reason"]].head(_MAX_LISTED_FILES)
     return [
         Table("faults", "Files that failed, were skipped or need a note, by cause.", summary, shown, most=12),
         Table(

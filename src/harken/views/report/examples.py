@@ -1,4 +1,4 @@
-"""A few detections of each class, to look at and to hear."""
+"""The report's section with a few detections of each class, as spectrograms with sound."""
 
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,14 @@ from harken.audio.span import around
 from harken.cores import in_threads
 from harken.survey.audio import call_band, unchanged
 from harken.views.clip import cut_clip
+from harken.views.examples import clip_urls, describe_clip
 from harken.views.figures import shorten
-from harken.views.page import Block, Example, Gallery, Heading, Note, Section, data_url, number, score
+from harken.views.page import Block, Example, Gallery, Heading, Note, Section, score
 from harken.views.report.tally import PANELS, Tally
 from harken.wording import count
 
-_RANKS = 1, 2 / 3, 1 / 3, 0
-_LONGEST_WINDOWS = 4
+_SCORE_QUANTILES = 1, 2 / 3, 1 / 3, 0
+_MAX_WINDOWS = 4
 
 
 def examples_section(tally: Tally, root: Path) -> Section:
@@ -26,7 +27,7 @@ def examples_section(tally: Tally, root: Path) -> Section:
     rows = []
     for label in [*tally.featured, *tally.named][:PANELS]:
         own = results.judged[counted & (tally.timed["label"] == label)].sort_values("score")
-        picks = own.iloc[list(dict.fromkeys(round(rank * (len(own) - 1)) for rank in _RANKS))]
+        picks = own.iloc[list(dict.fromkeys(round(rank * (len(own) - 1)) for rank in _SCORE_QUANTILES))]
         rows += picks.assign(path=results.files["path"].array.take(picks["row"])).to_dict("records")
 
     def make(row: dict[Any, Any]) -> Example | str:
@@ -49,7 +50,7 @@ def examples_section(tally: Tally, root: Path) -> Section:
         "Each class's detections are sampled evenly from its highest score to its lowest, so these are not "
         "only its best. The detection is marked. Sound is filtered to the model's band and made louder."
     )
-    return Section("Examples", [opening + tally.which(len(tally.featured)), *blocks] if blocks else [])
+    return Section("Examples", [opening + tally.subset_note(len(tally.featured)), *blocks] if blocks else [])
 
 
 def _example(tally: Tally, row: dict[Any, Any], path: Path) -> Example:
@@ -58,7 +59,7 @@ def _example(tally: Tally, row: dict[Any, Any], path: Path) -> Example:
         results.model.manifest.geometry,
         float(results.files["duration_s"].iloc[row["row"]]),
     )
-    end_s = min(row["end_s"], row["start_s"] + _LONGEST_WINDOWS * geometry.window_s)
+    end_s = min(row["end_s"], row["start_s"] + _MAX_WINDOWS * geometry.window_s)
     low_hz, high_hz = call_band(results.model)
     clip = cut_clip(
         path,
@@ -71,18 +72,16 @@ def _example(tally: Tally, row: dict[Any, Any], path: Path) -> Example:
     [time] = results.calendar.local(np.array([row["row"]]), row["start_s"]).astype("M8[m]")
     title = "Named in review" if pd.isna(row["score"]) else f"Score {score(row['score'])}"
     length_s = clip.end_s - clip.start_s
-    axes = f"{length_s:.3g} s, {number(clip.low_hz)}–{number(clip.high_hz)} Hz"
     bottom, top = np.interp([row["low_hz"], row["high_hz"]], [clip.low_hz, clip.high_hz], [0, 1]).tolist()
     lines = [
         ", ".join(filter(None, [shorten(results.files["site"].iloc[row["row"]], 16), _when(time)])),
         f"{shorten(row['path'].rpartition('/')[2], 22)} at {row['start_s']:.1f} s",
-        axes + f", played at {clip.speed:g}×" * (clip.speed != 1),
+        describe_clip(clip),
     ]
     return Example(
         f"{title} · {row['verdict'] or 'not checked'}",
         "\n".join(filter(None, lines)),
-        data_url(clip.picture(), "image/jpeg"),
-        data_url(clip.sound("MP3"), "audio/mpeg"),
+        *clip_urls(clip),
         (max((row["start_s"] - clip.start_s) / length_s, 0), min((end_s - clip.start_s) / length_s, 1)),
         None if pd.isna(row["high_hz"]) else (bottom, top),
     )

@@ -1,4 +1,4 @@
-"""Detections by broader kind of sound."""
+"""The report's section on detections by broad kind of sound."""
 
 from collections.abc import Mapping
 
@@ -12,11 +12,11 @@ from harken.views.report.rates import RATE
 from harken.views.report.tally import Tally
 from harken.wording import some
 
-_MOST_SITES = 25
+_MAX_SITES = 25
 
 
 def kinds_section(tally: Tally, kinds: Mapping[str, str]) -> Section:
-    """`kinds` has the kind of every class that the model listened for."""
+    """Build the section. `kinds` maps each of the model's classes to its kind."""
     classes, sought = tally.results.classes, tally.results.sought
     by_site = pd.DataFrame(tally.by_site[sought]).groupby(classes[sought].map(kinds).to_numpy()).sum()
     totals = by_site.sum(axis=1).sort_values(ascending=False, kind="stable")
@@ -39,7 +39,7 @@ def kinds_section(tally: Tally, kinds: Mapping[str, str]) -> Section:
 
 def _by_site(tally: Tally, counts: pd.DataFrame) -> Chart:
     rates = counts.div(np.where(tally.site_h > 0, tally.site_h, np.nan))
-    sites = np.sort(np.argsort(-tally.site_h, kind="stable")[:_MOST_SITES])
+    sites = np.sort(np.argsort(-tally.site_h, kind="stable")[:_MAX_SITES])
     names = [shorten(tally.site_names[site]) + " (no effort)" * (not tally.site_h[site]) for site in sites]
 
     def draw(figure: Figure) -> None:

@@ -1,4 +1,4 @@
-"""A paragraph for a paper's methods, from what the survey and its model record."""
+"""The report's paragraph for the methods of a paper, written from what the survey and its model record."""
 
 import pandas as pd
 
@@ -9,7 +9,7 @@ from harken.views.page import Section, interval, number, score
 from harken.views.report.tally import Tally
 from harken.wording import count, some
 
-_NAMED = 8
+_MAX_NAMED = 8
 
 
 def methods_section(tally: Tally, precision: pd.DataFrame) -> Section:
@@ -43,12 +43,12 @@ def _audio(tally: Tally) -> str:
 def _model(tally: Tally) -> str:
     model = tally.results.model
     card, geometry, band = model.card, model.manifest.geometry, model.manifest.geometry.front_end
-    heard = f"{number(band.low_hz)}–{number(band.high_hz)} Hz"
+    audio = f"{number(band.low_hz)}–{number(band.high_hz)} Hz"
     if isinstance(band, Waveform):
-        heard = f"audio sampled at {number(band.sample_rate)} Hz"
+        audio = f"audio sampled at {number(band.sample_rate)} Hz"
     text = (
         f"The detector (model {model.digest[:12]}, {count(len(model.classes), 'class')}) scored "
-        f"{heard} in windows of {geometry.window_s:.3g} s, every "
+        f"{audio} in windows of {geometry.window_s:.3g} s, every "
         f"{geometry.step_frames * band.hop_s:.3g} s."
     )
     recipe = card.get("recipe")
@@ -77,12 +77,12 @@ def _thresholds(tally: Tally) -> str:
     results = tally.results
     used = {n: results.thresholds[n] for n in results.classes[tally.order] if n in results.thresholds}
     values = {score(value) for value in used.values()}
-    each = some((f"{score(value)} for {name}" for name, value in used.items()), _NAMED)
+    each = some((f"{score(value)} for {name}" for name, value in used.items()), _MAX_NAMED)
     text = (
         f"A detection was a peak in a class's score of at least {min(values) if len(values) == 1 else each}."
     )
     if reviewed := [name for name in used if results.set_by[name] == "review"]:
-        text += f" Review set the threshold for {some(reviewed, _NAMED)}."
+        text += f" Review set the threshold for {some(reviewed, _MAX_NAMED)}."
     return text if used else ""
 
 
@@ -96,6 +96,8 @@ def _review(tally: Tally, precision: pd.DataFrame) -> str:
     text += f" Confirmed calls were counted whatever their score. {others}."
     if len(precision):
         values = map(interval, precision["precision"], precision["low"], precision["high"])
-        each = some((f"{v} for {name}" for v, name in zip(values, precision["label"], strict=True)), _NAMED)
+        each = some(
+            (f"{v} for {name}" for v, name in zip(values, precision["label"], strict=True)), _MAX_NAMED
+        )
         text += f" From a sample stratified by score, precision (95% interval) was {each}."
     return text

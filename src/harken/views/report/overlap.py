@@ -1,4 +1,4 @@
-"""How pairs of classes share the day and the sites."""
+"""The report's section on how pairs of classes overlap in time of day, and co-occur at sites."""
 
 from itertools import combinations
 
@@ -11,7 +11,7 @@ from harken.survey.results.activity import FEWEST_DAYS, FEWEST_DETECTIONS, FEWES
 from harken.views.figures import COLOURS, INK, SKY, chart, shorten
 from harken.views.page import Block, Chart, Section, Table, interval
 from harken.views.report.activity import Day
-from harken.views.report.marks import panel_shape, panels
+from harken.views.report.drawing import panel_shape, panels
 from harken.views.report.tally import Tally
 from harken.wording import count
 
@@ -53,7 +53,7 @@ def overlap_section(tally: Tally, day: Day | None) -> Section:
             f" An overlap needs {FEWEST_HOURS} sampled hours of the day, and {FEWEST_DETECTIONS} "
             f"detections of each class on {FEWEST_DAYS} site-days."
         )
-    caption += tally.which(len(tally.featured))
+    caption += tally.subset_note(len(tally.featured))
     blocks: list[Block] = [Table("overlap", caption, data, shown[columns].rename(columns=_HEADINGS), most=10)]
     if day and data["overlap"].notna().any():
         blocks.insert(0, _curves(tally, day))
@@ -73,10 +73,10 @@ def _curves(tally: Tally, day: Day) -> Chart:
     )
 
     def draw(figure: Figure) -> None:
-        every = panels(figure, [f"Δ = {interval(*activity.overlap(*pair))}" for pair in pairs], 3)
-        for axes, pair in zip(every, pairs, strict=True):
+        all_axes = panels(figure, [f"Δ = {interval(*activity.overlap(*pair))}" for pair in pairs], 3)
+        for axes, pair in zip(all_axes, pairs, strict=True):
             hours = (np.arange(24)[:, None] + np.array([0, 0.5, 1])).ravel()
-            both = [100 * _through(curves[label]) for label in pair]
+            both = [100 * _interpolate(curves[label]) for label in pair]
             axes.fill_between(hours, np.minimum(*both), fc=SKY, alpha=0.45, lw=0)
             lines = [
                 axes.plot(hours, curve, c=colours[n], lw=1.4)[0] for n, curve in zip(pair, both, strict=True)
@@ -94,7 +94,7 @@ def _curves(tally: Tally, day: Day) -> Chart:
                 edgecolor="none",
                 borderpad=0.25,
             )
-        day.dress(figure, every, [Patch(fc=SKY, alpha=0.45, lw=0, label="Shared")])
+        day.decorate(figure, all_axes, [Patch(fc=SKY, alpha=0.45, lw=0, label="Shared")])
         figure.supylabel("Share of activity (%)", size=9.5)
 
     hours = int(activity.sampled.sum())
@@ -103,11 +103,14 @@ def _curves(tally: Tally, day: Day) -> Chart:
         "area: 0 if two classes never call in the same hours, and 1 if their days are alike. Its 95% "
         "interval resamples whole days at a site. With few calls, Δ is too low for classes that are alike."
     ) + f" Δ covers only the {hours} hours that were sampled." * (hours < 24)
-    caption += tally.which(len(curves)) if len(shapes) > len(curves) else ""
+    caption += tally.subset_note(len(curves)) if len(shapes) > len(curves) else ""
     return chart("overlap-curves", caption, data, draw, height_in=0.8 + 2.1 * panel_shape(len(pairs), 3)[0])
 
 
-def _through(hourly: Array) -> Array:
-    """A line's height at the start, middle and end of each hour. It runs level up to an unsampled one."""
+def _interpolate(hourly: Array) -> Array:
+    """Interpolate hourly values to the start, middle and end of each hour.
+
+    The line is flat from the middle of an hour to the edge of an unsampled neighbour.
+    """
     before, after = (np.nan_to_num((np.roll(hourly, way) - hourly) / 2) for way in (1, -1))
     return np.column_stack([hourly + before, hourly, hourly + after]).ravel()

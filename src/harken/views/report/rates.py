@@ -1,4 +1,4 @@
-"""Detections for each hour of effort, by class, site and date."""
+"""The report's section on detections per hour of effort, by class, site and date."""
 
 from itertools import compress
 from math import ceil
@@ -14,7 +14,7 @@ from harken.survey.effort import HOUR_S
 from harken.survey.results.activity import sampled
 from harken.views.figures import INK, RULE, SKY, WIDTH_IN, chart, shorten
 from harken.views.page import Block, Chart, Section, number
-from harken.views.report.marks import (
+from harken.views.report.drawing import (
     colour_key,
     date_axis,
     date_note,
@@ -30,7 +30,7 @@ from harken.views.report.tally import Tally
 
 RATE = "Detections per hour of effort"
 
-_MOST_ROWS = 25
+_MAX_ROWS = 25
 
 
 def rates_section(tally: Tally) -> Section:
@@ -43,7 +43,7 @@ def rates_section(tally: Tally) -> Section:
 
 
 def _by_site(tally: Tally) -> Chart:
-    labels, sites = tally.detected[:_MOST_ROWS], tally.results.sites
+    labels, sites = tally.detected[:_MAX_ROWS], tally.results.sites
     names, counts = tally.results.classes[labels], tally.by_site[labels]
     rates = counts / np.where(tally.site_h > 0, tally.site_h, np.nan)
     data = pd.DataFrame(
@@ -80,7 +80,7 @@ def _by_site(tally: Tally) -> Chart:
         keys = [Patch(fc="white", ec=RULE, lw=0.6, label="None detected"), unsampled_key("No live audio")]
         legend(figure, list(compress(keys, [(rates == 0).any(), np.isnan(rates).any()])))
 
-    caption = f"{RATE}, by class and site. A rate of calls is not a count of animals." + tally.which(
+    caption = f"{RATE}, by class and site. A rate of calls is not a count of animals." + tally.subset_note(
         len(labels)
     )
     height_in = max(0.8 + 0.25 * len(labels), 1.5) + 0.07 * longest * upright
@@ -127,7 +127,7 @@ def _by_date(tally: Tally) -> Chart:
         f"{RATE} by {days.occasion.name}, over the sites that were recording. A change in which sites "
         "were recording can look like a trend, and each panel has its own scale."
     )
-    caption += date_note(days) + tally.which(len(names))
+    caption += date_note(days) + tally.subset_note(len(names))
     return chart(
         "detections-by-date",
         caption,

@@ -1,4 +1,4 @@
-"""The counts that several sections of the report draw on."""
+"""Counts of detections and effort that several sections of the report share."""
 
 from functools import cached_property
 
@@ -10,22 +10,26 @@ from harken.survey.results.history import Occasions
 from harken.survey.results.results import Results
 
 PANELS = 8
-"""How many classes get figures of their own."""
+"""How many classes get their own panels and examples."""
 
-_MOST_DAYS = 400
+_MAX_DAYS = 400
 
 
 class Tally:
-    """`found` has the detections that count, of the model's classes, in files that gave effort."""
+    """Counts from a survey's results.
+
+    `timed` has every detection. `found` has those that give rates: they count, are of the model's classes,
+    and are in files that gave effort. `site_h` and `total_h` are hours of effort.
+    """
 
     def __init__(self, results: Results) -> None:
         self.results = results
         self.timed = results.timed()
-        heard = self.timed[self.timed["counted"] & self.timed["surveyed"]]
-        sought = results.sought[heard["label"]]
-        self.found, self._named = heard[sought], heard[~sought]
+        counted = self.timed[self.timed["counted"] & self.timed["surveyed"]]
+        sought = results.sought[counted["label"]]
+        self.found, self._named = counted[sought], counted[~sought]
         self.named: list[int] = np.unique(self._named["label"]).tolist()
-        """The classes that only review gave, which have no rates."""
+        """The classes that were only named in review, which have no rates."""
         self.site_h = (
             np.bincount(results.effort["site"], results.effort["effort_s"], len(results.sites)) / HOUR_S
         )
@@ -44,18 +48,18 @@ class Tally:
     def days(self) -> Occasions:
         """The survey's days, or its weeks if there are too many to draw."""
         days = Occasions(self.results, Occasion())
-        weeks = -(-len(days.starts) // (7 * _MOST_DAYS))
-        return days if len(days.starts) <= _MOST_DAYS else Occasions(self.results, Occasion(7 * weeks))
+        weeks = -(-len(days.starts) // (7 * _MAX_DAYS))
+        return days if len(days.starts) <= _MAX_DAYS else Occasions(self.results, Occasion(7 * weeks))
 
     @cached_property
     def by_site(self) -> np.typing.NDArray[np.intp]:
-        """Detections by [class, site]."""
+        """The number of detections by [class, site]."""
         shape = len(self.results.classes), len(self.results.sites)
         cells = self.found["label"] * shape[1] + self.found["site"]
         return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
     def summary(self) -> pd.DataFrame:
-        """One row a class. Rates are empty, never 0, where there was no effort."""
+        """Return a row for each class. Where there was no effort, rates are empty and not 0."""
         results, timed = self.results, self.timed
         named = self._named.drop_duplicates(["label", "site"])["label"]
 
@@ -77,11 +81,9 @@ class Tally:
         )
         return table.take(self.order).reset_index(drop=True)
 
-    def which(self, shown: int) -> str:
-        """For a caption, where only some of the detected classes are drawn."""
+    def subset_note(self, shown: int) -> str:
+        """Return a sentence for a caption if only `shown` of the detected classes are drawn, or else ""."""
         if shown >= len(self.detected):
             return ""
         kind = "first" if self.results.chosen else "commonest"
-        return (
-            f" These are the {shown} {kind} of {len(self.detected):,} classes; choose others with `--label`."
-        )
+        return f" These are the {shown} {kind} of {len(self.detected):,} classes; choose others with `label`."

@@ -1,4 +1,4 @@
-"""The addresses that the review page calls."""
+"""The HTTP endpoints that the review page calls, and the checks on who may call them."""
 
 import re
 from pathlib import Path
@@ -19,7 +19,7 @@ from harken.views.review.session import ZOOMS, ReviewSession
 
 MAX_BODY_BYTES = 1 << 20
 
-# Any port, since one that is forwarded over SSH may have another number.
+# Any port is allowed, because one that is forwarded over SSH may have a different number.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]{1,5})?")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -30,24 +30,27 @@ _HEADERS = {
 
 
 def guarded(app: ASGIApp, token: str) -> ASGIApp:
-    """Serve `app` under /TOKEN/ alone. The token is in the path, so every picture and script needs it too."""
+    """Serve `app` only under /TOKEN/. The token is in the path, so pictures and scripts need it too."""
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_safely(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
         if scope["type"] == "http":
-            await (_refusal(scope, token) or app)({**scope, "root_path": f"/{token}"}, receive, send_safely)
+            await (_refusal(scope, token) or app)(
+                {**scope, "root_path": f"/{token}"}, receive, send_with_headers
+            )
 
     return guard
 
 
 def _refusal(scope: Scope, token: str) -> PlainTextResponse | None:
+    """Return an error response if a request is not allowed, or else None."""
     headers = Headers(scope=scope)
     host, length = headers.get("host", ""), headers.get("content-length", "0")
-    # A name that is not ours means that someone has pointed their own at this computer.
+    # Another host name means DNS rebinding: a foreign site has pointed its name at this computer.
     if not _OWN_HOST.fullmatch(host) or headers.get("origin", f"http://{host}") != f"http://{host}":
         return PlainTextResponse("Only the review page itself may use this server.", 403)
     if not compare_digest(scope["path"][1:].partition("/")[0].encode(errors="replace"), token.encode()):
@@ -62,25 +65,25 @@ def _refusal(scope: Scope, token: str) -> PlainTextResponse | None:
 
 
 _STATIC = Path(__file__).with_name("static")
-# Stated here, because Windows takes them from a registry that often has scripts down as plain text.
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_KEEP = {"Cache-Control": "private, max-age=3600"}
+# Python's own guess comes from the registry on Windows, which often lists scripts as plain text.
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_CACHE_HEADERS = {"Cache-Control": "private, max-age=3600"}
 
 Ids = Annotated[list[Annotated[int, Field(ge=0, lt=2**62)]], Field(max_length=10 * PAGE)]
 Zoom = Annotated[int, Query(ge=0, lt=len(ZOOMS))]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class PageWanted(Strict):
+class PageRequest(Strict):
     choice: QueueFilter = QueueFilter()
     skip: list[int] = Field(default_factory=list)
 
 
-class Some(Strict):
+class IdsRequest(Strict):
     ids: Ids
 
 
-class VerdictRequest(Some):
+class VerdictRequest(IdsRequest):
     verdict: Literal["confirmed", "rejected", "unsure"]
     relabel: str = ""
     box_start_s: float | None = None
@@ -90,12 +93,12 @@ class VerdictRequest(Some):
     queue: str = ""
 
 
-class ProgressWanted(Strict):
+class ProgressRequest(Strict):
     label: str
     precision: Share = 0.9
 
 
-class Chosen(Strict):
+class ThresholdRequest(Strict):
     label: str
     threshold: Share | None
 
@@ -103,60 +106,61 @@ class Chosen(Strict):
 def make_app(session: ReviewSession, token: str) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     for fault in (HarkenError, RequestValidationError, ValidationError):
-        app.add_exception_handler(fault, _explain)
-    assets = {path.name: path for path in _STATIC.iterdir() if path.suffix in _TYPES}
+        app.add_exception_handler(fault, _error_response)
+    assets = {path.name: path for path in _STATIC.iterdir() if path.suffix in _MEDIA_TYPES}
 
     @app.post("/api/overview")
     def overview() -> Response:
         return JSONResponse(session.overview())
 
     @app.post("/api/page")
-    def page(wanted: PageWanted) -> Response:
-        return JSONResponse(session.page(wanted.choice, wanted.skip))
+    def page(request: PageRequest) -> Response:
+        return JSONResponse(session.page(request.choice, request.skip))
 
     @app.post("/api/items")
-    def items(some: Some) -> Response:
-        return JSONResponse(session.describe(some.ids))
+    def items(request: IdsRequest) -> Response:
+        return JSONResponse(session.describe(request.ids))
 
     @app.post("/api/verdicts")
-    def verdicts(said: VerdictRequest) -> Response:
-        return JSONResponse(session.judge(**said.model_dump()))
+    def verdicts(request: VerdictRequest) -> Response:
+        return JSONResponse(session.judge(**request.model_dump()))
 
     @app.post("/api/undo")
-    def undo(some: Some) -> Response:
-        session.items.verdicts.undo(some.ids, session.reviewer)
+    def undo(request: IdsRequest) -> Response:
+        session.items.verdicts.undo(request.ids, session.reviewer)
         return JSONResponse(None)
 
     @app.post("/api/progress")
-    def progress(wanted: ProgressWanted) -> Response:
-        return JSONResponse(session.progress(wanted.label, wanted.precision))
+    def progress(request: ProgressRequest) -> Response:
+        return JSONResponse(session.progress(request.label, request.precision))
 
     @app.post("/api/threshold")
-    def threshold(chosen: Chosen) -> Response:
-        session.choose_threshold(chosen.label, chosen.threshold)
+    def threshold(request: ThresholdRequest) -> Response:
+        session.choose_threshold(request.label, request.threshold)
         return JSONResponse(None)
 
     @app.get("/picture/{item}")
     def picture(item: int, zoom: Zoom = 0, whole: bool = False, large: bool = False) -> Response:
         jpeg = session.clip(item, zoom, whole_band=whole).picture(*((1100, 440) if large else (360, 200)))
-        return Response(jpeg, media_type="image/jpeg", headers=_KEEP)
+        return Response(jpeg, media_type="image/jpeg", headers=_CACHE_HEADERS)
 
     @app.get("/sound/{item}")
     def sound(item: int, zoom: Zoom = 0, whole: bool = False, shift: bool = True) -> Response:
         wav = session.clip(item, zoom, whole_band=whole).sound(speed=None if shift else 1)
-        return Response(wav, media_type="audio/wav", headers=_KEEP)
+        return Response(wav, media_type="audio/wav", headers=_CACHE_HEADERS)
 
     @app.get("/")
     @app.get("/{name}")
     def asset(name: str = "index.html") -> Response:
         if name not in assets:
             return PlainTextResponse("There is no such page.", 404)
-        return Response(assets[name].read_bytes(), media_type=_TYPES[assets[name].suffix])
+        return Response(assets[name].read_bytes(), media_type=_MEDIA_TYPES[assets[name].suffix])
 
     return guarded(app, token)
 
 
-def _explain(_: Request, error: Any) -> Response:
+def _error_response(_: Request, error: Any) -> Response:
+    """Turn an error into a plain-text response that the page can show."""
     if isinstance(error, HarkenError):
         return PlainTextResponse(
             str(error).encode(errors="replace"), 400 if isinstance(error, UsageError) else 409

@@ -1,4 +1,4 @@
-"""Run the review app on this computer alone."""
+"""Serve the review app on the loopback address, so that only this computer can reach it."""
 
 import socket
 import time
@@ -16,23 +16,23 @@ LOOPBACK = "127.0.0.1"
 
 
 class Server:
-    """Serves at `url` from a thread of its own, so that a notebook stays free, until `close`."""
+    """Serves the app at `url` until `close` is called. It runs in a thread, so a notebook stays usable."""
 
     def __init__(self, session: ReviewSession, port: int) -> None:
         try:
             self._socket = socket.create_server((LOOPBACK, port))
         except OSError as error:
             raise HarkenError(
-                f"Port {port} is in use or not allowed. Leave out --port, or give another."
+                f"Port {port} is in use or not allowed. Leave out `port`, or give another."
             ) from error
-        # Accepted connections inherit this. Without it, a small answer waits 40 ms for the one before.
+        # Accepted connections inherit this. Without it, a small response can be delayed by 40 ms.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         token = token_urlsafe(18)
         self.session, self.url = session, f"http://{LOOPBACK}:{self._socket.getsockname()[1]}/{token}/"
         config = uvicorn.Config(
             make_app(session, token),
             log_config=None,
-            access_log=False,  # It would hold the token.
+            access_log=False,  # The log would contain the token.
             lifespan="off",
             ws="none",
             proxy_headers=False,

@@ -1,4 +1,4 @@
-"""What the review page can ask of a survey. Every method may be called from any thread."""
+"""Answer the review page's requests about a survey. The JSON is described in `static/types.d.ts`."""
 
 from math import isnan
 from pathlib import Path
@@ -21,11 +21,14 @@ from harken.views.clip import Clip, audible_speed, cut_clip
 Json = dict[str, Any]
 
 ZOOMS = (1, 3, 9)
-"""How many times the usual length each view of an item is."""
+"""The length of each zoom level, as a multiple of an item's usual view."""
 
 
 class ReviewSession:
-    """An item is named by its position in `items`, so the page can never name a path."""
+    """One reviewer's access to a survey. Every method is thread-safe.
+
+    The page refers to an item by its position in `items`, so it can never ask for a file by path.
+    """
 
     def __init__(self, items: Items, root: Path, reviewer: str) -> None:
         self.items, self.reviewer, self._root = items, reviewer, root
@@ -40,7 +43,7 @@ class ReviewSession:
         self._lock = Lock()
 
     def overview(self) -> Json:
-        """What the filters can be set to."""
+        """Describe the survey, and the values that the filters can take."""
         items = self.items
         with self._lock:
             items.refresh()
@@ -64,22 +67,27 @@ class ReviewSession:
         }
 
     def page(self, choice: QueueFilter, skip: list[int]) -> Json:
+        """Return a queue's next page of items, leaving out those in `skip`."""
         with self._lock:
             self.items.refresh()
             rows, left = next_page(self.items, choice, self._rows(skip).tolist())
             return {"items": self._described(rows), "left": left}
 
     def describe(self, ids: list[int]) -> list[Json]:
+        """Return these items with their current verdicts."""
         with self._lock:
             self.items.refresh()
             return self._described(self._rows(ids))
 
-    def judge(self, ids: list[int], **said: Any) -> list[int]:
-        """Store one verdict on each of these items, without waiting for any page that is being made."""
+    def judge(self, ids: list[int], **fields: Any) -> list[int]:
+        """Store the same verdict on each of these items, and return the verdicts' ids.
+
+        This takes no lock, so that it never waits while a page is being prepared.
+        """
         items, verdicts = self.items, []
         for row in self._rows(ids).tolist():
             path = self._paths[items.file[row]]
-            if (said.get("box_end_s") or 0) > self._durations_s[items.file[row]] + 1e-3:
+            if (fields.get("box_end_s") or 0) > self._durations_s[items.file[row]] + 1e-3:
                 raise UsageError("The box runs past the end of the recording.")
             verdict = Verdict(
                 path=path,
@@ -87,20 +95,22 @@ class ReviewSession:
                 start_s=self._start_s[row],
                 end_s=self._end_s[row],
                 label=items.labels[items.label[row]],
-                score=float(items.score[row]) if row < items.events else None,  # A list's is not the model's.
-                fingerprint=items.names.known[path].fingerprint,
-                size_bytes=items.names.known[path].size,
-                **said,
+                # A listed sound's score does not come from the model, so it is not stored.
+                score=float(items.score[row]) if row < items.events else None,
+                fingerprint=items.locator.known[path].fingerprint,
+                size_bytes=items.locator.known[path].size,
+                **fields,
             )
             verdicts.append(verdict)
         return items.verdicts.add(verdicts, self.reviewer)
 
     def clip(self, item: int, zoom: int, *, whole_band: bool) -> Clip:
+        """Cut an item's audio at one of the `ZOOMS`, in the model's band or at all frequencies."""
         row = int(self._rows([item])[0])
         file = self.items.file[row]
         low_hz, high_hz = self._bands(file)[whole_band]
         return cut_clip(
-            unchanged(self._root, self._paths[file], self.items.names.known),
+            unchanged(self._root, self._paths[file], self.items.locator.known),
             *self._views(row)[zoom],
             channel=int(self._channel[row]),
             low_hz=low_hz,
@@ -109,7 +119,7 @@ class ReviewSession:
         )
 
     def progress(self, name: str, wanted: float) -> Json:
-        """A class's verdicts so far, what its sample says of precision, and the thresholds for `wanted`."""
+        """Return a class's verdict counts, its estimated precision, and thresholds for the `wanted` one."""
         items, label = self.items, self._label(name)
         with self._lock:
             items.refresh()
@@ -121,10 +131,10 @@ class ReviewSession:
             "label": name,
             "counts": {"confirmed": counts[YES], "rejected": counts[NO], "unsure": counts[MAYBE]},
             "scan_threshold": items.survey.settings.thresholds[name],
-            "now": _known(strata.estimates(states, drawn, [threshold])[0]),
-            "curve": [_known(at) for at in curve],
-            "likely": _known(threshold_for(curve, wanted, surely=False)),
-            "surely": _known(threshold_for(curve, wanted, surely=True)),
+            "now": _estimate_json(strata.estimates(states, drawn, [threshold])[0]),
+            "curve": [_estimate_json(at) for at in curve],
+            "likely": _estimate_json(threshold_for(curve, wanted, surely=False)),
+            "surely": _estimate_json(threshold_for(curve, wanted, surely=True)),
         }
 
     def choose_threshold(self, name: str, threshold: float | None) -> None:
@@ -143,6 +153,7 @@ class ReviewSession:
         return np.array(ids, np.intp)
 
     def _views(self, row: int) -> list[tuple[float, float]]:
+        """Return the start and end of an item's view at each of the `ZOOMS`."""
         file, start_s, end_s = self.items.file[row], float(self._start_s[row]), float(self._end_s[row])
         usual_s = max(self._view_s, 1.25 * (end_s - start_s))
         longest_s = 0.99 * MAX_SAMPLES / self._rates[file] / self._channels[file]
@@ -151,7 +162,7 @@ class ReviewSession:
         ]
 
     def _bands(self, file: int) -> list[tuple[float, float]]:
-        """What the model listens to, and all that the file holds."""
+        """Return two frequency ranges: the model's band, and everything that the file holds."""
         (low_hz, high_hz), top_hz = self._band, self._rates[file] / 2
         return [(low_hz if low_hz < top_hz else 0, min(high_hz, top_hz)), (0, top_hz)]
 
@@ -174,20 +185,20 @@ class ReviewSession:
                 "views": self._views(row),
                 "bands": [(*band, audible_speed(*band)) for band in self._bands(file)],
                 "verdict": STATES[items.state[row]],
-                "relabel": said["relabel"] if items.state[row] == NO else "",
-                "reviewer": said.get("reviewer", ""),
-                **{name: _number(said.get(name)) for name in BOX},
+                "relabel": fields["relabel"] if items.state[row] == NO else "",
+                "reviewer": fields.get("reviewer", ""),
+                **{name: _number(fields.get(name)) for name in BOX},
             }
-            for row, file, time, said in zip(
-                rows.tolist(), items.file[rows], times, items.said(rows), strict=True
+            for row, file, time, fields in zip(
+                rows.tolist(), items.file[rows], times, items.stored_verdicts(rows), strict=True
             )
         ]
 
 
 def _number(value: float | None) -> float | None:
-    """JSON has no NaN."""
+    """Replace NaN, which JSON lacks, with None."""
     return None if value is None or isnan(value) else value
 
 
-def _known(estimate: Estimate | None) -> Json | None:
+def _estimate_json(estimate: Estimate | None) -> Json | None:
     return estimate and {name: _number(value) for name, value in estimate._asdict().items()}

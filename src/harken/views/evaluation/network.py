@@ -1,4 +1,4 @@
-"""Pictures of what a network has learned, and of how it hears one well-recognised call."""
+"""Figures of a network's filters, and of its activations for one call that it recognises well."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -21,14 +21,14 @@ from harken.views.evaluation.mistakes import excerpt
 from harken.views.figures import MUTED, RULE, WIDTH_IN, chart
 from harken.views.page import Block
 
-_MAPS, _MOST_LAYERS, _MOST_FILTERS = 8, 40, 256
+_MAPS, _MAX_LAYERS, _MAX_FILTERS = 8, 40, 256
 _EXAMPLES = 4
 
 
-def inside_blocks(study: Study) -> list[Block]:
+def network_blocks(study: Study) -> list[Block]:
     own = study.own
     examples, front_end = own.assessment.examples, own.model.manifest.geometry.front_end
-    # A network that takes samples was trained elsewhere, and has none of these to show.
+    # A network that takes a waveform was trained outside Harken, and these figures do not apply to it.
     if not isinstance(front_end, Mel):
         return []
     logits = np.where(examples.truth == YES, examples.logits, -np.inf)
@@ -60,12 +60,12 @@ def _window(study: Study, clip: Clip) -> Floats:
 
 
 def _filters(found: Sequence[Layer]) -> list[Block]:
-    """The first layer whose filters have a shape to see."""
+    """Draw the filters of the first layer whose kernels have more than two cells."""
     number = next((at for at, layer in enumerate(found) if layer.filters[0, 0].size > 2), None)
     if number is None:
         return []
     count, inputs, height, width = found[number].filters.shape
-    filters = found[number].filters[:_MOST_FILTERS]
+    filters = found[number].filters[:_MAX_FILTERS]
     patches = filters[np.arange(len(filters)), np.square(filters).sum(axis=(2, 3)).argmax(axis=1)]
     columns = 32 if count > 64 else 16
     rows = ceil(len(patches) / columns)
@@ -93,7 +93,7 @@ def _filters(found: Sequence[Layer]) -> list[Block]:
 
 
 def _activations(found: Sequence[Layer], window: Floats, what: str) -> Block:
-    numbers = np.unique(np.linspace(0, len(found) - 1, _MOST_LAYERS).round().astype(int))
+    numbers = np.unique(np.linspace(0, len(found) - 1, _MAX_LAYERS).round().astype(int))
     row_in = 0.62 if len(numbers) <= 12 else 0.42
 
     def draw(figure: Figure) -> None:

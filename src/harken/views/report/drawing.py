@@ -1,4 +1,4 @@
-"""What the report's figures have in common: grids, dates, small panels, and the mark for no effort."""
+"""Drawing helpers that the report's figures share: heat maps, date axes, panels and hatching."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -22,6 +22,7 @@ _SHADES = ListedColormap(BLUES(np.linspace(0, 0.82, 128))).with_extremes(under="
 
 
 def unsampled_key(label: str) -> Patch:
+    """Return the legend entry for hatched areas."""
     return Patch(facecolor="white", edgecolor=RULE, hatch=_HATCH, linewidth=0.6, label=label)
 
 
@@ -31,14 +32,14 @@ def legend(figure: Figure, keys: Sequence[Artist]) -> None:
 
 
 def hatch_unsampled(axes: Axes, sampled: NDArray[np.bool_]) -> None:
-    """Hatch each run of unsampled steps along the x axis, which counts steps from 0."""
+    """Hatch each run of unsampled steps. The x axis must count steps from 0."""
     for first, stop in np.flatnonzero(np.diff(np.r_[True, sampled, True])).reshape(-1, 2):
         axes.axvspan(first, stop, facecolor="none", edgecolor=RULE, hatch=_HATCH, linewidth=0, zorder=0.6)
     axes.set_xlim(0, len(sampled))
 
 
 def grid(axes: Axes, values: NDArray[np.float64], norm: Normalize, rows: Sequence[str]) -> QuadMesh:
-    """Colour a table from the top down. NaN is hatched, and what is below the scale is white."""
+    """Draw a heat map with its first row at the top. NaN is hatched, and values below the scale are white."""
     height, width = values.shape
     axes.add_patch(Rectangle((0, 0), width, height, fc="white", ec=RULE, hatch=_HATCH, lw=0, zorder=0))
     small = values.size <= 1500 and width <= 100
@@ -59,18 +60,18 @@ def grid(axes: Axes, values: NDArray[np.float64], norm: Normalize, rows: Sequenc
 
 
 def grid_width_in(rows: Sequence[str], columns: int, column_in: float) -> float:
-    """A figure's width that keeps the cells of a small grid small."""
+    """Return a figure width in inches that does not stretch the cells of a small heat map."""
     return float(np.clip(1.3 + 0.07 * min(max(map(len, rows)), 44) + column_in * columns, 4.4, WIDTH_IN))
 
 
 def colour_key(figure: Figure, mesh: QuadMesh, label: str, **options: Any) -> None:
-    """A bar of the same width beside a grid of any height."""
+    """Add a colour bar, whose width is the same whatever the height of the heat map."""
     bar = figure.colorbar(mesh, label=label, pad=0.015, aspect=7 * (figure.get_figheight() - 0.8), **options)
     bar.ax.yaxis.set_minor_locator(NullLocator())
 
 
 def date_axis(axes: Axes, days: Occasions, *, most: int = 14) -> None:
-    """Label an x axis that counts occasions. A dashed line stands where years are left out."""
+    """Label an x axis that counts occasions. A dashed line marks each long gap that is left out."""
     count = len(days.starts)
     step = next((step for step in (1, 2, 4, 7, 14) if count <= step * most), 14 * ceil(count / most / 14))
     dates = days.starts[::step].astype("M8[D]").tolist()
@@ -84,12 +85,13 @@ def date_axis(axes: Axes, days: Occasions, *, most: int = 14) -> None:
 
 
 def date_note(days: Occasions) -> str:
+    """Return a sentence for a caption that explains the dashed lines of `date_axis`, if it drew any."""
     broken = (np.diff(days.starts) > days.occasion.days).any()
     return " A dashed line stands for more than a year without recordings." * bool(broken)
 
 
 def panel_shape(count: int, across: int) -> tuple[int, int]:
-    """Rows and columns for so many panels, with as few gaps as may be."""
+    """Return the rows and columns for `count` panels, at most `across` wide, with few empty cells."""
     rows = ceil(count / across)
     return rows, ceil(count / rows)
 
