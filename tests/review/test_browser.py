@@ -79,7 +79,7 @@ def test_review_by_keyboard_kill_restart_and_retrain(page, survey, scanned, clip
             press(page, "y" if item in right else "n", saved=number)
         expect(page.locator("#left")).to_contain_text("Page 3")
     page.keyboard.press("y")
-    expect(page.locator("#trouble")).to_contain_text("Not saved")
+    expect(page.locator("#error")).to_contain_text("Not saved")
     expect(page.locator(SELECTED)).to_have_attribute("data-verdict", "")
 
     with served(survey) as url:
@@ -115,10 +115,10 @@ def test_every_key(page, survey):
         page.keyboard.type("tiny bunny")  # Its letters are also keys.
         press(page, "Enter", saved=1)
         page.keyboard.press("c")
-        expect(page.locator("#closer img")).to_have_attribute("src", re.compile("zoom=1"))
+        expect(page.locator("#closeup img")).to_have_attribute("src", re.compile("zoom=1"))
         press(page, "b", "ArrowLeft", "ArrowUp", "Shift+ArrowDown", "Enter", saved=2)
         page.keyboard.press("b")
-        frame = page.locator("#closer .loaded").bounding_box()
+        frame = page.locator("#closeup .loaded").bounding_box()
         page.mouse.move(frame["x"] + 300, frame["y"] + frame["height"] / 2)
         page.mouse.down()
         page.mouse.move(frame["x"] + 600, frame["y"] - 9)

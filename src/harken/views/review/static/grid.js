@@ -1,12 +1,15 @@
 // Draw a page of detections, and the one that is selected.
 
-import { $, common, element, inFull, number, score } from "./tools.js";
+import { $, commonName, element, fullName, number, score } from "./tools.js";
+/** @import { Pages } from "./pages.js" */
 import { Picture, Viewer } from "./viewer.js";
 
 export const COLUMNS = 6;
 export const detail = new Viewer($("#detail .viewer"), false);
 
+/** @type {Record<string, string>} */
 const MARKS = { confirmed: "✓", rejected: "✕", unsure: "?" };
+/** @type {Record<string, string>} */
 const ABOUT = {
   highest: "The highest scores first.",
   uncertain: "The scores nearest the threshold first, to teach a new model.",
@@ -15,15 +18,33 @@ const ABOUT = {
   nights: "The best detection of each site and night, from noon to noon, until one is confirmed.",
   list: "The list's sounds, in its own order.",
 };
+/** @type {Record<string, string>} */
 const UNITS = { days: "day", nights: "night" };
-let [drawn, cards] = [null, []];
 
-const name = (item) => common(item.label);
+/**
+ * The items that `cards` show.
+ * @type {Item[] | null}
+ */
+let drawn = null;
+/** @type {ReturnType<typeof makeCard>[]} */
+let cards = [];
+
+/** @param {Item} item */
+const name = (item) => commonName(item.label);
+/** @param {Item} item */
 const kind = (item) => (item.relabel ? "relabelled" : item.verdict);
 
-export function drawPage(pages, place, survey) {
+/**
+ * @param {Pages} pages
+ * @param {number} selected The position of the selected item on the page.
+ * @param {Overview} survey
+ */
+export function drawPage(pages, selected, survey) {
   const { items, choice } = pages;
-  // A reviewer who sees the score leans toward it, which would bias the estimate.
+  /**
+   * The sample hides scores. A reviewer who sees a score leans toward it, which would bias the estimate.
+   * @param {Item} item
+   */
   const scored = (item) => (choice.queue === "sample" || item.score === null ? "" : score(item.score));
   if (drawn !== items) {
     drawn = items;
@@ -34,8 +55,8 @@ export function drawPage(pages, place, survey) {
     const { node, picture, mark } = cards[index];
     picture.show(item);
     node.dataset.verdict = kind(item);
-    node.ariaSelected = index === place;
-    mark.textContent = item.relabel ? `→ ${common(item.relabel)}` : (MARKS[item.verdict] ?? "");
+    node.ariaSelected = String(index === selected);
+    mark.textContent = item.relabel ? `→ ${commonName(item.relabel)}` : (MARKS[item.verdict] ?? "");
   });
   $("#about").textContent = ABOUT[choice.queue] ?? "The latest verdicts first. A new verdict replaces the old.";
   const more = pages.left - items.length;
@@ -43,32 +64,43 @@ export function drawPage(pages, place, survey) {
   $("#grid").hidden = $("#detail").hidden = !items.length;
   $("#empty").hidden = Boolean(items.length);
   if (!items.length) return explainEmpty(pages, survey);
-  $("#grid").setAttribute("aria-activedescendant", cards[place].node.id);
-  cards[place].node.scrollIntoView({ block: "nearest" });
-  describe(items[place], scored(items[place]));
+  $("#grid").setAttribute("aria-activedescendant", cards[selected].node.id);
+  cards[selected].node.scrollIntoView({ block: "nearest" });
+  describe(items[selected], scored(items[selected]));
 }
 
+/**
+ * @param {Item} item
+ * @param {number} index
+ * @param {QueueFilter} choice
+ * @param {string} scored The score to show, if any.
+ */
 function makeCard(item, index, choice, scored) {
   const [picture, mark] = [new Picture(), element("span", "mark")];
-  const place = item.time.slice(0, 10) || item.path.split("/").at(-1);
-  const title = UNITS[choice.queue] || choice.label !== undefined ? place : name(item);
+  const dayOrFile = item.time.slice(0, 10) || item.path.slice(item.path.lastIndexOf("/") + 1);
+  const title = UNITS[choice.queue] || choice.label !== undefined ? dayOrFile : name(item);
   const caption = element("div", "caption", element("span", "", title), element("span", "score", scored));
   const node = element("div", "card", picture.node, mark, caption);
   const tag = [item.site, choice.label === undefined && name(item)].filter(Boolean).join(" · ");
   if (UNITS[choice.queue] && tag) picture.node.append(element("span", "tag", tag));
-  Object.assign(node, { id: `card-${index}`, role: "option", title: `${inFull(item.label)}\n${item.path}` });
-  node.dataset.place = index;
+  Object.assign(node, { id: `card-${index}`, role: "option", title: `${fullName(item.label)}\n${item.path}` });
+  node.dataset.index = String(index);
   return { node, picture, mark };
 }
 
+/**
+ * Fill the side panel and the close-up with the selected item's details.
+ * @param {Item} item
+ * @param {string} scored
+ */
 function describe(item, scored) {
   detail.show(item);
   const channel = item.channel === null ? "" : item.channel ? `channel ${item.channel}` : "channels mixed";
   const time = item.time && `${item.time}${item.local ? "" : " by the recorder"}`;
-  const state = item.relabel ? `is ${common(item.relabel)}` : item.verdict;
+  const state = item.relabel ? `is ${commonName(item.relabel)}` : item.verdict;
   const facts = [scored && `Score ${scored}`, item.site, time, channel];
-  for (const panel of [$("#detail"), $("#closer")]) {
-    $(".title", panel).textContent = panel.id === "closer" ? inFull(item.label) : name(item);
+  for (const panel of [$("#detail"), $("#closeup")]) {
+    $(".title", panel).textContent = panel.id === "closeup" ? fullName(item.label) : name(item);
     $(".state", panel).textContent = state ? `${state} · ${item.reviewer}` : "";
     $(".state", panel).dataset.verdict = kind(item);
     $(".where", panel).textContent = facts.filter(Boolean).join(" · ");
@@ -76,6 +108,10 @@ function describe(item, scored) {
   $("#detail .file").textContent = $("#detail .file").title = item.path;
 }
 
+/**
+ * @param {Pages} pages
+ * @param {Overview} survey
+ */
 function explainEmpty(pages, survey) {
   const passed = pages.shown.flatMap((page) => page.items).filter((item) => !item.verdict).length;
   let words = ["Nothing in this queue", "Choose another queue, or widen the filters."];
@@ -86,7 +122,10 @@ function explainEmpty(pages, survey) {
   } else if (passed) {
     words = ["The end of this queue", `You passed over ${number(passed)}. Reload the page to see them again.`];
   } else if (UNITS[pages.choice.queue]) {
-    words = [`No ${UNITS[pages.choice.queue]} is left to check`, "Each has a confirmed call, or no unseen detection above the threshold."];
+    words = [
+      `No ${UNITS[pages.choice.queue]} is left to check`,
+      "Each has a confirmed call, or no unseen detection above the threshold.",
+    ];
   } else if (pages.index > 0) {
     words = ["This queue is done", "Every verdict is saved. Choose another queue, or run harken report."];
   }

@@ -1,16 +1,27 @@
-// Ask for another label, among thousands of classes or as a new one.
+// The dialog that asks for another label: one of perhaps thousands of classes, or a new one.
 
-import { $, common, element, inFull } from "./tools.js";
+import { $, commonName, element, find, fullName } from "./tools.js";
 
-const MOST = 8;
+const MAX_OFFERS = 8;
+/**
+ * Remove accents and case, for matching.
+ * @param {string} text
+ */
 const fold = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 
-/** Resolves to the label, or to null. One that is chosen moves to the front of `labels`. */
+/**
+ * Resolve to the chosen label, or to null if the dialog is cancelled. The label moves to the front of `labels`.
+ * @param {string[]} labels
+ * @returns {Promise<string | null>}
+ */
 export function askLabel(labels) {
-  const [dialog, input] = [$("#naming"), $("#typed")];
-  const [folded, short] = [labels.map(fold), labels.map(common).map(fold)];
-  let [offers, place] = [[], 0];
+  const [dialog, input] = [find("#naming", HTMLDialogElement), find("#typed", HTMLInputElement)];
+  const [folded, short] = [labels.map(fold), labels.map(commonName).map(fold)];
+  /** @type {string[]} */
+  let offers = [];
+  let selected = 0;
   return new Promise((resolve) => {
+    /** @param {string} label */
     const finish = (label) => {
       if (labels.includes(label)) labels.splice(labels.indexOf(label), 1);
       labels.unshift(label);
@@ -19,19 +30,23 @@ export function askLabel(labels) {
     };
     const draw = () => {
       const rows = offers.map((label, index) => {
-        const row = element("li", "", inFull(label), labels.includes(label) ? "" : element("small", "", "new label"));
-        return Object.assign(row, { role: "option", ariaSelected: index === place, onclick: () => finish(label) });
+        const row = element("li", "", fullName(label), labels.includes(label) ? "" : element("small", "", "new label"));
+        return Object.assign(row, { role: "option", ariaSelected: index === selected, onclick: () => finish(label) });
       });
       $("#offers").replaceChildren(...rows);
     };
-    input.oninput = () => {
+    const search = () => {
       const typed = input.value.replaceAll(";", " ").trim();
       const [wanted, words] = [fold(typed), fold(typed).split(/\s+/)];
+      /** @param {number} index */
       const exact = (index) => folded[index] === wanted || short[index] === wanted;
       const found = [...folded.keys()].filter((index) => words.every((word) => folded[index].includes(word)));
-      offers = found.sort((a, b) => exact(b) - exact(a)).slice(0, MOST).map((index) => labels[index]);
+      offers = found
+        .sort((a, b) => Number(exact(b)) - Number(exact(a)))
+        .slice(0, MAX_OFFERS)
+        .map((index) => labels[index]);
       if (typed && !found.some(exact)) offers.push(typed);
-      place = 0;
+      selected = 0;
       draw();
     };
     input.onkeydown = (event) => {
@@ -39,13 +54,14 @@ export function askLabel(labels) {
       if (event.isComposing || !offers.length || !(step || event.key === "Enter")) return;
       event.preventDefault();
       event.stopPropagation();
-      if (!step) return finish(offers[place]);
-      place = (place + step + offers.length) % offers.length;
+      if (!step) return finish(offers[selected]);
+      selected = (selected + step + offers.length) % offers.length;
       draw();
     };
     dialog.oncancel = () => resolve(null);
     input.value = "";
-    input.oninput();
+    input.oninput = search;
+    search();
     dialog.showModal();
   });
 }
