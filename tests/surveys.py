@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from harken import Model
 from harken.audio.find import AudioFile
@@ -55,6 +56,14 @@ def make_survey(folder, recordings, classes=("owl", "frog"), evidence=None, prio
     if recordings:
         survey.append(recordings)
     return survey.folder
+
+
+def assert_survives_parquet(table, folder):
+    """Check a table's columns, but not its `attrs`, by saving it with plain pandas."""
+    table = table.copy()
+    table.attrs = {}
+    table.to_parquet(folder / "table.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet(folder / "table.parquet"), table)
 
 
 def judge(survey, path, start_s, label, verdict, **more):

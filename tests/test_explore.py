@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sounds import NAMES, class_folders, run, scene, survey_audio, write
-from surveys import make_survey, recording
+from surveys import assert_survives_parquet, make_survey, recording
 
 import harken
 from harken import HarkenError, Model, UsageError
@@ -66,7 +66,7 @@ def head(survey, examples):
 
 
 def truth(windows, calls):
-    """The call that each window holds the middle of, or nothing."""
+    """Return the label of the call whose middle is in each window, or "" if there is none."""
     middles = (calls["start_s"] + calls["end_s"]) / 2
     held = (
         calls["label"][middles.between(start_s, end_s) & calls["path"].map(path.endswith)]
@@ -126,7 +126,7 @@ def test_rescoring_gives_what_a_scan_would(audio, survey, head, tmp_path, monkey
     assert (both["score_x"].fillna(0) - both["score_y"].fillna(0)).abs().max() < 0.02
 
 
-def test_a_head_that_would_hear_other_windows_is_refused(survey, head, model_path, tmp_path, capsys):
+def test_a_head_for_other_windows_is_refused(survey, head, model_path, tmp_path, capsys):
     geometry = head.manifest.geometry
     band = replace(geometry.front_end, low_hz=geometry.front_end.low_hz + 50)
     for model, cause in [
@@ -211,8 +211,8 @@ def test_search_finds_calls_for_review_and_training(audio, survey, examples, tmp
     assert len(Items(SurveyStore(survey), folder, open_list(table)).table) == len(found)
     assert harken.train(table, audio=folder, encoder=survey, out=tmp_path / "m.harken").classes == NAMES[:2]
 
-    marked = calls[:1].assign(path=str(folder / calls["path"][0]))
-    hits = harken.search(survey, like=marked, top=5)
+    annotated = calls[:1].assign(path=str(folder / calls["path"][0]))
+    hits = harken.search(survey, like=annotated, top=5)
     assert set(truth(hits, calls)) == set(hits["label"]) == {calls["label"][0]}
     assert len(hits[["path"]].assign(slot=hits["start_s"] // 5).drop_duplicates()) > 2
 
@@ -257,8 +257,8 @@ def test_named_clusters_become_labels(audio, survey, tmp_path, capsys):
 
     windows = pd.read_parquet(tmp_path / "c-windows.parquet")
     assert len(windows) == open_embeddings(survey).windows
-    heard = truth(windows, audio[1]).groupby(windows["cluster"]).agg(lambda labels: labels.mode()[0])
-    table = pd.read_csv(names).assign(label=heard.replace("", "background").to_numpy())
+    commonest = truth(windows, audio[1]).groupby(windows["cluster"]).agg(lambda labels: labels.mode()[0])
+    table = pd.read_csv(names).assign(label=commonest.replace("", "background").to_numpy())
     table.to_csv(names, index=False)
     assert run(capsys, "cluster", survey, "--names", names, "--out", out).code == 0
     labels, absent = (harken.read_labels(out).query(f"state == {state!r}") for state in ("present", "absent"))
@@ -273,6 +273,15 @@ def test_named_clusters_become_labels(audio, survey, tmp_path, capsys):
         table.assign(**change).to_csv(names, index=False)
         with pytest.raises(HarkenError, match=cause):
             harken.cluster(survey, names=names)
+
+
+def test_hits_clusters_and_their_labels_can_be_saved_as_parquet(survey, examples, tmp_path):
+    hits = harken.search(survey, like=[examples / "hoot", examples / "trill"], top=5, background=5)
+    windows = harken.cluster(survey, out=tmp_path / "c.html", clusters=2)
+    names = tmp_path / "c-names.csv"
+    pd.read_csv(names).assign(label=["hoot", "trill"]).to_csv(names, index=False)
+    for table in hits, windows, harken.cluster(survey, names=names):
+        assert_survives_parquet(table, tmp_path)
 
 
 def test_only_a_sure_name_rules_out_the_others():

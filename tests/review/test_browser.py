@@ -38,7 +38,7 @@ def page(browser):
 
 @contextmanager
 def served(survey):
-    """Run the command, and end it without warning."""
+    """Run `harken review` in a process, yield its address, and then kill it."""
     command = [sys.executable, "-m", "harken", "review", survey, "--no-browser", "--reviewer", "Ana"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:

@@ -109,7 +109,7 @@ def test_a_read_that_fails_once_does_not_shorten_a_recording(scanned, monkeypatc
 
 
 @pytest.mark.usefixtures("part_for_each_file")
-def test_a_survey_that_goes_mid_scan_is_not_made_again_and_resumes_where_it_went(
+def test_a_survey_moved_during_a_scan_is_not_recreated_and_resumes_in_its_new_place(
     scanned, tmp_path, monkeypatch
 ):
     survey, moved, append = tmp_path / "survey", tmp_path / "moved", SurveyStore.append

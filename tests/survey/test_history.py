@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sounds import RATE, run, scene, write
-from surveys import STORED, failed, judge, make_survey, recording
+from surveys import STORED, assert_survives_parquet, failed, judge, make_survey, recording
 
 import harken
 from harken.survey.review.verdicts import Verdicts
@@ -137,6 +137,23 @@ def test_unknown_clocks_and_zones_are_kept_and_named(tmp_path, capsys):
     said = capsys.readouterr().err
     assert all(words in said for words in ("No clock time for 1", "a/undated.wav", "--clock-zone"))
     assert ("a", "2024-04-30") in history(survey, clock_zone="UTC")
+
+
+@pytest.mark.parametrize("calls", [[], [(3, "owl"), (9, "owl")]], ids=["empty", "reviewed"])
+def test_every_table_can_be_saved_as_parquet(tmp_path, calls):
+    files = [
+        recording("a/1.wav", "2024-05-01T05:00:00Z", calls=calls, latitude=52.0, longitude=0.5),
+        recording("b/undated.wav", calls=calls),
+        failed("b/20240503_050000.wav"),
+    ]
+    files[0][1]["scores"] = [(1, at, at + 2.0, label, 0.9, 1.0) for at, label in calls]
+    survey = make_survey(tmp_path, files, timezone="UTC")
+    if calls:
+        judge(survey, "a/1.wav", 3, "owl", "confirmed", low_hz=500, high_hz=900)
+        judge(survey, "a/1.wav", 9, "owl", "rejected", relabel="fox")
+    for what in "detections", "files", "history", "verdicts", "scores":
+        assert_survives_parquet(harken.export(survey, what=what), tmp_path)
+    assert_survives_parquet(harken.export(survey, what="history", wide=True), tmp_path)
 
 
 def test_verdicts_and_the_thresholds_of_review_reach_every_export(tmp_path, capsys):
