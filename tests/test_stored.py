@@ -1,4 +1,17 @@
-"""What each released format stored must open for good. The samples are synthetic, and are never remade."""
+"""Models and surveys that a release has stored must always open. Do not remake the samples with newer code.
+
+A sample's name starts with its model format. All audio is synthetic, from `sounds`. The format 1 samples were
+made by the first release (commit e522bf2), from a checkout of it on PYTHONPATH:
+
+`1-network` was trained on `class_folders` of hoot, trill and background, 20 clips each, with a recipe that
+sets `width = 4` and 500 steps. `1-head` is a head on the encoder `pretrained.plain_onnx`, trained on 12 clips
+each with `priors="elevation"`. Elevations rise by 10 m a clip from 320, 1140 and 500 m.
+
+Each model scanned `stored/audio` with `clock_zone="UTC"`: `1-head` with embeddings, and `1-network` with an
+empty file added, which fails. `1-head` then got one verdict, which confirms a hoot from 0 to 2.5 s.
+`detections.csv` is that release's export. The only edit is to `audio` in `survey.json`, which was an absolute
+path. `2-head` was made by the code that introduced model format 2.
+"""
 
 import json
 import os
@@ -14,7 +27,7 @@ import harken
 from harken.survey.store import SurveyStore
 
 STORED = Path(__file__).parent / "stored"
-DIGESTS = {"1-head": "ea49422f997eb565", "1-network": "fad7325d6277ea2b"}
+DIGESTS = {"1-head": "9c0c17fc7bea47d5", "1-network": "d069e3f0eb76a2b6"}
 
 each_sample = pytest.mark.parametrize("sample", sorted(STORED.glob("[0-9]*")), ids=lambda path: path.name)
 
