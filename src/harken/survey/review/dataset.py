@@ -23,8 +23,8 @@ from harken.sites.rules import SiteRules
 from harken.survey.audio import locate, unchanged
 from harken.survey.events import events_table
 from harken.survey.query import files_table
-from harken.survey.review.locator import VerdictLocator
 from harken.survey.review.match import claims, match
+from harken.survey.review.names import VerdictLocator
 from harken.survey.review.verdicts import CONFIRMED, KEY, REJECTED, UNSURE, Verdicts, current
 from harken.survey.store import SurveyStore
 from harken.wording import count
