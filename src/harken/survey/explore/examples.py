@@ -9,7 +9,7 @@ import pandas as pd
 from harken.audio.recording import Recording
 from harken.audio.span import around, read_span
 from harken.errors import HarkenError
-from harken.features.front_end import Floats
+from harken.features.band import Floats
 from harken.features.windows import cut_windows
 from harken.model.head import normalise
 from harken.survey.explore.embeddings import Embeddings
