@@ -80,11 +80,11 @@ def test_codes_keep_features_and_their_products():
     features = np.float32(rng.gamma(0.5, size=(30, 64)) * np.repeat([1, 1000, -0.01], blocks))
     features[3, :40] = 0
     coded = codes.encode(features, blocks)
-    assert np.abs(codes.levelled(*coded, blocks) - normalise(features, blocks)).max() < 0.003
+    assert np.abs(codes.normalised(*coded, blocks) - normalise(features, blocks)).max() < 0.003
     assert np.abs(normalise(codes.decode(*coded, blocks), blocks) - normalise(features, blocks)).max() < 0.003
     vectors = rng.random((2, 48), np.float32)
     first = coded[0][:, :48], coded[1], blocks[:2]
-    assert codes.products(*first, vectors) == pytest.approx(codes.levelled(*first) @ vectors.T, abs=1e-4)
+    assert codes.products(*first, vectors) == pytest.approx(codes.normalised(*first) @ vectors.T, abs=1e-4)
 
 
 def test_a_detector_scores_the_same_while_it_stores_what_embed_gives(audio, model_path, tmp_path):

@@ -70,13 +70,13 @@ def test_a_full_disk_stops_the_scan_and_it_resumes(scanned, tmp_path, monkeypatc
 UNPLUGGED = """
 import os
 from harken.inference.workers import worker
-analyse = worker.Analyst.analyse
+analyse = worker.FileScorer.analyse
 def unplugging(self, found, **options):
     if found.name.endswith("000600.wav"):
         os.rename({audio!r}, {audio!r} + " away")
         os.mkdir({audio!r})
     return analyse(self, found, **options)
-worker.Analyst.analyse = unplugging
+worker.FileScorer.analyse = unplugging
 worker.main()
 """
 
