@@ -11,7 +11,7 @@ from harken.augment.pairs import Changes, study_view
 from harken.features.mel import Mel
 from harken.features.pictures import RANGE, read_pictures
 from harken.training.networks import simclr
-from harken.training.networks.architectures.classifier import Sight
+from harken.training.networks.architectures.classifier import ImageInput
 from harken.training.networks.architectures.enhanced import Encoder
 from harken.training.networks.architectures.resnet import Body, ResNet
 from harken.training.recipes.networks import ResNetNetwork
@@ -61,7 +61,7 @@ def test_new_blocks_leave_pretrained_features_as_they_were(tmp_path):
     safetensors.torch.save_file(Body(3, 18, 8).state_dict(), tmp_path / "weights")
     frames, found = torch.randn(2, 64, 32), []
     for blocks in [], ["multi-scale", "attention"]:
-        base = ResNet(Sight(64, 32), 1, ResNetNetwork(width=8, weights="weights"))
+        base = ResNet(ImageInput(64, 32), 1, ResNetNetwork(width=8, weights="weights"))
         base.bodies.load_weights(tmp_path / "weights")
         found.append(Encoder(base, blocks).eval())
     torch.testing.assert_close(*(encoder(frames).features for encoder in found))
@@ -75,6 +75,7 @@ def test_new_blocks_leave_pretrained_features_as_they_were(tmp_path):
 
 def test_it_learns_an_encoder_that_trains_and_draws_its_page(audio, tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("HARKEN_HOME", str(tmp_path))
+    monkeypatch.setattr("harken.training.heads.extractor.NOISE_EXAMPLES", 16)
     out, page = tmp_path / "e.harken", tmp_path / "e.html"
     done = run(capsys, "pretrain", audio, "--out", out, "--steps", 36, "--batch", 12, "--report", page)
     assert done.code == 0, done.err

@@ -39,7 +39,7 @@ SOMEWHERE = [Annotation(np.nan, np.nan, 0, Truth.SOMEWHERE)]
 
 @contextmanager
 def holding_under(share, rows, folder):
-    """Allocations peak under a share of what ends up in `rows`, and no file in `folder` is mapped."""
+    """Check that allocations peak under a share of `rows`, and that no file in `folder` is mapped."""
     tracemalloc.start()
     try:
         yield
@@ -60,7 +60,7 @@ def encoder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def opened(monkeypatch):
-    """The folder of every temporary file, with the file."""
+    """Record each temporary file that is opened, with its folder."""
     files, real = [], tempfile.TemporaryFile
 
     def watched(**options):
@@ -118,15 +118,16 @@ def test_a_head_never_holds_the_features_of_a_long_recording(encoder, tmp_path, 
     encoder = encoder.changed(encoding=encoder.manifest.encoding.model_copy(update={"blocks": [width]}))
     path = str(write(tmp_path / "long.wav", np.random.default_rng(0).normal(0, 0.1, 600 * RATE)))
     pool = TrainingSet.of([AnnotatedRecording(path, None, SOMEWHERE, True)], measure([path]), None, ["a"])
-    extractor, guide = (
+    extractor, previous = (
         FeatureExtractor(encoder, pool.facts),
         Head(np.ones((1, width), "f4"), np.zeros(1, "f4")),
     )
     with DiskRows(tmp_path, (width,), np.float32) as features, holding_under(0.25, features, tmp_path):
-        bags = gather(extractor, pool, 1, features, "Listening").bags
-        np.testing.assert_allclose(pooled(features, bags[:1], guide), width**-0.5, rtol=0.01)
+        bags = gather(extractor, pool, 1, features, "Embedding").bags
+        np.testing.assert_allclose(pooled(features, bags[:1], previous), width**-0.5, rtol=0.01)
 
 
+@pytest.mark.usefixtures("less_noise")
 def test_the_temporary_file_lies_beside_the_model_and_goes_on_an_interruption(tmp_path, monkeypatch, opened):
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -182,7 +183,7 @@ def test_thinning_keeps_rare_classes_and_noise_whole():
 def test_a_head_says_when_it_leaves_examples_out(encoder, tmp_path, monkeypatch, opened):
     monkeypatch.setattr("harken.training.heads.train.most_examples", lambda *_: 384 + 12)
     monkeypatch.setattr("harken.training.heads.train.MAX_SCORES", 1)
-    monkeypatch.setattr("harken.training.heads.train._SURELY_VALIDATED", 4)
+    monkeypatch.setattr("harken.training.heads.train._MIN_VALIDATED", 4)
     clips = class_folders(tmp_path / "clips", ["hoot", "trill"], each=8)
     card = harken.train(clips, encoder=encoder, out=tmp_path / "m.harken").card
     assert "fitted to 12 of 16 examples" in card["caveats"][-1]

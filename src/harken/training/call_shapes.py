@@ -1,4 +1,4 @@
-"""Learn what each class's calls look like from its timed labels, and their audio if they have no band."""
+"""Measure each class's typical band and duration, from its timed labels and if necessary their audio."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,19 +16,20 @@ from harken.labels.schema import PRESENT
 from harken.model.manifest import FORMAT_VERSION, CallShape
 from harken.model.model import Model
 
-_MOST_EXAMPLES, _FEWEST_EXAMPLES, _ALL_EXAMPLES = 24, 4, 300
-_MOST_WINDOWS = 12  # Read of any one example
-_LONGEST = 0.9  # The quantile of the durations
+_MAX_EXAMPLES, _MIN_EXAMPLES, _TOTAL_EXAMPLES = 24, 4, 300
+_MAX_WINDOWS = 12  # The most that are read for one example
+_LONGEST = 0.9  # The quantile of the durations that counts as the longest
 _OF_THE_PEAK = 0.25  # A band is the call's if it rises by this share of the most that any does
-_CLEAR_RISE = 0.3  # and that is at least this, in natural logs of power
+_CLEAR_RISE = 0.3  # The least rise of the highest band, in natural logs of power
 
 Band = tuple[float, float]
 
 
 def with_shapes(model: Model, labels: pd.DataFrame, durations_s: pd.Series) -> Model:
-    """The model with a `shape` for each class that has timed calls. `durations_s` is by path.
+    """Return the model with a `shape` for each class that has timed calls. `durations_s` is by path.
 
-    Whole clips give none: a guess at which of their sounds is the call makes worse boxes than no shape.
+    Whole clips give no shape, because guessing which of their sounds is the call makes worse boxes than
+    having none.
     """
     examples = _Examples(Sketcher(model.manifest.geometry), labels, durations_s, len(model.classes))
     classes = [
@@ -46,7 +47,7 @@ class _Examples:
         self._sketcher, self._durations_s = sketcher, durations_s
         rows = labels[labels["state"] == PRESENT].sample(frac=1, random_state=0)
         self._rows = rows.assign(channel=rows["channel"].fillna(MIXED))
-        self._most = min(max(_ALL_EXAMPLES // max(classes, 1), _FEWEST_EXAMPLES), _MOST_EXAMPLES)
+        self._most = min(max(_TOTAL_EXAMPLES // max(classes, 1), _MIN_EXAMPLES), _MAX_EXAMPLES)
 
     def shape(self, name: str) -> CallShape | None:
         timed = self._rows[(self._rows["label"] == name) & (self._rows["end_s"] > self._rows["start_s"])]
@@ -62,7 +63,7 @@ class _Examples:
         return _shape(band, (timed["end_s"] - timed["start_s"]).tolist())
 
     def _rises(self, rows: pd.DataFrame) -> list[Floats]:
-        """How far each of the first few calls rises above the audio around it."""
+        """Return how far each of the first few calls rises above the audio around it."""
         sketcher, rises = self._sketcher, []
         geometry, column_s = sketcher.geometry, sketcher.column_s
         hop_s, size = geometry.front_end.hop_s, geometry.window_frames
@@ -72,16 +73,14 @@ class _Examples:
             first = max(int(start_s / hop_s) - size, 0)
             starts = range(first, ceil(min(end_s + geometry.window_s, duration_s) / hop_s), size)
             with suppress(AudioError), Recording(path) as recording:
-                sketches = [
-                    sketcher.read(recording, channel, at, duration_s) for at in starts[:_MOST_WINDOWS]
-                ]
+                sketches = [sketcher.read(recording, channel, at, duration_s) for at in starts[:_MAX_WINDOWS]]
                 begin, end = (int((at_s - first * hop_s) / column_s) for at_s in (start_s, end_s))
                 if sketches and len(rise := rise_above_background(np.concatenate(sketches))[begin : end + 1]):
                     rises.append(rise)
         return rises
 
     def _band(self, rises: Sequence[Floats]) -> Band | None:
-        """The bands that rise well in most examples, and one more on either side."""
+        """Return the range of bands that rise clearly in most examples, with one more on either side."""
         if not rises:
             return None
         peaks = np.quantile(list(map(_peaks, rises)), 0.5, axis=0, method="lower")
@@ -93,7 +92,7 @@ class _Examples:
 
 
 def _peaks(rise: Floats) -> Floats:
-    """How high each band rises, in its few highest columns."""
+    """Return each band's mean rise in its three highest columns."""
     return np.asarray(np.sort(rise, axis=0)[-3:].mean(axis=0))
 
 

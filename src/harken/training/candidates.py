@@ -1,4 +1,4 @@
-"""The ways in which a model can be made from labels: a recipe, or a head on an encoder."""
+"""A training task, and the two ways to make a model from it: by a recipe, or as a head on an encoder."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,13 +24,13 @@ from harken.wording import some
 
 MAX_CLASSES = 1000
 
-_MOST_IN_REACH = 4  # A shift
-_TOO_LONG = 4  # Times the window that suits the calls
+_MAX_UNNAMED_SHIFT = 4  # If the calls need more shift than this, only a class with their name is believed
+_TOO_LONG = 4  # Warn of a window that is this many times longer than suits the calls
 
 
 @dataclass(frozen=True)
 class TrainingTask:
-    """What is the same for every candidate. Encoders take only the band and window of the `recipe`."""
+    """The data and settings that all candidates share. Heads use only the `recipe`'s band and window."""
 
     data: LabelledAudio
     recordings: Sequence[AnnotatedRecording]
@@ -42,10 +42,10 @@ class TrainingTask:
     shift: float | None = None
     unlabelled: UnlabelledAudio | None = None
     whole: "TrainingTask | None" = None
-    """The task of which this is a fold."""
+    """The full task, if this is one of its folds."""
 
     def only(self, recordings: Sequence[AnnotatedRecording], checkpoint: Path) -> "TrainingTask":
-        """The same task on some of the takes, heard in the same band."""
+        """Return the task for a subset of the recordings. Encoders are still adapted to the full task."""
         paths = list(dict.fromkeys(recording.path for recording in recordings))
         labels = self.data.labels[self.data.labels["path"].isin(paths)].reset_index(drop=True)
         data = replace(self.data, labels=labels, facts=self.data.facts.loc[paths])
@@ -54,28 +54,28 @@ class TrainingTask:
         )
 
     def adapt(self, encoder: Model) -> Model:
-        """The encoder, set to hear this task's calls. It stays as published if its own classes may help."""
+        """Adapt an encoder's shift and window to the calls, unless its own classes may help as they are."""
         if self.whole:
             return self.whole.adapt(encoder)
         settings, encoder = self.recipe.front_end, with_own_classes(encoder)
         asked = settings.sample_rate, settings.high_hz, settings.window_s, encoder.card.get("keep_windows")
         published = None if any(asked) or self.shift not in (None, 1) else as_published(encoder, self._calls)
-        moved = adapted(encoder, self._calls, shift=self.shift, window_s=settings.window_s)
+        shifted = adapted(encoder, self._calls, shift=self.shift, window_s=settings.window_s)
         if published is None:
-            return moved
-        if (shift := moved.card["shift"]) == 1:
+            return shifted
+        if (shift := shifted.card["shift"]) == 1:
             return published
-        # In far deeper sound than it was made for, a classifier answers to the recorder.
+        # On sound far deeper than it was made for, a classifier responds to the recorder and not the call.
         given = published, self.recordings, self.classes, self.data.facts
-        return published if hears_calls(*given, unnamed=shift <= _MOST_IN_REACH) else moved
+        return published if hears_calls(*given, unnamed=shift <= _MAX_UNNAMED_SHIFT) else shifted
 
     def time_needed_s(self, encoder: Model) -> float:
-        """About how long a head on this encoder will take."""
+        """Estimate how many seconds a head on this encoder will take to train."""
         given = self.data, self.recordings, self.classes, self.adapt(encoder)
         return head_time_s(*given, unlabelled=self.unlabelled is not None)
 
     def train(self, encoder: Model | None) -> Model:
-        """Fit a head on an encoder, or without one follow the recipe."""
+        """Fit a head on `encoder`. Without an encoder, train a network by the recipe."""
         given = self.data, self.recordings, self.classes
         if encoder is None:
             from harken.training.networks.train import train_network
@@ -97,7 +97,7 @@ class TrainingTask:
         if encoder.card.get("keep_windows") and self._calls.duration_s and window_s > _TOO_LONG * suited_s:
             warn(
                 f"{encoder.name} has windows of {window_s:.3g} s, in which such short calls are "
-                f"easily lost. Scan into a new survey with `embeddings` `window_s={suited_s:.2g}`."
+                f"easily lost. Scan into a new survey with `embeddings=True` and `window_s={suited_s:.2g}`."
             )
         top_hz = encoder.manifest.geometry.call_band()[1]
         if not self.whole and self._calls.geometry.front_end.high_hz > 1.1 * top_hz:
@@ -114,6 +114,7 @@ class TrainingTask:
 
     @cached_property
     def _calls(self) -> Calls:
+        """The band, pitch and duration of the labelled calls, to which encoders are adapted."""
         labels, facts = self.data.labels, self.data.facts
         suited = choose_geometry(self.recipe.front_end, self.recordings, len(self.classes), labels, facts)
         rate = int(facts["sample_rate"].quantile(0.5, "higher"))
@@ -122,7 +123,7 @@ class TrainingTask:
             suited = rounded_geometry(self.recipe.front_end, suited, rate)
         boxes = labels[labels["label"].isin(self.classes)].groupby("label")[["low_hz", "high_hz"]].median()
         floors = boxes["low_hz"].dropna()
-        # A box that reaches down to nothing says little of the pitch.
+        # A box that reaches down to 0 Hz says little about pitch, so count at most four octaves of it.
         pitches = (boxes["low_hz"].clip(boxes["high_hz"] / 16) * boxes["high_hz"]) ** 0.5
         return Calls(
             suited,
@@ -155,7 +156,7 @@ def require_training() -> None:
 def check_learnable(
     data: LabelledAudio, names: list[str], recordings: list[AnnotatedRecording], *, unlabelled: bool = False
 ) -> None:
-    """With `unlabelled` audio, the labels need no background of their own."""
+    """Refuse labels that cannot train a model. With `unlabelled` audio, they need no background."""
     if not names:
         raise HarkenError(f"{data.name} marks no call as present. Label some calls, or check `label_column`.")
     if len(names) > MAX_CLASSES:

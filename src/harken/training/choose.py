@@ -23,16 +23,19 @@ from harken.training.candidates import TrainingTask, can_train_networks
 
 BUDGET_MINUTES = 10.0
 TIE = 0.005
-"""Candidates within this much average precision of the best are its equals."""
+"""Candidates within this much average precision of the best count as tied with it."""
 
 _PREFERRED, _FETCHED, _COMPACT = "perch-2.0", "resnet18", "compact"
 _TOO_FEW = f"comparing candidates needs calls from {PREDICTIVE_GROUPS} separate recordings"
 _COMPACT_NEEDS = 15  # Examples in the median class
-_COMPACT_S, _COMPACT_READS = 150, 1000  # About what it takes on two cores, and seconds of audio a second
+_COMPACT_S, _COMPACT_READS = (
+    150,
+    1000,
+)  # Seconds to train on two cores, and seconds of audio read each seconds of audio a second
 
 
 @dataclass
-class _Entry:
+class _Candidate:
     name: str
     model: Model | None = None
     note: str = ""
@@ -43,10 +46,13 @@ class _Entry:
 
 
 def choose_model(task: TrainingTask, budget_minutes: float) -> Model:
-    """`card["candidates"]` has a row for each, with the reason for any that was left out."""
+    """Return the best candidate. `card["candidates"]` lists them all, and why any was left out."""
     groups = called_groups(task.recordings, task.data.labels, task.data.facts, len(task.classes))
-    entries, left_s = _try_encoders(task, 60 * budget_minutes, comparing=groups >= PREDICTIVE_GROUPS)
-    compact, compact_s = _Entry(_COMPACT), _COMPACT_S + task.data.facts["duration_s"].sum() / _COMPACT_READS
+    candidates, left_s = _try_encoders(task, 60 * budget_minutes, comparing=groups >= PREDICTIVE_GROUPS)
+    compact, compact_s = (
+        _Candidate(_COMPACT),
+        _COMPACT_S + task.data.facts["duration_s"].sum() / _COMPACT_READS,
+    )
     if not can_train_networks():
         compact.note = 'it needs torch: pip install ".[train]"'
     elif np.median(example_counts(task.recordings, len(task.classes)).sum(axis=0)[:-1]) < _COMPACT_NEEDS:
@@ -54,89 +60,96 @@ def choose_model(task: TrainingTask, budget_minutes: float) -> Model:
     elif groups < PREDICTIVE_GROUPS:
         compact.note = _TOO_FEW
 
-    quickest = min(entries, key=lambda entry: entry.too_slow_s)
-    if any(entry.model for entry in entries):
+    quickest = min(candidates, key=lambda candidate: candidate.too_slow_s)
+    if any(candidate.model for candidate in candidates):
         if not compact.note and left_s >= compact_s:
-            with _may_fail(compact):
+            with _noting_failure(compact):
                 _train(compact, task, None)
     elif quickest.too_slow_s < (inf if compact.note else compact_s):
         _train(quickest, task, registry.get(quickest.name))
     elif can_train_networks():
         _train(compact, task, None)
     else:
-        causes = "; ".join(f"{entry.name}: {entry.note}" for entry in entries)
+        causes = "; ".join(f"{candidate.name}: {candidate.note}" for candidate in candidates)
         raise HarkenError(
             f"No encoder could be used ({causes}), and training from nothing needs torch. Go online, "
             'add an encoder with `harken models add`, or in Harken\'s folder run: pip install ".[train]"'
         )
     if not (compact.model or compact.note):
         compact.note = f"it would take about {span(compact_s)}. Raise `budget_minutes`"
-    return _best([*entries, compact])
+    return _best([*candidates, compact])
 
 
-def _try_encoders(task: TrainingTask, budget_s: float, *, comparing: bool) -> tuple[list[_Entry], float]:
-    """An entry for each in order of preference, and the seconds that are left."""
+def _try_encoders(task: TrainingTask, budget_s: float, *, comparing: bool) -> tuple[list[_Candidate], float]:
+    """Train a head on each encoder that time allows. Returns the candidates and the seconds left."""
     deadline = time.monotonic() + budget_s
-    here = sorted(
+    stored = sorted(
         set(registry.stored_models()) - {_FETCHED}, key=lambda name: (name not in registry.SOURCES, name)
     )
-    names = dict.fromkeys([_PREFERRED, *here, _FETCHED])
-    entries = [_Entry(name) for name in names]
-    for entry in entries:
-        if not comparing and any(other.model for other in entries):
-            entry.note = _TOO_FEW
+    names = dict.fromkeys([_PREFERRED, *stored, _FETCHED])
+    candidates = [_Candidate(name) for name in names]
+    for candidate in candidates:
+        if not comparing and any(other.model for other in candidates):
+            candidate.note = _TOO_FEW
             continue
-        with _may_fail(entry):
+        with _noting_failure(candidate):
             began = time.monotonic()
             try:
-                encoder = registry.get(entry.name)
+                encoder = registry.get(candidate.name)
             finally:
                 deadline += time.monotonic() - began  # Downloads are not counted, even those that fail.
             if seen := encoder.network_trained_on(task.data.facts["digest"]):
-                entry.note = f"it was trained on {seen:,} of these recordings, so it cannot be judged on them"
+                candidate.note = (
+                    f"it was trained on {seen:,} of these recordings, so it cannot be judged on them"
+                )
             elif (needed_s := task.time_needed_s(encoder)) > deadline - time.monotonic():
-                entry.note = f"it would take about {span(needed_s)}. Raise `budget_minutes`"
-                entry.too_slow_s = needed_s
+                candidate.note = f"it would take about {span(needed_s)}. Raise `budget_minutes`"
+                candidate.too_slow_s = needed_s
             else:
-                _train(entry, task, encoder)
-    return entries, deadline - time.monotonic()
+                _train(candidate, task, encoder)
+    return candidates, deadline - time.monotonic()
 
 
 @contextmanager
-def _may_fail(entry: _Entry) -> Iterator[None]:
-    """One candidate's failure costs the others nothing. A wrong option is wrong for them all."""
+def _noting_failure(candidate: _Candidate) -> Iterator[None]:
+    """Record a candidate's failure and go on. A wrong option is raised, since it is wrong for all."""
     try:
         yield
     except UsageError:
         raise
     except HarkenError as error:
-        entry.note = str(error).partition(". ")[0]
-        notice(f"Leaving out {entry.name}: {entry.note}.")
+        candidate.note = str(error).partition(". ")[0]
+        notice(f"Leaving out {candidate.name}: {candidate.note}.")
 
 
-def _train(entry: _Entry, task: TrainingTask, encoder: Model | None) -> None:
-    notice(f"Trying {entry.name}.")
+def _train(candidate: _Candidate, task: TrainingTask, encoder: Model | None) -> None:
+    notice(f"Trying {candidate.name}.")
     began = time.monotonic()
-    entry.model, entry.note = task.train(encoder), ""
-    entry.seconds, entry.speed = time.monotonic() - began, scan_speed(entry.model)
+    candidate.model, candidate.note = task.train(encoder), ""
+    candidate.seconds, candidate.speed = time.monotonic() - began, scan_speed(candidate.model)
 
 
-def _best(entries: Sequence[_Entry]) -> Model:
-    """The fastest of the best. Without any held-out score, the first in order of preference."""
-    models = {entry.name: entry.model for entry in entries if entry.model}
-    scores = _comparable({name: model.evidence for name, model in models.items() if model.evidence})
+def _best(candidates: Sequence[_Candidate]) -> Model:
+    """Return the fastest of the tied best. Without held-out scores, return the first that trained."""
+    models = {candidate.name: candidate.model for candidate in candidates if candidate.model}
+    scores = _comparable_scores({name: model.evidence for name, model in models.items() if model.evidence})
     winner = next(iter(models))
     if scores:
-        equals = (entry for entry in entries if scores.get(entry.name, -inf) >= max(scores.values()) - TIE)
-        winner = max(equals, key=lambda entry: entry.speed).name
-    rows = [_row(entry, scores.get(entry.name), entry.name == winner) for entry in entries]
+        tied = (
+            candidate
+            for candidate in candidates
+            if scores.get(candidate.name, -inf) >= max(scores.values()) - TIE
+        )
+        winner = max(tied, key=lambda candidate: candidate.speed).name
+    rows = [_row(candidate, scores.get(candidate.name), candidate.name == winner) for candidate in candidates]
     return models[winner].changed(card=models[winner].card | {"candidates": rows})
 
 
-def _comparable(evidence: dict[str, ValidationScores]) -> dict[str, float]:
-    """Mean average precision. A network is validated on one part of the data, and a head on all.
+def _comparable_scores(evidence: dict[str, ValidationScores]) -> dict[str, float]:
+    """Return each candidate's mean average precision, adjusted so that they can be compared.
 
-    A score on a part is moved by how much easier that part was for the best of those with the most data.
+    A network is validated on one part of the data, and a head on all of it. A score on a part is adjusted by
+    how much easier that part was for the best of the candidates with the most validation data.
     """
     scores = {name: _mean_precision(own.scores, own.truth) for name, own in evidence.items()}
     known = {name: score for name, score in scores.items() if score is not None}
@@ -144,12 +157,12 @@ def _comparable(evidence: dict[str, ValidationScores]) -> dict[str, float]:
         return {}
     recordings = {name: len(set(evidence[name].recording)) for name in known}
     leader = max(known, key=lambda name: (recordings[name], known[name]))
-    lead, moved = evidence[leader], {}
+    lead, adjusted = evidence[leader], {}
     for name, score in known.items():
         shared = np.isin(lead.recording, evidence[name].recording)
         if (there := _mean_precision(lead.scores[shared], lead.truth[shared])) is not None:
-            moved[name] = min(1.0, score + (known[leader] - there))
-    return moved
+            adjusted[name] = min(1.0, score + (known[leader] - there))
+    return adjusted
 
 
 def _mean_precision(scores: NDArray[Any], truth: NDArray[np.int8]) -> float | None:
@@ -162,12 +175,12 @@ def _mean_precision(scores: NDArray[Any], truth: NDArray[np.int8]) -> float | No
     return float(np.mean(values)) if values else None
 
 
-def _row(entry: _Entry, score: float | None, chosen: bool) -> dict[str, Any]:
+def _row(candidate: _Candidate, score: float | None, chosen: bool) -> dict[str, Any]:
     return {
-        "name": entry.name,
+        "name": candidate.name,
         "chosen": chosen,
         "average_precision": score,
-        "times_real_time": round(entry.speed) if entry.model else None,
-        "seconds": round(entry.seconds, 1) if entry.model else None,
-        "left_out": entry.note,
+        "times_real_time": round(candidate.speed) if candidate.model else None,
+        "seconds": round(candidate.seconds, 1) if candidate.model else None,
+        "left_out": candidate.note,
     }

@@ -22,7 +22,7 @@ from harken.training.candidates import TrainingTask
 
 
 def plan_folds(task: TrainingTask) -> Folds:
-    """The labels' own folds or five grouped ones, checked before any long work."""
+    """Return the labels' own folds, or five grouped ones, and check them before any long work."""
     folds = cross_folds(
         task.recordings, task.data, classes=len(task.classes), rng=np.random.default_rng(task.seed)
     )
@@ -35,15 +35,15 @@ def plan_folds(task: TrainingTask) -> Folds:
 
 
 def train_fold(task: TrainingTask, encoder: Model | None, held_out: NDArray[np.bool_], name: str) -> Model:
-    """Train on the takes that are not `held_out`, with a validation of their own."""
+    """Train on the recordings that are not `held_out`, with a validation split of their own."""
     checkpoint = task.checkpoint.with_name(f"{task.checkpoint.name}-{name}")
     return task.only(list(compress(task.recordings, ~held_out)), checkpoint).train(encoder)
 
 
-def assess_takes(
+def assess_recordings(
     model: Model, recordings: Sequence[AnnotatedRecording], chosen: NDArray[np.bool_], clip_s: float
 ) -> Assessment:
-    """Score the `chosen` takes. Trials are numbered by their take's place among them all."""
+    """Score the `chosen` recordings. Each trial is numbered by its recording's index in `recordings`."""
     engine = Engine(model)
 
     def score(number: int) -> ScoredRecording:
@@ -61,13 +61,15 @@ def assess_takes(
 def assess_fold(
     task: TrainingTask, encoder: Model | None, held_out: NDArray[np.bool_], name: str
 ) -> Assessment:
-    """Train on the other takes, and score these."""
+    """Train on the other recordings, and score the `held_out` ones."""
     model = train_fold(task, encoder, held_out, name)
-    return assess_takes(model, task.recordings, held_out, typical_clip_s(task.recordings, task.data.facts))
+    return assess_recordings(
+        model, task.recordings, held_out, typical_clip_s(task.recordings, task.data.facts)
+    )
 
 
 def cross_validate(task: TrainingTask, encoder: Model | None, folds: Folds) -> dict[str, Any]:
-    """What goes in a card: the `scores` of all folds' predictions together, and of each of the `folds`."""
+    """Return the card's entry: `scores` for all folds' predictions together, and for each of the `folds`."""
     groups, parts = clusters(task.recordings, task.data.labels, task.data.facts), []
     for number, name in enumerate(folds.names):
         notice(f"Fold {name}, {number + 1} of {len(folds.names)}.")

@@ -1,4 +1,4 @@
-"""From raw logits to a finished model: calibrate, set thresholds, and fill in the card."""
+"""Finish a trained model: calibrate its logits, set its thresholds, and fill in its card."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -27,23 +27,23 @@ from harken.model.validation import ValidationScores
 from harken.version import __version__
 
 NOISE_EXAMPLES = 384
-"""How many examples of plain noise a model is taught to ignore. It is then tried on half as many new ones.
+"""How many examples of plain noise a model learns to ignore. It is then tested on half as many new ones.
 
-Hum beats against the frames in many patterns, and a model that has met only a few takes others for calls.
+Hum beats against the frame rate in many patterns, and a model that knows few mistakes others for calls.
 """
 
 _BACKGROUND_LOGIT = 8.0  # How far under the default threshold the survey's typical window lies
 
 
 def noise_frames(geometry: Geometry, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-    """The [frame, band] of plain noise, at the lowest rate that the model accepts and at higher ones."""
+    """Yield spectrograms of plain noise, at the lowest sample rate that the model accepts and higher."""
     for kind in range(count):
         rate = ceil(geometry.front_end.high_hz * rng.choice([1.8, 2, 2, 3]))
         yield geometry.front_end(plain_noise(kind, ceil(1.5 * geometry.window_s * rate), rate, rng), rate)
 
 
 def loudest_noise(model: Model, rng: np.random.Generator) -> Floats:
-    """Each class's highest logit in plain noise."""
+    """Return each class's highest logit on new plain noise."""
     engine = Engine(model)
     noises = (
         engine.score([frames[None]]) for frames in noise_frames(engine.geometry, NOISE_EXAMPLES // 2, rng)
@@ -56,7 +56,7 @@ def loudest_noise(model: Model, rng: np.random.Generator) -> Floats:
 def data_card(
     data: LabelledAudio, recordings: Sequence[AnnotatedRecording], classes: Sequence[str]
 ) -> dict[str, Any]:
-    """What a card says of the training data."""
+    """Return the fields of a model's card that describe its training data."""
     return {
         "harken_version": __version__,
         "recordings": len(data.facts),
@@ -69,9 +69,11 @@ def data_card(
 
 
 class SurveyEvidence(NamedTuple):
-    """Evidence from outside the labels, in raw logits: a `survey`, or else the `expected` thresholds.
+    """Evidence for thresholds that does not come from labels, in uncalibrated logits.
 
-    `normality` is that of each class's tail in the survey, and `shares` are its calls, if they are known.
+    It is either the scores of a `survey`, or else the `expected` thresholds. `normality` says how close to
+    normal the tail of each class's survey scores is. `shares`, if known, is the share of the survey's windows
+    that hold each class.
     """
 
     survey: SurveyScores | None = None
@@ -89,7 +91,11 @@ def finished(
     digests: Iterable[str],
     outside: SurveyEvidence,
 ) -> Model:
-    """`groups` numbers the takes. Without any evidence, scores stay as they are and thresholds are fixed."""
+    """Return the model calibrated, with thresholds and a complete card.
+
+    `groups` has the group number of each recording. Without any evidence, the scores are left unchanged and
+    the thresholds are fixed.
+    """
     names, card, survey, expected = raw.classes, raw.card, outside.survey, outside.expected
     slopes, offsets, shares = np.ones(len(names)), np.zeros(len(names)), np.zeros(len(names))
     labelled = assessment.examples if assessment else None
@@ -99,11 +105,11 @@ def finished(
         normality = np.zeros(len(names)) if outside.normality is None else outside.normality
         calls = others = np.full(len(names), np.nan)
         if labelled:
-            # People mark clear calls, and confirm those that score best, so the fainter ones are the guide.
+            # People mark clear calls and confirm high scores, so go by the fainter ones among them.
             calls = typical(labelled.logits, labelled.truth == YES, 0.25)
             others = typical(labelled.logits, labelled.truth == NO)
         expected = survey.thresholds(normality, calls, others, shares)
-        slopes, offsets = _anchored(survey, expected[DEFAULT_RATE], calls)
+        slopes, offsets = _survey_calibration(survey, expected[DEFAULT_RATE], calls)
     elif labelled:
         slopes[:], offsets = fit_calibration(labelled.logits, labelled.truth)
     noise = probability(noise_logits * slopes + offsets)
@@ -122,11 +128,11 @@ def finished(
             "scores": {name: score._asdict() for name, score in scores.items()},
             "classes": assessment.by_class(names, thresholds),
         }
-        caveats += caveat_lines(names, _few_recordings(assessment.examples, groups))
+        caveats += caveat_lines(names, _few_recording_caveats(assessment.examples, groups))
     if survey:
         rates = survey.scaled(slopes, offsets).detections_per_hour(logit(thresholds))
         card = card | {"survey": {"seconds": survey.seconds, "detections_per_hour": rates.tolist()}}
-        caveats += caveat_lines(names, [ThresholdChoice(0, _common_calls(share)) for share in shares])
+        caveats += caveat_lines(names, [ThresholdChoice(0, _common_calls_caveat(share)) for share in shares])
     if goal.has_support(evidence):
         card = card | {"goal": goal.describe(evidence)}
     card = card | {"false_alarms": None if goal.precision or goal.recall else goal.per_hour}
@@ -135,23 +141,23 @@ def finished(
         Class(name=name, threshold=threshold, slope=slope, offset=offset)
         for name, threshold, slope, offset in zip(names, thresholds, slopes, offsets, strict=True)
     ]
-    heard = " ".join(
+    hashes = " ".join(
         sorted({digest[:HASH_DIGITS] for digest in digests} | set(raw.manifest.training_hashes.split()))
     )
     kept = evidence if assessment or expected is not None else None
-    return replace(raw.changed(classes=classes, card=card, training_hashes=heard), evidence=kept)
+    return replace(raw.changed(classes=classes, card=card, training_hashes=hashes), evidence=kept)
 
 
-def _anchored(
+def _survey_calibration(
     survey: SurveyScores, thresholds: NDArray[np.float64], calls: NDArray[np.float64]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Slopes and offsets that give the default threshold a score of 0.5, and the background one near 0."""
+    """Return slopes and offsets that score the default threshold at 0.5, and the background near 0."""
     centre, spread = survey.background()
     gaps = np.fmax(np.maximum(thresholds - centre, 2 * spread), GAP_SHARE * (calls - centre))
     return _BACKGROUND_LOGIT / gaps, -_BACKGROUND_LOGIT * thresholds / gaps
 
 
-def _few_recordings(examples: Trials, groups: NDArray[np.intp]) -> list[ThresholdChoice]:
+def _few_recording_caveats(examples: Trials, groups: NDArray[np.intp]) -> list[ThresholdChoice]:
     caveat = (
         f"the held-out calls come from under {PREDICTIVE_GROUPS} separate recordings, so the scores above "
         "cannot predict the survey. Review a sample of its detections"
@@ -160,7 +166,7 @@ def _few_recordings(examples: Trials, groups: NDArray[np.intp]) -> list[Threshol
     return [ThresholdChoice(0, caveat * (0 < count < PREDICTIVE_GROUPS)) for count in counts]
 
 
-def _common_calls(share: float) -> str:
+def _common_calls_caveat(share: float) -> str:
     if share >= PERVASIVE:
         return (
             "most of the unlabelled audio sounds like the calls, so it shows no background and the threshold "

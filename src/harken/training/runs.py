@@ -16,7 +16,7 @@ _FIRST = ["finished", "model", "recipe"]
 
 
 def read_results(path: StrPath) -> pd.DataFrame:
-    """The rows so far. Call it before training too, so that a wrong file is refused early."""
+    """Read the rows so far. Call it before training too, so that a wrong file is refused early."""
     if not check_output(path, overwrite=True).exists():
         return pd.DataFrame()
     try:

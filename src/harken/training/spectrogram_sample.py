@@ -26,19 +26,19 @@ from harken.training.recipes.geometry import choose_geometry
 from harken.training.recipes.schema import FrontEnd
 
 
-class Stretch(NamedTuple):
+class _Excerpt(NamedTuple):
     found: AudioFile
     start_s: float
     samples: NDArray[np.float32]
     sample_rate: int
 
 
-def sample_stretches(
+def _sample_excerpts(
     files: Sequence[AudioFile], length_s: float, most: int, rng: np.random.Generator, failed: dict[str, str]
-) -> Iterator[Stretch]:
-    """Up to `most` stretches that do not overlap, each of one channel, shared evenly among the files.
+) -> Iterator[_Excerpt]:
+    """Yield up to `most` excerpts that do not overlap, each of one channel, shared evenly among files.
 
-    A shorter file is given whole. Digital silence is passed over, and `failed` gains what cannot be read.
+    A shorter file is given whole. Digital silence is skipped, and unreadable files are added to `failed`.
     """
     chosen = [files[number] for number in rng.permutation(len(files))[: 4 * most]]
     with progress("Sampling audio", min(most, len(chosen))) as advance:
@@ -53,10 +53,10 @@ def sample_stretches(
             if not most:
                 break
     for line in cause_lines(failed, failed.values()):
-        warn(f"{line}")
+        warn(line)
 
 
-def _from_file(found: AudioFile, length_s: float, most: int, rng: np.random.Generator) -> Iterator[Stretch]:
+def _from_file(found: AudioFile, length_s: float, most: int, rng: np.random.Generator) -> Iterator[_Excerpt]:
     with Recording(found.path) as recording:
         rate = recording.sample_rate
         size = min(ceil(length_s * rate), recording.frames)
@@ -66,13 +66,13 @@ def _from_file(found: AudioFile, length_s: float, most: int, rng: np.random.Gene
             first = int(offset + place * size)
             channels = recording.excerpt(first, first + size, duration_s=recording.duration_s)
             if channels.size and len(live := channels[np.ptp(channels, axis=1) > 0]):
-                yield Stretch(found, first / rate, live[rng.integers(len(live))], rate)
+                yield _Excerpt(found, first / rate, live[rng.integers(len(live))], rate)
 
 
 PICTURE = Geometry(front_end=Mel(62.5, AUDIBLE_HZ, 1000, 64, 0.032, 0.02), window_frames=128, step_frames=128)
 """Pictures are resized to this. Its band and times matter only if the model is later given audio."""
 
-_MOST_CELLS = 1 << 26
+_MAX_CELLS = 1 << 26
 _PROBED = 400
 _ULTRASONIC_RATE = 100_000
 
@@ -89,9 +89,10 @@ class SpectrogramSample(NamedTuple):
 def from_pictures(
     source: StrPath, crop: Crop | None, geometry: Geometry, rng: np.random.Generator
 ) -> SpectrogramSample:
+    """Read a random sample of a folder's pictures, resized to one window each."""
     shape = geometry.window_frames, geometry.front_end.bands
     names = sorted(
-        rng.permutation(list(find_pictures(source)))[: _MOST_CELLS // (shape[0] * shape[1])].tolist()
+        rng.permutation(list(find_pictures(source)))[: _MAX_CELLS // (shape[0] * shape[1])].tolist()
     )
     failed: dict[str, str] = {}
     pictures = dict(read_pictures(source, names, crop, shape, failed))
@@ -99,16 +100,16 @@ def from_pictures(
 
 
 def from_audio(audio: StrPath, settings: FrontEnd, rng: np.random.Generator) -> SpectrogramSample:
-    """Stretches of two windows, so that two views can be cut at different times."""
+    """Sample stretches that are two windows long, so that two views can be cut at different times."""
     files = [found for found in find_audio(audio) if not found.skip]
     geometry = _geometry(audio, files, settings, rng)
     front_end, most = (
         geometry.front_end,
-        _MOST_CELLS // (2 * geometry.window_frames * geometry.front_end.bands),
+        _MAX_CELLS // (2 * geometry.window_frames * geometry.front_end.bands),
     )
     failed: dict[str, str] = {}
     names, spectrograms = [], []
-    for stretch in sample_stretches(files, 2 * geometry.window_s, most, rng, failed):
+    for stretch in _sample_excerpts(files, 2 * geometry.window_s, most, rng, failed):
         names.append(stretch.found.name)
         spectrograms.append(front_end(stretch.samples, stretch.sample_rate))
     if not names:
@@ -119,7 +120,7 @@ def from_audio(audio: StrPath, settings: FrontEnd, rng: np.random.Generator) -> 
 def _geometry(
     audio: StrPath, files: list[AudioFile], settings: FrontEnd, rng: np.random.Generator
 ) -> Geometry:
-    """What training would choose if each recording held a call somewhere."""
+    """Return the geometry that training would choose if each recording held a call somewhere."""
     probed = {}
     for number in rng.permutation(len(files))[:_PROBED]:
         with suppress(AudioError), Recording(files[number].path) as recording:

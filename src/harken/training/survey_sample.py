@@ -1,4 +1,4 @@
-"""Choose the stretches of unlabelled audio that a model hears, and score them."""
+"""Sample stretches of unlabelled audio for training, and score them."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ _SURVEY_WINDOWS = 10_000
 
 
 def score_survey(model: Model, unlabelled: UnlabelledAudio) -> SurveyScores | None:
-    """A network's scores of a sample of the survey, or None if there is too little of it."""
+    """Score a sample of the survey with a network. Returns None if there is too little audio."""
     engine, geometry = Engine(model), model.manifest.geometry
 
     def score(stretch: Stretch) -> tuple[Floats, float]:
@@ -26,7 +26,7 @@ def score_survey(model: Model, unlabelled: UnlabelledAudio) -> SurveyScores | No
         live = np.any(logits != NOTHING, axis=1)
         return logits[live], stretch.seconds * live.sum() / max(len(live), 1)
 
-    # Another seed than training's gives other stretches, if the survey has any more.
+    # A different seed gives stretches that training did not use, if the survey is large enough.
     others = replace(unlabelled, seed=unlabelled.seed + 1)
     stretches = survey_stretches(others, geometry, _SURVEY_WINDOWS)
     scores = SurveyScores.join(in_threads("Scoring unlabelled audio", score, stretches), geometry.step_s)
@@ -38,13 +38,16 @@ def _best(scored: Scored) -> Floats:
 
 
 def survey_stretches(unlabelled: UnlabelledAudio, geometry: Geometry, windows: int) -> list[Stretch]:
-    """About so many windows of the recordings that a scan with this geometry would count."""
+    """Sample about this many windows, from the recordings whose sample rate covers the model's band."""
     band = geometry.front_end
     return unlabelled.holding(band.fits, band.high_hz).stretches(geometry.window_s, geometry.step_s, windows)
 
 
 def is_enough(unlabelled: UnlabelledAudio, geometry: Geometry, live_windows: int) -> bool:
-    """Whether a sample shows the survey's background. Silence is an error, and other faults are named."""
+    """Whether a sample is large enough to show the survey's background.
+
+    Raises an error if it is all silence, and warns of other faults.
+    """
     if narrow := sum(not geometry.front_end.fits(file.sample_rate) for file in unlabelled.files):
         warn(
             f"{narrow:,} of the {len(unlabelled.files):,} recordings sampled from {unlabelled.name} "

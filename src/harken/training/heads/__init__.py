@@ -1,1 +1,1 @@
-"""Fit a classifier to an encoder's features, without PyTorch."""
+"""Fit a linear classifier, called a head, to an encoder's features, without PyTorch."""

@@ -1,4 +1,4 @@
-"""Choose as many of a head's examples as fit in memory, and weigh those of common classes less."""
+"""Sample as many of a head's examples as fit in memory, and give common classes less weight."""
 
 from collections.abc import Sequence
 
@@ -10,19 +10,19 @@ from harken.evaluation.metrics.trials import YES
 from harken.training.heads.examples import NOISE, Bag
 
 MAX_EXAMPLES = 10_000
-"""For the widest encoders. A narrow one is fitted to as many more as take the same memory."""
+"""The limit for the widest encoders. A narrower one gets as many examples as fit in the same memory."""
 
 _WIDE = 12_000
-_BACKGROUND_SHARE = 0.25  # As many places as this share of the classes have together
+_BACKGROUND_SHARE = 0.25  # Background keeps as many examples as this share of the classes do together
 
 
 def most_examples(width: int, classes: int) -> int:
-    """The fit holds a row of features for each example, and about four rows of classes."""
+    """Return how many examples fit. Each needs a row of features, and about four rows of classes."""
     return max(MAX_EXAMPLES, MAX_EXAMPLES * _WIDE // (width + 4 * classes))
 
 
 def thinned(bags: Sequence[Bag], most: int, rng: np.random.Generator) -> list[Bag]:
-    """Classes take turns to keep an example, real ones first, so only the commonest lose any."""
+    """Keep `most` bags. Classes take turns to keep one, real ones first, so only the commonest lose any."""
     present = _present(bags)
     by_rarity = np.argsort(present.sum(axis=0), kind="stable")
     rarest = by_rarity[present[:, by_rarity].argmax(axis=1)]
@@ -34,7 +34,7 @@ def thinned(bags: Sequence[Bag], most: int, rng: np.random.Generator) -> list[Ba
 
 
 def balanced(bags: Sequence[Bag]) -> list[Bag]:
-    """A class with more than the usual weight of examples counts by the square root of its excess."""
+    """Reweight bags so that a class above the median counts by the square root of its excess."""
     present = _present(bags)
     weights = np.array([bag.weight * bag.real for bag in bags])
     counts = np.array([weights[own].sum() for own in present.T])
@@ -47,6 +47,6 @@ def balanced(bags: Sequence[Bag]) -> list[Bag]:
 
 
 def _present(bags: Sequence[Bag]) -> NDArray[np.bool_]:
-    """[bag, class], with one more column for background."""
+    """Return which [bag, class] are positive, with one more column for background."""
     present = np.array([bag.target for bag in bags]) == YES
     return np.column_stack([present, ~present.any(axis=1)])

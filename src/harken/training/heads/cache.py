@@ -1,4 +1,4 @@
-"""Keep an encoder's features on disk by the audio's content, so that training again takes seconds."""
+"""Cache an encoder's features on disk, keyed by the audio's content, so that retraining takes seconds."""
 
 import hashlib
 import os
@@ -24,7 +24,7 @@ Arrays = dict[str, NDArray[Any]]
 
 
 class FeatureCache:
-    """One folder for each network and way of cutting audio, and in it one file for each key.
+    """A folder for each network and geometry, with one file for each key.
 
     A file is an archive of parts, so that a long recording is written and read a little at a time.
     """
@@ -32,8 +32,8 @@ class FeatureCache:
     def __init__(self, encoder: Model, width: int = 0) -> None:
         geometry = encoder.manifest.geometry
         digest = hashlib.sha256(encoder.network)
-        heard = geometry.model_dump_json(exclude=geometry.without_effect())
-        digest.update(f"{__version__} {width} {heard}".encode())
+        settings = geometry.model_dump_json(exclude=geometry.without_effect())
+        digest.update(f"{__version__} {width} {settings}".encode())
         self.folder = home() / "features" / digest.hexdigest()[:24]
         self._grown, self._locks = False, dict[str, Lock]()
 
@@ -41,18 +41,18 @@ class FeatureCache:
         return self._path(key).exists()
 
     def get(self, key: object, compute: Callable[[], Iterable[Arrays]]) -> Iterator[Arrays]:
-        """The parts kept under a key. If they are missing or damaged, they are computed and kept first."""
+        """Return the parts cached under a key. If they are missing or damaged, compute and cache them."""
         path = self._path(key)
         # Identical recordings share a file, which Windows will not replace while another thread reads it.
         with self._locks.setdefault(path.name[:3], Lock()):
-            if not _is_whole(path):
+            if not _is_intact(path):
                 self._grown = True
                 self._write(path, compute())
             os.utime(path)
             return _parts(ZipFile(path))
 
     def trim(self) -> None:
-        """Past `MAX_BYTES`, delete the files that were used longest ago."""
+        """Delete the least recently used files until the cache is within `MAX_BYTES`."""
         if not self._grown:
             return
         total = 0
@@ -69,7 +69,7 @@ class FeatureCache:
                 for number, arrays in enumerate(parts):
                     archive.writestr(f"{number}.safetensors", safetensors.numpy.save(arrays))
         except OSError as error:
-            if not _is_whole(path):  # Windows will not replace what another run has written and opened.
+            if not _is_intact(path):  # Windows will not replace what another run has written and opened.
                 raise HarkenError(
                     f"{self.folder.parent} has no room for the encoder's features ({error.strerror}). "
                     "Free some space, or set HARKEN_HOME to a folder on a larger disk."
@@ -79,7 +79,7 @@ class FeatureCache:
         return self.folder / f"{hashlib.blake2b(repr(key).encode(), digest_size=16).hexdigest()}.zip"
 
 
-def _is_whole(path: Path) -> bool:
+def _is_intact(path: Path) -> bool:
     with suppress(FileNotFoundError, BadZipFile), ZipFile(path) as archive:
         return archive.testzip() is None
     return False

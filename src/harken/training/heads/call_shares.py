@@ -1,6 +1,7 @@
-"""Estimate what share of a survey's windows hold each class, which its own scores cannot show.
+"""Estimate the share of a survey's windows that hold each class.
 
-Where calls are common they pass for the background, so the labels have to tell.
+The survey's scores alone cannot show it, because common calls look like background. The labels are needed
+too.
 """
 
 from dataclasses import replace
@@ -20,24 +21,26 @@ _BESIDE_WINDOWS = 10
 
 
 def shares_by_labels(fitter: Fitter, survey: SurveySample) -> Array:
-    """The share that passes a head which has not heard the survey, or NaN where that head cannot be believed.
+    """Return the share that is detected by a head fitted without the survey, or NaN if it is unreliable.
 
-    It must rest on the encoder's own class, or have met the background between the calls. Otherwise it may
-    take a whole site for the call.
+    A reliable head relies on the encoder's own class, or has trained on the background between the calls. Any
+    other may mistake a whole site for the call.
     """
     alone = replace(fitter, survey=None)
     fit, bags = alone.fit(fitter.examples.bags, USUAL_PENALTY), fitter.examples.bags
     real = [bag for bag in bags if bag.real]
     targets, recordings = np.array([bag.target for bag in real]), np.array([bag.recording for bag in real])
     beside = [np.sum((own == NO) & np.isin(recordings, recordings[own == YES])) for own in targets.T]
-    usual = alone.unseen_thresholds(fit, survey.step_s)[DEFAULT_RATE]
+    usual = alone.expected_thresholds(fit, survey.step_s)[DEFAULT_RATE]
     least = np.where(fit.trust >= _TRUSTED, usual, np.fmax(usual, alone.training_calls(fit.head) / 2))
     shares = np.mean(survey.scores(fit.head).logits >= least, axis=0)
     return np.where((fit.trust >= _TRUSTED) | (np.array(beside) >= _BESIDE_WINDOWS), shares, np.nan)
 
 
-def mistaken(shares: Array, survey: SurveySample, fit: Fit, held_out: Assessment | None) -> NDArray[np.bool_]:
-    """The classes whose share is false, since held-out background passes about as often as the survey."""
+def overestimated(
+    shares: Array, survey: SurveySample, fit: Fit, held_out: Assessment | None
+) -> NDArray[np.bool_]:
+    """Return the classes whose share is wrong, since held-out background is detected about as often."""
     if held_out is None:
         return np.zeros(len(shares), bool)
     lowest = survey.scores(fit.head).passing(np.nan_to_num(shares))
@@ -47,9 +50,10 @@ def mistaken(shares: Array, survey: SurveySample, fit: Fit, held_out: Assessment
 
 
 def shares_by_scores(fitter: Fitter, survey: SurveySample, head: Head, held_out: Assessment | None) -> Array:
-    """From how many windows score as high as the labelled calls, for a `head` that has heard the survey.
+    """Estimate shares from the windows that score as high as the labelled calls.
 
-    Training calls score too well, so by them the share is too low, but they need no labelled background.
+    `head` was fitted with the survey. Training calls score too well, so they give too low a share, but they
+    need no labelled background.
     """
     scores = survey.scores(head)
     shares = 2 * np.mean(scores.logits >= fitter.training_calls(head), axis=0)

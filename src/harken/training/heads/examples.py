@@ -1,4 +1,7 @@
-"""Turn labelled takes into a head's examples. An example is a bag of windows with one target a class."""
+"""Turn annotated recordings into a head's examples.
+
+An example is a bag: a set of windows that share one target for each class.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,32 +26,35 @@ from harken.training.heads.cache import Arrays
 from harken.training.heads.extractor import COPIES, COPIES_EACH, NOISE_SETS, FeatureExtractor
 
 NOISE = -1
-"""The take of an example of plain noise, which every fold trains on."""
-TRIED_NOISES = range(2)
+"""The recording number of examples of plain noise, which every fold trains on."""
+TEST_NOISE_SETS = range(2)
+"""The sets of noise that are kept out of training, to test the head on."""
 
 _BACKGROUND_BAGS = 3000
 _COPY_WEIGHT = 0.1
-_CLIP_WINDOWS = 2.5  # In a longer recording there is no telling where the call is.
+_CLIP_WINDOWS = 2.5  # A clip longer than this many windows is not augmented: its call could be anywhere.
 _NOISE_WEIGHT = 0.25
 _AS_TARGET = np.array([NO, NEITHER, YES, YES], np.int8)
 
 
 class RecordingWindows(NamedTuple):
-    """A take's windows. Row `first + window * channels + channel` of the features belongs to each."""
+    """A recording's windows. The features of each are in row `first + window * channels + channel`."""
 
     first: int
     starts: NDArray[np.int64]
     live: NDArray[np.bool_]
-    """Of each frame."""
-    sounding: NDArray[np.bool_]
-    """Of each [channel, window]."""
+    """Whether each frame holds sound."""
+    has_sound: NDArray[np.bool_]
+    """Whether each [channel, window] holds sound."""
 
     @property
     def rows(self) -> NDArray[np.int64]:
-        return self.first + np.arange(self.sounding.size).reshape(self.sounding.shape, order="F")
+        return self.first + np.arange(self.has_sound.size).reshape(self.has_sound.shape, order="F")
 
 
 class Bag(NamedTuple):
+    """One example: its `rows` in the features, and a target for each class. Augmented ones are not `real`."""
+
     recording: int
     rows: NDArray[np.int64]
     target: NDArray[np.int8]
@@ -58,45 +64,46 @@ class Bag(NamedTuple):
 
 @dataclass(frozen=True)
 class Examples:
-    """`features` is [row, feature]. `heard` has a member for each take."""
+    """`features` is [row, feature]. `windows` has an entry for each recording."""
 
     features: DiskRows[np.float32]
-    heard: list[RecordingWindows]
+    windows: list[RecordingWindows]
     bags: list[Bag]
     encoding: Encoding
 
     def scores(self, head: Head, recording: int) -> Floats:
-        """[window, class] of a numbered take, each window by its best channel."""
-        heard = self.heard[recording]
-        pieces = self.features.pieces(heard.first, heard.first + heard.sounding.size)
-        found = np.concatenate([head(self.features[piece]) for piece in pieces])[heard.rows - heard.first]
-        return np.asarray(np.where(heard.sounding[..., None], found, NOTHING).max(axis=0))
+        """Score a numbered recording, as [window, class]. Each window takes its best channel's score."""
+        windows = self.windows[recording]
+        pieces = self.features.pieces(windows.first, windows.first + windows.has_sound.size)
+        found = np.concatenate([head(self.features[piece]) for piece in pieces])[windows.rows - windows.first]
+        return np.asarray(np.where(windows.has_sound[..., None], found, NOTHING).max(axis=0))
 
 
 def gather(
     extractor: FeatureExtractor, pool: TrainingSet, classes: int, features: DiskRows[np.float32], title: str
 ) -> Examples:
-    """Embed the takes, altered copies of some of their calls, and plain noise, into the empty `features`."""
+    """Embed the recordings, augmented copies of some calls, and plain noise, into the empty `features`."""
     geometry, recordings, real = extractor.geometry, pool.recordings, len(pool.digests)
     features.expect(extractor.windows(recordings))
-    heard = [_stored(parts, features) for parts in in_threads(title, extractor.whole, recordings)]
+    windows = [_stored(parts, features) for parts in in_threads(title, extractor.whole, recordings)]
     run = ceil(len(features) / _BACKGROUND_BAGS)
     bags = [
         bag
         for n, recording in enumerate(recordings)
-        for bag in _bags(n, recording, heard[n], classes, geometry, run)
+        for bag in _bags(n, recording, windows[n], classes, geometry, run)
     ]
     # Synthetic calls together weigh less than the real ones, from which they differ a little.
     own, mixed = (
         sum(len(recording.calls()) for recording in part) for part in (recordings[:real], recordings[real:])
     )
-    light = _COPY_WEIGHT * min(1, 2 * own / max(mixed, 1))
+    synthetic_weight = _COPY_WEIGHT * min(1, 2 * own / max(mixed, 1))
     bags = [
-        bag if bag.recording < real else bag._replace(weight=light * bag.weight, real=False) for bag in bags
+        bag if bag.recording < real else bag._replace(weight=synthetic_weight * bag.weight, real=False)
+        for bag in bags
     ]
     copies = list(_copies(recordings[:real], classes, pool.facts, geometry))
     made = in_threads(
-        "Augmenting", lambda copy: extractor.copy(recordings[copy.recording], *copy.what), copies
+        "Augmenting", lambda copy: extractor.copy(recordings[copy.recording], *copy.arguments), copies
     )
     for row, copy in zip(made, copies, strict=True):
         if row.any():
@@ -104,11 +111,13 @@ def gather(
                 Bag(copy.recording, np.array([features.append(row)]), copy.target, copy.weight, real=False)
             )
     nothing = np.full(classes, NO, np.int8)
-    noises = np.concatenate([*in_threads("Hearing noise", extractor.noise, NOISE_SETS)][len(TRIED_NOISES) :])
+    noises = np.concatenate(
+        [*in_threads("Embedding noise", extractor.noise, NOISE_SETS)][len(TEST_NOISE_SETS) :]
+    )
     bags += [
         Bag(NOISE, np.array([features.append(row)]), nothing, _NOISE_WEIGHT, real=False) for row in noises
     ]
-    return Examples(features, heard, bags, extractor.encoding)
+    return Examples(features, windows, bags, extractor.encoding)
 
 
 def _stored(parts: Iterable[Arrays], features: DiskRows[np.float32]) -> RecordingWindows:
@@ -122,20 +131,23 @@ def _stored(parts: Iterable[Arrays], features: DiskRows[np.float32]) -> Recordin
 def _bags(
     number: int,
     recording: AnnotatedRecording,
-    heard: RecordingWindows,
+    windows: RecordingWindows,
     classes: int,
     geometry: Geometry,
     run: int,
 ) -> Iterator[Bag]:
-    """A bag is a recording labelled as a whole, a window with a timed call, or a `run` of empty ones."""
-    hop_s, window, starts = geometry.front_end.hop_s, geometry.window_frames, heard.starts
-    truth, rows, sounding = (
-        recording.frame_targets(len(heard.live), hop_s, classes),
-        heard.rows,
-        heard.sounding,
+    """Yield a recording's bags: all of it if weakly labelled, windows with timed labels, and the rest.
+
+    Windows without a call are grouped into bags of up to `run`.
+    """
+    hop_s, window, starts = geometry.front_end.hop_s, geometry.window_frames, windows.starts
+    truth, rows, has_sound = (
+        recording.frame_targets(len(windows.live), hop_s, classes),
+        windows.rows,
+        windows.has_sound,
     )
-    if np.any(truth == Truth.SOMEWHERE) and sounding.any():
-        yield Bag(number, rows[sounding], _AS_TARGET[truth.max(axis=0)])
+    if np.any(truth == Truth.SOMEWHERE) and has_sound.any():
+        yield Bag(number, rows[has_sound], _AS_TARGET[truth.max(axis=0)])
     targets = np.array([np.where(truth[at : at + window].max(axis=0), NEITHER, NO) for at in starts], np.int8)
     weights = np.zeros(len(starts))
     for annotation in recording.annotations:
@@ -148,23 +160,23 @@ def _bags(
             if annotation.truth == Truth.PRESENT:
                 targets[near, annotation.label] = YES
                 continue
-            # A rejected sound is no example of its class, unless a real call is in the window too.
+            # A rejected sound is a negative for its class, unless a real call is in the window too.
             called = np.array([truth[at : at + window].max(axis=0) > Truth.UNKNOWN for at in starts[near]])
             named = np.arange(classes) == annotation.label if annotation.label >= 0 else True
             targets[near] = np.where(named & ~called, NO, targets[near])
-    usable = sounding.any(axis=0) & np.any(targets != NEITHER, axis=1)
+    usable = has_sound.any(axis=0) & np.any(targets != NEITHER, axis=1)
     for place in np.flatnonzero(usable & (weights > 0)):
-        yield Bag(number, rows[:, place][sounding[:, place]], targets[place], weights[place])
+        yield Bag(number, rows[:, place][has_sound[:, place]], targets[place], weights[place])
     if not np.any(truth == Truth.SOMEWHERE):
         rest = np.flatnonzero(usable & (weights == 0))
         for places in np.array_split(rest, ceil(len(rest) / run)) if len(rest) else []:
             target = targets[places].min(axis=0)
-            yield Bag(number, rows[:, places][sounding[:, places]], target, 1.0 if len(starts) == 1 else 0.5)
+            yield Bag(number, rows[:, places][has_sound[:, places]], target, 1.0 if len(starts) == 1 else 0.5)
 
 
 class _Copy(NamedTuple):
     recording: int
-    what: tuple[float, float, int]
+    arguments: tuple[float, float, int]
     target: NDArray[np.int8]
     weight: float
 
@@ -172,7 +184,7 @@ class _Copy(NamedTuple):
 def _copies(
     recordings: Sequence[AnnotatedRecording], classes: int, facts: pd.DataFrame, geometry: Geometry
 ) -> Iterator[_Copy]:
-    """Of the calls and background clips whose place is known, those of rare classes first."""
+    """Plan augmented copies of timed calls and short clips, rare classes first."""
     durations, digests = facts["duration_s"].to_dict(), facts["digest"].to_dict()
     hop_s, longest_s = geometry.front_end.hop_s, _CLIP_WINDOWS * geometry.window_s
     stretches = []

@@ -1,4 +1,4 @@
-"""An encoder that gives levelled features of takes, of altered copies of their calls, and of plain noise."""
+"""Compute normalised embeddings of annotated recordings, augmented calls and plain noise."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import blake2b
@@ -23,16 +23,16 @@ from harken.model.pretrained.adapt import has_own_classes
 from harken.training.finish import NOISE_EXAMPLES, noise_frames
 from harken.training.heads.cache import Arrays, FeatureCache
 
-COPIES, COPIES_EACH = 600, 8
+COPIES, COPIES_EACH = 600, 8  # The most augmented copies, in all and of one call
 NOISE_SETS = range(6)
 
 _SNR_DB = 3, 30
-_PACE = 0.04
-_FADE = 0.02  # Of the call
+_SPEED_CHANGE = 0.04
+_FADE = 0.02  # The length of the fade at each end, as a share of the call
 
 
 class FeatureExtractor:
-    """It may be called from several threads."""
+    """Computes an encoder's features, and caches them on disk. It may be called from several threads."""
 
     def __init__(self, encoder: Model, facts: pd.DataFrame) -> None:
         self.geometry, self._network = encoder.manifest.geometry, Network(encoder)
@@ -40,7 +40,7 @@ class FeatureExtractor:
         self.encoding = encoder.manifest.encoding or own
         plain = encoder.head.weights.shape[1] if encoder.head and has_own_classes(encoder) else 0
         self.width = sum(self.encoding.blocks) + plain
-        """That of `head_inputs`, with room for the encoder's own classes if it has any."""
+        """The width of `head_inputs`, including the raw embedding if the encoder has its own classes."""
         self.cache = FeatureCache(encoder, self.width)
         self._contents = dict(
             zip(facts.index, zip(facts["digest"], facts["sample_rate"].tolist(), strict=True), strict=True)
@@ -48,7 +48,7 @@ class FeatureExtractor:
         self._seconds, self._channels = facts["duration_s"].to_dict(), facts["channels"].to_dict()
 
     def windows(self, recordings: Iterable[AnnotatedRecording]) -> int:
-        """About how many the takes hold, in all their channels."""
+        """Estimate how many windows the recordings hold, counting every channel."""
         window_s, step_s = self.geometry.window_s, self.geometry.step_s
         return sum(
             (1 + ceil(max(0, self._seconds[recording.path] - window_s) / step_s))
@@ -57,7 +57,7 @@ class FeatureExtractor:
         )
 
     def time_needed_s(self, recordings: Sequence[AnnotatedRecording], survey_windows: int) -> float:
-        """About how long the takes that are not in the cache will take, with all else that is heard."""
+        """Estimate the seconds to embed the uncached recordings, their copies, noise and the survey."""
         if windows := self.windows(
             recording for recording in recordings if not self.cache.has(self._key(recording))
         ):
@@ -70,50 +70,57 @@ class FeatureExtractor:
         )
 
     def whole(self, recording: AnnotatedRecording) -> Iterator[Arrays]:
-        """Parts with `features` [channel, window, feature], the windows' `starts`, and `live` frames."""
+        """Yield a recording in parts, with `features` [channel, window, feature], `starts` and `live`.
+
+        `starts` has each window's first frame, and `live` says which frames hold sound.
+        """
         front_end = self.geometry.front_end
         return self.cache.get(
             self._key(recording),
-            lambda: self._hear(channel_frames(recording.path, recording.channel, front_end)),
+            lambda: self._embed(channel_frames(recording.path, recording.channel, front_end)),
         )
 
     def stretch(self, stretch: Stretch) -> Floats:
-        """[window, channel, feature] of a stretch of unlabelled audio."""
+        """Return the features of a stretch of unlabelled audio, as [window, channel, feature]."""
         samples, rate = stretch.read(), stretch.file.sample_rate
         if not samples.size:
             return np.zeros((0, len(samples), self.width), np.float32)
         return self.samples(samples, rate).swapaxes(0, 1)
 
     def samples(self, samples: Floats, rate: int) -> Floats:
-        """[channel, window, feature] of [channel, sample]."""
+        """Return the features of [channel, sample], as [channel, window, feature]."""
         key = blake2b(np.ascontiguousarray(samples).data, digest_size=16).hexdigest(), len(samples), rate
-        parts = self.cache.get(key, lambda: self._hear(self.geometry.front_end.stream([samples], rate)))
+        parts = self.cache.get(key, lambda: self._embed(self.geometry.front_end.stream([samples], rate)))
         return np.concatenate([part["features"] for part in parts], axis=1, dtype=np.float32)
 
     def copy(self, recording: AnnotatedRecording, start_s: float, end_s: float, number: int) -> Floats:
-        """A stretch at another place in a window, a little faster or slower, over noise, as in a survey."""
+        """Return the features of an augmented copy of a call, as it might occur in a survey.
+
+        The call is placed at random in a window, a little faster or slower, over noise. `number` seeds those
+        choices.
+        """
         key = (*self._key(recording), round(start_s, 3), round(end_s, 3), number)
 
         def compute() -> Iterator[Arrays]:
             rng = np.random.default_rng(list(blake2b(repr(key).encode(), digest_size=8).digest()))
             samples, rate, _ = read_span(recording.path, start_s, end_s, recording.channel, None)
-            rate = round(rate * (1 + _PACE * rng.integers(-1, 2)))
+            rate = round(rate * (1 + _SPEED_CHANGE * rng.integers(-1, 2)))
             scene = _over_noise(samples, ceil(self.geometry.window_s * rate), rng)
-            return self._hear([self.geometry.front_end(scene, rate)[None, : self.geometry.window_frames]])
+            return self._embed([self.geometry.front_end(scene, rate)[None, : self.geometry.window_frames]])
 
-        return np.asarray(self._joined(key, compute)[0])
+        return np.asarray(self._first_channel(key, compute)[0])
 
     def noise(self, number: int) -> Floats:
-        """[window, feature] of one of any number of sets of plain noise, hum and bursts."""
+        """Return the [window, feature] of a set of plain noise, hum and bursts. `number` seeds the set."""
 
         def compute() -> Iterator[Arrays]:
             noises = noise_frames(self.geometry, NOISE_EXAMPLES // 4, np.random.default_rng(number))
-            heard = [next(self._hear([frames[None, : self.geometry.window_frames]])) for frames in noises]
-            yield {"features": np.concatenate([arrays["features"] for arrays in heard], axis=1)}
+            parts = [next(self._embed([frames[None, : self.geometry.window_frames]])) for frames in noises]
+            yield {"features": np.concatenate([arrays["features"] for arrays in parts], axis=1)}
 
-        return self._joined(("noise", number, self.geometry.front_end.high_hz), compute)
+        return self._first_channel(("noise", number, self.geometry.front_end.high_hz), compute)
 
-    def _joined(self, key: object, compute: Callable[[], Iterator[Arrays]]) -> Floats:
+    def _first_channel(self, key: object, compute: Callable[[], Iterator[Arrays]]) -> Floats:
         return np.concatenate(
             [part["features"][0] for part in self.cache.get(key, compute)], dtype=np.float32
         )
@@ -121,8 +128,8 @@ class FeatureExtractor:
     def _key(self, recording: AnnotatedRecording) -> tuple[object, ...]:
         return *self._contents[recording.path], recording.channel
 
-    def _hear(self, blocks: Iterable[Floats]) -> Iterator[Arrays]:
-        """A window of digital silence has features of zero."""
+    def _embed(self, blocks: Iterable[Floats]) -> Iterator[Arrays]:
+        """Embed blocks of frames. A window of digital silence gets features of zero."""
         live = bytearray()
 
         def watched(block: Floats) -> Floats:
@@ -130,11 +137,11 @@ class FeatureExtractor:
             return block
 
         for starts, windows in self._network.windows(map(watched, blocks)):
-            heard = self._network.live(windows)
-            features = np.zeros((*heard.shape, self.width), np.float16)
-            if heard.any():
-                plain = self._network.features(windows[heard])
-                features[heard] = head_inputs(plain, self.encoding.blocks, self.width)
+            has_sound = self._network.live(windows)
+            features = np.zeros((*has_sound.shape, self.width), np.float16)
+            if has_sound.any():
+                plain = self._network.features(windows[has_sound])
+                features[has_sound] = head_inputs(plain, self.encoding.blocks, self.width)
             yield {"features": features, "starts": starts, "live": np.array(live, np.bool_)}
             live.clear()
 

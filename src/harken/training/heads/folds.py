@@ -1,4 +1,4 @@
-"""Fit a head for each fold, and judge each take by the head that did not train on it."""
+"""Fit a head for each fold, and score each recording with the head that did not train on it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -25,16 +25,19 @@ _PENALTIES = 0.05, USUAL_PENALTY, 0.8
 
 @dataclass(frozen=True)
 class Fits:
-    """`final` trained on every example. `taught` says which [fold, class] each of the `folds` has met."""
+    """`final` trained on every example. `has_class` says which [fold, class] had training examples."""
 
     final: Fit
     penalty: float
     folds: list[Head]
-    taught: NDArray[np.bool_]
+    has_class: NDArray[np.bool_]
 
 
 def fit_folds(fitter: Fitter, training: Sequence[NDArray[np.bool_]]) -> Fits:
-    """`training` marks the bags that each fold may learn from. A full set of folds chooses the penalty."""
+    """Fit each fold's head and the final one. `training` marks the bags that each fold may learn from.
+
+    The penalty is chosen by cross-validation if there is a full set of folds and no survey.
+    """
     bags = fitter.examples.bags
     parts = [list(compress(bags, chosen)) for chosen in training]
     choosing = len(parts) == FOLDS and fitter.survey is None
@@ -51,19 +54,19 @@ def fit_folds(fitter: Fitter, training: Sequence[NDArray[np.bool_]]) -> Fits:
         final = fitter.fit(bags, penalty)
     if survey := fitter.survey:
         heads = [_aligned(head, survey, final.head) for head in heads]
-    taught = np.array([np.any([bag.target == YES for bag in part], axis=0) for part in parts])
-    return Fits(final, penalty, heads, taught)
+    has_class = np.array([np.any([bag.target == YES for bag in part], axis=0) for part in parts])
+    return Fits(final, penalty, heads, has_class)
 
 
 def _aligned(head: Head, survey: SurveySample, final: Head) -> Head:
-    """The head on the `final` one's scale, so that they give the survey's background the same scores."""
+    """Rescale a head so that it gives the survey's background the same scores as the `final` one."""
     own, wanted = (survey.scores(one).background() for one in (head, final))
     slopes = wanted.spread / own.spread
     return head.scaled(slopes, wanted.centre - slopes * own.centre)
 
 
 def fitting_time_s(examples: int, width: int) -> float:
-    """About how long `fit_folds` takes on this computer, if it has to refit."""
+    """Estimate how many seconds `fit_folds` takes on this computer, if it has to refit."""
 
     def products(rows: float, fits: int, factorisations: int) -> float:
         side = min(rows, width)
@@ -84,20 +87,20 @@ def out_of_fold(
     geometry: Geometry,
     clip_s: float,
 ) -> Assessment:
-    """Of these numbered takes. A head that had no example of a class says nothing about it."""
+    """Assess these numbered recordings. A class is left out where the head had no example of it."""
     hop_s = geometry.front_end.hop_s
 
     def scored() -> Iterator[ScoredRecording]:
         for number, recording in recordings.items():
-            heard, found = examples.heard[number], examples.scores(fits.folds[fold[number]], number)
-            truth = recording.frame_targets(len(heard.live), hop_s, found.shape[1])
+            windows, found = examples.windows[number], examples.scores(fits.folds[fold[number]], number)
+            truth = recording.frame_targets(len(windows.live), hop_s, found.shape[1])
             yield ScoredRecording(
-                number, recording, truth, heard.live, heard.starts, found, geometry.window_frames, hop_s
+                number, recording, truth, windows.live, windows.starts, found, geometry.window_frames, hop_s
             )
 
     assessment = Assessment.of(scored(), clip_s)
     trials = assessment.examples
-    truth = np.where(fits.taught[fold[trials.recording]], trials.truth, np.int8(NEITHER))
+    truth = np.where(fits.has_class[fold[trials.recording]], trials.truth, np.int8(NEITHER))
     return replace(assessment, examples=replace(trials, truth=truth))
 
 

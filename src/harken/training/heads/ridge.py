@@ -19,29 +19,30 @@ from harken.training.heads.examples import Bag
 
 SHORT_BAG = 3
 
-_SOFTNESS = 0.2  # How far below its bag's best a window still counts, where targets are 0 and 1
-_MOST_STEPS, _CLOSE_ENOUGH = 30, 1e-5
+_TEMPERATURE = 0.2  # Of the softmax over a bag's windows, for scores from 0 to 1
+_MAX_STEPS, _TOLERANCE = 30, 1e-5
 
 
-def pooled(features: DiskRows[np.float32], bags: Sequence[Bag], guide: Head | None = None) -> Floats:
-    """One row for each bag: the mean of its windows, or mostly those in which `guide` hears its calls.
+def pooled(features: DiskRows[np.float32], bags: Sequence[Bag], previous: Head | None = None) -> Floats:
+    """Return one row for each bag: the mean of its windows' features.
 
-    In background, those are the windows that sound most like any call. A short clip keeps its mean.
+    With a `previous` head, the mean favours the windows that score highest for the bag's classes, or in
+    background for any class. A short bag keeps its plain mean.
     """
     rows, sizes = np.concatenate([bag.rows for bag in bags]), np.array([len(bag.rows) for bag in bags])
     bounds, shares = np.append(0, sizes.cumsum()), np.ones(len(rows), np.float32)
     owners, pieces = np.arange(len(bags)).repeat(sizes), list(features.pieces(0, len(rows)))
-    if guide is not None:
+    if previous is not None:
         targets = np.array([bag.target for bag in bags])
-        watched = np.where(np.any(targets == YES, axis=1, keepdims=True), targets == YES, targets != NEITHER)
-        heard = np.concatenate(
+        relevant = np.where(np.any(targets == YES, axis=1, keepdims=True), targets == YES, targets != NEITHER)
+        scores = np.concatenate(
             [
-                np.where(watched[owners[some]], guide(features[rows[some]]), -1e3).max(axis=1)
+                np.where(relevant[owners[some]], previous(features[rows[some]]), -1e3).max(axis=1)
                 for some in pieces
             ]
         )
-        below = heard - np.maximum.reduceat(heard, bounds[:-1]).repeat(sizes)
-        shares = np.exp(below * (sizes > SHORT_BAG).repeat(sizes) / np.float32(_SOFTNESS))
+        below = scores - np.maximum.reduceat(scores, bounds[:-1]).repeat(sizes)
+        shares = np.exp(below * (sizes > SHORT_BAG).repeat(sizes) / np.float32(_TEMPERATURE))
     shares /= np.add.reduceat(shares, bounds[:-1]).repeat(sizes)
     sums = np.zeros((len(bags), *features.shape), np.float32)
     for some in pieces:
@@ -52,10 +53,10 @@ def pooled(features: DiskRows[np.float32], bags: Sequence[Bag], guide: Head | No
 
 
 class Ridge:
-    """Weighted rows, ready to be fitted to any targets. Fits with the same penalty share most of the work."""
+    """A weighted ridge regression that can be fitted to any targets. Fits with one penalty share work."""
 
     def __init__(self, rows: Floats, weights: Floats, encoding: Encoding) -> None:
-        """Features past the encoding's blocks are left out."""
+        """Centre and scale the rows. Features beyond the encoding's blocks are left out."""
         design = np.pad(rows[:, : sum(encoding.blocks)], ((0, 0), (0, 1)))
         del rows  # Each of these matrices may take half a gigabyte.
         self._mean = weights @ design[:, :-1] / weights.sum()
@@ -70,7 +71,7 @@ class Ridge:
         self._inverters: dict[float, Callable[[Floats], Floats]] = {}
 
     def fit(self, targets: NDArray[np.int8], penalty: float) -> Head:
-        """The penalty is in units of the rows' variance. Unknown targets count for nothing."""
+        """Fit a head, ignoring unknown targets. The penalty is in units of the rows' total variance."""
         if penalty not in self._inverters:
             self._inverters.clear()
             self._inverters[penalty] = _inverter(self._design, self._gram, penalty)
@@ -81,7 +82,7 @@ class Ridge:
 
 
 def _inverter(design: Floats, gram: Floats, penalty: float) -> Callable[[Floats], Floats]:
-    """Solves the normal equations, by way of the rows' products with each other if the rows are fewer."""
+    """Return a solver of the normal equations. It uses the dual form if there are fewer rows than columns."""
     penalised = gram.copy()
     penalised.flat[:: len(gram) + 1] += penalty
     factor = scipy.linalg.cho_factor(penalised.T, overwrite_a=True, check_finite=False)
@@ -95,7 +96,7 @@ def _inverter(design: Floats, gram: Floats, penalty: float) -> Callable[[Floats]
 
 
 def _spreads(variances: Floats, encoding: Encoding) -> Floats:
-    """What to divide each feature by, so that each block has its share of a total variance of one."""
+    """Return each feature's divisor, so that each block has its share of a total variance of one."""
     blocks = encoding.blocks
     shares = np.square(encoding.emphasis or [1.0] * len(blocks))
     totals = np.add.reduceat(variances, np.cumsum([0, *blocks[:-1]])).clip(1e-6)
@@ -109,18 +110,21 @@ def _solve(
     penalty: float,
     invert: Callable[[Floats], Floats],
 ) -> Floats:
-    """Conjugate gradients for all classes at once. `invert` would be exact if every target were known."""
+    """Solve for all classes at once by conjugate gradients.
+
+    `invert` is the preconditioner. It would be exact if every target were known.
+    """
     residual = design.T @ targets
     found, direction = np.zeros_like(residual), invert(residual)
     size = first = np.sum(residual * direction, axis=0)
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         moved = design.T @ (known * (design @ direction)) + penalty * direction
         step = size / np.maximum(np.sum(direction * moved, axis=0), 1e-30)
         found += step * direction
         residual -= step * moved
-        eased = invert(residual)
-        size, before = np.sum(residual * eased, axis=0), size
-        if np.all(size <= _CLOSE_ENOUGH * first):
+        preconditioned = invert(residual)
+        size, before = np.sum(residual * preconditioned, axis=0), size
+        if np.all(size <= _TOLERANCE * first):
             break
-        direction = eased + size / np.maximum(before, 1e-30) * direction
+        direction = preconditioned + size / np.maximum(before, 1e-30) * direction
     return np.asarray(found, np.float32)

@@ -26,8 +26,8 @@ from harken.model.manifest import Class
 from harken.model.model import Model
 from harken.training.finish import NOISE_EXAMPLES, SurveyEvidence, data_card, finished
 from harken.training.heads.balance import balanced, most_examples, thinned
-from harken.training.heads.call_shares import mistaken, shares_by_labels, shares_by_scores
-from harken.training.heads.examples import TRIED_NOISES, Bag, Examples, gather
+from harken.training.heads.call_shares import overestimated, shares_by_labels, shares_by_scores
+from harken.training.heads.examples import TEST_NOISE_SETS, Bag, Examples, gather
 from harken.training.heads.extractor import COPIES, FeatureExtractor
 from harken.training.heads.fit import Fitter
 from harken.training.heads.folds import Fits, fit_folds, fitting_time_s, out_of_fold
@@ -36,12 +36,12 @@ from harken.training.heads.survey import SurveySample, sample_windows
 from harken.training.heads.unmarked import find_unmarked, without_unmarked
 
 MAX_SCORES = 10_000_000
-"""How many takes, times classes, are validated on. The model file keeps a score for each."""
+"""The limit on validated recordings times classes. The model file keeps a score for each."""
 
-_SURELY_VALIDATED = 10  # Takes of each class
-# Outputs become logits by putting the typical call and the typical other sound this far either side of zero.
-_APART = 4.0
-_UNTRIED = 0.0, 0.55  # What those two give for a head fitted to one example a class
+_MIN_VALIDATED = 10  # Recordings of each class that are validated even past that limit
+# Outputs are scaled into logits so that the mean call scores this, and the mean negative its opposite.
+_TYPICAL_LOGIT = 4.0
+_DEFAULT_OUTPUTS = 0.0, 0.55  # Those two means for a head that is fitted to one example of each class
 
 
 def train_head(
@@ -55,18 +55,21 @@ def train_head(
     seed: int,
     scratch: Path,
 ) -> Model:
-    """Every take is scored by a head that did not train on it. The model's own head then trains on all."""
+    """Train a head with cross-validation.
+
+    Each recording is scored by a head that did not train on it. The model's own head trains on them all.
+    """
     pool = TrainingSet.of(recordings, data.facts, data.synthetic, classes)
     extractor, rng = FeatureExtractor(encoder, pool.facts), np.random.default_rng(seed)
     geometry = extractor.geometry
-    # Each fold needs calls, or the heads that score background would have met more of them than the others.
+    # Every fold needs calls. Otherwise the heads that score background would have trained on more calls.
     count = int(np.clip(called_groups(recordings, data.labels, data.facts, len(classes)), 2, FOLDS))
     folds = cross_folds(recordings, data, classes=len(classes), rng=rng, count=count, by_column=False)
     survey = SurveySample.of(extractor, unlabelled) if unlabelled else None
     if unlabelled and not survey and unopposed(recordings, classes):
         raise HarkenError(f"{data.name} has no background, and {unlabelled.name} is too short to give one.")
     with DiskRows(scratch, (extractor.width,), np.float32) as features:
-        examples = gather(extractor, pool, len(classes), features, f"Listening with {encoder.name}")
+        examples = gather(extractor, pool, len(classes), features, f"Embedding with {encoder.name}")
         if not any(np.any(bag.target == YES) for bag in examples.bags):
             raise HarkenError(f"{data.name} has calls only in digital silence. Check its times and files.")
         kept = thinned(examples.bags, most_examples(extractor.width, len(classes)), rng)
@@ -75,22 +78,24 @@ def train_head(
         fitter = Fitter(examples, OwnClasses.of(encoder, classes, examples), survey)
         unmarked = find_unmarked(fitter, recordings, geometry)
         fitter = without_unmarked(fitter, unmarked, geometry)
-        judged = _to_judge(recordings, len(classes), rng) if folds.kept_whole else {}
-        for number in judged.keys() & {sound.recording for sound in unmarked}:
-            judged[number] = doubted(
+        validated = _validation_recordings(recordings, len(classes), rng) if folds.kept_whole else {}
+        for number in validated.keys() & {sound.recording for sound in unmarked}:
+            validated[number] = doubted(
                 recordings[number], (sound for sound in unmarked if sound.recording == number)
             )
         owners, clip_s = [bag.recording for bag in kept], typical_clip_s(recordings, data.facts)
-        numbers = range(len(folds.names) if judged else 0)
+        numbers = range(len(folds.names) if validated else 0)
         training = [np.append(pool.training(folds.fold == n), True)[owners] for n in numbers]
-        validate = partial(out_of_fold, recordings=judged, fold=folds.fold, geometry=geometry, clip_s=clip_s)
-        fits, assessment, shares = _validated(fitter, training, validate)
-        expected = None if survey else fitter.unseen_thresholds(fits.final, geometry.step_s)
+        validate = partial(
+            out_of_fold, recordings=validated, fold=folds.fold, geometry=geometry, clip_s=clip_s
+        )
+        fits, assessment, shares = _fit_and_validate(fitter, training, validate)
+        expected = None if survey else fitter.expected_thresholds(fits.final, geometry.step_s)
 
-    low, high = _typical(assessment.examples) if assessment else _UNTRIED
-    scale = 2 * _APART / max(high - low, 0.01)
+    low, high = _mean_outputs(assessment.examples) if assessment else _DEFAULT_OUTPUTS
+    scale = 2 * _TYPICAL_LOGIT / max(high - low, 0.01)
     offset = -scale * (high + low) / 2
-    head, knowledge = fits.final.head.scaled(scale, offset), fits.final.knowledge
+    head, prior = fits.final.head.scaled(scale, offset), fits.final.prior
     if assessment:
         assessment = assessment.calibrated(scale, np.full(len(classes), offset))
     trust = fits.final.trust
@@ -100,10 +105,10 @@ def train_head(
         shares=shares,
         expected=None if expected is None else scale * expected + offset,
     )
-    noise = np.asarray(head(np.concatenate(list(map(extractor.noise, TRIED_NOISES)))).max(axis=0))
+    noise = np.asarray(head(np.concatenate(list(map(extractor.noise, TEST_NOISE_SETS)))).max(axis=0))
     extractor.cache.trim()
 
-    known = zip(classes, knowledge.names, trust, strict=True) if knowledge else []
+    known = zip(classes, prior.names, trust, strict=True) if prior else []
     card = data_card(data, recordings, classes) | {
         "encoder": Path(encoder.name).name,
         "encoder_heard": encoder.network_training_hashes,
@@ -115,7 +120,7 @@ def train_head(
         "seed": seed,
         "folds": len(fits.folds),
         "kept_whole": folds.kept_whole,
-        "held_out": len({recording.path for recording in judged.values()}),
+        "held_out": len({recording.path for recording in validated.values()}),
         "unmarked": card_rows(unmarked, recordings, classes),
         "caveats": caveats,
     }
@@ -140,21 +145,21 @@ def head_time_s(
     *,
     unlabelled: bool,
 ) -> float:
-    """About how long `train_head` will take."""
+    """Estimate how many seconds `train_head` will take."""
     pool = TrainingSet.of(recordings, data.facts, data.synthetic, classes)
     extractor = FeatureExtractor(encoder, pool.facts)
     # Only a recording that is labelled as a whole is sure to be a single example.
     timed = [recording for recording in pool.recordings if all(call.timed for call in recording.calls())]
     examples = len(pool.recordings) - len(timed) + extractor.windows(timed) + COPIES + NOISE_EXAMPLES
     examples = min(examples, most_examples(extractor.width, len(classes)))
-    listening_s = extractor.time_needed_s(pool.recordings, unlabelled * sample_windows(extractor))
-    return listening_s + fitting_time_s(examples, extractor.width)
+    embedding_s = extractor.time_needed_s(pool.recordings, unlabelled * sample_windows(extractor))
+    return embedding_s + fitting_time_s(examples, extractor.width)
 
 
-def _validated(
+def _fit_and_validate(
     fitter: Fitter, training: Sequence[NDArray[np.bool_]], validate: Callable[[Examples, Fits], Assessment]
 ) -> tuple[Fits, Assessment | None, NDArray[np.float64] | None]:
-    """The heads, their held-out scores, and the share of any survey that holds each class."""
+    """Return the heads, their held-out scores, and the share of any survey that holds each class."""
 
     def fitted(shares: NDArray[np.float64] | float) -> tuple[Fits, Assessment | None]:
         fits = fit_folds(replace(fitter, shares=shares), training)
@@ -165,7 +170,7 @@ def _validated(
     shares = shares_by_labels(fitter, survey)
     fits, assessment = fitted(shares)
     first, unknown = shares, np.isnan(shares)
-    shares = np.where(mistaken(shares, survey, fits.final, assessment), 0, shares)
+    shares = np.where(overestimated(shares, survey, fits.final, assessment), 0, shares)
     if unknown.any():
         shares = np.where(unknown, shares_by_scores(fitter, survey, fits.final.head, assessment), shares)
     if np.any((shares >= COMMON) != (first >= COMMON)):
@@ -182,19 +187,20 @@ def _thinning_caveats(bags: Sequence[Bag], kept: Sequence[Bag]) -> list[str]:
     return [caveat] if after < before else []
 
 
-def _to_judge(
+def _validation_recordings(
     recordings: Sequence[AnnotatedRecording], classes: int, rng: np.random.Generator
 ) -> dict[int, AnnotatedRecording]:
-    """Every take by its number or, past `MAX_SCORES`, a random sample in which no class is missing."""
-    chosen, met = [], Counter[int]()
+    """Return all recordings by number or, past `MAX_SCORES`, a random sample with every class."""
+    chosen, counts = [], Counter[int]()
     for place, number in enumerate(rng.permutation(len(recordings)).tolist()):
         labels = {call.label for call in recordings[number].calls()}
-        if place * classes < MAX_SCORES or any(met[label] < _SURELY_VALIDATED for label in labels):
+        if place * classes < MAX_SCORES or any(counts[label] < _MIN_VALIDATED for label in labels):
             chosen.append(number)
-            met.update(labels)
+            counts.update(labels)
     return {number: recordings[number] for number in sorted(chosen)}
 
 
-def _typical(trials: Trials) -> tuple[float, float]:
+def _mean_outputs(trials: Trials) -> tuple[float, float]:
+    """Return the mean output for the negatives, and for the calls."""
     others, calls = (trials.logits[(trials.truth == kind) & (trials.logits > NOTHING)] for kind in (NO, YES))
-    return (float(others.mean()), float(calls.mean())) if len(others) and len(calls) else _UNTRIED
+    return (float(others.mean()), float(calls.mean())) if len(others) and len(calls) else _DEFAULT_OUTPUTS

@@ -1,4 +1,4 @@
-"""Set aside the sounds that are just like the marked calls, in recordings where only some are marked."""
+"""Find calls that were left unmarked in a recording, so that a head does not learn them as background."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,26 +16,26 @@ from harken.model.manifest import Geometry
 from harken.training.heads.examples import Bag, RecordingWindows
 from harken.training.heads.fit import USUAL_PENALTY, Fitter
 
-_LIKENESS = 0.3  # How far along from the recording's background to its marked calls
-_STANDS_OUT = 2.5  # Spreads above that background
-_ENOUGH_WINDOWS = 12  # To measure the spread
+_LIKENESS = 0.3  # A sound must score this share of the way from its recording's background to its calls
+_STANDS_OUT = 2.5  # It must also score this many spreads above that background
+_ENOUGH_WINDOWS = 12  # The fewest background windows from which the spread can be measured
 
 
 def find_unmarked(
     fitter: Fitter, recordings: Sequence[AnnotatedRecording], geometry: Geometry
 ) -> list[UnmarkedSound]:
-    """Only audio that is assumed to be empty is searched, and none that a label says is."""
+    """Find sounds that score like the annotated calls, in audio that is only assumed to be empty."""
     examples, sounds = fitter.examples, []
     marked = {n: recording.timed_classes() for n, recording in enumerate(recordings) if recording.searched}
     marked = {number: labels for number, labels in marked.items() if labels}
     if not any(bag.recording in marked and YES not in bag.target for bag in examples.bags):
         return []
-    head = fitter.fit(_lightened(examples.bags, set(marked)), USUAL_PENALTY).head
+    head = fitter.fit(_with_lighter_background(examples.bags, set(marked)), USUAL_PENALTY).head
     for number, labels in marked.items():
-        heard = examples.heard[number]
-        scores, starts_s = examples.scores(head, number), heard.starts * geometry.front_end.hop_s
+        windows = examples.windows[number]
+        scores, starts_s = examples.scores(head, number), windows.starts * geometry.front_end.hop_s
         for label in labels:
-            calls, assumed = _windows(recordings[number], label, heard, geometry)
+            calls, assumed = _call_and_gap_windows(recordings[number], label, windows, geometry)
             if not (calls and assumed.any()):
                 continue
             own = scores[:, label]
@@ -51,33 +51,36 @@ def find_unmarked(
 
 
 def without_unmarked(fitter: Fitter, sounds: Sequence[UnmarkedSound], geometry: Geometry) -> Fitter:
-    """No window that touches one of the sounds is then an example of its class's absence.
+    """Return a fitter in which no window that overlaps one of the sounds is a negative for its class.
 
-    The rest of their recordings count for little, since those may hold fainter calls too.
+    The rest of those recordings get little weight, since they may hold fainter calls too.
     """
-    examples, doubted = fitter.examples, dict[int, list[tuple[int, set[int]]]]()
+    examples, sound_rows = fitter.examples, dict[int, list[tuple[int, set[int]]]]()
     for sound in sounds:
-        heard = examples.heard[sound.recording]
-        starts_s = heard.starts * geometry.front_end.hop_s
+        windows = examples.windows[sound.recording]
+        starts_s = windows.starts * geometry.front_end.hop_s
         near = (starts_s < sound.end_s - 1e-6) & (starts_s + geometry.window_s > sound.start_s + 1e-6)
-        doubted.setdefault(sound.recording, []).append(
-            (sound.label, set(heard.rows[:, near].ravel().tolist()))
+        sound_rows.setdefault(sound.recording, []).append(
+            (sound.label, set(windows.rows[:, near].ravel().tolist()))
         )
 
-    def doubting(bag: Bag) -> Bag:
+    def without_sounds(bag: Bag) -> Bag:
         target = bag.target.copy()
-        for label, rows in doubted.get(bag.recording, []):
+        for label, rows in sound_rows.get(bag.recording, []):
             if target[label] == NO and not rows.isdisjoint(bag.rows.tolist()):
                 target[label] = NEITHER
         return bag._replace(target=target)
 
     return replace(
-        fitter, examples=replace(examples, bags=_lightened(list(map(doubting, examples.bags)), set(doubted)))
+        fitter,
+        examples=replace(
+            examples, bags=_with_lighter_background(list(map(without_sounds, examples.bags)), set(sound_rows))
+        ),
     )
 
 
-def _lightened(bags: Sequence[Bag], recordings: set[int]) -> list[Bag]:
-    """The rest of each of these takes then weighs no more than its calls, which it would otherwise drown."""
+def _with_lighter_background(bags: Sequence[Bag], recordings: set[int]) -> list[Bag]:
+    """Limit each of these recordings' background to the weight of its calls, so as not to drown them."""
     calls, rest = Counter[int](), Counter[int]()
     for bag in bags:
         (calls if YES in bag.target else rest)[bag.recording] += bag.real
@@ -89,17 +92,17 @@ def _lightened(bags: Sequence[Bag], recordings: set[int]) -> list[Bag]:
     ]
 
 
-def _windows(
-    recording: AnnotatedRecording, label: int, heard: RecordingWindows, geometry: Geometry
+def _call_and_gap_windows(
+    recording: AnnotatedRecording, label: int, windows: RecordingWindows, geometry: Geometry
 ) -> tuple[list[NDArray[np.bool_]], NDArray[np.bool_]]:
-    """The windows of each marked call, and those that are only assumed to lack its class."""
-    calls, assumed = [], np.asarray(heard.sounding.any(axis=0))
+    """Return the windows of each annotated call, and the windows only assumed to lack its class."""
+    calls, assumed = [], np.asarray(windows.has_sound.any(axis=0))
     for annotation in recording.annotations:
         # Another class's call is known not to be this one's, however alike they sound.
         stated = annotation.label in (label, ALL) and (annotation.timed or annotation.truth == Truth.UNKNOWN)
         if stated or (annotation.label != label and annotation.truth > Truth.UNKNOWN):
-            first, stop, _ = annotation.frames(geometry.front_end.hop_s).indices(len(heard.live))
-            near = (heard.starts < stop) & (heard.starts + geometry.window_frames > first)
+            first, stop, _ = annotation.frames(geometry.front_end.hop_s).indices(len(windows.live))
+            near = (windows.starts < stop) & (windows.starts + geometry.window_frames > first)
             assumed = assumed & ~near
             calls += [near] * bool(
                 (annotation.label, annotation.truth) == (label, Truth.PRESENT) and near.any()

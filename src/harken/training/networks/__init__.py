@@ -1,9 +1,9 @@
-"""Training. No other package imports torch."""
+"""Train neural networks. No other package imports torch."""
 
 import os
 
-# Torch reads both of these on Linux when it is first used.
-# Large pages spare a big network a fifth of its time.
+# On Linux, torch reads both of these when it is first used.
+# Huge memory pages save a large network a fifth of its training time.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-# Waiting threads otherwise spin 100 times as long, which on a busy computer makes training 4 times as slow.
+# By default, idle threads spin 100 times as long, which makes training 4 times slower on a busy computer.
 os.environ.setdefault("GOMP_SPINCOUNT", "3000")

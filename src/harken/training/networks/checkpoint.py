@@ -27,7 +27,7 @@ class Checkpoint:
 
     @classmethod
     def open(cls, path: Path, *identity: object) -> "Checkpoint":
-        """Take up what is saved, unless it is from a run with another `identity`."""
+        """Load the saved state. Start empty if there is none, or if its run had another `identity`."""
         run, groups = run_key(*identity), dict[str, State]()
         if path.exists():
             try:
@@ -52,10 +52,10 @@ class Checkpoint:
 
 
 def run_key(*identity: object) -> str:
-    """The same for two runs only if they have the same version of Harken, and these values print alike."""
+    """Return a hash of Harken's version and the `repr` of these values."""
     return hashlib.sha256(repr((__version__, identity)).encode()).hexdigest()
 
 
 def snapshot(state: Mapping[str, Tensor]) -> State:
-    """A copy that further training does not change."""
+    """Return a copy on the CPU, which further training does not change."""
     return {name: value.detach().cpu().clone().contiguous() for name, value in state.items()}

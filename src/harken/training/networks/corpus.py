@@ -1,4 +1,4 @@
-"""Every training recording, transformed once and laid end to end on disk."""
+"""The spectrograms of all training audio, computed once and stored end to end on disk."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -27,10 +27,10 @@ _UNLABELLED_WINDOWS = 1500
 
 
 class Corpus:
-    """`frames` is [frame, band], and `live` says which hold sound. Take `n` spans `bounds[n : n + 2]`.
+    """Spectrogram frames and their targets. `frames` is [frame, band], and `live` says which hold sound.
 
-    The labelled takes are followed by stretches of `unlabelled` audio, and then by synthetic `noise`.
-    The very last frame is silence, for padding.
+    Recording `n` spans the rows from `bounds[n]` to `bounds[n + 1]`. The labelled recordings are followed by
+    stretches of `unlabelled` audio, and then by synthetic `noise`. The last frame is silence, for padding.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class Corpus:
         rng: np.random.Generator,
         unlabelled: UnlabelledAudio | None = None,
     ) -> None:
-        """Fill the empty `frames`."""
+        """Read the audio into `frames`, which must be empty."""
         stretches = _stretches(unlabelled, geometry) if unlabelled else []
         self.recordings = [*recordings, *[_EMPTY] * (len(stretches) + NOISE_EXAMPLES)]
         self.geometry, self.classes = geometry, classes
@@ -55,21 +55,21 @@ class Corpus:
             facts["duration_s"][[recording.path for recording in recordings]].sum() / front_end.hop_s
         )
 
-        def begun(recording: AnnotatedRecording) -> Iterable[Floats]:
-            """A clip is read in a thread. The rest of a long recording waits until it can be written."""
+        def start_reading(recording: AnnotatedRecording) -> Iterable[Floats]:
+            """Read a clip whole, in a thread. The rest of a long recording is read as it is stored."""
             blocks = recording_frames(recording, geometry)
             return chain(list(islice(blocks, 2)), blocks)
 
-        made = ([noise] for noise in noise_frames(geometry, NOISE_EXAMPLES, rng))
+        noises = ([noise] for noise in noise_frames(geometry, NOISE_EXAMPLES, rng))
         silence = [np.full((1, front_end.bands), SILENCE, np.float32)]
         read = partial(_stretch_frames, geometry=geometry)
         sampled = in_threads("Reading unlabelled audio", read, stretches, ahead=2) if stretches else []
         spectrograms = chain(
-            in_threads("Reading audio", begun, recordings, ahead=2), sampled, made, [silence]
+            in_threads("Reading audio", start_reading, recordings, ahead=2), sampled, noises, [silence]
         )
         bounds, live = [0], bytearray()
-        # The truth seldom changes from frame to frame, so only its changes are kept, and each kind once.
-        changes, kind_after, kinds = [], [], dict[bytes, int]()
+        # Targets seldom change between frames, so store only where they change, and each pattern once.
+        changes, pattern_after, patterns = [], [], dict[bytes, int]()
         for number, (recording, blocks) in enumerate(
             zip([*self.recordings, _EMPTY], spectrograms, strict=True)
         ):
@@ -80,14 +80,14 @@ class Corpus:
             if number in self.unlabelled:
                 truth[:] = _ASSUMED
             else:
-                truth[_only_implied(recording, truth, front_end.hop_s)] = _ASSUMED
+                truth[_assumed_absent(recording, truth, front_end.hop_s)] = _ASSUMED
             for first in [0, *(np.flatnonzero(np.any(truth[1:] != truth[:-1], axis=1)) + 1).tolist()]:
                 changes.append(bounds[-1] + first)
-                kind_after.append(kinds.setdefault(truth[first].tobytes(), len(kinds)))
+                pattern_after.append(patterns.setdefault(truth[first].tobytes(), len(patterns)))
             bounds.append(len(frames))
         self.bounds, self.live = np.array(bounds[:-1]), np.frombuffer(live, np.bool_)
-        self._changes, self._kind_after = np.array(changes), np.array(kind_after)
-        self._kinds = np.frombuffer(b"".join(kinds), np.int8).reshape(-1, classes)
+        self._changes, self._pattern_after = np.array(changes), np.array(pattern_after)
+        self._patterns = np.frombuffer(b"".join(patterns), np.int8).reshape(-1, classes)
         if unlabelled and not self.live[bounds[len(recordings)] : bounds[self.noise[0]]].any():
             raise unlabelled.silent()
 
@@ -97,9 +97,9 @@ class Corpus:
     def truth(
         self, rows: slice | NDArray[np.int64], set_aside: NDArray[np.bool_] | None = None
     ) -> NDArray[np.int8]:
-        """The `Truth` of [..., class] for these frames.
+        """Return the `Truth` of these frames, as [..., class].
 
-        An absence that is only assumed becomes unknown in the frames of the corpus that are `set_aside`.
+        An absence that is only assumed becomes unknown in the frames that are `set_aside`.
         """
         stored = self._stored(rows)
         return np.where(
@@ -107,18 +107,21 @@ class Corpus:
         )
 
     def assumed(self, rows: slice | NDArray[np.int64]) -> NDArray[np.bool_]:
-        """Whether each [..., class] is taken to be absent although nobody said that it is.
+        """Return whether each [..., class] counts as absent although no label says so.
 
-        That is so in unlabelled audio, and between the timed calls of a class.
+        That is the case in unlabelled audio, and between the timed calls of a class.
         """
         return np.asarray(self._stored(rows) == _ASSUMED)
 
     def _stored(self, rows: slice | NDArray[np.int64]) -> NDArray[np.int8]:
         rows = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows % len(self.frames)
-        return np.asarray(self._kinds[self._kind_after[self._changes.searchsorted(rows, "right") - 1]])
+        return np.asarray(self._patterns[self._pattern_after[self._changes.searchsorted(rows, "right") - 1]])
 
     def blocks(self, number: int) -> Iterable[Floats]:
-        """A take as a scan would hear it. Only one channel is stored, so several are decoded again."""
+        """Return a recording's frames as a scan would compute them.
+
+        The corpus stores the sum of the channels, so a recording with several is decoded again.
+        """
         recording = self.recordings[number]
         if recording.channel is None and recording.path in self._multichannel:
             return channel_frames(recording.path, None, self.geometry.front_end)
@@ -126,12 +129,14 @@ class Corpus:
 
 
 def recording_frames(recording: AnnotatedRecording, geometry: Geometry) -> Iterator[Floats]:
-    """Blocks of [frame, band]."""
-    return map(_joined, channel_frames(recording.path, recording.channel, geometry.front_end))
+    """Yield a recording's spectrogram in blocks of [frame, band], with its channels summed."""
+    return map(_sum_channels, channel_frames(recording.path, recording.channel, geometry.front_end))
 
 
-def _only_implied(recording: AnnotatedRecording, truth: NDArray[np.int8], hop_s: float) -> NDArray[np.bool_]:
-    """The [frame, class] that count as absent only because they lie between marked calls of that class."""
+def _assumed_absent(
+    recording: AnnotatedRecording, truth: NDArray[np.int8], hop_s: float
+) -> NDArray[np.bool_]:
+    """Return the [frame, class] that count as absent only because they lie between timed calls."""
     implied = np.zeros(truth.shape, np.bool_)
     if timed := recording.timed_classes():
         stated = replace(recording, searched=False).frame_targets(len(truth), hop_s, truth.shape[1])
@@ -140,17 +145,17 @@ def _only_implied(recording: AnnotatedRecording, truth: NDArray[np.int8], hop_s:
 
 
 def _stretches(unlabelled: UnlabelledAudio, geometry: Geometry) -> list[Stretch]:
-    """Training cuts windows that overlap by half, whatever the step of a scan."""
+    """Sample unlabelled audio for training windows, which overlap by half whatever a scan's step is."""
     halved = geometry.model_copy(update={"step_frames": max(geometry.window_frames // 2, 1)})
     return survey_stretches(unlabelled, halved, _UNLABELLED_WINDOWS)
 
 
 def _stretch_frames(stretch: Stretch, geometry: Geometry) -> list[Floats]:
-    """Blocks of [frame, band]. A stretch that cannot be read is one frame of silence."""
+    """Return blocks of [frame, band]. A stretch that cannot be read is one frame of silence."""
     blocks = geometry.front_end.stream([stretch.read()], stretch.file.sample_rate)
-    return [*map(_joined, blocks)] or [np.full((1, geometry.front_end.bands), SILENCE, np.float32)]
+    return [*map(_sum_channels, blocks)] or [np.full((1, geometry.front_end.bands), SILENCE, np.float32)]
 
 
-def _joined(block: Floats) -> Floats:
-    """Join the channels of [channel, frame, band] by adding their power, so that none can cancel another."""
+def _sum_channels(block: Floats) -> Floats:
+    """Add the power of the channels of [channel, frame, band], so that none can cancel another."""
     return np.asarray(block[0] if len(block) == 1 else logsumexp(block, axis=0))

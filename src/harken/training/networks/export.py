@@ -20,14 +20,14 @@ from harken.training.networks.architectures.base import Network
 
 
 def to_onnx(network: Network, example: Floats) -> bytes:
-    """Export for any number of windows shaped like those in `example`."""
+    """Export a network for batches of any size, of windows shaped like those in `example`."""
     network = copy.deepcopy(network).cpu().eval()
     network.half_precision = False
-    _rectify_before_pooling(network)
+    _relu_before_pooling(network)
     buffer, frames = io.BytesIO(), torch.tensor(example[:2])
     with torch.no_grad():
         outputs = network(frames)
-    # One slot says nothing of where a call is.
+    # With one slot, activity says nothing about where a call is, so it is not exported.
     names = [name for name in outputs._fields if name != "activity" or outputs.activity.shape[1] > 1]
     network.register_forward_hook(lambda _, __, given: tuple(getattr(given, name) for name in names))
     with _quiet():
@@ -45,8 +45,11 @@ def to_onnx(network: Network, example: Floats) -> bytes:
     return buffer.getvalue()
 
 
-def _rectify_before_pooling(network: Network) -> None:
-    """The other order gives the same, and trains quicker. In this one, the largest maps stay in 8 bits."""
+def _relu_before_pooling(network: Network) -> None:
+    """Move each ReLU before its max pool, so that the largest feature maps stay in 8 bits.
+
+    Both orders give the same result. Pooling first is quicker in training.
+    """
     for layers in [module for module in network.modules() if isinstance(module, nn.Sequential)]:
         for place, (pool, after) in enumerate(pairwise(list(layers))):
             if isinstance(pool, nn.MaxPool2d) and isinstance(after, nn.ReLU):
@@ -54,7 +57,7 @@ def _rectify_before_pooling(network: Network) -> None:
 
 
 def quantise(network: bytes, windows: Floats) -> bytes:
-    """Fix every range from these windows, so that a score never depends on the rest of its batch."""
+    """Quantise with ranges fixed from `windows`, so that a score never depends on the rest of its batch."""
     with tempfile.TemporaryDirectory() as folder, _quiet():
         plain, ready, small = (Path(folder, f"{name}.onnx") for name in ("plain", "ready", "small"))
         plain.write_bytes(network)
@@ -63,7 +66,7 @@ def quantise(network: bytes, windows: Floats) -> bytes:
         quantization.quantize_static(
             ready,
             small,
-            _Windows(windows),
+            _CalibrationReader(windows),
             nodes_to_quantize=body,
             per_channel=True,
             # 7-bit weights cannot overflow on processors without VNNI, so every computer scores alike.
@@ -73,7 +76,7 @@ def quantise(network: bytes, windows: Floats) -> bytes:
         return small.read_bytes()
 
 
-class _Windows:
+class _CalibrationReader:
     def __init__(self, windows: Floats) -> None:
         self._batches = (windows[first : first + 16] for first in range(0, len(windows), 16))
 
@@ -83,7 +86,7 @@ class _Windows:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter and the quantiser give advice that is meant for programmers."""
+    """Hide the exporter's and the quantiser's advice, which is meant for programmers."""
     level = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

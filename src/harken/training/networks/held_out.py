@@ -1,4 +1,4 @@
-"""Judge a network on its held-out audio."""
+"""Validate a network on held-out audio."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ from harken.training.networks.sampler import CALL_LOGIT
 def score_and_find(
     engine: Engine, corpus: Corpus, number: int
 ) -> tuple[ScoredRecording, list[UnmarkedSound]]:
-    """Score a take, and list what the network hears between its marked calls."""
+    """Score a recording, and list the network's detections between its annotated calls."""
     recording, geometry = corpus.recordings[number], corpus.geometry
     slot, hop_s = geometry.window_frames // engine.slots, geometry.front_end.hop_s
     windows: dict[int, list[Window]] = {label: [] for label in recording.timed_classes()}
@@ -46,25 +46,30 @@ def score_and_find(
     return scored, sounds
 
 
-def like_marked(
+def like_marked_calls(
     sounds: Iterable[UnmarkedSound], assessment: Assessment, corpus: Corpus
 ) -> list[UnmarkedSound]:
-    """The held-out sounds that should not count as false alarms.
+    """Return the held-out sounds that are probably unmarked calls, and so are not false alarms.
 
-    Each must score as the marked calls do, and above all audio that is known to lack its class. A model
-    that errs everywhere therefore has next to nothing excused.
+    Each must score as high as the annotated calls do, and above all audio that is known to lack its class. A
+    model that makes mistakes everywhere is therefore forgiven almost none.
     """
     examples, background, geometry = assessment.examples, assessment.background, corpus.geometry
     middles = ((background.start_s + background.end_s) / 2 / geometry.front_end.hop_s).astype(np.int64)
     known = (background.truth == NO) & ~corpus.assumed(corpus.bounds[background.recording] + middles)
-    levels = np.max(background.logits, axis=0, where=known, initial=-np.inf)
+    min_logits = np.max(background.logits, axis=0, where=known, initial=-np.inf)
     for label in np.flatnonzero(np.any(examples.truth == YES, axis=0)):
         marked = examples.logits[examples.truth[:, label] == YES, label]
-        # With no known background to compare with, only the clearest sounds are excused.
-        levels[label] = max(levels[label], np.quantile(marked, 0.25 if known[:, label].any() else 0.5))
+        # With no known background to compare with, only the clearest sounds are forgiven.
+        min_logits[label] = max(
+            min_logits[label], np.quantile(marked, 0.25 if known[:, label].any() else 0.5)
+        )
 
     def near_absence(sound: UnmarkedSound) -> bool:
-        """Doubt there would change which examples are judged, and checks are compared example by example."""
+        """Whether an absent label is near. Forgiving the sound would then change the examples.
+
+        Checks are compared example by example, so each must have the same ones.
+        """
         start_s, end_s = sound.start_s - 1.1 * geometry.window_s, sound.end_s + 1.1 * geometry.window_s
         own = (
             annotation
@@ -76,11 +81,11 @@ def like_marked(
             for annotation in own
         )
 
-    return [sound for sound in sounds if sound.logit > levels[sound.label] and not near_absence(sound)]
+    return [sound for sound in sounds if sound.logit > min_logits[sound.label] and not near_absence(sound)]
 
 
-def excused(scored: ScoredRecording, sounds: Iterable[UnmarkedSound]) -> ScoredRecording:
-    """The take with its truth painted anew, as unknown wherever one of these sounds lies."""
+def with_unknown(scored: ScoredRecording, sounds: Iterable[UnmarkedSound]) -> ScoredRecording:
+    """Return the scored recording with its frame targets set to unknown at these sounds."""
     recording = doubted(scored.recording, sounds)
     return replace(
         scored,
@@ -90,12 +95,12 @@ def excused(scored: ScoredRecording, sounds: Iterable[UnmarkedSound]) -> ScoredR
 
 
 _SAME_LOSS = 0.003
-_MOST_CHECKED = 2000
+_MAX_CHECKED = 2000
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The validation takes of a corpus. `clip_s` is the length of a typical clip."""
+    """The validation recordings of a corpus. `clip_s` is the length of a typical clip."""
 
     corpus: Corpus
     classes: Sequence[str]
@@ -104,27 +109,27 @@ class HeldOut:
     pooling: Literal["max", "mean"] = "max"
 
     def for_checks(self) -> Self:
-        """Enough of the takes to follow the loss, spread evenly, so that checks never outlast training."""
-        count = min(len(self.recordings), _MOST_CHECKED)
+        """Return an evenly spread subset, so that checking the loss never takes longer than training."""
+        count = min(len(self.recordings), _MAX_CHECKED)
         return replace(
             self,
             recordings=self.recordings[np.linspace(0, len(self.recordings) - 1, count).round().astype(int)],
         )
 
     def assess(self, network: bytes) -> Assessment:
-        """Unmarked sounds that are just like the marked calls count neither for nor against the network."""
-        return self._judged(network)[0]
+        """Assess an ONNX network. Unmarked sounds that score like the annotated calls are left out."""
+        return self._assess(network)[0]
 
     def unmarked(self, network: bytes, trained: Iterable[int]) -> list[UnmarkedSound]:
-        """The sounds that were set aside in the `trained` takes, and excused in any others held out."""
+        """List the call-like sounds in the `trained` recordings, and those forgiven in held-out ones."""
         corpus, engine, trained = self.corpus, Engine(self.uncalibrated(network)), set(trained)
         timed = [number for number in sorted(trained) if corpus.recordings[number].timed_classes()]
         sounds = [sound for number in timed for sound in score_and_find(engine, corpus, number)[1]]
         if any(corpus.recordings[number].timed_classes() for number in set(self.recordings) - trained):
-            sounds += self._judged(network)[1]
+            sounds += self._assess(network)[1]
         return sounds
 
-    def _judged(self, network: bytes) -> tuple[Assessment, list[UnmarkedSound]]:
+    def _assess(self, network: bytes) -> tuple[Assessment, list[UnmarkedSound]]:
         engine, kept, sounds = (
             Engine(self.uncalibrated(network)),
             list[ScoredRecording](),
@@ -133,20 +138,21 @@ class HeldOut:
 
         def score(number: int) -> ScoredRecording:
             scored, found = score_and_find(engine, self.corpus, number)
-            # The truth grows with the frames times the classes, and can be painted again.
+            # Frame targets take much memory (frames × classes) and can be recomputed, so drop them.
             kept.append(replace(scored, truth=scored.truth[:0].copy()))
             sounds.extend(found)
             return scored
 
         assessment = Assessment.of(map(score, self.recordings.tolist()), self.clip_s)
-        if alike := like_marked(sounds, assessment, self.corpus):
-            by_take = {
-                recording: list(own) for recording, own in groupby(alike, lambda sound: sound.recording)
+        if call_like := like_marked_calls(sounds, assessment, self.corpus):
+            by_recording = {
+                recording: list(own) for recording, own in groupby(call_like, lambda sound: sound.recording)
             }
             assessment = Assessment.of(
-                (excused(recording, by_take.get(recording.number, [])) for recording in kept), self.clip_s
+                (with_unknown(recording, by_recording.get(recording.number, [])) for recording in kept),
+                self.clip_s,
             )
-        return assessment, alike
+        return assessment, call_like
 
     def uncalibrated(self, network: bytes) -> Model:
         classes = [Class(name=name) for name in self.classes]
@@ -154,13 +160,14 @@ class HeldOut:
 
 
 def calibrated_losses(assessment: Assessment) -> NDArray[np.float64]:
+    """Return each example's loss after calibrating the logits on these same examples."""
     examples = assessment.examples
     return assessment.calibrated(*fit_calibration(examples.logits, examples.truth)).losses()
 
 
 def loses_nothing(small: Assessment, full: Assessment) -> bool:
-    """Whether the quantised network's held-out loss is within 2% of the other's, or within chance of it."""
+    """Whether quantising raises the held-out loss by under 2%, or by no more than sampling error."""
     before = calibrated_losses(full)
     rise = calibrated_losses(small) - before
-    chance = min(2 * rise.std() / np.sqrt(len(rise)), 0.1 * before.mean())
-    return bool(rise.mean() <= max(0.02 * before.mean(), chance, _SAME_LOSS))
+    sampling_error = min(2 * rise.std() / np.sqrt(len(rise)), 0.1 * before.mean())
+    return bool(rise.mean() <= max(0.02 * before.mean(), sampling_error, _SAME_LOSS))

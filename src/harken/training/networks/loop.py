@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The training loop that every network uses, with early stopping and checkpoints."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -17,40 +17,40 @@ from harken.training.networks.checkpoint import Checkpoint, State, snapshot
 from harken.training.networks.optimisers import make_optimisers, rate_factor
 from harken.training.recipes.schema import Schedule
 
-_SOLVED = 0.01
+_NEGLIGIBLE_LOSS = 0.01
 
 
 class Diverged(HarkenError):
-    """The loss is no longer a number."""
+    """The training loss is NaN or infinite."""
 
 
 class Objective(ABC):
-    """What a network is taught. It takes all its chance from the generator given, and from torch's own."""
+    """The training data and loss of a network. All randomness comes from `rng` or torch's generator."""
 
     @abstractmethod
     def loss(self, network: Network, rng: np.random.Generator) -> Tensor:
-        """Draw one step's batch, and give the network's loss on it."""
+        """Draw one batch, and return the network's loss on it."""
 
-    def review(self, network: Network, rng: np.random.Generator) -> None:  # noqa: B027
-        """Adapt to what the network has learned, at each check but the last."""
+    def adapt(self, network: Network, rng: np.random.Generator) -> None:  # noqa: B027
+        """Adapt the sampling to what the network has learned. Called at every check but the last."""
 
     def state(self) -> State:
-        """Whatever a resumed run needs in order to go on as an unbroken one would."""
+        """Return what a resumed run needs in order to match an uninterrupted one."""
         return {}
 
     def restore(self, state: State) -> None:  # noqa: B027
-        """Take up what `state` gave."""
+        """Load what `state` returned."""
 
 
 @dataclass(frozen=True)
 class Stage:
-    """A stretch of training with its own rise and fall of the learning rate."""
+    """A run of training steps with its own warm-up and decay of the learning rate."""
 
     number: int
     objective: Objective
     steps: int
     validate: Callable[[], NDArray[np.float64]] | None = None
-    """Gives the loss of each held-out example."""
+    """Returns the loss of each held-out example."""
 
 
 class Fitted(NamedTuple):
@@ -60,9 +60,9 @@ class Fitted(NamedTuple):
 
 
 class EarlyStopping:
-    """Stop when held-out loss is next to nothing, or stays clearly above its best.
+    """Stop when the held-out loss is near zero, or stays clearly above its minimum.
 
-    With few held-out examples the loss wanders, so only a rise of two standard errors counts.
+    With few held-out examples the loss is noisy, so only a rise of two standard errors counts.
     """
 
     def __init__(self, history: list[NDArray[np.float64]], patience: int) -> None:
@@ -78,18 +78,20 @@ class EarlyStopping:
 
     def should_stop(self) -> bool:
         recent = range(len(self.history))[-self._patience :]
-        solved = all(self.history[check].mean() < _SOLVED for check in recent)
+        solved = all(self.history[check].mean() < _NEGLIGIBLE_LOSS for check in recent)
         return len(recent) == self._patience and (solved or all(map(self.is_worse, recent)))
 
 
-class _Run:
-    """All that changes as a stage goes on, and how it is kept in a checkpoint."""
+class _TrainingState:
+    """Everything that changes during a stage, which a checkpoint saves and restores."""
 
     def __init__(self, network: Network, stage: Stage, schedule: Schedule) -> None:
         self.network, self.objective, self.key = network, stage.objective, f"{stage.number}/"
         self.optimisers = make_optimisers(network, schedule)
-        self.owners = [
-            (value, owner) for owner in self.optimisers for value in owner.param_groups[0]["params"]
+        self.optimised = [
+            (value, optimiser)
+            for optimiser in self.optimisers
+            for value in optimiser.param_groups[0]["params"]
         ]
         self.stopping = EarlyStopping([], schedule.patience)
         self.best: State = {}
@@ -97,11 +99,15 @@ class _Run:
         self.checks: list[list[float]] = []  # The step and the training loss
 
     def save(self, saved: Checkpoint) -> None:
-        groups = {f"moments {index}": owner.state[value] for index, (value, owner) in enumerate(self.owners)}
+        groups = {
+            f"moments {index}": optimiser.state[value]
+            for index, (value, optimiser) in enumerate(self.optimised)
+        }
         groups["progress"] = {
             "checks": torch.tensor(self.checks, dtype=torch.float64),
             "losses": torch.tensor(np.array(self.stopping.history)),
         }
+        # Saved checkpoints keep the objective's state under "lesson".
         groups |= {"network": self.network.state_dict(), "best": self.best, "lesson": self.objective.state()}
         saved.save({self.key + name: state for name, state in groups.items()})
 
@@ -113,11 +119,11 @@ class _Run:
         self.stopping.history = list(progress["losses"].numpy())
         self.objective.restore(saved.groups.get(self.key + "lesson", {}))
         self.network.load_state_dict(saved.groups[self.key + "network"])
-        for index, (parameter, owner) in enumerate(self.owners):
+        for index, (parameter, optimiser) in enumerate(self.optimised):
             for name, value in saved.groups.get(f"{self.key}moments {index}", {}).items():
-                # A moment must be laid out in memory as its parameter is.
+                # An optimiser's moment must have the same memory layout as its parameter.
                 shaped = torch.empty_like(parameter) if value.ndim else parameter.new_empty(())
-                owner.state[parameter][name] = shaped.copy_(value)
+                optimiser.state[parameter][name] = shaped.copy_(value)
 
     def history(self) -> list[dict[str, float | None]]:
         held_out = (float(losses.mean()) for losses in self.stopping.history)
@@ -135,13 +141,13 @@ def fit(
     saved: Checkpoint,
     advance: Callable[[float], None],
 ) -> Fitted:
-    """Train, or take up where `saved` left off."""
-    run = _Run(network, stage, schedule)
+    """Train for one stage, resuming from `saved` if it holds progress for that stage."""
+    run = _TrainingState(network, stage, schedule)
     run.restore(saved)
     advance(run.step)
     losses = []
     while run.step < stage.steps and not run.stopping.should_stop():
-        # Every step has a generator of its own, so a resumed run draws what an unbroken one would.
+        # Each step has its own generator, so a resumed run draws the same batches as an uninterrupted one.
         rng = np.random.default_rng([seed, stage.number, run.step])
         torch.manual_seed(rng.integers(2**32))
         network.train().zero_grad()
@@ -161,7 +167,7 @@ def fit(
         if not isfinite(run.checks[-1][1]):
             raise Diverged(f"Training diverged by step {run.step}. Lower the recipe's learning_rate.")
         if run.step < stage.steps:
-            stage.objective.review(network, rng)
+            stage.objective.adapt(network, rng)
         if stage.validate:
             run.stopping.history.append(stage.validate())
             if run.stopping.best == len(run.stopping.history) - 1:

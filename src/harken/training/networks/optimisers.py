@@ -1,4 +1,4 @@
-"""The optimisers that a schedule can name, and how their rates change."""
+"""The optimisers that a recipe can name, and the learning-rate schedules."""
 
 from collections.abc import Iterable
 
@@ -15,9 +15,10 @@ _ITERATIONS = 4
 
 
 class Muon(torch.optim.Optimizer):
-    """Momentum whose update is made near orthogonal, which learns more from few steps.
+    """Momentum with an approximately orthogonalised update, which learns more in few steps.
 
-    PyTorch's own takes only matrices, and always computes in bfloat16, which most laptops emulate slowly.
+    PyTorch's own Muon accepts only matrices, and always computes in bfloat16, which most laptops emulate
+    slowly.
     """
 
     def __init__(self, kernels: Iterable[Tensor], *, weight_decay: float, dtype: torch.dtype) -> None:
@@ -37,6 +38,7 @@ class Muon(torch.optim.Optimizer):
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
+    """Approximately orthogonalise a matrix by Newton-Schulz iteration."""
     linear, cubic, quintic = _NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-7)
     for _ in range(_ITERATIONS):
@@ -47,12 +49,12 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     return matrix
 
 
-_WARM_UP = 0.05
-_ADAM_BESIDE_MUON = 0.4
+_WARM_UP = 0.05  # The share of the steps in which the learning rate rises
+_ADAM_BESIDE_MUON = 0.4  # AdamW's rate for the weights that Muon leaves out, as a share of Muon's
 
 
 def make_optimisers(network: Network, schedule: Schedule) -> dict[Optimizer, float]:
-    """An optimiser for each kind of weight that learns, with its highest learning rate."""
+    """Return an optimiser for each group of trainable weights, with its peak learning rate."""
     pretrained, kernels = set(network.pretrained()), set(network.kernels())
     groups: dict[tuple[str, float], list[Tensor]] = {}
     for value in network.parameters():
@@ -75,9 +77,9 @@ def _optimiser(name: str, values: list[Tensor], schedule: Schedule, half_precisi
         case "muon":
             return Muon(values, weight_decay=decay, dtype=torch.bfloat16 if half_precision else torch.float32)
         case "sgd" | "nesterov":
-            ahead = name == "nesterov"
+            nesterov = name == "nesterov"
             return torch.optim.SGD(
-                values, 0, schedule.momentum, weight_decay=decay, nesterov=ahead, fused=True
+                values, 0, schedule.momentum, weight_decay=decay, nesterov=nesterov, fused=True
             )
         case "rmsprop":
             return torch.optim.RMSprop(values, alpha=0.9, weight_decay=decay)
@@ -87,10 +89,10 @@ def _optimiser(name: str, values: list[Tensor], schedule: Schedule, half_precisi
 
 
 def rate_factor(schedule: Schedule, step: int, steps: int) -> float:
-    """The share of the highest learning rate to use at a step."""
-    falling = 1.0
+    """Return the share of the peak learning rate to use at a step."""
+    decay = 1.0
     if schedule.decay == "linear":
-        falling = (1 - step / steps) / (1 - _WARM_UP)
+        decay = (1 - step / steps) / (1 - _WARM_UP)
     elif schedule.decay == "step":
-        falling = schedule.decay_factor ** (step * schedule.epochs // (steps * schedule.decay_epochs))
-    return min((step + 1) / (_WARM_UP * steps), falling, 1)
+        decay = schedule.decay_factor ** (step * schedule.epochs // (steps * schedule.decay_epochs))
+    return min((step + 1) / (_WARM_UP * steps), decay, 1)

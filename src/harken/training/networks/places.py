@@ -1,8 +1,8 @@
-"""Where in the training audio a window can go.
+"""List the places in the training audio at which a window can be cut.
 
-Every example is a bag of places where a window can go. A clip or a timed call has one place. A long
-recording has many, and the network's own scores steer the choice among them: toward the call in a
-weakly labelled recording, and toward the hardest stretches of background.
+Each example is a bag of places, as in multiple-instance learning. A clip or a timed call has one place. A
+long recording has many, and the network's own scores steer the choice among them: toward the call in a weakly
+labelled recording, and toward the hardest parts of background.
 """
 
 from collections.abc import Iterator
@@ -15,24 +15,24 @@ from harken.labels.annotations import Annotation, Truth
 from harken.training.networks.corpus import Corpus
 from harken.training.networks.segments import NOISE, SIGNAL
 
-_CALL_FRAMES = 48  # A clip is rolled round by less than would often cut a call this long in two.
-LONG = 1.25  # In windows
+_CALL_FRAMES = 48  # A clip is rolled in time only so far that a call of this length is seldom cut in two.
+LONG = 1.25  # A recording that is longer than this many windows has several places.
 
 _PLACE = np.dtype(
     [
         ("recording", np.int64),
         ("pool", np.int64),  # A class, then background, then noise
         ("bag", np.int64),
-        ("centre", np.float64),
-        ("slack", np.float64),
+        ("centre", np.float64),  # In frames
+        ("slack", np.float64),  # How many frames the centre may move either way
         ("size", np.float64),  # How many examples the bag is worth
-        ("belief", np.float64),
+        ("priority", np.float64),  # The sampling weight within the bag
     ]
 )
 
 
 def recording_bags(corpus: Corpus, number: int, segments: NDArray[np.int8]) -> Iterator[NDArray[np.void]]:
-    """The bags of one take, some of which may be empty."""
+    """Yield the bags of one recording. Some may be empty."""
     recording, span = corpus.recordings[number], corpus.span(number)
     window, length = corpus.geometry.window_frames, int(span.stop - span.start)
     centres, slack = np.array([length / 2]), (window - min(length, _CALL_FRAMES)) / 2
@@ -45,11 +45,11 @@ def recording_bags(corpus: Corpus, number: int, segments: NDArray[np.int8]) -> I
         slack = (window - length) / 2
 
     def bag(
-        pool: int, centres: ArrayLike, slack: float, size: float = 1, belief: ArrayLike = 1
+        pool: int, centres: ArrayLike, slack: float, size: float = 1, priority: ArrayLike = 1
     ) -> NDArray[np.void]:
         places = np.zeros(np.size(centres), _PLACE)
         places[["recording", "pool", "slack", "size"]] = number, pool, slack, size
-        places["centre"], places["belief"] = centres, belief
+        places["centre"], places["priority"] = centres, priority
         return places
 
     def around(annotation: Annotation) -> tuple[float, float]:
@@ -60,12 +60,12 @@ def recording_bags(corpus: Corpus, number: int, segments: NDArray[np.int8]) -> I
     if len(centres) > 1 and np.any(segments == SIGNAL):
         centres, quiet = _segment_centres(segments, window)
         # The recording's own class is unknown there, and the others are absent.
-        yield bag(corpus.classes, quiet, slack, size=0.25, belief=0.1)
+        yield bag(corpus.classes, quiet, slack, size=0.25, priority=0.1)
     weak = not all(call.timed for call in calls)
     salience = _salience(corpus, span, centres) if weak and len(centres) > 1 else 1
     for call in calls:
         if not call.timed:
-            yield bag(call.label, centres, slack, belief=salience)
+            yield bag(call.label, centres, slack, priority=salience)
         elif call.start_s < length * corpus.geometry.front_end.hop_s:
             yield bag(
                 call.label,
@@ -77,35 +77,37 @@ def recording_bags(corpus: Corpus, number: int, segments: NDArray[np.int8]) -> I
         if annotation.timed and annotation.truth == Truth.ABSENT:
             yield bag(pool, *around(annotation))
     if not weak:
-        truth, sounding = corpus.truth(span), corpus.live[span]
+        truth, live_frames = corpus.truth(span), corpus.live[span]
         parts = [slice(max(0, int(centre - window / 2)), int(centre + window / 2)) for centre in centres]
-        heard = np.array([truth[part].max(axis=0) for part in parts])
-        live = [sounding[part].any() for part in parts]
-        empty = centres[(heard.max(axis=1) <= Truth.UNKNOWN) & (heard.min(axis=1) == Truth.ABSENT) & live]
-        yield bag(pool, empty, slack * (2 if len(centres) > 1 else 1), size=(len(empty) + 1) / 2, belief=0.1)
+        highest = np.array([truth[part].max(axis=0) for part in parts])
+        live = [live_frames[part].any() for part in parts]
+        empty = centres[(highest.max(axis=1) <= Truth.UNKNOWN) & (highest.min(axis=1) == Truth.ABSENT) & live]
+        yield bag(
+            pool, empty, slack * (2 if len(centres) > 1 else 1), size=(len(empty) + 1) / 2, priority=0.1
+        )
 
 
 def _segment_centres(segments: NDArray[np.int8], window: int) -> tuple[NDArray[np.float64], ...]:
-    """The centres of windows that have signal around their middles, and of those that are all noise."""
+    """Return the centres of windows with signal near the middle, and of those that are all noise."""
     last = len(segments) - window
     starts, which = np.unique(
         np.linspace(-window / 2, last + window / 2, 5 + 4 * last // window).astype(int).clip(0, last),
         return_inverse=True,
     )
     edges = np.arange(len(which)) * len(segments) // len(which)
-    heard = np.unique(which[np.logical_or.reduceat(segments == SIGNAL, edges)])
+    with_signal = np.unique(which[np.logical_or.reduceat(segments == SIGNAL, edges)])
     sounds = np.append(0, np.cumsum(segments != NOISE))
-    return starts[heard] + window / 2, starts[sounds[starts + window] == sounds[starts]] + window / 2
+    return starts[with_signal] + window / 2, starts[sounds[starts + window] == sounds[starts]] + window / 2
 
 
 def _salience(corpus: Corpus, span: slice, centres: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A first guess at where the call is: where a few cells stand highest over their bands' medians."""
+    """Guess which windows hold the call, by how far their loudest cells exceed their bands' medians."""
 
-    def standing_out(frames: Floats) -> Floats:
+    def prominence(frames: Floats) -> Floats:
         return np.asarray(np.sort(frames - np.median(frames, axis=0), axis=1)[:, -3:].mean(axis=1))
 
     window, pieces = corpus.geometry.window_frames, corpus.frames.pieces(span.start, span.stop)
-    excess = np.concatenate([standing_out(corpus.frames[piece]) for piece in pieces])
+    excess = np.concatenate([prominence(corpus.frames[piece]) for piece in pieces])
     smooth = np.convolve(excess, np.ones(5) / 5, "same")
     peaks = np.array(
         [smooth[int(centre - window / 3) : int(centre + window / 3)].max() for centre in centres]

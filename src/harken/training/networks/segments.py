@@ -1,4 +1,4 @@
-"""Run a recipe's detector over the training audio."""
+"""Split the training audio into signal and noise with a recipe's detector."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,10 @@ NOISE, NEITHER, SIGNAL = -1, 0, 1
 
 
 def find_segments(corpus: Corpus, settings: Segments) -> NDArray[np.int8]:
-    """What each frame of the corpus is. The detector is asked only where the labels give no times."""
+    """Label each frame of the corpus as NOISE, NEITHER or SIGNAL.
+
+    The detector runs only on recordings whose calls have no times.
+    """
     geometry, found = corpus.geometry, np.full(len(corpus.frames), NEITHER, np.int8)
     band, weak = geometry.front_end, []
     for number, recording in enumerate(corpus.recordings[: corpus.unlabelled.start]):
@@ -43,7 +46,7 @@ def find_segments(corpus: Corpus, settings: Segments) -> NDArray[np.int8]:
     for (signal, noise), number in zip(in_threads("Finding segments", detect, weak), weak, strict=True):
         own = found[corpus.span(number)]
         firsts = np.arange(len(own)) * len(signal) // len(own)
-        # If nothing stands out, the call is steady or faint, and is no example of noise.
+        # If no signal was found, the call is steady or faint, so the recording must not be used as noise.
         own[np.logical_and.reduceat(noise, firsts) & signal.any()] = NOISE
         own[np.logical_or.reduceat(signal, firsts)] = SIGNAL
     return found

@@ -1,4 +1,4 @@
-"""SimCLR: learn features from unlabelled spectrograms, by telling which two views have one source."""
+"""SimCLR: learn features from unlabelled spectrograms by matching two augmented views of each."""
 
 import hashlib
 from dataclasses import dataclass
@@ -25,12 +25,12 @@ from harken.training.networks.loop import Objective, Stage, fit
 from harken.training.recipes.schema import Recipe
 from harken.version import __version__
 
-_SETTLING = 1024  # Windows
+_BATCH_NORM_WINDOWS = 1024
 
 
 @dataclass(frozen=True)
 class ContrastiveObjective(Objective):
-    """With `study`, both views are made from one window by the study's changes."""
+    """The SimCLR loss. With `study`, both views come from one window, by the study's augmentations."""
 
     stretches: Stretches
     window_frames: int
@@ -41,7 +41,7 @@ class ContrastiveObjective(Objective):
     def views(
         self, numbers: NDArray[np.int64], rng: np.random.Generator, device: torch.device | str = "cpu"
     ) -> Tensor:
-        """A view of each of these stretches, and then another of each."""
+        """Return a first view of each of these stretches, followed by a second view of each."""
         cut, size, changes = self.stretches.cut, self.window_frames, Changes()
         if self.study:
             return cast(
@@ -63,7 +63,7 @@ class ContrastiveObjective(Objective):
 
 
 def nt_xent(projected: Tensor, temperature: float) -> Tensor:
-    """Each row must pick out its partner, half the batch away, by the cosines to all the other rows."""
+    """The NT-Xent loss: each row must pick out its partner, half a batch away, by cosine similarity."""
     unit = functional.normalize(projected)
     partners = torch.arange(len(unit), device=unit.device).roll(len(unit) // 2)
     return functional.cross_entropy((unit @ unit.T / temperature).fill_diagonal_(-torch.inf), partners)
@@ -97,10 +97,10 @@ def train_encoder(
         with progress("Pretraining", steps) as advance:
             history = fit(network, Stage(1, objective, steps), recipe.schedule, seed, saved, advance).history
 
-    # The batch norms have met only altered windows, and the encoder will be given plain ones.
+    # Batch normalisation has seen only augmented windows, so measure its statistics again on plain ones.
     rng = np.random.default_rng(seed)
     plain = objective.stretches.cut(
-        rng.permutation(len(objective.stretches))[:_SETTLING], objective.window_frames, rng
+        rng.permutation(len(objective.stretches))[:_BATCH_NORM_WINDOWS], objective.window_frames, rng
     )
     update_bn(torch.from_numpy(plain).tensor_split(1 + len(plain) // 128), network, device)
     manifest = Manifest(

@@ -1,4 +1,4 @@
-"""The lesson of labelled windows."""
+"""Supervised training: augmented batches of labelled windows, and their loss."""
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
@@ -17,11 +17,11 @@ from harken.training.networks.loop import Objective
 from harken.training.networks.sampler import Sampler, Windows
 from harken.training.recipes.schema import Augmentation
 
-_CLEARLY_HEARD = 0.4  # The share of a mixture's amplitude from which a call counts in full
+_AUDIBLE_SHARE = 0.4  # A call with this share of a mixture's amplitude, or more, has a target of 1
 
 
 class Batch(NamedTuple):
-    """Targets are from 0 to 1, or NaN where nothing is known."""
+    """Windows and their targets. A target is from 0 to 1, or NaN where it is unknown."""
 
     frames: Tensor
     targets: Tensor
@@ -35,18 +35,22 @@ class Batch(NamedTuple):
 def make_batch(
     windows: Windows, settings: Augmentation, slots: int, device: torch.device, rng: np.random.Generator
 ) -> Batch:
-    """Mix each window with its neighbour in the batch, over a bed of the batch's background."""
+    """Augment windows, mixing each with its neighbour and with a background window of the same batch."""
     count, _, classes = windows.truth.shape
     own = np.arange(count)
     other = np.roll(own, 1)
-    # A faint call under background may be inaudible, and would teach that all background holds one.
+    # A call mixed faintly into background may be inaudible, and would teach that background holds calls.
     calling = np.any(windows.target == Truth.PRESENT, axis=1)
     mixable = calling | ~calling[other]
     share = np.where(mixable & (rng.random(count) < settings.mix), rng.uniform(0, 0.5, count), 0)
     empty = np.flatnonzero(np.all(windows.target == Truth.ABSENT, axis=1) & ~windows.padded)
-    bedded = rng.random(count) < np.where(windows.padded, 0.7, 0.15) * (settings.mix > 0) * bool(len(empty))
+    over_background = rng.random(count) < np.where(windows.padded, 0.7, 0.15) * (settings.mix > 0) * bool(
+        len(empty)
+    )
     sources = np.stack([own, other, rng.choice(empty, count) if len(empty) else own], axis=1)
-    gains = np.stack([(1 - share) ** 2, share**2, bedded * 10 ** rng.uniform(-3, -0.3, count)], axis=1)
+    gains = np.stack(
+        [(1 - share) ** 2, share**2, over_background * 10 ** rng.uniform(-3, -0.3, count)], axis=1
+    )
 
     frames = torch.from_numpy(windows.frames).to(device)
     if settings.shift_bands:
@@ -60,26 +64,28 @@ def make_batch(
 
     def mixed(truth: NDArray[np.int8]) -> NDArray[np.float64]:
         values = np.array([0, np.nan, np.nan, 1])[truth]
-        weight = np.minimum(share / _CLEARLY_HEARD, 1).reshape(-1, *[1] * (truth.ndim - 1))
+        weight = np.minimum(share / _AUDIBLE_SHARE, 1).reshape(-1, *[1] * (truth.ndim - 1))
         return np.where(values == 1, 1, np.maximum(values, np.where(weight > 0, values[other] * weight, 0)))
 
     slot_truth = windows.truth.reshape(count, slots, -1, classes).max(axis=2)
     present = windows.target == Truth.PRESENT
     shares = present * (1 - share[:, None]) + present[other] * share[:, None]
-    answers = (mixed(windows.target), mixed(slot_truth), shares)
-    return Batch(frames, *(torch.from_numpy(answer.astype(np.float32)).to(device) for answer in answers))
+    labels = (mixed(windows.target), mixed(slot_truth), shares)
+    return Batch(frames, *(torch.from_numpy(label.astype(np.float32)).to(device) for label in labels))
 
 
 def batch_loss(batch: Batch, logits: Tensor, activity: Tensor) -> Tensor:
-    """Each class on its own, each slot where the labels place a call, and the classes against each other."""
+    """Sum three cross-entropies: for each class, for each slot with a known target, and across classes."""
     if (views := len(logits) // len(batch.targets)) > 1:
         batch = Batch(batch.frames, *(part.repeat_interleave(views, 0) for part in batch[1:]))
-    alone = _cross_entropy(logits, batch.targets).sum(1)
+    per_class = _cross_entropy(logits, batch.targets).sum(1)
     # Where the whole window is known to be empty, its slots have nothing to add.
-    placed = (_cross_entropy(activity, batch.slot_targets).mean(1) * (batch.targets != 0)).sum(1)
-    rivals = logits.masked_fill(batch.targets.isnan(), -1e4).log_softmax(1)
-    against = -(batch.shares * rivals * ~batch.targets.isnan()).sum(1) / batch.shares.sum(1).clamp(min=1)
-    return (alone + 2 * (activity.shape[1] > 1) * placed + against).mean()
+    per_slot = (_cross_entropy(activity, batch.slot_targets).mean(1) * (batch.targets != 0)).sum(1)
+    log_shares = logits.masked_fill(batch.targets.isnan(), -1e4).log_softmax(1)
+    between_classes = -(batch.shares * log_shares * ~batch.targets.isnan()).sum(1) / batch.shares.sum(
+        1
+    ).clamp(min=1)
+    return (per_class + 2 * (activity.shape[1] > 1) * per_slot + between_classes).mean()
 
 
 def _cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
@@ -87,11 +93,13 @@ def _cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return losses * ~targets.isnan()
 
 
-_NOISES = 3
+_NOISE_WINDOWS = 3
 
 
 @dataclass
 class SupervisedObjective(Objective):
+    """Learn to classify the windows that `sampler` draws."""
+
     sampler: Sampler
     augmentation: Augmentation
     batch: int
@@ -104,7 +112,7 @@ class SupervisedObjective(Objective):
         return batch_loss(batch, *network(batch.frames)[:2])
 
     def draw(self, count: int, rng: np.random.Generator) -> Windows:
-        """Windows with those changes that need more audio, or the bands' frequencies."""
+        """Draw windows, with the augmentations that need more audio or the bands' frequencies."""
         windows, settings = self.sampler.draw(count, rng), self.augmentation
         frames, truth, target = torch.from_numpy(windows.frames), windows.truth, windows.target
         if settings.same_class:
@@ -114,11 +122,11 @@ class SupervisedObjective(Objective):
             )
             weights = rng.uniform(0, 0.5, (count, 1)) * chosen[:, None]
             frames = add(frames, torch.from_numpy(others.frames[:, None]), (weights / (1 - weights)) ** 2)
-            # What only the other window holds may be too faint to hear.
+            # A class that is only in the added window may be too faint to hear, so it becomes unknown.
             truth = np.maximum(truth, np.minimum(others.truth, chosen[:, None, None]))
             target = np.maximum(target, np.minimum(others.target, chosen[:, None]))
         if settings.noise_mix:
-            noise = torch.from_numpy(self.sampler.draw_noise((count, _NOISES), rng))
+            noise = torch.from_numpy(self.sampler.draw_noise((count, _NOISE_WINDOWS), rng))
             frames = add(frames, noise, settings.noise_mix**2)
         if settings.pitch:
             frames = shift_pitch(frames, self.sampler.centres_hz, settings.pitch, rng)
@@ -129,24 +137,27 @@ class SupervisedObjective(Objective):
     def make(self, windows: Windows, device: torch.device, rng: np.random.Generator) -> Batch:
         batch = make_batch(windows, self.augmentation, self.slots, device, rng)
         if most_db := self.augmentation.tilt_db:
-            # After mixing, or one window's raised end would drown the other's call.
+            # Tilt after mixing. Otherwise one window's boosted bands would drown the other's call.
             return batch._replace(frames=tilt(batch.frames, self.sampler.centres_hz, most_db, rng))
         return batch
 
-    def review(self, network: Network, rng: np.random.Generator) -> None:
-        # Looking at no more windows than were trained on keeps this a small part of a short run.
+    def adapt(self, network: Network, rng: np.random.Generator) -> None:
+        # Rescore no more windows than were trained on, so that this stays a small part of a short run.
         self.sampler.rescore(network.locate, self._drawn, rng)
         self._drawn = 0
 
     def moved_to(self, sampler: Sampler, network: Network, rng: np.random.Generator) -> Self:
-        """The same lesson on other audio, in which the sounds like calls are set aside from the start."""
-        sampler.take_over(self.sampler)
+        """Return this objective with another sampler, in which call-like sounds are already set aside."""
+        sampler.copy_set_aside(self.sampler)
         sampler.rescore(network.locate, sampler.unverified, rng)
         return replace(self, sampler=sampler)
 
     def state(self) -> State:
-        return {"beliefs": torch.tensor(self.sampler.beliefs), "alike": torch.tensor(self.sampler.alike)}
+        return {
+            "beliefs": torch.tensor(self.sampler.priorities),
+            "alike": torch.tensor(self.sampler.call_like),
+        }
 
     def restore(self, state: State) -> None:
-        self.sampler.believe(state["beliefs"].numpy())
+        self.sampler.set_priorities(state["beliefs"].numpy())
         self.sampler.set_aside(state["alike"].numpy())

@@ -45,22 +45,20 @@ from harken.training.recipes.networks import KMeansNetwork
 from harken.training.recipes.schema import Recipe, Schedule
 from harken.training.survey_sample import score_survey
 
-_CELLS = 1 << 22  # About 1,000 whale clips
+_FILTER_CELLS = 1 << 22  # Spectrogram cells from which K-means learns filters: about 1,000 whale clips
+_MAX_HELD_OUT = 1200  # Examples, unless that is under a tenth of them
+_MAX_CALL_SHARE = 0.45  # Warn if more than this share of the unlabelled windows is set aside as calls
+_REFIT_STEPS = 0.75  # The length of the second stage, as a share of the first
 
 
-def filter_windows(
+def _filter_windows(
     settings: KMeansNetwork, sampler: Sampler, corpus: Corpus, rng: np.random.Generator
 ) -> Floats:
-    """Windows from the unlabelled audio if there is any, and else from the training audio."""
-    count = max(16, _CELLS // (corpus.geometry.window_frames * corpus.geometry.front_end.bands))
+    """Draw windows to learn K-means filters from: unlabelled audio if given, or else the training audio."""
+    count = max(16, _FILTER_CELLS // (corpus.geometry.window_frames * corpus.geometry.front_end.bands))
     if corpus.unlabelled or settings.patches == "unlabelled":
         return sampler.draw_anywhere(count, rng)
     return sampler.draw_evenly(count, rng).frames
-
-
-_MOST_HELD_OUT = 1200
-_MOST_CALLS = 0.45  # Of the unlabelled audio's windows
-_REFIT_STEPS = 0.75  # Of the first stage
 
 
 class _Trained(NamedTuple):
@@ -82,9 +80,9 @@ def train_network(
     checkpoint: Path,
     unlabelled: UnlabelledAudio | None = None,
 ) -> Model:
-    """Train, resuming from `checkpoint` if it belongs to the same data, recipe and seed.
+    """Train a network, resuming from `checkpoint` if it belongs to the same data, recipe and seed.
 
-    A sample of the `unlabelled` audio is taught as background, except where it sounds like the calls.
+    A sample of the `unlabelled` audio is used as background, except where it sounds like the calls.
     """
     rng = np.random.default_rng(seed)
     examples = example_counts(recordings, len(classes))
@@ -97,7 +95,7 @@ def train_network(
     patience = {"patience": recipe.schedule.checks + 1} if unlabelled else {}
     schedule = recipe.schedule.model_copy(update=patience)
     recipe = recipe.model_copy(update={"augmentation": augmentation, "schedule": schedule})
-    share = min(recipe.schedule.validation, max(0.1, _MOST_HELD_OUT / examples.sum()))
+    share = min(recipe.schedule.validation, max(0.1, _MAX_HELD_OUT / examples.sum()))
     split = split_recordings(recordings, data.labels, data.facts, classes=len(classes), share=share, rng=rng)
     geometry = choose_geometry(
         recipe.front_end, recordings, len(classes), data.labels, data.facts, timed=recipe.network.timed
@@ -117,19 +115,24 @@ def train_network(
         corpus = Corpus(pool.recordings, len(classes), geometry, frames, pool.facts, rng, unlabelled)
         clip_s = typical_clip_s(recordings, data.facts)
         held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), clip_s, recipe.pooling)
-        segments, made = find_segments(corpus, recipe.segments), range(len(recordings), len(pool.recordings))
-        sampler_of = partial(Sampler, corpus, recipe=recipe, segments=segments, synthetic=made)
+        segments, synthetic = (
+            find_segments(corpus, recipe.segments),
+            range(len(recordings), len(pool.recordings)),
+        )
+        sampler_of = partial(Sampler, corpus, recipe=recipe, segments=segments, synthetic=synthetic)
         sampler = sampler_of(np.flatnonzero(pool.training(split.held_out)).tolist())
         if isinstance(network, Unsupervised):
-            network.learn_filters(filter_windows(network.settings, sampler, corpus, rng))
+            network.learn_filters(_filter_windows(network.settings, sampler, corpus, rng))
         refit = split.kept_whole and per_class < recipe.schedule.refit_below
-        everything = partial(sampler_of, range(len(pool.recordings))) if refit else None
-        trained = _teach(network.place(device), sampler, everything, held_out, recipe, seed, saved, rng)
+        refit_sampler = partial(sampler_of, range(len(pool.recordings))) if refit else None
+        trained = _run_stages(
+            network.place(device), sampler, refit_sampler, held_out, recipe, seed, saved, rng
+        )
         unmarked = held_out.unmarked(trained.network, np.flatnonzero(~split.held_out | bool(refit)).tolist())
 
     card = data_card(data, recordings, classes) | {
         "licence": licence(recipe),
-        "recipe": _public(recipe),
+        "recipe": _recipe_for_card(recipe),
         "seed": seed,
         **trained.card,
         "kept_whole": split.kept_whole,
@@ -139,14 +142,14 @@ def train_network(
     groups = clusters(recordings, data.labels, data.facts)
     raw = held_out.uncalibrated(trained.network)
     noise, survey = loudest_noise(raw, rng), score_survey(raw, unlabelled) if unlabelled else None
-    raw = raw.changed(card=card | {"caveats": _crowding_caveats(trained, survey)})
+    raw = raw.changed(card=card | {"caveats": _common_call_caveats(trained, survey)})
     return finished(
         raw, trained.assessment, groups, noise, goal, data.facts["digest"], SurveyEvidence(survey)
     )
 
 
 def described(recordings: Sequence[AnnotatedRecording], facts: pd.DataFrame) -> list[object]:
-    """The audio and labels of some takes, wherever their files lie."""
+    """Identify recordings by their content and labels, so that moving the files changes nothing."""
     digests = facts["digest"].to_dict()
     return [
         (digests[recording.path], recording.channel, recording.annotations, recording.searched)
@@ -154,44 +157,45 @@ def described(recordings: Sequence[AnnotatedRecording], facts: pd.DataFrame) -> 
     ]
 
 
-def _teach(
+def _run_stages(
     network: Classifier,
     sampler: Sampler,
-    everything: Callable[[], Sampler] | None,
+    refit_sampler: Callable[[], Sampler] | None,
     held_out: HeldOut,
     recipe: Recipe,
     seed: int,
     saved: Checkpoint,
     rng: np.random.Generator,
 ) -> _Trained:
-    """Train, validate if anything is held out, and then go on with `everything` if that is given."""
+    """Train, validating if anything is held out. With `refit_sampler`, continue on all the data."""
     schedule, checked, validated = recipe.schedule, held_out.for_checks(), len(held_out.recordings) > 0
-    steps, batch = _size(schedule, sampler.examples, network.members)
+    steps, batch = _steps_and_batch(schedule, sampler.examples, network.members)
     objective = SupervisedObjective(sampler, recipe.augmentation, batch, network.slots)
-    ranges = _range_windows(objective, rng)
+    range_windows = _quantisation_windows(objective, rng)
     losses = calibrated_losses if schedule.calibrated_loss else Assessment.losses
-    validate = (lambda: losses(checked.assess(to_onnx(network, ranges)))) if validated else None
+    validate = (lambda: losses(checked.assess(to_onnx(network, range_windows)))) if validated else None
 
-    with progress("Training", steps * (1 + _REFIT_STEPS * bool(everything))) as advance:
+    with progress("Training", steps * (1 + _REFIT_STEPS * bool(refit_sampler))) as advance:
         taken, history = fit(network, Stage(1, objective, steps, validate), schedule, seed, saved, advance)
-        exported, assessment, quantised = to_onnx(network, ranges), None, False
+        exported, assessment, quantised = to_onnx(network, range_windows), None, False
         if validated:
-            exported, assessment, quantised = _smallest(exported, held_out, ranges, recipe)
-        if everything:
+            exported, assessment, quantised = _quantise_if_harmless(exported, held_out, range_windows, recipe)
+        if refit_sampler:
             more = ceil(_REFIT_STEPS * taken)
             advance(_REFIT_STEPS * steps - more)
-            objective = objective.moved_to(everything(), network, rng)
+            objective = objective.moved_to(refit_sampler(), network, rng)
             taken += fit(network, Stage(2, objective, more), schedule, seed, saved, advance).steps
-            exported = to_onnx(network, ranges)
-            exported = quantise(exported, ranges) if quantised else exported
-    card = {"steps": taken, "history": history, "quantised": quantised, "refitted": bool(everything)}
+            exported = to_onnx(network, range_windows)
+            exported = quantise(exported, range_windows) if quantised else exported
+    card = {"steps": taken, "history": history, "quantised": quantised, "refitted": bool(refit_sampler)}
     return _Trained(exported, assessment, card, objective.sampler.unlabelled_calls)
 
 
-def _crowding_caveats(trained: _Trained, survey: SurveyScores | None) -> list[str]:
-    """Warn of unlabelled audio that is full of calls, unless `finished` will.
+def _common_call_caveats(trained: _Trained, survey: SurveyScores | None) -> list[str]:
+    """Warn that the unlabelled audio is full of calls, unless `finished` will give that warning.
 
-    That needs held-out calls and background to tell, while what training set aside is always known.
+    `finished` can tell only if calls and background were held out. The share that training set aside is
+    always known.
     """
     if survey and trained.assessment:
         examples = trained.assessment.examples
@@ -201,11 +205,11 @@ def _crowding_caveats(trained: _Trained, survey: SurveyScores | None) -> list[st
         f"{trained.unlabelled_calls:.0%} of the unlabelled audio sounds like the calls, so it taught little "
         "of the background. Give audio from quieter hours or sites too, or label some background."
     )
-    return [caveat] if trained.unlabelled_calls > _MOST_CALLS else []
+    return [caveat] if trained.unlabelled_calls > _MAX_CALL_SHARE else []
 
 
-def _public(recipe: Recipe) -> dict[str, Any]:
-    """The recipe for a model's card, without the folder of its weights or any password in their URL."""
+def _recipe_for_card(recipe: Recipe) -> dict[str, Any]:
+    """Return the recipe's settings without the folder of its weights, or any password in their URL."""
     settings = recipe.model_dump(mode="json")
     if weights := settings["network"].get("weights"):
         settings["network"]["weights"] = Path(urlsplit(weights).path).name
@@ -225,26 +229,29 @@ def _announce(geometry: Geometry, data: LabelledAudio, device: torch.device) -> 
         )
 
 
-def _smallest(
-    network: bytes, held_out: HeldOut, ranges: Floats, recipe: Recipe
+def _quantise_if_harmless(
+    network: bytes, held_out: HeldOut, range_windows: Floats, recipe: Recipe
 ) -> tuple[bytes, Assessment, bool]:
-    """The network, quantised if that loses nothing, with its assessment and whether it was."""
+    """Quantise the network if that costs no accuracy.
+
+    Returns the network to use, its assessment, and whether it is quantised.
+    """
     before = held_out.assess(network)
     if recipe.network.quantise:
-        small = quantise(network, ranges)
+        small = quantise(network, range_windows)
         if loses_nothing(after := held_out.assess(small), before):
             return small, after, True
     return network, before, False
 
 
-def _size(schedule: Schedule, examples: float, members: int) -> tuple[int, int]:
-    """The number of steps, and of windows in each, for each of the members that share the work."""
+def _steps_and_batch(schedule: Schedule, examples: float, members: int) -> tuple[int, int]:
+    """Return the number of steps and the batch size for each of the ensemble's `members`."""
     batch = schedule.batch or (64 if examples > 2000 else 32)
     steps = ceil(min(schedule.epochs * examples / batch, schedule.max_steps) / members)
     return min(max(steps, schedule.min_steps), schedule.max_steps), batch
 
 
-def _range_windows(objective: SupervisedObjective, rng: np.random.Generator) -> Floats:
-    """Training windows, plain and augmented, from which quantisation takes its ranges."""
+def _quantisation_windows(objective: SupervisedObjective, rng: np.random.Generator) -> Floats:
+    """Draw plain and augmented training windows, from which quantisation measures its ranges."""
     windows = objective.sampler.draw(96, rng)
     return np.concatenate([windows.frames, objective.make(windows, torch.device("cpu"), rng).frames[:32]])

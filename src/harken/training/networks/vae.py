@@ -1,4 +1,4 @@
-"""Train, keep and sample a variational autoencoder."""
+"""Train, save and sample a variational autoencoder of spectrogram pictures."""
 
 import hashlib
 from dataclasses import dataclass
@@ -26,10 +26,10 @@ _WIDTHS = 8, 16, 32, 64, 128, 256  # Six pools leave one cell.
 
 
 class Autoencoder(Network):
-    """Pictures are [picture, frame, band], from 0 to 1, and `SIDE` cells each way.
+    """A class-conditional VAE. Pictures are [picture, frame, band], from 0 to 1, and `SIDE` cells square.
 
-    The decoder draws how a picture differs from the `average` picture of its class. It therefore starts
-    from a call, where otherwise it would first learn that nearly every cell is dark.
+    The decoder outputs the difference from the `average` picture of the class. It therefore starts from
+    something like a call. Otherwise it would first learn that nearly every cell is dark.
     """
 
     average: Tensor
@@ -54,20 +54,20 @@ class Autoencoder(Network):
         self.widen, self.classes = nn.Linear(LATENT, _WIDTHS[-1]), nn.Embedding(len(average), _WIDTHS[-1])
 
     def encode(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean and the log of the variance of each picture's code."""
+        """Return the mean and the log variance of each picture's latent code."""
         with self.precision():
             features = self.encoder(pictures[:, None]).flatten(1)
         mean, log_variance = self.posterior(features.float()).chunk(2, dim=1)
-        return mean, log_variance.clamp(max=2)  # One wild step could otherwise swamp the optimiser.
+        return mean, log_variance.clamp(max=2)  # Otherwise one extreme step could swamp the optimiser.
 
     def decode(self, codes: Tensor, labels: Tensor) -> Tensor:
-        """The logits of pictures."""
+        """Return the logits of the pictures for these latent codes and classes."""
         with self.precision():
             logits: Tensor = self.decoder((self.widen(codes) + self.classes(labels))[:, :, None, None])
         return logits[:, 0].float() + self.average[labels]
 
     def loss(self, pictures: Tensor, labels: Tensor, kl_weight: float) -> Tensor:
-        """Cross-entropy plus the weighted divergence from the prior, for each cell."""
+        """Return the cross-entropy plus the weighted KL divergence from the prior, per cell."""
         mean, log_variance = self.encode(pictures)
         logits = self.decode(mean + torch.randn_like(mean) * (log_variance / 2).exp(), labels)
         divergence = (mean**2 + log_variance.exp() - 1 - log_variance).sum() / 2
@@ -79,21 +79,21 @@ class Autoencoder(Network):
 
 _BATCH = 32
 _SCHEDULE = Schedule(optimiser="adamw", learning_rate=0.003, weight_decay=0, checks=20)
-# A call covers few cells. At full weight, it is cheaper to leave it out than to spend code on it.
+# A call covers few cells. With a KL weight of 1, leaving the call out would cost less than encoding it.
 _KL_WEIGHT = 0.05
 
 Labels = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class _Rebuild(Objective):
+class _ReconstructionObjective(Objective):
     pictures: Floats
     labels: Labels
 
     def loss(self, network: Network, rng: np.random.Generator) -> Tensor:
         assert isinstance(network, Autoencoder)
-        chances = 1 / np.bincount(self.labels)[self.labels]
-        chosen = rng.choice(len(chances), _BATCH, p=chances / chances.sum())
+        weights = 1 / np.bincount(self.labels)[self.labels]
+        chosen = rng.choice(len(weights), _BATCH, p=weights / weights.sum())
         batch = self.pictures[chosen], self.labels[chosen]
         pictures, labels = (torch.tensor(part, device=network.device) for part in batch)
         return network.loss(pictures, labels, _KL_WEIGHT)
@@ -101,7 +101,7 @@ class _Rebuild(Objective):
 
 @dataclass(frozen=True)
 class Vae:
-    """A network with the pictures that it learns from, which are from 0 to 1, and their classes' numbers."""
+    """An autoencoder with its training pictures, which are from 0 to 1, and their class numbers."""
 
     network: Autoencoder
     pictures: Floats
@@ -114,23 +114,23 @@ class Vae:
             return cls(Autoencoder(torch.tensor(average)).place(pick_device()), pictures, labels)
 
     def train(self, steps: int, seed: int, checkpoint: Path) -> list[dict[str, float | None]]:
-        """Train or resume, and give the history of the loss."""
-        saved = Checkpoint.open(checkpoint, self._data, steps, seed)
-        stage = Stage(1, _Rebuild(self.pictures, self.labels), steps)
+        """Train or resume, and return the history of the loss."""
+        saved = Checkpoint.open(checkpoint, self._data_hash, steps, seed)
+        stage = Stage(1, _ReconstructionObjective(self.pictures, self.labels), steps)
         with progress("Training the VAE", steps) as advance, seeded(seed):
             return fit(self.network, stage, _SCHEDULE, seed, saved, advance).history
 
     def save(self, path: Path) -> None:
-        safetensors.torch.save_file(snapshot(self.network.state_dict()), path, {"data": self._data})
+        safetensors.torch.save_file(snapshot(self.network.state_dict()), path, {"data": self._data_hash})
 
     def load(self, path: Path) -> None:
-        """Samples must name the recordings that they come from, so the data must be the same.
+        """Load weights that were trained on the same examples, since samples must name their sources.
 
-        The decoder of an earlier version drew whole pictures, and so its file has no `average` to add.
+        A file from the first release has no `average`, because its decoder produced whole pictures.
         """
         try:
             with safetensors.safe_open(path, "pt") as saved:
-                same = (saved.metadata() or {}).get("data") == self._data
+                same = (saved.metadata() or {}).get("data") == self._data_hash
             weights = safetensors.torch.load_file(path)
         except (OSError, safetensors.SafetensorError) as error:
             raise HarkenError(
@@ -148,12 +148,13 @@ class Vae:
         self.network.load_state_dict({"average": torch.zeros_like(self.network.average)} | weights)
 
     def rebuild(self, numbers: Labels) -> Floats:
+        """Return the reconstructions of the training pictures with these numbers."""
         return self._decode(self._encode(numbers)[0], self.labels[numbers])
 
     def sample(self, label: int, count: int, rng: np.random.Generator) -> Floats:
-        """New pictures of a class, each from a code near two of its examples.
+        """Generate pictures of a class, each from a latent code between two of its examples.
 
-        A few examples fill little of the prior, so codes drawn from that would give only blurs.
+        A few examples cover little of the prior, so codes drawn from the prior would give only blurs.
         """
         parents = rng.choice(np.flatnonzero(self.labels == label), 2 * count)
         mean, spread = self._encode(parents)
@@ -161,7 +162,7 @@ class Vae:
         return self._decode(first + rng.uniform(0, 0.5, (count, 1)) * (second - first), np.full(count, label))
 
     @property
-    def _data(self) -> str:
+    def _data_hash(self) -> str:
         return hashlib.sha256(self.pictures.tobytes() + self.labels.tobytes()).hexdigest()
 
     @torch.inference_mode()

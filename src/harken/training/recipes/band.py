@@ -22,7 +22,7 @@ _OF_THE_HIGHEST = 0.2
 
 
 def boxed_band(labels: pd.DataFrame) -> tuple[float, float]:
-    """The band of the boxes with a margin, if every class has some. Otherwise zeros."""
+    """Return the band of the labels' boxes with a margin, if every class has some, and otherwise zeros."""
     calls = labels[(labels["state"] == PRESENT) & (labels["label"] != "")].groupby("label")
     lows, highs = calls["low_hz"].quantile(0.05), calls["high_hz"].quantile(0.95)
     if not (highs > 0).all():
@@ -30,16 +30,16 @@ def boxed_band(labels: pd.DataFrame) -> tuple[float, float]:
     return float(lows.fillna(0).min()) / 2, _with_margin(float(highs.max()))
 
 
-def heard_up_to(
+def top_of_calls_hz(
     recordings: Sequence[AnnotatedRecording],
     classes: int,
     facts: pd.DataFrame,
     ceiling_hz: float,
     frame_s: float,
 ) -> float:
-    """The frequency above which no class stands out from the background, with a margin.
+    """Return the frequency above which no class stands out from the background, with a margin.
 
-    Without background to compare with, nothing audible is left out, since a steady call looks like noise.
+    Without background to compare with, the whole audible band is kept, since a steady call looks like noise.
     """
     probe = Mel(2 / frame_s, ceiling_hz, ceiling_hz / 4, 32, frame_s, frame_s)
     rates = facts["sample_rate"].to_dict()
@@ -63,7 +63,7 @@ def heard_up_to(
 
 
 def _profiles(recordings: Sequence[AnnotatedRecording], classes: int, probe: Mel) -> list[list[Floats]]:
-    """For each class and then the background, some examples' peaks and steady levels in each band."""
+    """Measure each band's peak and steady level in some examples of each class, and then of background."""
     profiles: list[list[Floats]] = [[] for _ in range(classes + 1)]
     quota = max(8, _PROBED_RECORDINGS // (classes + 1))
     for index in np.random.default_rng(0).permutation(len(recordings)):
@@ -86,7 +86,7 @@ def _profiles(recordings: Sequence[AnnotatedRecording], classes: int, probe: Mel
 
 
 def _with_margin(hz: float) -> float:
-    """A quarter more, and up to an octave for deep calls, whose rivals are told by what lies above them."""
+    """Add a quarter, or up to an octave for deep calls, which differ from other sounds in what lies above."""
     hz = 1.25 * hz + min(0.75 * hz, 250)
     unit = 10 ** (len(str(int(hz))) - 2)
     return float(ceil(hz / unit - 1e-9) * unit)

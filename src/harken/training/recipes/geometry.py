@@ -1,4 +1,4 @@
-"""Take the band, the frame and the window from the labelled audio, where the recipe leaves them open."""
+"""Choose the band, frame and window from the labelled audio, where the recipe does not set them."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from math import ceil, floor, log2
@@ -10,14 +10,14 @@ from harken.errors import UsageError
 from harken.features.mel import LINEAR, Mel
 from harken.labels.annotations import AnnotatedRecording
 from harken.model.manifest import Geometry
-from harken.training.recipes.band import AUDIBLE_HZ, boxed_band, heard_up_to
+from harken.training.recipes.band import AUDIBLE_HZ, boxed_band, top_of_calls_hz
 from harken.training.recipes.schema import FrontEnd
 
 MIN_FRAMES, MAX_FRAMES = 64, 256
 
-_FEWEST_FRAMES = 16
+_MIN_FRAMES_WITH_HOP = 16
 _STEPS = 4  # Without slots, windows start at quarters of a window
-_HOP = 0.625  # Of a frame
+_HOP = 0.625  # The usual hop, as a share of the frame
 _SLOW_HOP_S = 0.025
 _USUAL_WINDOW_S = 1.28
 
@@ -31,7 +31,7 @@ def choose_geometry(
     *,
     timed: bool = True,
 ) -> Geometry:
-    """The rules are set out in docs/reference/recipes.md. A `timed` network scores each slot."""
+    """Choose a geometry by the rules in docs/reference/recipes.md. A `timed` network scores each slot."""
     called = [recording for recording in recordings if recording.calls()]
     rates = facts["sample_rate"][[recording.path for recording in called]]
     low_hz, high_hz = boxed_band(labels)
@@ -47,7 +47,8 @@ def choose_geometry(
         high_hz = min(ceiling_hz, settings.ceiling_hz)
     else:
         high_hz = min(
-            ceiling_hz, high_hz or heard_up_to(recordings, classes, facts, ceiling_hz, _frame_s(ceiling_hz))
+            ceiling_hz,
+            high_hz or top_of_calls_hz(recordings, classes, facts, ceiling_hz, _frame_s(ceiling_hz)),
         )
     low_hz = min(low_hz, high_hz / 2) if settings.low_hz is None else settings.low_hz
 
@@ -57,9 +58,10 @@ def choose_geometry(
 
 
 def rounded_geometry(settings: FrontEnd, geometry: Geometry, sample_rate: float) -> Geometry:
-    """Widen what was taken from the data to whole octaves at the bottom, and half octaves otherwise.
+    """Round what was chosen from the data: the band's bottom to octaves, its top and the window to halves.
 
-    A few more labels then seldom change it, so an encoder's cached features serve the next round too.
+    A few more labels then seldom change the geometry, so an encoder's cached features serve the next round
+    too.
     """
     low_hz, high_hz, window_s = geometry.front_end.low_hz, geometry.front_end.high_hz, geometry.window_s
     if settings.low_hz is None:
@@ -76,12 +78,12 @@ def rounded_geometry(settings: FrontEnd, geometry: Geometry, sample_rate: float)
 def band_geometry(
     settings: FrontEnd, low_hz: float, high_hz: float, window_s: float, *, timed: bool = True
 ) -> Geometry:
-    """The frames, bands and steps for a band and a window that are already chosen."""
+    """Choose the frames, bands and step for a band and a window that are already fixed."""
     frame_s = settings.frame_s or _frame_s(high_hz)
     if not settings.frame_s:
         # A short window needs short frames, and a very long one long frames.
-        frame_s = _snap(float(np.clip(frame_s, window_s / 1024, window_s / 12)))
-    # Below two lines of the spectrum there is only the recorder's offset.
+        frame_s = _power_of_two_ms(float(np.clip(frame_s, window_s / 1024, window_s / 12)))
+    # The lowest two bins of the spectrum hold only the recorder's DC offset.
     low_hz = max(low_hz, 2 / frame_s)
     if high_hz - low_hz < 4 / frame_s:
         raise UsageError(
@@ -90,7 +92,7 @@ def band_geometry(
         )
     frames = max(MIN_FRAMES, ceil(window_s / (frame_s * _HOP) - 1e-6))
     if settings.hop_s:
-        frames = max(_FEWEST_FRAMES, round(window_s / settings.hop_s))
+        frames = max(_MIN_FRAMES_WITH_HOP, round(window_s / settings.hop_s))
     if frames > 4096:
         raise UsageError(f"A window of {window_s:g} s holds too many frames of {frame_s:g} s. Shorten it.")
     slot = slot_frames(frames) if timed else ceil(frames / _STEPS)
@@ -109,7 +111,10 @@ def band_geometry(
 def _usual_rate(
     called: Sequence[AnnotatedRecording], rates: Mapping[Hashable, int], boxed_hz: float
 ) -> float:
-    """The median rate, unless a class was recorded far faster or has boxes above it, as bats among birds."""
+    """Return the median sample rate, or a class's higher one if it needs that, as bats do among birds.
+
+    A class needs it if it was recorded at a far higher rate, or if the boxes reach above the median's band.
+    """
     calls = pd.DataFrame(
         [(call.label, rates[recording.path]) for recording in called for call in recording.calls()]
     )
@@ -119,22 +124,22 @@ def _usual_rate(
 
 
 def slot_frames(window_frames: int) -> int:
-    """The frames in one slot, of which a window has a whole number."""
+    """Return the frames in one slot, the unit in which a network times calls. A window has whole slots."""
     return 16 if window_frames > 128 else 8
 
 
 def is_slow(hop_s: float) -> bool:
-    """Deep sounds have few frames a second and are cheap to scan, so they get more windows and networks."""
+    """Whether frames are so far apart, as for deep sounds, that more overlap and an ensemble are cheap."""
     return hop_s > _SLOW_HOP_S
 
 
 def _frame_s(high_hz: float) -> float:
-    """32 ms for birds and beasts, longer for deep sounds, and about 1,000 samples for ultrasound."""
-    return _snap(0.032 * (AUDIBLE_HZ / high_hz) ** (0.4 if high_hz < 2 * AUDIBLE_HZ else 1))
+    """Return 32 ms for audible calls, longer for deep sounds, and about 1,000 samples for ultrasound."""
+    return _power_of_two_ms(0.032 * (AUDIBLE_HZ / high_hz) ** (0.4 if high_hz < 2 * AUDIBLE_HZ else 1))
 
 
-def _snap(seconds: float) -> float:
-    """The nearest power of two in milliseconds, which is a quick transform at the usual rates."""
+def _power_of_two_ms(seconds: float) -> float:
+    """Round to a power of two in milliseconds, which gives a quick FFT at the usual sample rates."""
     return float(2.0 ** round(log2(seconds * 1000)) / 1000)
 
 

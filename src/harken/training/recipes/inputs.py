@@ -1,4 +1,4 @@
-"""From a window of log power to the images that a network sees, as the recipe's front end says."""
+"""Turn windows of log power into the images that a network sees, as the recipe's front end says."""
 
 from array_api_compat import array_namespace
 
@@ -9,9 +9,9 @@ from harken.training.recipes.schema import FrontEnd
 
 
 def images(frames: Array, settings: FrontEnd, hop_s: float) -> Array:
-    """From [window, frame, band] to [window, frame, channel, row]. No image depends on gain.
+    """Map [window, frame, band] to [window, frame, channel, row]. No image depends on gain.
 
-    The two contrast views are not channels: they follow one another, as if they were two windows.
+    The two contrast views are not channels. They follow one another, as if they were two windows.
     """
     xp = array_namespace(frames)
     if settings.input == "steady":

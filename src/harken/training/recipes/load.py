@@ -41,7 +41,7 @@ def load_recipe(source: RecipeSource, changes: Mapping[str, Mapping[str, object]
 
 
 def _settings(source: RecipeSource) -> dict[str, Any]:
-    """What a recipe says, laid over the built-in recipe that it names as its `base`."""
+    """Return a recipe's settings, merged over those of the built-in recipe that it names as its `base`."""
     if isinstance(source, Recipe):
         return source.model_dump()
     own = dict(source) if isinstance(source, Mapping) else _read(source)

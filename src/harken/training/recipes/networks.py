@@ -16,7 +16,7 @@ class _Network(Section):
     """Whether it scores each slot of a window, and not only the whole."""
 
     quantise: bool = True
-    """Use 8-bit convolutions if held-out loss rises by under 2%, or by no more than chance"""
+    """Use 8-bit convolutions if held-out loss rises by under 2%, or by no more than sampling error"""
 
 
 class CompactNetwork(_Network):
@@ -50,13 +50,13 @@ class StackNetwork(_Network):
     width: Width | None = None
     """Scale every layer's filters, so that the first has this many"""
     norm: Literal["none", "before", "after"] = "after"
-    """Where batch normalisation stands, beside each convolution"""
+    """Whether batch normalisation comes before or after each convolution"""
     dense: Units = 128
     """Units in the dense layer"""
     dropout: Fraction = 0.0
     """Before and after the dense layer"""
     start: Literal["uniform", "glorot"] = "uniform"
-    """How the first weights are drawn"""
+    """How the weights are initialised"""
 
 
 class ResNetNetwork(_Network):

@@ -14,7 +14,7 @@ from harken.training.recipes.schema import Augmentation
 def augmented(
     recipe: Mapping[str, Any], front_end: Mel, windows: Floats, rng: np.random.Generator
 ) -> dict[str, Floats]:
-    """The first of some windows of one class, after each change that a card's recipe makes, alone."""
+    """Apply each of a recipe's augmentations, on its own, to the first of some windows of one class."""
     settings = Augmentation.model_validate(recipe["augmentation"])
     first, hz, frames = windows[:1], front_end.edges_hz()[1:-1], windows.shape[1]
     pace = np.exp(settings.stretch)

@@ -16,15 +16,15 @@ class FrontEnd(Section):
     """What the network sees. A size that is left out is taken from the data."""
 
     sample_rate: Annotated[int, Field(ge=200, le=768_000)] | None = None
-    """Hear what a recorder at this rate would"""
+    """Use only the band that a recorder at this rate would capture"""
     low_hz: Amount | None = None
     """The bottom of the band"""
     high_hz: Annotated[float, Field(ge=20, le=384_000)] | None = None
     """The top of the band"""
     ceiling_hz: Annotated[float, Field(ge=20)] | None = None
-    """Without high_hz: listen up to here, or as high as the audio goes"""
+    """Without high_hz: the top of the band, or lower if the audio ends lower"""
     window_s: Annotated[float, Field(ge=0.01, le=600)] | None = None
-    """What the network hears at once"""
+    """The length of audio that the network scores at once"""
     overlap: Annotated[float, Field(ge=0, le=0.9)] | None = None
     """The share of a window that the next one repeats"""
     frame_s: Annotated[float, Field(ge=0.0001, le=10)] | None = None
@@ -36,13 +36,13 @@ class FrontEnd(Section):
     scale: Literal["mel", "linear"] = "mel"
     """How the bands are spaced"""
     input: Input = "steady"
-    """What is made of the spectrogram"""
+    """How the spectrogram is transformed for the network"""
     coefficients: Annotated[int, Field(ge=4, le=256)] = 13
     """MFCCs, for mfcc, mfcc-image and deltas. There are never more than bands"""
     delta_widths: Annotated[tuple[_DeltaWidth, ...], Field(min_length=1, max_length=8)] = (3, 11, 19)
     """For deltas, in frames"""
     pcen_s: Annotated[float, Field(ge=0.0001, le=600)] = 0.4
-    """For pcen: how long the running level remembers"""
+    """For pcen: the time constant of the running level"""
 
     @field_validator("delta_widths")
     @classmethod
@@ -53,7 +53,7 @@ class FrontEnd(Section):
 
 
 class Segments(Section):
-    """Which parts of a long recording with one label are taught."""
+    """Which parts of a long recording with one label are trained on."""
 
     detector: Literal["none", "peaks", "median"] = "none"
     """Finds the calls, and the noise between them"""
@@ -71,37 +71,38 @@ class Augmentation(Section):
     strength: Share | None = None
     """Scales the next four. From the data, it is 1 up to 100 examples a class and falls to 0.7"""
     stretch: Share = 0.28
-    """The most change of pace, as a natural log"""
+    """The largest change of speed, as a natural log"""
     shift_bands: Amount = 3.5
-    """The most shift up or down, in bands"""
+    """The largest shift up or down, in bands"""
     mix: Share = 0.9
     """The share of windows mixed with one of any class"""
     mask: Share = 0.15
-    """The most that is hidden of time, and of bands"""
+    """The largest share of frames, and of bands, that is masked"""
     equaliser_db: Amount | None = None
-    """The size of smooth changes of colour. From the data, it is 3.5 with background and else 1"""
+    """The size of a random smooth filter. From the data, it is 3.5 with background and else 1"""
     tilt_db: Annotated[float, Field(ge=0, le=60)] | None = None
-    """The most slope across the band. From the data, it is 40 with background, unless equaliser_db is set"""
+    """The largest slope across the band. From the data, 40 with background, unless equaliser_db is set"""
     noise: Fraction = 0.1
     """The share of windows that are synthetic noise"""
     shift_time: Share = 1.0
     """Scales how far a window is moved from its usual place"""
     roll: Share = 0.0
-    """The share of windows turned round in time by a random amount"""
+    """The share of windows rolled in time by a random amount"""
     pitch: Annotated[float, Field(ge=0, le=0.5)] = 0.0
-    """The most change of pitch, as a share of frequency"""
+    """The largest change of pitch, as a share of frequency"""
     same_class: Share = 0.0
     """The share of windows mixed with another of their class"""
     noise_mix: Share = 0.0
     """The amplitude at which three stretches of the training audio's noise are added"""
     parametric_db: Annotated[float, Field(ge=0, le=40)] = 0.0
-    """The most gain or cut of a peaking filter with a random centre and Q"""
+    """The largest gain or cut of a peaking filter with a random centre and Q"""
 
     def for_data(self, *, per_class: float, background: bool) -> Self:
-        """Settle what was left open. Few examples need strong changes, while many are only blurred by them.
+        """Fill in the settings that depend on the data, and apply `strength`.
 
-        Strong colouring stops a network from telling calls from background by the site's noise, or by
-        the recorder's filters.
+        Few examples need strong augmentation, while many are only blurred by it. Strong random filtering
+        stops a network from telling calls from background by the site's noise, or by the recorder's own
+        filters.
         """
         equaliser_db = (3.5 if background else 1.0) if self.equaliser_db is None else self.equaliser_db
         tilt_db = 40.0 * (background and self.equaliser_db is None) if self.tilt_db is None else self.tilt_db

@@ -13,7 +13,7 @@ _COMMENT_COLUMN = 28
 
 
 def recipe_text(recipe: Recipe) -> str:
-    """Settings that are left open are written as comments."""
+    """Return a recipe as TOML. Settings that are not set are written as comments."""
     return "\n".join(_lines(recipe)) + "\n"
 
 

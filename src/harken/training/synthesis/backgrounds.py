@@ -27,14 +27,17 @@ from harken.wording import count
 
 MAX_EXCERPTS = 600
 
-_STEPS = 4  # In an excerpt. It sets the length of the stretches that excerpts are cut from.
-_CROWDED = 0.75
+_STEPS = 4  # Sampling steps in one excerpt. This sets the length of the stretches that they are cut from.
+_MAX_LEFT_OUT = 0.75
 
 
 def with_backgrounds(
     data: LabelledAudio, calls: Sequence[Call], audio: StrPath, length_s: float, folder: Path, seed: int
 ) -> LabelledAudio:
-    """Write the excerpts to `folder`. Labelled recordings give none, and nor do earlier synthetic clips."""
+    """Write background excerpts to `folder`, and return the data with them added.
+
+    None is taken from a labelled recording or from an earlier synthetic clip.
+    """
     if (unlabelled := UnlabelledAudio.sample(audio, data.facts, seed)) is None:
         return data
     known = _known_shapes(data, calls)
@@ -83,22 +86,26 @@ def _known_shapes(data: LabelledAudio, calls: Sequence[Call]) -> list[Shapes]:
 
 
 def _excerpts(known: Sequence[Shapes], length_s: float, stretch: Stretch) -> list[Sound | None]:
-    """Each live excerpt of the first channel, with None for one that may hold a call."""
+    """Return the first channel's excerpts that hold sound, with None for any that may hold a call."""
     sound = Sound(stretch.read()[0], stretch.file.sample_rate)
     starts_s = np.arange(max(int(sound.seconds / length_s + 1e-3), 1)) * length_s
     parts = [sound.part(start_s, start_s + length_s) for start_s in starts_s]
     if not any(live := [is_live(part) for part in parts]):
         return []
     suspect = np.any([_like_calls(shapes, sound, starts_s, length_s) for shapes in known], axis=0)
-    return [None if left else part for part, left, heard in zip(parts, suspect, live, strict=True) if heard]
+    return [
+        None if left else part
+        for part, left, has_sound in zip(parts, suspect, live, strict=True)
+        if has_sound
+    ]
 
 
 def _like_calls(
     shapes: Shapes, sound: Sound, starts_s: NDArray[np.floating], length_s: float
 ) -> NDArray[np.bool_]:
-    """Whether each excerpt has some part of a sound that looks at all like these calls.
+    """Return whether each excerpt overlaps a sound that looks at all like these calls.
 
-    The bar is low, since a lost background costs little, and a call that is taught as one costs much.
+    The bar is low, because losing a background costs little, while learning a call as background costs much.
     """
     hop_s = shapes.view.mel.hop_s
     times_s = np.flatnonzero(shapes.likeness(sound).max(axis=1) > LEAST_ALIKE) * STRIDE * hop_s
@@ -116,7 +123,7 @@ def _report(name: str, kept: int, left_out: int) -> None:
         f"Took {count(kept, 'excerpt')} of {name} as background, "
         f"and left out {left_out:,} that looked like the labelled calls."
     )
-    if left_out > _CROWDED * (kept + left_out):
+    if left_out > _MAX_LEFT_OUT * (kept + left_out):
         warn(
             f"most of {name} looks like the calls, so the rest may hold faint ones. "
             "Audio from other hours or sites is safer."

@@ -23,13 +23,14 @@ Row = dict[str, object]
 
 
 def new_folder(out: StrPath) -> Path:
+    """Return the absolute path of an output folder, which must not exist yet."""
     if Path(out).exists():
         raise HarkenError(f"{out} already exists. Give `out` the name of a new folder.")
     return check_output(out, overwrite=False).absolute()
 
 
 def write_with_real(data: LabelledAudio, rows: Sequence[Row], folder: Path, target: Path) -> pd.DataFrame:
-    """Save real and synthetic rows in `folder`, and give them with the paths that they get in `target`."""
+    """Save real and synthetic rows in `folder`, and return them with their final paths in `target`."""
     made = pd.DataFrame(rows).reindex(columns=[*schema.COLUMNS, "snr_db", MADE_FROM])
     table = schema.combine([data.labels, schema.combine([made])])
     write_labels(table, folder / TABLE)
@@ -37,14 +38,14 @@ def write_with_real(data: LabelledAudio, rows: Sequence[Row], folder: Path, targ
 
 
 def write_clip(sound: Sound, path: Path) -> str:
-    """In 24 bits, and turned down if it would clip."""
+    """Write a 24-bit WAV file, scaled down if it would clip, and return its path."""
     path.parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(path, sound.samples / max(1, np.abs(sound.samples).max()), sound.rate, "PCM_24")
     return str(path)
 
 
 def clip_length_s(calls: Sequence[Call]) -> float:
-    """As long as the labelled clips, or with room around the longest of the timed calls."""
+    """Return a length that fits the labelled clips, and leaves room around the longest timed call."""
     longest_s = max(call.place.seconds * (1.25 if call.timed else 1) for call in calls)
     # Two seconds of ultrasound would be a large file, and nearly all background.
     roomy = [max(3 * call.place.seconds, min(2, 96_000 / call.place.rate)) for call in calls if call.timed]
@@ -52,10 +53,10 @@ def clip_length_s(calls: Sequence[Call]) -> float:
 
 
 def write_twins(call: Call, twins: Twins, stem: str) -> list[Row]:
-    """Write a clip and its twin, and give their rows."""
+    """Write a clip with a call, and its twin without the call, and return their label rows."""
     shared = {"group": call.group or call.name, "state": schema.PRESENT, MADE_FROM: made_from(twins.sources)}
     snr_db = "" if twins.snr_db is None else f"{twins.snr_db:.1f}"
-    # Times that were only guessed from the sound are given only where the clip is too long to do without.
+    # Times that were only estimated from the sound are written only if the clip is much longer than the call.
     timed = call.timed or twins.positive.seconds > 1.25 * call.place.seconds
     start_s, end_s = np.round(twins.span_s, 5) if timed else (np.nan, np.nan)
     path = write_clip(twins.positive, Path(f"{stem}.wav"))

@@ -1,4 +1,4 @@
-"""What a VAE learns from, and how its samples are made, checked and written: as clips, or as pictures."""
+"""Prepare a VAE's training examples, and check and write its samples, as audio clips or as pictures."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -29,20 +29,25 @@ from harken.wording import count
 
 MIN_CALLS, MIN_PICTURES = 3, 5
 
-_BEDS_TRIED = 3
-_MOST_EXAMPLES = 600  # Their hashes fit a cell of a spreadsheet.
+_BACKGROUNDS_TRIED = 3
+_MAX_EXAMPLES = 600  # Every sample lists their hashes, which must fit in one cell of a spreadsheet.
 
 
 class Sample(NamedTuple):
+    """One generated example, and whether it `passed` the check that it looks like its class."""
+
     passed: bool
     frames: Floats
     """Its spectrogram, to show."""
     write: Callable[[Path, int], list[Row]]
-    """Writes it to a folder under a number, and gives its rows."""
+    """Writes it to a folder under a number, and returns its label rows."""
 
 
 class CallExamples:
-    """The shape of each call, without its noise. A sample is laid into real background, and has a twin."""
+    """Denoised spectrograms of labelled calls.
+
+    Each sample is mixed into real background, and has a twin: the same background without the call.
+    """
 
     advice = "Label clearer calls, each with a tight box, give more `steps`, or use `harken synth`."
 
@@ -53,10 +58,10 @@ class CallExamples:
         data.show_findings()
         classes = schema.classes(data.labels)
         calls, empty = find_calls(data, classes, MIN_CALLS), find_empty(data, classes)
-        most = max(_MOST_EXAMPLES // len(classes), MIN_CALLS)
+        most = max(_MAX_EXAMPLES // len(classes), MIN_CALLS)
         self._shapes = _learnable(data.name, calls, shapes_by_class(calls, empty, most), most)
         self._length_s = clip_length_s(calls)
-        self._beds = Beds(empty, self._length_s) if empty else None
+        self._backgrounds = Beds(empty, self._length_s) if empty else None
         learned = [call for shapes in self._shapes.values() for call in shapes.calls]
         self._sources = [call.place.digest for call in learned]
         self.labels = [call.label for call in learned]
@@ -64,16 +69,16 @@ class CallExamples:
         self.unreadable = data.unreadable
 
     def make(self, label: str, picture: Floats, rng: np.random.Generator) -> Sample:
-        """Every sample owes something to every example, and so names them all as its sources."""
+        """Make a clip from a generated picture. All examples shaped it, so all count as its sources."""
         shapes = self._shapes[label]
         call, mel = shapes.calls[rng.integers(len(shapes.calls))], shapes.view.mel
-        # A bed with loud sounds in the call's band may hide a good sample, so it gets a few.
-        for _ in range(_BEDS_TRIED):
-            place, bed = self._bed(call, (mel.low_hz, mel.high_hz), rng)
-            clip, span_s = into_bed(picture, shapes, bed, rng)
-            if passed := holds_call(clip, bed, span_s, shapes):
+        # Loud background in the call's band may hide a good sample, so try a few backgrounds.
+        for _ in range(_BACKGROUNDS_TRIED):
+            place, background = self._background(call, (mel.low_hz, mel.high_hz), rng)
+            clip, span_s = into_bed(picture, shapes, background, rng)
+            if passed := holds_call(clip, background, span_s, shapes):
                 break
-        twins = Twins(clip, bed, span_s, [*self._sources, place.digest])
+        twins = Twins(clip, background, span_s, [*self._sources, place.digest])
         return Sample(
             passed,
             mel(clip.samples, clip.rate),
@@ -85,17 +90,17 @@ class CallExamples:
     def table(self, rows: Sequence[Row], folder: Path, target: Path) -> pd.DataFrame:
         return write_with_real(self._data, rows, folder, target)
 
-    def _bed(self, call: Call, band: Band, rng: np.random.Generator) -> tuple[Place, Sound]:
-        """Real background, or where the labels have none, noise like that of the call's recording."""
-        if self._beds:
-            return self._beds.draw(call, band, rng)
+    def _background(self, call: Call, band: Band, rng: np.random.Generator) -> tuple[Place, Sound]:
+        """Draw real background or, if the labels have none, make noise like that of the call's recording."""
+        if self._backgrounds:
+            return self._backgrounds.draw(call, band, rng)
         return call.place, steady_noise(call.surroundings(), self._length_s, rng)
 
 
 def _learnable(
     name: str, calls: Sequence[Call], found: dict[str, Shapes | None], most: int
 ) -> dict[str, Shapes]:
-    """The classes with enough calls that stand out from their noise. Says what is left out."""
+    """Return the classes with enough calls that stand out from their noise, and warn of the others."""
     kept = {}
     for label, visible in found.items():
         shapes = visible and visible.without_fragments(MIN_CALLS)
@@ -123,7 +128,7 @@ def _learnable(
 
 
 class PictureExamples:
-    """Pictures, of which the class is the name of their folder."""
+    """Pictures of spectrograms. Each one's class is the name of its folder."""
 
     advice = "Give more `steps`, or more pictures, cropped to the call."
 
@@ -145,7 +150,7 @@ class PictureExamples:
     def make(self, label: str, picture: Floats, rng: np.random.Generator) -> Sample:
         real, usual = self._real(label)
         frames = self._darkest + self._contrast * picture
-        passed = is_alike(likeness(_marks(picture), real).max(), usual)
+        passed = is_alike(likeness(_foreground(picture), real).max(), usual)
         return Sample(passed, frames, partial(_write_picture, frames, label))
 
     def table(self, rows: Sequence[Row], folder: Path, target: Path) -> pd.DataFrame:
@@ -154,12 +159,12 @@ class PictureExamples:
         )
 
     def _find_real(self, label: str) -> tuple[Floats, float]:
-        real = _marks(self.pictures[np.array(self.labels) == label][:MOST_COMPARED])
+        real = _foreground(self.pictures[np.array(self.labels) == label][:MOST_COMPARED])
         return real, usual_likeness(real)
 
 
-def _marks(pictures: Floats) -> Floats:
-    """What is brighter than the darker part of its band."""
+def _foreground(pictures: Floats) -> Floats:
+    """Return how much brighter each cell is than the lower quartile of its band."""
     return np.asarray(pictures - np.quantile(pictures, 0.25, axis=-2, keepdims=True)).clip(0)
 
 

@@ -1,4 +1,4 @@
-"""What the training loop and the exporter ask of a network, and where it runs."""
+"""The interface that training and export need from a network, and the choice of device."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -20,14 +20,15 @@ class Outputs(NamedTuple):
 
 
 class Network(nn.Module):
-    """To be exported, a network maps [window, frame, band] to `Outputs`. The loop asks nothing of `forward`.
+    """A trainable network. To be exported, its `forward` must map [window, frame, band] to `Outputs`.
 
-    Layers under an attribute named `bodies` are the ones that are quantised.
+    The training loop itself never calls `forward`. Only layers under an attribute named `bodies` are
+    quantised.
     """
 
     half_precision = False
     members = 1
-    """Into how many parts a training batch is split."""
+    """The size of the ensemble. Each member trains on its own part of a batch."""
 
     @property
     def device(self) -> torch.device:
@@ -43,16 +44,16 @@ class Network(nn.Module):
         return torch.autocast(self.device.type, torch.bfloat16) if self.half_precision else nullcontext()
 
     def kernels(self) -> list[Tensor]:
-        """The weights of the inner convolutions, which suit Muon."""
+        """Return the weights of the inner convolutions, which suit Muon."""
         kernels: list[Tensor] = [value for value in self.parameters() if value.ndim == 4]
         return kernels[1:]
 
     def pretrained(self) -> list[Tensor]:
-        """The weights that were learned elsewhere, and so have their own learning rate."""
+        """Return the pretrained weights, which may have their own learning rate."""
         return []
 
     def locate(self, windows: Floats) -> tuple[Floats, Floats]:
-        """Logits of [window, class], and activity of [window, slot, class]."""
+        """Score windows. Returns logits as [window, class], and activity as [window, slot, class]."""
         self.eval()
         with torch.inference_mode():
             parts = torch.split(torch.tensor(windows, device=self.device), 64)
@@ -68,7 +69,7 @@ def pick_device() -> torch.device:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Make what torch does in the block repeatable, and leave the caller's generators as they were."""
+    """Seed torch within the block, and restore the caller's random state afterwards."""
     with (
         torch.backends.cudnn.flags(enabled=True, deterministic=True),
         torch.random.fork_rng(devices=[0] if torch.cuda.is_available() else []),
@@ -78,7 +79,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def _fast_in_bfloat16(device: torch.device) -> bool:
-    """Where the hardware lacks it, bfloat16 is emulated and slower than float32."""
+    """Whether the device has bfloat16 in hardware. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     abilities = torch.cpu.get_capabilities()

@@ -5,7 +5,7 @@ from pathlib import Path
 from harken.errors import UsageError
 from harken.model.manifest import Geometry
 from harken.model.pretrained.download import RESNET18, WebFile
-from harken.training.networks.architectures.classifier import Classifier, Sight
+from harken.training.networks.architectures.classifier import Classifier, ImageInput
 from harken.training.networks.architectures.compact import Compact
 from harken.training.networks.architectures.recurrent import Recurrent
 from harken.training.networks.architectures.resnet import ResNet
@@ -18,27 +18,27 @@ _SLOW_MEMBERS = 4
 
 
 def build_network(recipe: Recipe, geometry: Geometry, classes: int) -> Classifier:
-    """A new network on the CPU, with any pretrained weights in place."""
+    """Build a network on the CPU, and load any pretrained weights."""
     front_end, settings = geometry.front_end, recipe.network
-    sight = Sight(geometry.window_frames, front_end.bands, front_end.hop_s, recipe.front_end)
+    image_input = ImageInput(geometry.window_frames, front_end.bands, front_end.hop_s, recipe.front_end)
     match settings.kind:
         case "compact":
             members = settings.members or (_SLOW_MEMBERS if is_slow(front_end.hop_s) else 1)
             return Compact(
-                window_frames=sight.frames,
-                bands=sight.bands,
+                window_frames=image_input.frames,
+                bands=image_input.bands,
                 classes=classes,
                 width=settings.width,
                 members=members,
-                sight=sight,
+                image_input=image_input,
             )
         case "stack":
-            return Stack(sight, classes, settings)
+            return Stack(image_input, classes, settings)
         case "kmeans":
-            return Unsupervised(sight, classes, settings)
+            return Unsupervised(image_input, classes, settings)
         case "crnn":
-            return Recurrent(sight, classes, settings)
-    network = ResNet(sight, classes, settings)
+            return Recurrent(image_input, classes, settings)
+    network = ResNet(image_input, classes, settings)
     if settings.weights:
         network.bodies.load_weights(_weights_file(settings.weights))
     return network
@@ -55,7 +55,7 @@ def _weights_file(source: str) -> Path:
 
 
 def licence(recipe: Recipe) -> str:
-    """The terms that a model made by this recipe comes under."""
+    """Describe the licence of a model that is made by this recipe."""
     weights = recipe.network.weights if recipe.network.kind == "resnet" else ""
     if weights == "imagenet":
         return f"That of the training audio, and Apache-2.0 for the weights of {RESNET18.repository}."

@@ -1,4 +1,4 @@
-"""The compact network: a small residual CNN that scores each slot of a window, and pools the slots."""
+"""The compact network: a small residual CNN that scores each time slot of a window, and pools them."""
 
 from math import ceil
 
@@ -6,15 +6,15 @@ import torch
 from torch import Tensor, nn
 
 from harken.training.networks.architectures.base import Outputs
-from harken.training.networks.architectures.classifier import Classifier, Sight, new_head, pooled_slots
+from harken.training.networks.architectures.classifier import Classifier, ImageInput, new_head, pooled_slots
 from harken.training.recipes.geometry import slot_frames
 
-_HIDDEN = 8  # Times the width
+_HIDDEN = 8  # The size of the last layer, as a multiple of the width
 _DROPOUT = 0.3
 
 
 class Compact(Classifier):
-    """Several members each train on their own part of a batch, and otherwise give their mean."""
+    """An ensemble of `members`. Each trains on its own part of a batch, and their scores are averaged."""
 
     def __init__(
         self,
@@ -24,10 +24,10 @@ class Compact(Classifier):
         classes: int,
         width: int,
         members: int = 1,
-        sight: Sight | None = None,
+        image_input: ImageInput | None = None,
     ) -> None:
-        super().__init__(sight or Sight(window_frames, bands))
-        self.bodies = nn.ModuleList(_body(*self.sight.shape, width) for _ in range(members))
+        super().__init__(image_input or ImageInput(window_frames, bands))
+        self.bodies = nn.ModuleList(_body(*self.image_input.shape, width) for _ in range(members))
         self.heads = nn.ModuleList(new_head(_HIDDEN * width, classes) for _ in range(members))
         self.dropout = nn.Dropout(_DROPOUT)
         self.members, self.slots = members, window_frames // slot_frames(window_frames)
@@ -35,8 +35,8 @@ class Compact(Classifier):
     def kernels(self) -> list[Tensor]:
         return [value for body in self.bodies for value in [*body.parameters()][1:] if value.ndim == 4]
 
-    def read(self, images: Tensor) -> Outputs:
-        views, members = folded(images), self.members
+    def classify(self, images: Tensor) -> Outputs:
+        views, members = space_to_depth(images), self.members
         parts = views.chunk(members) if self.training else [views] * members
         outputs = []
         for body, head, part in zip(self.bodies, self.heads, parts, strict=True):
@@ -67,8 +67,8 @@ def _body(channels: int, window_frames: int, rows: int, width: int) -> nn.Module
     )
 
 
-def folded(images: Tensor) -> Tensor:
-    """Folding each 2 × 2 patch into channels loses nothing, and halves the cost of a strided convolution."""
+def space_to_depth(images: Tensor) -> Tensor:
+    """Move each 2 × 2 patch into channels. That loses nothing, and halves a strided convolution's cost."""
     frames, channels, rows = map(int, images.shape[1:])
     if rows % 2:
         images = images[..., 1:]

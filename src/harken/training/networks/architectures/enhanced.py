@@ -8,14 +8,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from harken.training.networks.architectures.base import Network
-from harken.training.networks.architectures.classifier import Classifier, planes
-from harken.training.networks.architectures.compact import folded
+from harken.training.networks.architectures.classifier import Classifier, convolution_layout
+from harken.training.networks.architectures.compact import space_to_depth
 from harken.training.networks.architectures.resnet import Body
 
 _REDUCTION = 8
 _HIDDEN, _PROJECTED = 512, 128
 _ZONES = 4
-_FRAMES, _ROWS = 1, 2  # Axes of `_cells`
+_FRAMES, _ROWS = 1, 2  # Axes of `_channels_last`
 
 
 class Encoded(NamedTuple):
@@ -24,19 +24,19 @@ class Encoded(NamedTuple):
 
 
 class Encoder(Network):
-    """The body of a classifier, with the named `blocks` after each of its first three stages.
+    """A classifier's body, with the named `blocks` added after each of its first three stages.
 
-    Features are every stage's mean and maximum over time, in a few zones of frequency. `widths` has the
-    size of each such part.
+    The features are each stage's mean and maximum over time, in a few frequency zones. `widths` holds the
+    size of each of those parts.
     """
 
     def __init__(self, base: Classifier, blocks: Collection[str]) -> None:
         super().__init__()
-        self.sight, self._loaded = base.sight, base.pretrained()
-        self._arrange = planes if isinstance(base.bodies, Body) else folded
+        self.image_input, self._loaded = base.image_input, base.pretrained()
+        self._arrange = convolution_layout if isinstance(base.bodies, Body) else space_to_depth
         stages = _stages(base.get_submodule("bodies"))
         self.stages = nn.ModuleList(stages)
-        blank = torch.zeros(2, self.sight.frames, self.sight.bands)
+        blank = torch.zeros(2, self.image_input.frames, self.image_input.bands)
         with torch.no_grad():
             for stage, maps in zip(stages[:3], self.eval().maps(blank), strict=False):
                 if "multi-scale" in blocks:
@@ -53,8 +53,8 @@ class Encoder(Network):
         return self._loaded
 
     def maps(self, frames: Tensor) -> list[Tensor]:
-        """[window, channel, frame, row] after each stage."""
-        maps = [self._arrange(self.sight(frames))]
+        """Return the feature maps after each stage, as [window, channel, frame, row]."""
+        maps = [self._arrange(self.image_input(frames))]
         with self.precision():
             for stage in self.stages:
                 maps.append(stage(maps[-1]))
@@ -65,9 +65,9 @@ class Encoder(Network):
 
 
 class MultiScale(nn.Module):
-    """Four branches: 1 × 1, 3 × 3, 5 × 5 and a pool.
+    """Four parallel branches: 1 × 1, 3 × 3, 5 × 5 and a max pool.
 
-    They are added to the maps and start as nothing, so that they cannot scramble pretrained features.
+    Their output is added to the input and starts at zero, so that it cannot disturb pretrained features.
     """
 
     def __init__(self, channels: int) -> None:
@@ -81,12 +81,12 @@ class MultiScale(nn.Module):
         inputs = maps, maps, maps, functional.max_pool2d(maps, 3, 1, 1)
         joined = torch.cat([branch(own) for branch, own in zip(self.branches, inputs, strict=True)], 1)
         return torch.addcmul(
-            _cells(maps), _cells(self.norm(joined).relu_()), self.strength.to(maps.dtype)
+            _channels_last(maps), _channels_last(self.norm(joined).relu_()), self.strength.to(maps.dtype)
         ).permute(0, 3, 1, 2)
 
 
 class Attention(nn.Module):
-    """Average over one axis, and gate each place along the other through a bottleneck. It starts open."""
+    """Average over one axis, and gate each position on the other through a bottleneck. Gates start at 1."""
 
     def __init__(self, channels: int, averaged: int) -> None:
         super().__init__()
@@ -96,13 +96,13 @@ class Attention(nn.Module):
         nn.init.zeros_(self.widen.weight)
 
     def forward(self, maps: Tensor) -> Tensor:
-        profile = _cells(maps).mean(self.averaged, keepdim=True)
+        profile = _channels_last(maps).mean(self.averaged, keepdim=True)
         gate: Tensor = 2 * self.widen(self.narrow(profile).relu()).sigmoid()
-        return (_cells(maps) * gate).permute(0, 3, 1, 2)
+        return (_channels_last(maps) * gate).permute(0, 3, 1, 2)
 
 
 def _stages(body: nn.Module) -> list[nn.Sequential]:
-    """Four stages, of which the first includes the stem."""
+    """Split a body into four stages, of which the first includes the stem."""
     if isinstance(body, Body):
         first, *rest = (nn.Sequential(body.get_submodule(f"layer{stage}")) for stage in (1, 2, 3, 4))
         return [nn.Sequential(body.conv1, body.bn1, *body.pool, first), *rest]
@@ -112,7 +112,7 @@ def _stages(body: nn.Module) -> list[nn.Sequential]:
 
 
 def _pooled(maps: Tensor) -> list[Tensor]:
-    cells, zone = _cells(maps), -(-int(maps.shape[-1]) // _ZONES)
+    cells, zone = _channels_last(maps), -(-int(maps.shape[-1]) // _ZONES)
     profiles = cells.mean(_FRAMES).float(), cells.max(_FRAMES).values.float()
     return [
         functional.avg_pool1d(profile.transpose(1, 2), zone, ceil_mode=True).flatten(1)
@@ -120,8 +120,8 @@ def _pooled(maps: Tensor) -> list[Tensor]:
     ]
 
 
-def _cells(maps: Tensor) -> Tensor:
-    """[window, frame, row, channel], as the maps lie in memory. Gradients then do too, and are quicker."""
+def _channels_last(maps: Tensor) -> Tensor:
+    """Reorder to [window, frame, row, channel], as the maps lie in memory, which speeds up gradients."""
     return maps.permute(0, 2, 3, 1)
 
 

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from harken.training.networks.architectures.base import Outputs
 from harken.training.networks.architectures.classifier import (
     Classifier,
-    Sight,
+    ImageInput,
+    convolution_layout,
     new_head,
-    planes,
     pooled_slots,
 )
 from harken.training.recipes.geometry import slot_frames
@@ -17,9 +17,9 @@ from harken.training.recipes.networks import RecurrentNetwork
 
 
 class Recurrent(Classifier):
-    def __init__(self, sight: Sight, classes: int, settings: RecurrentNetwork) -> None:
-        super().__init__(sight)
-        channels, frames, rows = sight.shape
+    def __init__(self, image_input: ImageInput, classes: int, settings: RecurrentNetwork) -> None:
+        super().__init__(image_input)
+        channels, frames, rows = image_input.shape
         self.slots = frames // slot_frames(frames)
         self.bodies = nn.Sequential()
         for times, pool in ((1, 2), (2, 2), (4, 2), (4, slot_frames(frames) // 8)):
@@ -32,8 +32,8 @@ class Recurrent(Classifier):
         self.recurrent = nn.GRU(channels * rows, settings.hidden, batch_first=True, bidirectional=True)
         self.head = nn.Sequential(self.dropout, new_head(2 * settings.hidden, classes))
 
-    def read(self, images: Tensor) -> Outputs:
+    def classify(self, images: Tensor) -> Outputs:
         with self.precision():
-            maps = self.bodies(planes(images))
+            maps = self.bodies(convolution_layout(images))
         steps = maps.float().permute(0, 2, 3, 1).flatten(2)
         return pooled_slots(self.head, self.recurrent(self.dropout(steps))[0])

@@ -12,9 +12,10 @@ from harken.errors import HarkenError
 from harken.training.networks.architectures.base import Outputs
 from harken.training.networks.architectures.classifier import (
     Classifier,
-    Sight,
+    ImageInput,
+    SafeConv2d,
+    convolution_layout,
     new_head,
-    planes,
     whole_window,
 )
 from harken.training.recipes.networks import ResNetNetwork
@@ -23,10 +24,12 @@ _BLOCKS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3)}
 
 
 class ResNet(Classifier):
-    def __init__(self, sight: Sight, classes: int, settings: ResNetNetwork) -> None:
-        super().__init__(sight)
+    def __init__(self, image_input: ImageInput, classes: int, settings: ResNetNetwork) -> None:
+        super().__init__(image_input)
         self.settings = settings
-        self.bodies = Body(sight.shape[0], settings.depth, settings.width).requires_grad_(not settings.frozen)
+        self.bodies = Body(image_input.shape[0], settings.depth, settings.width).requires_grad_(
+            not settings.frozen
+        )
         features = settings.width * (30 if settings.pool == "stages" else 8)
         # Pretrained features differ widely in size, and one learning rate cannot suit them all.
         self.scale = nn.BatchNorm1d(features, affine=False) if settings.weights else nn.Identity()
@@ -37,13 +40,13 @@ class ResNet(Classifier):
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        # A few examples would only spoil the statistics that came with pretrained weights.
+        # Keep the batch statistics of pretrained weights, which a few examples would only spoil.
         self.bodies.train(mode and not self.settings.weights)
         return self
 
-    def read(self, images: Tensor) -> Outputs:
+    def classify(self, images: Tensor) -> Outputs:
         with self.precision():
-            stages = self.bodies(planes(images))
+            stages = self.bodies(convolution_layout(images))
         pooled = [stages[-1].mean((2, 3))]
         if self.settings.pool == "stages":
             pooled = [part for maps in stages for part in (maps.mean((2, 3)), maps.amax((2, 3)))]
@@ -51,7 +54,7 @@ class ResNet(Classifier):
 
 
 class Body(nn.Module):
-    """From [image, channel, frame, row] to the maps of each of the four stages."""
+    """Maps [image, channel, frame, row] to the feature maps of each of the four stages."""
 
     def __init__(self, channels: int, depth: int, width: int) -> None:
         super().__init__()
@@ -70,7 +73,10 @@ class Body(nn.Module):
         return stages[1:]
 
     def load_weights(self, path: Path) -> None:
-        """Take weights as torchvision and timm name them. Colours are summed, and shared among channels."""
+        """Load weights named as in torchvision and timm.
+
+        The first layer's colour weights are summed, and divided equally among the input channels.
+        """
         try:
             weights = safetensors.torch.load_file(path)
         except (OSError, safetensors.SafetensorError) as error:
@@ -90,18 +96,6 @@ class Body(nn.Module):
             ) from error
 
 
-class _Halving(nn.Conv2d):
-    """A 1 by 1 convolution with a stride of 2.
-
-    With AVX2 and a few channels, PyTorch's gradient of one corrupts memory, so the stride is a slice.
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        if torch.onnx.is_in_onnx_export():
-            return super().forward(input)
-        return nn.functional.conv2d(input[..., ::2, ::2], self.weight)
-
-
 class _Block(nn.Module):
     def __init__(self, filters: int, *, halve: bool) -> None:
         super().__init__()
@@ -110,11 +104,11 @@ class _Block(nn.Module):
         self.bn1 = nn.BatchNorm2d(filters)
         self.conv2 = nn.Conv2d(filters, filters, 3, 1, 1, bias=False)
         self.bn2 = nn.BatchNorm2d(filters)
-        nn.init.zeros_(self.bn2.weight)  # Each block starts as no change, which speeds early learning.
+        nn.init.zeros_(self.bn2.weight)  # Each block starts as the identity, which speeds early learning.
         self.downsample: nn.Module = nn.Identity()
         if halve:
             self.downsample = nn.Sequential(
-                _Halving(inputs, filters, 1, 2, bias=False), nn.BatchNorm2d(filters)
+                SafeConv2d(inputs, filters, 1, 2, bias=False), nn.BatchNorm2d(filters)
             )
 
     def forward(self, maps: Tensor) -> Tensor:

@@ -1,18 +1,17 @@
-"""The two networks whose convolutions are found by K-means, and then left as they are."""
+"""Networks whose convolution filters are found by K-means and then frozen."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from harken.features.band import Floats
-from harken.training.networks.architectures import unsupervised as kmeans
 from harken.training.networks.architectures.base import Outputs
 from harken.training.networks.architectures.classifier import (
     Classifier,
-    Sight,
+    ImageInput,
+    convolution_layout,
     dense_layer,
     new_head,
-    planes,
     whole_window,
 )
 from harken.training.recipes.networks import KMeansNetwork
@@ -20,40 +19,40 @@ from harken.training.recipes.networks import KMeansNetwork
 PATCHES = 60_000
 
 _BATCH, _PASSES = 2000, 4
-_FLAT = 0.1  # Added to variances, as a share of their mean, so that the faintest detail is not blown up
+_REGULARISER = 0.1  # Added to variances, as a share of their mean, so that faint detail is not amplified
 
 
 def sample_patches(maps: Tensor, side: int, count: int = PATCHES) -> Tensor:
-    """[patch, channel × side × side], from random places in [image, channel, frame, row]."""
+    """Sample patches from [image, channel, frame, row], as [patch, channel × side × side]."""
     places = functional.pad(maps, [side // 2] * 4).unfold(2, side, 1).unfold(3, side, 1)
     image, frame, row = (torch.randint(places.shape[axis], (count,)) for axis in (0, 2, 3))
     return places[image, :, frame, row].flatten(1)
 
 
 def learn_filters(patches: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Filters of [filter, cell] and their biases, which apply to patches as they come.
+    """Return filters, as [filter, cell], and biases that apply to unwhitened patches.
 
-    A centroid lies in the whitened space, so the whitening is folded into its filter.
+    Centroids are found in the whitened space, so the whitening is folded into each filter.
     """
     centred = patches - patches.mean(1, keepdim=True)
     variances = centred.var(1, keepdim=True)
-    standard = centred / (variances + _FLAT * variances.mean() + 1e-12).sqrt()
+    standard = centred / (variances + _REGULARISER * variances.mean() + 1e-12).sqrt()
     powers, axes = torch.linalg.eigh(standard.T.cov())
-    whiten = axes * (powers + _FLAT * powers.mean() + 1e-12).rsqrt() @ axes.T
+    whiten = axes * (powers + _REGULARISER * powers.mean() + 1e-12).rsqrt() @ axes.T
     filters = centroids((standard - standard.mean(0)) @ whiten, count) @ whiten
     return scaled(filters - filters.mean(1, keepdim=True), patches)
 
 
 def scaled(filters: Tensor, patches: Tensor) -> tuple[Tensor, Tensor]:
-    """The filters and biases whose answers to these patches have a mean of 0 and a deviation of 1."""
+    """Return filters and biases whose responses to these patches have mean 0 and standard deviation 1."""
     filters = filters / ((patches[:10_000] @ filters.T).std(0)[:, None] + 1e-6)
     return filters, -filters @ patches.mean(0)
 
 
 def centroids(points: Tensor, count: int) -> Tensor:
-    """Mini-batch K-means by direction. Long points count for more, so blank patches claim no centroid."""
-    chances = points.norm(dim=1) + 1e-9
-    sums = points[torch.multinomial(chances, count)]
+    """Run spherical mini-batch K-means. Points are weighted by norm, so blank patches get no centroid."""
+    weights = points.norm(dim=1) + 1e-9
+    sums = points[torch.multinomial(weights, count)]
     for batch in points.split(_BATCH) * _PASSES:  # type: ignore[no-untyped-call]
         nearest = (batch @ functional.normalize(sums).T).argmax(1)
         sums = (0.9 * sums).index_add_(0, nearest, batch)
@@ -61,9 +60,10 @@ def centroids(points: Tensor, count: int) -> Tensor:
 
 
 def energy_groups(values: Tensor, groups: int, size: int) -> Tensor:
-    """[group, member]: random maps of [place, map], each with those whose squares rise and fall with its own.
+    """Group feature maps whose energies are correlated. `values` is [place, map].
 
-    Each pair is first freed of its plain correlation, or a map would be grouped only with copies of itself.
+    Each group is a random map and the maps most like it. Each pair is decorrelated first, since otherwise a
+    map would be grouped only with copies of itself. Returns [group, member].
     """
     standard = (values - values.mean(0)) / (values.std(0) + 1e-6)
     members = []
@@ -73,30 +73,30 @@ def energy_groups(values: Tensor, groups: int, size: int) -> Tensor:
         plus, minus = (1 + shared).rsqrt(), (1 - shared).rsqrt()
         pair = [(plus + minus) * a + (plus - minus) * b for a, b in ((own, standard), (standard, own))]
         first, second = (part.square() - part.square().mean(0) for part in pair)
-        alike = functional.cosine_similarity(first, second, 0)
-        alike[seed] = 2
-        members.append(alike.topk(size).indices)
+        similarity = functional.cosine_similarity(first, second, 0)
+        similarity[seed] = 2
+        members.append(similarity.topk(size).indices)
     return torch.stack(members)
 
 
 def main_axes(values: Tensor, count: int) -> Tensor:
-    """[axis, map]: the directions in which [place, map] varies most."""
+    """Return the principal axes of [place, map], as [axis, map]."""
     axes: Tensor = torch.linalg.eigh(values.T.cov())[1]
     return axes[:, -count:].T
 
 
 _SECOND_KERNEL = 3
-_MOST_MAP_CELLS = 1 << 25
+_MAX_MAP_CELLS = 1 << 25
 _PLACES = 10_000
 
 
 class Unsupervised(Classifier):
-    def __init__(self, sight: Sight, classes: int, settings: KMeansNetwork) -> None:
-        super().__init__(sight)
+    def __init__(self, image_input: ImageInput, classes: int, settings: KMeansNetwork) -> None:
+        super().__init__(image_input)
         self.settings = settings
         maps, side = settings.maps, settings.kernel
         groups = 1 if settings.link == "bottleneck" else settings.groups
-        first = nn.Conv2d(sight.shape[0], settings.first, side, 2, side // 2).requires_grad_(False)
+        first = nn.Conv2d(image_input.shape[0], settings.first, side, 2, side // 2).requires_grad_(False)
         # Choosing the maps of each group is a 1 × 1 convolution too, with weights of 0 and 1.
         link = nn.Conv2d(settings.first, groups * maps, 1).requires_grad_(settings.link == "bottleneck")
         second = nn.Conv2d(groups * maps, groups * settings.second, _SECOND_KERNEL, padding=1, groups=groups)
@@ -106,42 +106,44 @@ class Unsupervised(Classifier):
             *(second.requires_grad_(False), nn.MaxPool2d(4, ceil_mode=True), nn.ReLU()),
             nn.BatchNorm2d(second.out_channels),
         )
-        self.dense = dense_layer(self.bodies, sight, settings.dense, settings.dropout)
+        self.dense = dense_layer(self.bodies, image_input, settings.dense, settings.dropout)
         self.head = nn.Sequential(nn.Dropout(settings.dropout), new_head(settings.dense, classes))
 
-    def read(self, images: Tensor) -> Outputs:
+    def classify(self, images: Tensor) -> Outputs:
         with self.precision():
-            features = self.dense(self.bodies(planes(images)))
+            features = self.dense(self.bodies(convolution_layout(images)))
         return whole_window(self.head, features.float())
 
     @torch.no_grad()
     def learn_filters(self, windows: Floats) -> None:
-        """Set each layer from what the layers under it make of these windows. Call it on the CPU."""
+        """Learn each layer from the output of the layers below it. The network must be on the CPU."""
         settings = self.settings
         first, link, second = (layer for layer in self.bodies if isinstance(layer, nn.Conv2d))
-        images = torch.cat([planes(self.sight(part)) for part in torch.tensor(windows).split(32)])  # type: ignore[no-untyped-call]
+        images = torch.cat(
+            [convolution_layout(self.image_input(part)) for part in torch.tensor(windows).split(32)]
+        )  # type: ignore[no-untyped-call]
         self._learn(first, images)
 
-        most = max(2, _MOST_MAP_CELLS // (images[0, 0].numel() // 16 * settings.first))
+        most = max(2, _MAX_MAP_CELLS // (images[0, 0].numel() // 16 * settings.first))
         maps = torch.cat([self.bodies[:3](part) for part in images[:most].split(8)])  # type: ignore[no-untyped-call]
-        values = kmeans.sample_patches(maps, 1, _PLACES)
+        values = sample_patches(maps, 1, _PLACES)
         if settings.link == "bottleneck":
             # The second layer must not be learned above a reduction that is still random.
-            weights = kmeans.main_axes(values, settings.maps)
+            weights = main_axes(values, settings.maps)
         elif settings.link == "energy":
-            weights = torch.eye(settings.first)[kmeans.energy_groups(values, settings.groups, settings.maps)]
+            weights = torch.eye(settings.first)[energy_groups(values, settings.groups, settings.maps)]
         else:
             chosen = torch.rand(settings.groups, settings.first).topk(settings.maps).indices
             weights = torch.eye(settings.first)[chosen]
-        _set(link, *kmeans.scaled(weights.reshape(-1, settings.first), values))
+        _set(link, *scaled(weights.reshape(-1, settings.first), values))
         self._learn(second, link(maps).unflatten(1, (second.groups, -1)).flatten(0, 1))
 
     def _learn(self, layer: nn.Conv2d, maps: Tensor) -> None:
-        patches, count = kmeans.sample_patches(maps, layer.kernel_size[0]), layer.out_channels // layer.groups
+        patches, count = sample_patches(maps, layer.kernel_size[0]), layer.out_channels // layer.groups
         if self.settings.filters == "random":
-            filters, biases = kmeans.scaled(torch.randn(count, patches.shape[1]), patches)
+            filters, biases = scaled(torch.randn(count, patches.shape[1]), patches)
         else:
-            filters, biases = kmeans.learn_filters(patches, count)
+            filters, biases = learn_filters(patches, count)
         _set(layer, filters.repeat(layer.groups, 1), biases.repeat(layer.groups))
 
 

@@ -1,1 +1,1 @@
-"""Teach a compact student to follow any model on unlabelled audio."""
+"""Distillation: train a compact student to imitate any model on unlabelled audio."""

@@ -1,4 +1,4 @@
-"""What a student learns from: windows as it sees them, beside what its teacher made of them."""
+"""A student's training data: spectrogram windows, with the teacher's logits and embeddings for them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,14 +22,14 @@ from harken.training.networks.distil.pieces import Pieces
 HINTS = 128
 """How many principal components of the teacher's embedding the student also learns."""
 
-_AT_ONCE = 8
+_BATCH = 8
 _NOISE_SHARE = 0.02
-_NOISE_BELOW = 5.0  # How far under its threshold each class is taught to stay in plain noise, in logits
+_NOISE_BELOW = 5.0  # In plain noise, each class's target is at least this many logits under its threshold
 
 
 @dataclass(frozen=True)
 class DistillationDataset:
-    """`frames` is [window, frame, band]. The rest are [window, class] and [window, hint]."""
+    """`frames` is [window, frame, band], `logits` is [window, class] and `hints` is [window, component]."""
 
     frames: DiskRows[np.float16]
     logits: Floats
@@ -37,96 +37,99 @@ class DistillationDataset:
 
 
 class Teacher:
-    """A model that marks windows of samples. It may be called from several threads."""
+    """Scores windows of samples with a model. It may be called from several threads."""
 
     def __init__(self, model: Model) -> None:
-        self._engine, self._headed = Engine(model), model.head is not None
-        self._width = self._engine.network.embedding_width() if self._headed else 0
+        self._engine, self._has_head = Engine(model), model.head is not None
+        self._width = self._engine.network.embedding_width() if self._has_head else 0
         self.thresholds = logit(list(model.thresholds.values())).astype(np.float32)
 
     def __call__(self, windows: Sequence[Floats], sample_rate: int) -> tuple[Floats, Floats]:
-        """Logits, and the levelled embedding of a teacher that has a head."""
-        frames = seen(windows, sample_rate, self._engine.geometry)
-        if not self._headed:
+        """Return the logits, and the normalised embeddings. Those are empty if the model has no head."""
+        frames = spectrograms(windows, sample_rate, self._engine.geometry)
+        if not self._has_head:
             return self._engine.score_windows(frames)[0], np.zeros((len(windows), 0), np.float32)
         features = self._engine.network.features(frames)
         return self._engine.logits_of(features), normalise(features[:, : self._width], [self._width])
 
 
-def seen(windows: Sequence[Floats], sample_rate: int, geometry: Geometry) -> Floats:
-    """[window, frame, band]"""
+def spectrograms(windows: Sequence[Floats], sample_rate: int, geometry: Geometry) -> Floats:
+    """Return the spectrograms of windows of samples, as [window, frame, band]."""
     return np.stack(
         [repeated(geometry.front_end(window, sample_rate), geometry.window_frames) for window in windows]
     )
 
 
-def mark_pieces(teacher: Teacher, pieces: Pieces) -> tuple[Floats, Floats]:
-    """The teacher's logits and embedding for every piece."""
+def score_pieces(teacher: Teacher, pieces: Pieces) -> tuple[Floats, Floats]:
+    """Return the teacher's logits and embedding for every piece."""
 
     def score(numbers: NDArray[np.intp]) -> tuple[Floats, Floats]:
         return teacher([pieces.plain(number) for number in numbers.tolist()], pieces.sample_rate)
 
-    batches = np.array_split(np.arange(len(pieces.peaks)), ceil(len(pieces.peaks) / _AT_ONCE))
-    logits, embeddings = zip(*in_threads("The teacher listens", score, batches), strict=True)
+    batches = np.array_split(np.arange(len(pieces.peaks)), ceil(len(pieces.peaks) / _BATCH))
+    logits, embeddings = zip(*in_threads("Scoring with the teacher", score, batches), strict=True)
     return np.concatenate(logits), np.concatenate(embeddings)
 
 
-def make_course(
+def make_dataset(
     teacher: Teacher,
     pieces: Pieces,
-    taught: NDArray[np.intp],
-    annotations: tuple[Floats, Floats],
+    training: NDArray[np.intp],
+    teacher_outputs: tuple[Floats, Floats],
     geometry: Geometry,
     *,
     mixtures: int,
     seed: int,
     frames: DiskRows[np.float16],
 ) -> DistillationDataset:
-    """The `taught` pieces, mixtures of them, and plain noise. `annotations` are from `mark_pieces`."""
-    logits, embeddings = (part[taught] for part in annotations)
-    hint = _principal(embeddings)
+    """Build a dataset of the `training` pieces, mixtures of them, and plain noise.
+
+    `teacher_outputs` is what `score_pieces` returned.
+    """
+    logits, embeddings = (part[training] for part in teacher_outputs)
+    hint = _principal_projection(embeddings)
     # Half of all draws go to the pieces that hold calls, shared evenly among the classes.
     calls = probability(logits - teacher.thresholds) ** 2
     wanted = (calls / (calls.sum(axis=0) + 1)).sum(axis=1)
-    chances = np.zeros(len(pieces.peaks))
-    chances[taught] = wanted / max(wanted.sum(), 1) + 1 / len(taught)
-    cumulative, rate, length = chances.cumsum(), pieces.sample_rate, pieces.samples.shape[0]
-    plain, noises = ceil(len(taught) / _AT_ONCE), ceil(_NOISE_SHARE * mixtures / _AT_ONCE)
+    weights = np.zeros(len(pieces.peaks))
+    weights[training] = wanted / max(wanted.sum(), 1) + 1 / len(training)
+    cumulative, rate, length = weights.cumsum(), pieces.sample_rate, pieces.samples.shape[0]
+    plain, noises = ceil(len(training) / _BATCH), ceil(_NOISE_SHARE * mixtures / _BATCH)
 
     def make(number: int) -> tuple[NDArray[np.float16], Floats, Floats]:
-        rng, own = np.random.default_rng([seed, number]), slice(number * _AT_ONCE, (number + 1) * _AT_ONCE)
+        rng, own = np.random.default_rng([seed, number]), slice(number * _BATCH, (number + 1) * _BATCH)
         if number < plain:
-            windows, marked, embedded = (
-                [pieces.plain(piece) for piece in taught[own]],
+            windows, window_logits, embedded = (
+                [pieces.plain(piece) for piece in training[own]],
                 logits[own],
                 embeddings[own],
             )
         elif number < plain + noises:
-            windows = [plain_noise(kind, length, rate, rng) for kind in range(_AT_ONCE)]
-            marked, embedded = teacher(windows, rate)
-            marked = np.minimum(marked, teacher.thresholds - _NOISE_BELOW)
+            windows = [plain_noise(kind, length, rate, rng) for kind in range(_BATCH)]
+            window_logits, embedded = teacher(windows, rate)
+            window_logits = np.minimum(window_logits, teacher.thresholds - _NOISE_BELOW)
         else:
-            windows = [pieces.mixture(cumulative, rng) for _ in range(_AT_ONCE)]
-            marked, embedded = teacher(windows, rate)
-        return seen(windows, rate, geometry).astype(np.float16), marked, hint(embedded)
+            windows = [pieces.mixture(cumulative, rng) for _ in range(_BATCH)]
+            window_logits, embedded = teacher(windows, rate)
+        return spectrograms(windows, rate, geometry).astype(np.float16), window_logits, hint(embedded)
 
-    answers = []
-    frames.expect(len(taught) + (1 + _NOISE_SHARE) * mixtures)
-    for made, *answer in in_threads("Mixing", make, range(plain + noises + ceil(mixtures / _AT_ONCE))):
+    targets = []
+    frames.expect(len(training) + (1 + _NOISE_SHARE) * mixtures)
+    for made, *target in in_threads("Mixing", make, range(plain + noises + ceil(mixtures / _BATCH))):
         frames.append(made)
-        answers.append(answer)
-    return DistillationDataset(frames, *map(np.concatenate, zip(*answers, strict=True)))
+        targets.append(target)
+    return DistillationDataset(frames, *map(np.concatenate, zip(*targets, strict=True)))
 
 
-def _principal(embeddings: Floats) -> Callable[[Floats], Floats]:
-    """Project on the main directions of these embeddings, scaled to a mean square of about one."""
+def _principal_projection(embeddings: Floats) -> Callable[[Floats], Floats]:
+    """Return a projection on the principal axes of these embeddings, scaled to a mean square near 1."""
     mean = embeddings.mean(axis=0)
     centred = embeddings - mean
-    strengths, mixes = (
+    eigenvalues, eigenvectors = (
         part[..., ::-1][..., : min(HINTS, centred.shape[1])] for part in np.linalg.eigh(centred @ centred.T)
     )
-    # Halfway to equal weights, so that the strongest few directions are not all that is learnt.
-    strengths = strengths.clip(1e-4 * strengths.max(initial=1e-6))
-    axes = centred.T @ mixes * strengths**-0.75
-    axes /= np.sqrt(np.square(centred @ axes).sum() / max(len(centred) * len(strengths), 1)) + 1e-9
+    # Whiten halfway, so that the student learns more than the strongest few components.
+    eigenvalues = eigenvalues.clip(1e-4 * eigenvalues.max(initial=1e-6))
+    axes = centred.T @ eigenvectors * eigenvalues**-0.75
+    axes /= np.sqrt(np.square(centred @ axes).sum() / max(len(centred) * len(eigenvalues), 1)) + 1e-9
     return lambda others: np.asarray((others - mean) @ axes, np.float32)

@@ -1,4 +1,4 @@
-"""The student, and the lesson of following a teacher."""
+"""The student network, and the loss by which it imitates its teacher."""
 
 from dataclasses import dataclass
 
@@ -17,20 +17,20 @@ from harken.training.networks.loop import Objective
 
 BATCH = 48
 
-_BELOW, _ABOVE = 9.0, 7.0  # Logits further than this from the threshold all mean the same.
-_NEAR = 2.0  # How many times more a logit counts from just under the threshold upward
+_BELOW, _ABOVE = 9.0, 7.0  # Target logits are clipped to this far below and above the threshold.
+_NEAR_WEIGHT = 2.0  # The extra weight of logits that are just under the threshold, or higher
 _HINT_WEIGHT = 0.7
 _EQUALISER_DB = 1.0
 
 
 class Student(Network):
-    """The compact network, and a layer that guesses at the teacher's embedding, which is not exported."""
+    """The compact network, plus a layer that predicts the teacher's embedding and is not exported."""
 
     def __init__(self, geometry: Geometry, dataset: DistillationDataset, width: int) -> None:
         super().__init__()
         shape = {"window_frames": geometry.window_frames, "bands": geometry.front_end.bands}
         self.compact = Compact(**shape, classes=dataset.logits.shape[1], width=width)  # type: ignore[arg-type]
-        self.compact.dropout.p = 0.0  # Mixtures are too many to learn by heart.
+        self.compact.dropout.p = 0.0  # There are too many mixtures to memorise.
         head = self.compact.heads[0]
         self.guess = nn.Linear(head.in_features, max(1, dataset.hints.shape[1]))  # type: ignore[arg-type]
         head.bias.data = torch.tensor(np.median(dataset.logits, axis=0).clip(-_BELOW, 0))
@@ -64,13 +64,15 @@ class DistillationObjective(Objective):
         )
         frames = frames.float().roll(int(rng.integers(-8, 9)), 1)
         logits, _, features = network(equalise(frames, _EQUALISER_DB, rng))
-        said, wanted = logits - thresholds, wanted - thresholds
-        # Beyond the range that matters, any logit that is also beyond it will do.
+        predicted, wanted = logits - thresholds, wanted - thresholds
+        # There is no loss where both logits lie beyond the same end of the clipped range.
         bounded = wanted.clamp(-_BELOW, _ABOVE)
-        agreed = ((wanted < -_BELOW) & (said < -_BELOW)) | ((wanted > _ABOVE) & (said > _ABOVE))
-        weights = 1 + _NEAR * torch.sigmoid(torch.maximum(wanted, said.detach()) + 2)
+        both_beyond = ((wanted < -_BELOW) & (predicted < -_BELOW)) | (
+            (wanted > _ABOVE) & (predicted > _ABOVE)
+        )
+        weights = 1 + _NEAR_WEIGHT * torch.sigmoid(torch.maximum(wanted, predicted.detach()) + 2)
         loss: Tensor = (
-            functional.smooth_l1_loss(said, bounded, reduction="none", beta=2) * weights * ~agreed
+            functional.smooth_l1_loss(predicted, bounded, reduction="none", beta=2) * weights * ~both_beyond
         ).mean()
         if hints.shape[1]:
             loss = loss + _HINT_WEIGHT * functional.mse_loss(network.guess(features.mean(1)), hints)

@@ -1,4 +1,4 @@
-"""Windows of a user's recordings, spread over all of them, and mixtures of those windows."""
+"""Cut pieces, each one window long, from all of a user's recordings, and mix them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,9 +21,9 @@ from harken.wording import count
 
 MAX_PIECES = 5000
 
-_RUN = 4  # Windows that are read in one go
-_SOURCES = 0.35, 0.4, 0.25  # How often a mixture has one, two and three
-_PACE = 0.1
+_RUN = 4  # Consecutive windows that are read together
+_MIXTURE_SIZES = 0.35, 0.4, 0.25  # The probabilities of one, two and three pieces in a mixture
+_SPEED_CHANGE = 0.1
 
 
 class Source(NamedTuple):
@@ -34,7 +34,7 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class Pieces:
-    """`samples` is [piece, sample], each scaled to its `peaks`."""
+    """`samples` is [piece, sample], with each piece divided by its peak. `source` numbers its recording."""
 
     samples: DiskRows[np.float16]
     peaks: Floats
@@ -42,17 +42,20 @@ class Pieces:
     sample_rate: int
 
     def plain(self, number: int) -> Floats:
+        """Return a piece at its original level."""
         return np.asarray(self._scaled(number) * self.peaks[number])
 
-    def mixture(self, chances: NDArray[np.float64], rng: np.random.Generator) -> Floats:
-        """A few pieces together, each turned in time and changed in pace. `chances` is cumulative."""
+    def mixture(self, cumulative_weights: NDArray[np.float64], rng: np.random.Generator) -> Floats:
+        """Mix a few pieces, each rolled in time and slightly changed in speed."""
         length = self.samples.shape[0]
         mixed = np.zeros(length, np.float32)
-        chosen = chances.searchsorted(rng.random(1 + rng.choice(len(_SOURCES), p=_SOURCES)) * chances[-1])
+        chosen = cumulative_weights.searchsorted(
+            rng.random(1 + rng.choice(len(_MIXTURE_SIZES), p=_MIXTURE_SIZES)) * cumulative_weights[-1]
+        )
         for order, number in enumerate(chosen):
             piece = self._scaled(number)
-            pace = np.exp(rng.uniform(-_PACE, _PACE) * rng.choice([0.2, 1]))
-            piece = np.roll(np.resize(soxr.resample(piece, pace, 1, "QQ"), length), rng.integers(length))
+            speed = np.exp(rng.uniform(-_SPEED_CHANGE, _SPEED_CHANGE) * rng.choice([0.2, 1]))
+            piece = np.roll(np.resize(soxr.resample(piece, speed, 1, "QQ"), length), rng.integers(length))
             mixed += piece * np.float32(10 ** rng.uniform(-0.8 * bool(order), 0) / (piece.std() + 1e-6))
         if rng.random() < 0.25:
             mixed += coloured_noise(length, rng.uniform(0, 2), rng) * np.float32(10 ** rng.uniform(-1.5, 0))
@@ -63,7 +66,7 @@ class Pieces:
 
 
 def open_sources(files: Sequence[AudioFile], rng: np.random.Generator) -> list[Source]:
-    """The readable ones among as many files as could each give a piece. A copy of another is left out."""
+    """Return the readable recordings among up to `MAX_PIECES` random files, without duplicates."""
     usable = [found.path for found in files if not found.skip]
     chosen = [usable[number] for number in np.sort(rng.permutation(len(usable))[:MAX_PIECES])]
     sources, faults = {}, []
@@ -87,15 +90,15 @@ def cut_pieces(
     *,
     repeat: bool,
 ) -> Pieces:
-    """All the audio in half-overlapping windows, or as much as `MAX_PIECES` allows, from every source."""
+    """Cut the audio into half-overlapping windows. If that exceeds `MAX_PIECES`, sample every source."""
     length, run_s = samples.shape[0], (_RUN + 1) * window_s / 2
     counts = np.array(
         [max(1, ceil((source.duration_s - window_s / 2) / (run_s - window_s / 2))) for source in sources]
     )
-    plenty = sum(
+    available = sum(
         min(2 * source.duration_s / window_s, _RUN * n) for source, n in zip(sources, counts, strict=True)
     )
-    if plenty > MAX_PIECES:
+    if available > MAX_PIECES:
         # Single windows far apart hold more kinds of sound than runs do.
         run_s, shares = window_s, np.sqrt(counts)
         counts = np.clip(shares * MAX_PIECES // shares.sum(), 1, 2 * counts).astype(int)
@@ -120,7 +123,7 @@ def cut_pieces(
 def _windows(
     source: Source, first_s: float, run_s: float, rate: int, length: int, repeat: bool
 ) -> Iterator[Floats]:
-    """The live windows of a run, from its loudest channel."""
+    """Yield the windows of a run that are not digital silence, from its loudest channel."""
     own = source.sample_rate
     try:
         with Recording(source.path) as recording:

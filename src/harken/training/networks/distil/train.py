@@ -1,4 +1,4 @@
-"""Make a student: cut the audio, let the teacher mark it, train, and measure the agreement."""
+"""Make a student: cut the audio, score it with the teacher, train, and measure their agreement."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,9 +26,9 @@ from harken.training.networks.checkpoint import Checkpoint
 from harken.training.networks.distil.dataset import (
     DistillationDataset,
     Teacher,
-    make_course,
-    mark_pieces,
-    seen,
+    make_dataset,
+    score_pieces,
+    spectrograms,
 )
 from harken.training.networks.distil.objective import DistillationObjective, Student
 from harken.training.networks.distil.pieces import Pieces, Source, cut_pieces
@@ -42,9 +42,10 @@ from harken.version import __version__
 def agreement(
     student: Floats, teacher: Floats, entries: Sequence[Class], thresholds: Floats
 ) -> list[dict[str, Any]]:
-    """A row for each class, with the teacher's detections as the truth. Logits are [window, class].
+    """Return a row of measures for each class, with the teacher's detections as the truth.
 
-    `screening_recall` is for the class scanned alone. With others, their windows pass too.
+    Logits are [window, class]. `screening_recall` is for the class scanned alone. When it is scanned with
+    other classes, the windows that pass for those are confirmed too.
     """
     rows = []
     for entry, own, theirs, threshold in zip(entries, student.T, teacher.T, thresholds, strict=True):
@@ -71,19 +72,21 @@ def agreement(
 
 
 def screened(student: Floats, entries: Sequence[Class]) -> NDArray[np.bool_]:
-    """Which windows `confirm` would pass on. The teacher then scores every class in them."""
+    """Return which windows pass screening. The teacher then scores every class in them."""
     return np.asarray(np.any(student >= logit([entry.screen for entry in entries]), axis=1))
 
 
 MAX_CLASSES = 1000
 
 _HELD_OUT = 0.1
-_SCREEN_BELOW = 3.0  # In logits, under the threshold
-_QUANTISING_MAY_ADD = 0.05  # To the student's error
+_SCREEN_BELOW = 3.0  # How many logits the screening level lies under the threshold
+_QUANTISING_MAY_ADD = 0.05  # The share by which quantising may raise the student's error
 
 
 @dataclass(frozen=True)
 class Effort:
+    """The settings that decide how long a student trains and how large it is."""
+
     steps: int
     mixtures: int
     width: int
@@ -92,7 +95,7 @@ class Effort:
 def train_student(
     teacher: Model, sources: Sequence[Source], effort: Effort, *, seed: int, checkpoint: Path
 ) -> Model:
-    """A teacher with over `MAX_CLASSES` is first narrowed to those that it detects in the audio."""
+    """Train a student. A teacher with over `MAX_CLASSES` is first narrowed to those that it detects."""
     rng = np.random.default_rng(seed)
     geometry, rate = _geometry(teacher, sources)
     folder = checkpoint.parent
@@ -107,38 +110,47 @@ def train_student(
             raise HarkenError(
                 "A student needs two or more different recordings with sound, one to be tested on."
             )
-        logits, embeddings = mark_pieces(Teacher(teacher), pieces)
+        logits, embeddings = score_pieces(Teacher(teacher), pieces)
         detected = logits >= logit(list(teacher.thresholds.values()))
         held_out = _hold_out(pieces, detected, rng)
-        heard = np.asarray(detected[~held_out].any(axis=0))
-        if not heard.any():
+        has_detections = np.asarray(detected[~held_out].any(axis=0))
+        if not has_detections.any():
             raise HarkenError(
                 f"{teacher.name} detects nothing in this audio, so a student could learn nothing. "
                 "Give recordings that hold some calls."
             )
-        if len(heard) > MAX_CLASSES:
+        if len(has_detections) > MAX_CLASSES:
             margins = logits[~held_out].max(axis=0) - logit(list(teacher.thresholds.values()))
-            kept = np.sort(np.argsort(-margins)[: min(heard.sum(), MAX_CLASSES)])
+            kept = np.sort(np.argsort(-margins)[: min(has_detections.sum(), MAX_CLASSES)])
             teacher = teacher.narrowed(np.array(teacher.classes)[kept].tolist())
-            logits, heard = logits[:, kept], heard[kept]
+            logits, has_detections = logits[:, kept], has_detections[kept]
             notice(f"The student learns only the {len(kept):,} classes that its teacher detects here.")
-        marker, taught = Teacher(teacher), np.flatnonzero(~held_out)
-        annotations = logits, embeddings
-        dataset = make_course(
-            marker, pieces, taught, annotations, geometry, mixtures=effort.mixtures, seed=seed, frames=frames
+        scorer, training = Teacher(teacher), np.flatnonzero(~held_out)
+        teacher_outputs = logits, embeddings
+        dataset = make_dataset(
+            scorer,
+            pieces,
+            training,
+            teacher_outputs,
+            geometry,
+            mixtures=effort.mixtures,
+            seed=seed,
+            frames=frames,
         )
-        saved = Checkpoint.open(checkpoint, teacher.digest, marker.thresholds.tolist(), sources, effort, seed)
-        raw, history = _learn(dataset, marker.thresholds, teacher, geometry, effort, seed, saved)
-        tried = seen([pieces.plain(number) for number in np.flatnonzero(held_out).tolist()], rate, geometry)
+        saved = Checkpoint.open(checkpoint, teacher.digest, scorer.thresholds.tolist(), sources, effort, seed)
+        raw, history = _fit_student(dataset, scorer.thresholds, teacher, geometry, effort, seed, saved)
+        test_windows = spectrograms(
+            [pieces.plain(number) for number in np.flatnonzero(held_out).tolist()], rate, geometry
+        )
 
     noise = loudest_noise(raw, rng) + NOISE_MARGIN
-    levels = probability([np.maximum(marker.thresholds, noise), marker.thresholds - _SCREEN_BELOW])
+    levels = probability([np.maximum(scorer.thresholds, noise), scorer.thresholds - _SCREEN_BELOW])
     entries = [
         Class(name=name, threshold=t, screen=s) for name, t, s in zip(teacher.classes, *levels, strict=True)
     ]
-    said = Engine(raw).score_windows(tried)[0]
-    hits, passed = logits[held_out] >= marker.thresholds, screened(said, entries)
-    unheard = [name for name, known in zip(teacher.classes, heard, strict=True) if not known]
+    student_logits = Engine(raw).score_windows(test_windows)[0]
+    hits, passed = logits[held_out] >= scorer.thresholds, screened(student_logits, entries)
+    unheard = [name for name, known in zip(teacher.classes, has_detections, strict=True) if not known]
     card = {
         "harken_version": __version__,
         "teacher": Path(teacher.name).name,
@@ -148,8 +160,8 @@ def train_student(
         "history": history,
         "recordings": len(set(pieces.source)),
         "held_out": len(set(pieces.source[held_out])),
-        "held_out_windows": len(tried),
-        "agreement": agreement(said, logits[held_out], entries, marker.thresholds),
+        "held_out_windows": len(test_windows),
+        "agreement": agreement(student_logits, logits[held_out], entries, scorer.thresholds),
         "screening": {
             "passed": float(passed.mean()),
             "recall": float(hits[passed].sum() / hits.sum()) if hits.any() else None,
@@ -166,7 +178,7 @@ def train_student(
 
 
 def _geometry(teacher: Model, sources: Sequence[Source]) -> tuple[Geometry, int]:
-    """The student's, from the teacher's window and band, and a sample rate that serves both."""
+    """Return the student's geometry, from the teacher's window and band, and a sample rate for both."""
     own, encoding = teacher.manifest.geometry, teacher.manifest.encoding
     band, rate = own.front_end, median_low(source.sample_rate for source in sources)
     if not band.fits(rate):
@@ -175,7 +187,7 @@ def _geometry(teacher: Model, sources: Sequence[Source]) -> tuple[Geometry, int]
             f"{band.high_hz:g} Hz. Give recordings made at a higher rate."
         )
     top_hz = max((encoding and encoding.top_hz) or 0, band.high_hz)
-    # A head has its own band, where a pretrained classifier states only the least that it needs.
+    # A trained model states its own band. A pretrained classifier states only the least that it needs.
     high_hz = min(band.high_hz if "validated" in teacher.card else top_hz, rate / 2)
     geometry = band_geometry(FrontEnd(), band.low_hz, high_hz, own.window_s)
     repeat = own.repeat_frames and geometry.window_frames
@@ -183,7 +195,7 @@ def _geometry(teacher: Model, sources: Sequence[Source]) -> tuple[Geometry, int]
 
 
 def _hold_out(pieces: Pieces, detected: NDArray[np.bool_], rng: np.random.Generator) -> NDArray[np.bool_]:
-    """Whole recordings at random, but where possible not so many of a class that under half are left."""
+    """Hold out random whole recordings, if possible leaving half of each class's for training."""
     sources, firsts = np.unique(pieces.source, return_index=True)
     has = np.logical_or.reduceat(detected, firsts)
     chosen: list[int] = []
@@ -195,7 +207,7 @@ def _hold_out(pieces: Pieces, detected: NDArray[np.bool_], rng: np.random.Genera
     return np.isin(pieces.source, sources[chosen or order[:1]])
 
 
-def _learn(
+def _fit_student(
     dataset: DistillationDataset,
     thresholds: Floats,
     teacher: Model,
@@ -204,7 +216,7 @@ def _learn(
     seed: int,
     saved: Checkpoint,
 ) -> tuple[Model, list[Any]]:
-    """The student, in eight bits unless that takes it further from its teacher."""
+    """Return the student and its loss history. It is quantised unless that makes it agree less."""
     with seeded(seed), progress("Training", effort.steps) as advance:
         student = Student(geometry, dataset, effort.width).place(pick_device())
         stage = Stage(1, DistillationObjective(dataset, thresholds), effort.steps)
