@@ -3,12 +3,12 @@ import os
 import pytest
 from filelock import FileLock
 from hypothesis import settings
-from sounds import class_folders
+from sounds import class_folders, little_noise
 
 import harken
 from harken.cli.messages import showing_messages
 
-os.environ.setdefault("OMP_NUM_THREADS", "1")  # Two processes share the tests, and torch loads later.
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # Tests run in two processes. Torch reads this when it loads.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -23,8 +23,14 @@ def _own_cache(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _messages_on_stderr():
-    """As the command line shows them, so that a test reads the same words from either interface."""
+    """Show log lines and warnings as the command line does, so tests read the same words from both."""
     with showing_messages():
+        yield
+
+
+@pytest.fixture
+def less_noise():
+    with little_noise():
         yield
 
 
@@ -35,11 +41,11 @@ def clips(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model_path(clips, tmp_path_factory):
-    """A model that has met nothing but folders of calls. The first process to need it trains it for all."""
+    """A model trained only on folders of calls. The first process to need it trains it for all."""
     own = tmp_path_factory.getbasetemp()
     folder = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     path = folder / "model" / "calls.harken"
     with FileLock(folder / "model.lock"):
         if not path.exists():
-            harken.train(clips, out=path, recipe="compact", steps=400)
+            harken.train(clips, out=path, recipe={"base": "compact", "network": {"width": 8}}, steps=400)
     return path

@@ -1,6 +1,7 @@
 """Synthetic recordings, and a way to run the command line."""
 
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +26,7 @@ def scene(seconds, calls=(), seed=0):
 
 
 def class_folders(folder, names=NAMES, *, each=16, seconds=2.0, rate=RATE, seed=0):
-    """One call a clip. At another rate, the same samples play faster or slower."""
+    """Write a folder of clips for each class, one call a clip. `rate` changes the playback speed."""
     rng = np.random.default_rng(seed)
     for name in names:
         for number in range(each):
@@ -35,7 +36,7 @@ def class_folders(folder, names=NAMES, *, each=16, seconds=2.0, rate=RATE, seed=
 
 
 def survey_audio(folder, *, files=3, seconds=30, seed=99):
-    """Recordings with a call every five seconds, and the table of those calls."""
+    """Write recordings with a call every five seconds, and return the table of those calls."""
     rng, rows = np.random.default_rng(seed), []
     for number in range(files):
         starts = np.arange(1, seconds - 2, 5) + rng.random()
@@ -45,6 +46,15 @@ def survey_audio(folder, *, files=3, seconds=30, seed=99):
         write(folder / path, samples)
         rows += [(path, *call) for call in placed]
     return pd.DataFrame(rows, columns=["path", "start_s", "end_s", "label"])
+
+
+@contextmanager
+def little_noise():
+    """Train networks on few examples of synthetic noise, which otherwise dominate a short run's time."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in "finish", "networks.corpus":
+            patch.setattr(f"harken.training.{module}.NOISE_EXAMPLES", 16)
+        yield
 
 
 @dataclass

@@ -25,8 +25,12 @@ def offline(monkeypatch):
 
 
 @pytest.fixture
-def bank(tmp_path):
-    """The name of a quick encoder that hears 2 s at 16 kHz."""
+def bank(tmp_path, tmp_path_factory, monkeypatch):
+    """The name of a quick encoder with windows of 2 s at 16 kHz.
+
+    Its features are cached by the audio's content, so all tests share one cache.
+    """
+    monkeypatch.setattr("harken.training.heads.cache.home", tmp_path_factory.getbasetemp)
     harken.add_model(plain_onnx(tmp_path / "bank.onnx"), name="bank", sample_rate=16_000, licence="CC0")
     return "bank"
 

@@ -46,7 +46,7 @@ def test_confirming_gives_the_teachers_scores_for_less_work(teacher, model_path,
     write(tmp_path / "audio" / "calls.wav", scene(200, [(20, "hoot"), (101, "trill"), (199.3, "hoot")]))
     write(tmp_path / "audio" / "quiet.wav", scene(10))
     alone = harken.scan(tmp_path / "audio", model=teacher, out=tmp_path / "alone", workers=1)
-    # This model has met no background, so it needs a higher level than a student would be given.
+    # This model trained on no background, so it needs a higher screening level than a student would.
     quick = harken.Model.load(model_path)
     classes = [entry.model_copy(update={"screen": 0.2}) for entry in quick.manifest.classes]
     quick.changed(classes=classes).save(tmp_path / "quick.harken")
@@ -61,7 +61,7 @@ def test_confirming_gives_the_teachers_scores_for_less_work(teacher, model_path,
     assert "was begun with other models" in run(capsys, *command).err
 
 
-def test_a_class_that_the_student_never_heard_is_not_surveyed(model_path, tmp_path):
+def test_a_class_that_the_student_never_trained_on_is_not_surveyed(model_path, tmp_path):
     model = harken.Model.load(model_path)
     student = model.changed(card=model.card | {"unheard": ["trill"]})
     harken.scan(
@@ -74,7 +74,7 @@ def test_a_class_that_the_student_never_heard_is_not_surveyed(model_path, tmp_pa
     assert set(harken.export(tmp_path / "s", what="history")["label"]) == {"hoot", "whistle"}
 
 
-def test_every_moment_has_a_student_window_to_speak_for_it():
+def test_every_moment_is_covered_by_a_student_window():
     geometry = Geometry(front_end=Mel(0, 8000, 700, 32, 0.1, 0.1), window_frames=20, step_frames=10)
     logits = np.array([1, 0, 5, 0, 2], np.float32)
     spans_s = np.array([[0, 0.2], [1.5, 2.5], [2.4, 2.6], [3.5, 4.5], [5.9, 9], [0, 9]])

@@ -68,7 +68,7 @@ def test_calls_in_the_unlabelled_audio_are_not_learned_as_background(bank, few, 
     assert [caveat in line for line in about] == [True] * bool(caveat)
 
 
-def test_a_survey_is_background_enough_and_evaluate_knows_that_it_was_heard(bank, few, tmp_path, capsys):
+def test_a_survey_is_background_enough_and_evaluate_knows_that_it_was_used(bank, few, tmp_path, capsys):
     audio = tmp_path / "audio"
     calls = recordings(audio, 2, 6, seed=7)
     pd.concat([calls, recordings(audio, 12, 0, seed=8)]).to_csv(tmp_path / "test.csv", index=False)
@@ -162,14 +162,14 @@ def test_labels_without_background_cannot_vouch_for_the_survey(bank, few, tmp_pa
 
 
 @pytest.fixture
-def knowing(bank):
-    """An encoder with classes of its own, of which one hears whistles."""
+def classifier(bank):
+    """An encoder with classes of its own, one of which detects whistles."""
     encoder, rng = registry.get(bank), np.random.default_rng(5)
     network, names = Network(encoder), ["whistle", "hoot", "trill", ""] * 60
     scenes = (soundscape(2, [(rng.uniform(0, 1.2), name)], rng)[0] for name in names)
     features = network.features(np.array([network.front_end(scene, RATE) for scene in scenes]))
     scale = features.std(axis=0).clip(1e-9)
-    own = LogisticRegression(C=100, max_iter=1000).fit(features / scale, np.equal(names, "whistle"))
+    own = LogisticRegression(alpha=0.01, max_iter=1000).fit(features / scale, np.equal(names, "whistle"))
     weights, bias = np.zeros((3, len(scale)), np.float32), np.full(3, -9, np.float32)
     weights[1], bias[1] = own.coef_[0] / scale, own.intercept_[0] - 3
     encoding = FeatureExtractor(encoder, measure([])).encoding.model_copy(update={"head": "plain"})
@@ -179,23 +179,23 @@ def knowing(bank):
 
 
 @pytest.mark.parametrize("label", ["tawny owl", "mystery"])
-def test_a_head_starts_from_the_class_that_is_named_or_revealed(knowing, few, tmp_path, label):
+def test_a_head_starts_from_the_class_that_matches_by_name_or_score(classifier, few, tmp_path, label):
     named = few.replace("whistle", label)
     calls = recordings(tmp_path / "audio", 2, 4, seed=3)
     recordings(tmp_path / "audio", 8, 0, seed=4)
     for unlabelled in None, tmp_path / "audio":
-        model = trained(named, knowing, tmp_path, unlabelled=unlabelled)
+        model = trained(named, classifier, tmp_path, unlabelled=unlabelled)
         assert model.card["own_classes"] == {label: "Strix aluco_Tawny Owl"}
     assert recall_and_false(tmp_path / "m.harken", tmp_path / "audio", calls)[0] >= 0.8
 
 
 @pytest.mark.parametrize("label", ["mystery", "tawny owl"])
-def test_calls_that_no_class_hears_start_from_none_whatever_their_name(knowing, tmp_path, label):
+def test_calls_that_no_class_detects_start_from_none_whatever_their_name(classifier, tmp_path, label):
     labels = pd.concat([recordings(tmp_path / "few", 2, n, seed=n, name="hoot") for n in (5, 0)])
-    assert trained(labels.replace("hoot", label), knowing, tmp_path).card["own_classes"] == {}
+    assert trained(labels.replace("hoot", label), classifier, tmp_path).card["own_classes"] == {}
 
 
-def test_a_picture_encoder_hears_brief_calls_alike_in_noise_of_any_colour(tmp_path):
+def test_a_picture_encoder_embeds_brief_calls_alike_in_noise_of_any_colour(tmp_path):
     encoder = convert_resnet(resnet_weights(tmp_path / "resnet.safetensors"))
     rng = np.random.default_rng(0)
     windows = np.repeat(rng.normal(-12, 0.5, (1, 128, 128)).astype(np.float32), 3, axis=0)
@@ -205,7 +205,7 @@ def test_a_picture_encoder_hears_brief_calls_alike_in_noise_of_any_colour(tmp_pa
     assert np.linalg.norm(call - coloured) < 0.01 * np.linalg.norm(call - quiet)
 
 
-def test_a_frozen_encoder_has_not_heard_what_its_last_head_did(bank, few, tmp_path):
+def test_a_frozen_encoder_does_not_inherit_the_training_audio_of_its_last_head(bank, few, tmp_path):
     first = trained(few, bank, tmp_path)
     assert "leaked" not in trained(few, first, tmp_path).card
     tuned = registry.get(bank).changed(training_hashes=first.manifest.training_hashes)

@@ -99,13 +99,15 @@ def test_infrasound_and_ultrasound_are_shifted_for_a_head(bank, tmp_path, pace):
     assert found_and_false(model, tmp_path, pace)[0] >= 0.5
 
 
-def test_a_head_hears_nothing_above_its_band(bank, tmp_path):
+def test_a_head_ignores_sound_above_its_band(bank, tmp_path):
     clips = class_folders(tmp_path / "clips", ["hoot", "whistle"], each=4)
     model = harken.train(clips, encoder=bank, sample_rate=7000, out=tmp_path / "a.harken")
     sound = scene(2, [(0.5, "whistle")], seed=9)
     louder = sound + np.hanning(len(sound)) * np.sin(2 * np.pi * 4500 * np.arange(len(sound)) / 16_000)
-    heard = [(sound, 16_000), (louder, 16_000), (soxr.resample(sound, 16_000, 7000), 7000)]
-    scores = [harken.predict(samples, sample_rate=rate, model=model)["whistle"][0] for samples, rate in heard]
+    versions = [(sound, 16_000), (louder, 16_000), (soxr.resample(sound, 16_000, 7000), 7000)]
+    scores = [
+        harken.predict(samples, sample_rate=rate, model=model)["whistle"][0] for samples, rate in versions
+    ]
     assert scores[0] > 0.5
     assert np.ptp(scores) < 0.01
 
@@ -156,7 +158,7 @@ def test_no_flags_compares_what_is_here_and_names_the_rest(bank, tmp_path, capsy
     assert "15 examples" in rows["compact"]["left_out"]
 
 
-@pytest.mark.usefixtures("offline")
+@pytest.mark.usefixtures("offline", "less_noise")
 def test_with_no_network_it_still_trains_and_says_what_it_lacks(tmp_path, monkeypatch):
     clips = class_folders(tmp_path / "clips", each=3)
     short = {"schedule": {"min_steps": 5, "max_steps": 5, "checks": 1}}

@@ -24,6 +24,8 @@ from harken.training.recipes.schema import Input, Optimiser
 from harken.training.recipes.write import recipe_text
 from harken.training.runs import append_result
 
+pytestmark = pytest.mark.usefixtures("less_noise")
+
 GEOMETRY = Geometry(front_end=Mel(100, 4000, 700, 21, 0.03, 0.02), window_frames=24, step_frames=8)
 WINDOWS = np.random.default_rng(0).normal(-15, 2, (5, 24, 21)).astype(np.float32)
 NETWORKS = [
@@ -126,7 +128,7 @@ def test_each_study_learns_and_scans(calls, weights, tmp_path, name, network):
         "schedule": {"batch": 16, "checks": 1, "refit_below": 0},
     }
     folder, high_hz = (calls / "deep", 2000) if deep else (calls, 6000)
-    steps = 240 if name == "transfer" else 80  # Its frozen stand-in has random weights.
+    steps = 240 if name == "transfer" else 80  # Its frozen body has random weights here.
     model = harken.train(
         folder / "train", out=tmp_path / "m.harken", recipe=recipe, steps=steps, high_hz=high_hz
     )

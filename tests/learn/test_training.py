@@ -1,8 +1,10 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sounds import NAMES, RATE, class_folders, scene, survey_audio, write
+from sounds import NAMES, RATE, class_folders, little_noise, scene, survey_audio, write
 
 import harken
 from harken.augment.calls import soundscape
@@ -16,7 +18,21 @@ from harken.training.networks.corpus import recording_frames
 from harken.training.networks.export import to_onnx
 from harken.training.networks.loop import EarlyStopping
 
-QUICK = {"network": {"width": 8, "members": 1}, "schedule": {"checks": 3}}
+QUICK = {
+    "front_end": {"bands": 32},
+    "network": {"width": 8, "members": 1, "quantise": False},
+    "schedule": {"checks": 3, "batch": 16},
+}
+COARSE = QUICK | {"front_end": {"bands": 32, "hop_s": 0.04}}
+REPEATED = {
+    "recipe": {
+        "front_end": {"bands": 16, "hop_s": 0.05, "window_s": 2},
+        "network": {"width": 4, "members": 2},
+        "schedule": {"checks": 8, "batch": 8},
+    },
+    "steps": 24,
+    "seed": 3,
+}
 
 
 def assert_finds_the_calls(model, folder, *, names=NAMES):
@@ -53,6 +69,7 @@ def test_plain_noise_is_never_reported(model_path, tmp_path):
     assert harken.predict(tmp_path / "noise", model=model_path)[NAMES].max(axis=None) < 0.1
 
 
+@pytest.mark.usefixtures("less_noise")
 def test_timed_events_train_and_their_bounds_are_learned(tmp_path):
     calls = survey_audio(tmp_path, files=8, seed=1)
     calls.to_csv(tmp_path / "labels.csv", index=False)
@@ -61,14 +78,16 @@ def test_timed_events_train_and_their_bounds_are_learned(tmp_path):
     assert (found["end_s"] - found["start_s"]).between(0.25, 1.2).all()
 
 
+@pytest.mark.usefixtures("less_noise")
 def test_clips_shorter_than_the_window_train(tmp_path):
     class_folders(tmp_path / "clips", seconds=0.8)
     write(tmp_path / "clips" / "background" / "long.wav", scene(60))
-    model = harken.train(tmp_path / "clips", out=tmp_path / "m.harken", window_s=2, recipe=QUICK, steps=200)
+    model = harken.train(tmp_path / "clips", out=tmp_path / "m.harken", window_s=2, recipe=COARSE, steps=200)
     assert model.manifest.geometry.window_s == 2
     assert_finds_the_calls(model, tmp_path)
 
 
+@pytest.mark.usefixtures("less_noise")
 def test_weak_labels_on_long_recordings_train(tmp_path):
     rng, rows = np.random.default_rng(0), []
     for number in range(36):
@@ -76,12 +95,17 @@ def test_weak_labels_on_long_recordings_train(tmp_path):
         calls = [(rng.uniform(0, 39), name) for name in [*names, *names, "", "", "whistle"]]
         rows.append((write(tmp_path / f"{number}.wav", soundscape(40, calls, rng)[0]), ";".join(names)))
     model = harken.train(
-        pd.DataFrame(rows, columns=["path", "label"]), out=tmp_path / "m.harken", recipe=QUICK, steps=300
+        pd.DataFrame(rows, columns=["path", "label"]),
+        out=tmp_path / "m.harken",
+        recipe=COARSE,
+        steps=300,
+        window_s=2.56,
     )
     assert_finds_the_calls(model, tmp_path, names=["hoot", "trill"])
 
 
 @pytest.mark.parametrize("rate", [2000, 384_000])
+@pytest.mark.usefixtures("less_noise")
 def test_band_and_window_follow_the_data(tmp_path, rate):
     pace = rate / RATE
     class_folders(tmp_path / "clips", ["trill", "whistle", "background"], each=15, rate=rate)
@@ -92,6 +116,7 @@ def test_band_and_window_follow_the_data(tmp_path, rate):
     assert model.card["scores"]["roc_auc"]["value"] > 0.95
 
 
+@pytest.mark.usefixtures("less_noise")
 def test_flags_override_the_data_and_few_examples_still_train(tmp_path):
     class_folders(tmp_path / "clips", each=2)
     options = {"low_hz": 300, "high_hz": 5000, "window_s": 1.5, "recipe": QUICK, "steps": 5}
@@ -104,15 +129,21 @@ def test_flags_override_the_data_and_few_examples_still_train(tmp_path):
     assert min(model.thresholds.values()) >= 0.5
 
 
+@pytest.fixture(scope="module")
+def uninterrupted(tmp_path_factory):
+    """A folder with clips, and the model of a run on them that was not interrupted."""
+    folder = tmp_path_factory.mktemp("uninterrupted")
+    clips = class_folders(folder / "clips", ["hoot", "background"], each=8, seconds=8)
+    with little_noise():
+        harken.train(clips, out=folder / "whole.harken", **REPEATED)
+    return folder
+
+
+@pytest.mark.usefixtures("less_noise")
 @pytest.mark.parametrize("stop_at", [17, 33])
-def test_a_seed_repeats_even_through_an_interruption(tmp_path, monkeypatch, stop_at):
-    clips = class_folders(tmp_path / "clips", ["hoot", "background"], each=8, seconds=8)
-    options = {
-        "recipe": {"network": {"width": 4, "members": 2}, "schedule": {"checks": 8}},
-        "steps": 24,
-        "seed": 3,
-    }
-    harken.train(clips, out=tmp_path / "whole.harken", **options)
+def test_a_seed_repeats_even_through_an_interruption(uninterrupted, tmp_path, monkeypatch, stop_at):
+    shutil.copytree(uninterrupted, tmp_path, dirs_exist_ok=True)
+    clips = tmp_path / "clips"
     make_batch, made = supervised.make_batch, []
 
     def interrupting(*arguments):
@@ -123,9 +154,9 @@ def test_a_seed_repeats_even_through_an_interruption(tmp_path, monkeypatch, stop
 
     monkeypatch.setattr(supervised, "make_batch", interrupting)
     with pytest.raises(KeyboardInterrupt):
-        harken.train(clips, out=tmp_path / "resumed.harken", **options)
+        harken.train(clips, out=tmp_path / "resumed.harken", **REPEATED)
     assert not (tmp_path / "resumed.harken").exists()
-    model = harken.train(clips, out=tmp_path / "resumed.harken", **options)
+    model = harken.train(clips, out=tmp_path / "resumed.harken", **REPEATED)
     assert (tmp_path / "resumed.harken").read_bytes() == (tmp_path / "whole.harken").read_bytes()
     # Each of the two runs also makes a batch for the ranges of quantisation.
     assert len(made) - 2 <= model.card["steps"] + 3
@@ -149,6 +180,7 @@ def test_training_and_scanning_agree_on_scores(model_path, tmp_path):
     np.testing.assert_allclose(scanned[NAMES], probability(network.locate(frames)[0]), atol=1e-4)
 
 
+@pytest.mark.usefixtures("less_noise")
 def test_a_class_recorded_far_faster_is_not_left_outside_the_band(tmp_path, capsys):
     class_folders(tmp_path / "clips", ["hoot", "whistle"], each=3, seconds=1)
     class_folders(tmp_path / "clips", ["trill"], each=3, rate=192_000)

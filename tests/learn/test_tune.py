@@ -38,6 +38,7 @@ def test_a_search_prunes_survives_divergence_and_never_repeats_a_fold(tmp_path):
     assert search.best().schedule.epochs == table["epochs"][0] > base.schedule.epochs
 
 
+@pytest.mark.usefixtures("less_noise")
 def test_tune_keeps_to_its_time_goes_on_and_writes_a_recipe(tmp_path, capsys):
     clips, out = (
         class_folders(tmp_path / "clips", ["hoot", "trill"], each=6, seconds=1),

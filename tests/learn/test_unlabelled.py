@@ -1,4 +1,4 @@
-"""Networks learn from audio that nobody vouched for, without learning its calls as background."""
+"""Networks learn from unverified audio, without learning its calls as background."""
 
 import numpy as np
 import pandas as pd
@@ -33,10 +33,7 @@ SMALL = {
 GEOMETRY = Geometry(front_end=Mel(100, 6000, 700, 16, 0.032, 0.025), window_frames=40, step_frames=20)
 
 
-@pytest.fixture(autouse=True)
-def little_noise(monkeypatch):
-    monkeypatch.setattr(corpus, "NOISE_EXAMPLES", 16)
-    monkeypatch.setattr("harken.training.finish.NOISE_EXAMPLES", 16)
+pytestmark = pytest.mark.usefixtures("less_noise")
 
 
 def recordings(folder, count, names, seed):
@@ -59,7 +56,9 @@ def test_a_survey_is_the_only_background_and_its_calls_are_still_found(tmp_path)
     clips = recordings(tmp_path / "clips", 8, ["whistle"], 0)
     for row in clips.itertuples():
         write(tmp_path / row.path, soundfile.read(row.path)[0][round(0.8 * RATE) : round(2.8 * RATE)])
-    calls = recordings(tmp_path / "audio", 6, ["whistle", "trill", "whistle", "", "whistle"], 1)
+    # The other sounds are trills. A random falling note can have a whistle's pitch, and eight labelled
+    # clips do not settle whether it is one, so the network would set it aside or not by chance.
+    calls = recordings(tmp_path / "audio", 6, ["whistle", "trill", "whistle", "trill", "whistle"], 1)
     data = load_labelled(clips[["path", "label"]], audio=None, label_column=None)
     model = train_network(
         data,
@@ -120,7 +119,7 @@ def test_a_sound_stays_set_aside_until_it_scores_as_the_background_does(tmp_path
         stored = corpus.Corpus([recording], 1, GEOMETRY, frames, measure([path]), rng)
         first, second = (Sampler(stored, [0], recipe, find_segments(stored, recipe.segments)) for _ in "ab")
 
-        def taught_as_background(sampler, logit):
+        def used_as_background(sampler, logit):
             def locate(windows):
                 activity = np.where(windows.reshape(len(windows), 5, -1, 1).max(axis=2) > -14, logit, -6.0)
                 return activity.max(axis=1), activity
@@ -129,9 +128,9 @@ def test_a_sound_stays_set_aside_until_it_scores_as_the_background_does(tmp_path
             windows = sampler.draw_from(np.ones(200, np.int64), rng)
             return bool(np.any(windows.frames[windows.target[:, 0] == Truth.ABSENT] > -14))
 
-        assert [taught_as_background(first, logit) for logit in (-2, 1, -2)] == [True, False, False]
-        second.take_over(first)
-        assert [taught_as_background(second, logit) for logit in (-2, -5.5)] == [False, True]
+        assert [used_as_background(first, logit) for logit in (-2, 1, -2)] == [True, False, False]
+        second.copy_set_aside(first)
+        assert [used_as_background(second, logit) for logit in (-2, -5.5)] == [False, True]
 
 
 def test_the_sample_is_bounded_and_must_hold_sound(tmp_path, monkeypatch):

@@ -28,6 +28,8 @@ MODEL, SURVEY, LABELS, FEW = "model.harken", "survey", "labels.csv", "few.csv"
 ENCODER = "resnet18"
 
 _MARKER, _SITES = "SYNTHETIC.txt", "sites.csv"
+# Invented calls are easy, so a narrower network and a shorter run than usual will do.
+_RECIPE = {"base": "compact", "name": "compact", "network": {"width": 8}, "schedule": {"checks": 6}}
 _ZONE = "America/Costa_Rica"
 _SLOT_S = 2
 _LABELLED, _FEW = 40, 10  # Recordings
@@ -41,7 +43,10 @@ _ABUNDANCE = {
 _DAYS, _HOURS = range(1, 7), [*range(11), *range(14, 24)]
 
 Plan = tuple[str, list[str | None]]
-"""A file, and what each of its slots holds: a call, "" for a distraction, or None. A dead file has none."""
+"""A file, and what each of its slots holds: a call, "" for a distracting sound, or None.
+
+A silent file has no slots.
+"""
 
 
 def demo(folder: StrPath = "harken-demo", *, data_only: bool = False, seed: int = 0) -> pd.DataFrame:
@@ -52,7 +57,7 @@ def demo(folder: StrPath = "harken-demo", *, data_only: bool = False, seed: int 
     ResNet-18, which is downloaded. Whatever an earlier demo finished in the folder is used again.
     """
     folder = Path(folder)
-    _claim(folder, seed)
+    _prepare_folder(folder, seed)
     trains = not data_only and not (folder / MODEL).exists()
     encoder = _encoder() if trains and not can_train_networks() else None
     truth = _make_data(folder, seed)
@@ -61,7 +66,7 @@ def demo(folder: StrPath = "harken-demo", *, data_only: bool = False, seed: int 
     if encoder:
         train(folder / FEW, out=folder / MODEL, encoder=encoder, seed=seed)
     elif trains:
-        train(folder / LABELS, out=folder / MODEL, recipe="compact", seed=seed, steps=450, window_s=1.28)
+        train(folder / LABELS, out=folder / MODEL, recipe=_RECIPE, seed=seed, steps=320, window_s=1.28)
     found = scan(folder / "audio", model=folder / MODEL, out=folder / SURVEY, sites=folder / _SITES)
     report(folder / SURVEY, out=folder / REPORT, title="A synthetic survey", overwrite=True)
     tolerance_s = 1.0 if Model.load(folder / MODEL).head else 0.5  # A head places a call only to a window.
@@ -73,8 +78,8 @@ def demo(folder: StrPath = "harken-demo", *, data_only: bool = False, seed: int 
     return result.rename_axis("label").reset_index()
 
 
-def _claim(folder: Path, seed: int) -> None:
-    """Refuse a folder that holds anything but this seed's demo."""
+def _prepare_folder(folder: Path, seed: int) -> None:
+    """Create the folder. Refuse one that holds anything but the demo with this seed."""
     about = f"Everything here was made by `harken demo` with seed {seed}. The audio is synthetic.\n"
     if not (folder / _MARKER).is_file() or (folder / _MARKER).read_text("utf-8") != about:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -98,7 +103,10 @@ def _make_data(folder: Path, seed: int) -> pd.DataFrame:
     """Write whatever is missing, and return the survey's true calls."""
     notice(f"Making a synthetic survey in {folder}. No call in it is a real animal's.")
     rng = np.random.default_rng(seed)
-    labels, truth = _synthesise(folder, _labelled(rng), rng), _synthesise(folder, _surveyed(rng), rng)
+    labels, truth = (
+        _synthesise(folder, _labelled_plans(rng), rng),
+        _synthesise(folder, _survey_plans(rng), rng),
+    )
     few = labels[labels["path"].isin(labels["path"].unique()[:_FEW])]
     places = pd.DataFrame({"site": list(_ABUNDANCE), "latitude": 9.5, "longitude": -83.7})
     sites = places.assign(clock_zone="UTC", timezone=_ZONE)
@@ -108,25 +116,28 @@ def _make_data(folder: Path, seed: int) -> pd.DataFrame:
     return truth
 
 
-def _labelled(rng: np.random.Generator) -> Iterator[Plan]:
-    """Minutes with three calls and three distractions each."""
+def _labelled_plans(rng: np.random.Generator) -> Iterator[Plan]:
+    """Plan one-minute recordings, each with three calls and three distracting sounds."""
     for number in range(1, _LABELLED + 1):
         slots: list[str | None] = [*rng.choice(list(CALLS), 3).tolist(), *[""] * 3, *[None] * 24]
         yield f"labelled/{number:02}.flac", [slots[at] for at in rng.permutation(len(slots))]
 
 
-def _surveyed(rng: np.random.Generator) -> Iterator[Plan]:
-    """A few seconds an hour, but not at midday. One recorder starts late, and one's microphone dies."""
+def _survey_plans(rng: np.random.Generator) -> Iterator[Plan]:
+    """Plan a few seconds an hour, except at midday. One recorder starts late, and one goes silent."""
     for site, day, hour in product(_ABUNDANCE, _DAYS, _HOURS):
         start = datetime(2024, 5, day, hour, 30, tzinfo=ZoneInfo(_ZONE)).astimezone(UTC)
-        chances = np.array([_ABUNDANCE[site][name] * _busy(name, hour + 0.5) for name in CALLS])
-        chances = np.r_[chances, 0.1, max(0.9 - chances.sum(), 0)]
-        slots = [[*CALLS, "", None][kind] for kind in rng.choice(len(chances), 3, p=chances / chances.sum())]
+        probabilities = np.array([_ABUNDANCE[site][name] * _calling_rate(name, hour + 0.5) for name in CALLS])
+        probabilities = np.r_[probabilities, 0.1, max(0.9 - probabilities.sum(), 0)]
+        slots = [
+            [*CALLS, "", None][kind]
+            for kind in rng.choice(len(probabilities), 3, p=probabilities / probabilities.sum())
+        ]
         if (site, day) != ("pasture", 1):
             yield f"audio/{site}/{start:%Y%m%d_%H%M%S}.flac", [] if site == "ridge" and day > 4 else slots
 
 
-def _busy(name: str, hour: float) -> float:
+def _calling_rate(name: str, hour: float) -> float:
     apart = (hour - np.array(_BUSIEST_HOURS[name]) + 12) % 24 - 12
     return float(0.01 + 0.6 * np.exp(-((apart / 2.2) ** 2)).max())
 
