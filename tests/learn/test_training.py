@@ -21,7 +21,7 @@ from harken.training.networks.loop import EarlyStopping
 QUICK = {
     "front_end": {"bands": 32},
     "network": {"width": 8, "members": 1, "quantise": False},
-    "schedule": {"checks": 3, "batch": 16},
+    "schedule": {"checks": 3},
 }
 COARSE = QUICK | {"front_end": {"bands": 32, "hop_s": 0.04}}
 REPEATED = {

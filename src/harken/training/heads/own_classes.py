@@ -31,8 +31,9 @@ USUAL_LOGIT, LOGIT_SPREAD = -9.3, 2.4
 # A class detects the calls if its mean logit for them passes this. A matching name lowers the bar.
 _NAMED_MIN_LOGIT, _MATCHED_MIN_LOGIT = -7.0, -3.8
 _NAMED_GOOD_LOGIT, _MATCHED_GOOD_LOGIT = -4.5, -2.5  # Good enough to do without a pitch shift
-_NAMED_SLOPE = 2.0
-_CHANCE_MARGIN, _UNDER_HALFWAY = 2.8, 2.0
+_NAMED_SLOPE = 2.0  # How quickly a named class gains weight as its logit rises
+_CHANCE_MARGIN = 2.8  # The extra logits that a match needs with one example. More examples need less.
+_UNDER_HALFWAY = 2.0  # The neutral logit lies this far under the midpoint of calls and other recordings.
 _NAMED_TRUST, _MATCHED_TRUST = 5.0, 3.0
 _FEW_RECORDINGS = 3  # With calls in more recordings than this, the prior counts for less.
 _COVERAGE_EXPONENT = 3

@@ -115,10 +115,8 @@ def train_network(
         corpus = Corpus(pool.recordings, len(classes), geometry, frames, pool.facts, rng, unlabelled)
         clip_s = typical_clip_s(recordings, data.facts)
         held_out = HeldOut(corpus, classes, np.flatnonzero(split.held_out), clip_s, recipe.pooling)
-        segments, synthetic = (
-            find_segments(corpus, recipe.segments),
-            range(len(recordings), len(pool.recordings)),
-        )
+        segments = find_segments(corpus, recipe.segments)
+        synthetic = range(len(recordings), len(pool.recordings))
         sampler_of = partial(Sampler, corpus, recipe=recipe, segments=segments, synthetic=synthetic)
         sampler = sampler_of(np.flatnonzero(pool.training(split.held_out)).tolist())
         if isinstance(network, Unsupervised):

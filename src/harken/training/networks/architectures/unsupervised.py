@@ -119,9 +119,8 @@ class Unsupervised(Classifier):
         """Learn each layer from the output of the layers below it. The network must be on the CPU."""
         settings = self.settings
         first, link, second = (layer for layer in self.bodies if isinstance(layer, nn.Conv2d))
-        images = torch.cat(
-            [convolution_layout(self.image_input(part)) for part in torch.tensor(windows).split(32)]
-        )  # type: ignore[no-untyped-call]
+        batches = torch.split(torch.tensor(windows), 32)
+        images = torch.cat([convolution_layout(self.image_input(batch)) for batch in batches])
         self._learn(first, images)
 
         most = max(2, _MAX_MAP_CELLS // (images[0, 0].numel() // 16 * settings.first))
