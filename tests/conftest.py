@@ -1,5 +1,8 @@
 import os
 
+# NumPy and torch read this as they load. Their threads would compete with the other test process.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import pytest
 from filelock import FileLock
 from hypothesis import settings
@@ -7,8 +10,6 @@ from sounds import class_folders, little_noise
 
 import harken
 from harken.cli.messages import showing_messages
-
-os.environ.setdefault("OMP_NUM_THREADS", "1")  # Tests run in two processes. Torch reads this when it loads.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
