@@ -4,6 +4,7 @@ python docs/make_reference.py
 """
 
 import inspect
+import re
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -31,10 +32,20 @@ _COMMANDS = """\
 _PYTHON = """\
 # Python
 
-`import harken` gives these. Their options mean what those of the [commands](commands.md) do, with units in
-their names: `window_s` is `--window`. A path may be a string or a `Path`.
-Tables are returned as pandas DataFrames."""
-_MODEL_MEMBERS = ["load", "save", "classes", "thresholds", "card"]
+`import harken` gives these. [Work in a notebook](../how-to/notebooks.md) shows them together.
+Options mean what those of the [commands](commands.md) do, with units in their names: `window_s` is `--window`.
+Tables are returned as pandas DataFrames, which `to_parquet` can save.
+
+| Type | Is |
+|---|---|
+| `path` | A string or a `Path` |
+| `Audio` | A file, a folder, a list of those, a table with a `path` column, a `Recording`, or an array |
+| `Table` | A DataFrame, or the path of a CSV or Parquet file |
+| `Names` | A list of names, names with commas, or the path of a file of names |
+| `Thresholds` | A number, or a dict from classes to numbers |
+| `Scheduler` | A Dask `Client`, or its scheduler's address or file |"""
+_INHERITED = {harken.Model: ["classes", "thresholds", "card", "save"]}
+_SECTION = re.compile(r"\n\n(Args|Attributes|Example):\n")
 
 
 def pages() -> dict[Path, str]:
@@ -91,34 +102,60 @@ def _meaning(parameter: Any) -> str:
 
 
 def _python() -> Iterator[str]:
-    names = sorted(harken.__all__, key=lambda name: (name[0].isupper(), name))
+    names = sorted(harken.__all__, key=lambda name: (name.endswith(("Error", "Warning")), name))
     yield _PYTHON
     yield _contents(names)
     for name in names:
         yield f"## {name}"
-        if inspect.isfunction(value := getattr(harken, name)):
-            yield f"```text\n{_call(f'harken.{name}', value)}\n```"
-        yield inspect.getdoc(value)
-        if value is harken.Model:
-            yield "\n".join(["| Member | Meaning |", "|---|---|", *map(_member, _MODEL_MEMBERS)])
+        yield from _described(value := getattr(harken, name))
+        own = [member for member in vars(value) if member[0] != "_"] if inspect.isclass(value) else []
+        for member in own + _INHERITED.get(value, []):
+            if inspect.isroutine(found := getattr(value, member)) or isinstance(found, property):
+                yield f"### {name}.{member}"
+                yield from _described(found)
 
 
-def _member(name: str) -> str:
-    member = getattr(harken.Model, name)
-    shown = _call(name, member) if callable(member) else name
-    return f"| `{shown}` | {' '.join((inspect.getdoc(member) or '').split())} |"
+def _described(value: Any) -> Iterator[str]:
+    """The docstring's text, a table of the parameters, and the example. None of those may be missing."""
+    text, *rest = _SECTION.split(inspect.getdoc(value))
+    sections = {title: textwrap.dedent(body) for title, body in zip(rest[::2], rest[1::2], strict=True)}
+    yield text
+    meanings = _entries(sections.get("Args", ""))
+    if inspect.isroutine(value) or meanings:
+        signature = inspect.signature(value)
+        parameters = [one for one in signature.parameters.values() if one.name != "self"]
+        if rows := [
+            f"| `{one.name}` | {_type(one.annotation)} | {_default(one)} | {meanings[one.name]} |"
+            for one in parameters
+        ]:
+            yield "\n".join(["| Parameter | Type | Default | Meaning |", "|---|---|---|---|", *rows])
+        if signature.return_annotation is not None:
+            yield f"Returns {_type(signature.return_annotation)}."
+    if rows := [
+        f"| `{name}` | {meaning} |" for name, meaning in _entries(sections.get("Attributes", "")).items()
+    ]:
+        yield "\n".join(["| Attribute | Meaning |", "|---|---|", *rows])
+    if not isinstance(value, property):
+        yield "```python\n" + re.sub(r"(?m)^(>>>|\.\.\.) ", "", sections["Example"]) + "\n```"
 
 
-def _call(name: str, function: Any) -> str:
-    """The signature without its types, which the package gives to editors."""
-    kept = [
-        parameter.replace(annotation=parameter.empty)
-        for parameter in inspect.signature(function).parameters.values()
-        if parameter.name != "self"
-    ]
-    return textwrap.fill(
-        f"{name}{inspect.Signature(kept)}", 100, subsequent_indent="    ", break_on_hyphens=False
-    )
+def _entries(section: str) -> dict[str, str]:
+    pairs = (entry.split(": ", 1) for entry in re.split(r"\n(?=\w)", section) if entry)
+    return {name: " ".join(meaning.split()) for name, meaning in pairs}
+
+
+def _type(annotation: Any) -> str:
+    """A type without its modules, or a plain word for one that would fill the table."""
+    text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+    text = re.sub(r"\b(\w+\.)+", "", text).replace("str | PathLike[str]", "path").replace("Self", "Model")
+    text = re.sub(r"ndarray\[.*", "array", text) if "Buffer" not in text else "path | array"
+    return f"`{text}`".replace("|", r"\|")
+
+
+def _default(parameter: inspect.Parameter) -> str:
+    if parameter.default is not parameter.empty:
+        return f"`{parameter.default!r}`"
+    return "required keyword" if parameter.kind is parameter.KEYWORD_ONLY else "required"
 
 
 def _contents(names: Any) -> str:

@@ -1,6 +1,6 @@
 """Harken: from a few labelled animal calls to a checked survey result.
 
-The verbs are imported on first use, so that `import harken` and `harken --help` are quick.
+The classes and functions are imported on first use, so that `import harken` and `harken --help` are quick.
 """
 
 import os
@@ -23,24 +23,28 @@ if TYPE_CHECKING:
     from harken.api.inspect import inspect
     from harken.api.labels import read_labels
     from harken.api.merge import merge
-    from harken.api.models import add_model, get_model, list_models
+    from harken.api.model import Model
     from harken.api.predict import predict
     from harken.api.pretrain import pretrain
+    from harken.api.pretrained import add_model, get_model, list_models
+    from harken.api.recording import Recording
     from harken.api.report import report
     from harken.api.review import review
     from harken.api.scan import scan
     from harken.api.search import search
     from harken.api.segment import segment
+    from harken.api.survey import Survey
     from harken.api.synth import synth
     from harken.api.train import train
     from harken.api.tune import tune
     from harken.api.vae import vae
-    from harken.model.model import Model
 
 __all__ = [
     "HarkenError",
     "HarkenWarning",
     "Model",
+    "Recording",
+    "Survey",
     "UsageError",
     "add_model",
     "cluster",
@@ -67,15 +71,15 @@ __all__ = [
     "vae",
 ]
 
-_HOMES = {"Model": "model.model", "read_labels": "api.labels"} | dict.fromkeys(
-    ["add_model", "get_model", "list_models"], "api.models"
+_HOMES = {"read_labels": "api.labels"} | dict.fromkeys(
+    ["add_model", "get_model", "list_models"], "api.pretrained"
 )
 
 
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'harken' has no attribute {name!r}")
-    return getattr(import_module("harken." + _HOMES.get(name, f"api.{name}")), name)
+    return getattr(import_module("harken." + _HOMES.get(name, f"api.{name.lower()}")), name)
 
 
 def __dir__() -> list[str]:

@@ -2,14 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from harken.progress import progress
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
@@ -19,7 +15,7 @@ def usable_cores() -> int:
     return int(cpu_count())
 
 
-def in_threads(
+def in_threads[Item, Result](
     title: str, work: Callable[[Item], Result], items: Sequence[Item], *, ahead: int = 8
 ) -> Iterator[Result]:
     """Yield `work(item)` for each item in order, using a thread for each core and showing progress.

@@ -5,19 +5,40 @@ A message names a parameter in backticks, as `workers` or `device="cpu"`. The co
 
 
 class HarkenError(Exception):
-    """The work cannot be done with this input. The command line exits with 1."""
+    """The work cannot be done with this input. The command line exits with 1.
+
+    Example:
+        >>> try:
+        ...     harken.Survey("no-such-survey")
+        ... except harken.HarkenError as error:
+        ...     print(error)
+    """
 
 
 class UsageError(HarkenError):
-    """An option has a wrong value. The command line exits with 2."""
+    """A kind of `HarkenError`: an option has a wrong value. The command line exits with 2.
+
+    Example:
+        >>> try:
+        ...     harken.Recording("call.wav").read(channel=0)
+        ... except harken.UsageError as error:
+        ...     print(error)
+    """
 
 
 class HarkenWarning(UserWarning):
-    """The work went on, but its result may be wrong or incomplete."""
+    """The work went on, but its result may be wrong or incomplete.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings(record=True, action="always") as caught:
+        ...     harken.Survey("survey").history()
+        >>> doubts = [str(one.message) for one in caught if one.category is harken.HarkenWarning]
+    """
 
 
 def check_ranges(*options: tuple[str, float | None, float, float]) -> None:
-    """Each is a parameter's name, its value, and the least and the most that it may be."""
+    """Refuse a value that is out of range. Each tuple is a parameter's name, value, least and most."""
     for name, value, least, most in options:
         if value is not None and not least <= value <= most:
             raise UsageError(

@@ -43,6 +43,7 @@ def make_givens(folder):
         harken.train(folder / "labels.csv", out=folder / name, encoder=encoder)
     encoder.save(folder / "encoder.harken")
     harken.scan(folder / "audio", model=folder / "calls.harken", out=folder / "survey", clock_zone="UTC")
+    harken.scan(folder / "audio", model=encoder, out=folder / "embedded", embeddings=True, workers=1)
     return folder
 
 

@@ -36,6 +36,12 @@ SHORTER = {
     "vae": f"--steps {STEPS} --samples 2",
     "synth": "--copies 2",
 }
+SHORTER_IN_PYTHON = {
+    "tune": {"trials": 1, "folds": 2, "steps": STEPS},
+    "distil": {"steps": STEPS, "mixtures": 16, "width": 8},
+    "pretrain": {"steps": STEPS, "batch": 8},
+    "vae": {"steps": STEPS, "samples": 2},
+}
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +127,8 @@ def follow_python(code, givens, names):
     with pytest.MonkeyPatch.context() as patch:
         if "recipe=" in code:
             patch.setitem(vars(harken), "train", partial(harken.train, steps=STEPS))
+        for verb, shorter in SHORTER_IN_PYTHON.items():
+            patch.setitem(vars(harken), verb, partial(getattr(harken, verb), **shorter))
         exec(code, names)
 
 

@@ -9,7 +9,7 @@ import tomllib
 
 import pytest
 import typer
-from manual.pages import BENCHMARKS, PAGES, ROOT, blocks, name, prose
+from manual.pages import BENCHMARKS, CHANGELOG, PAGES, ROOT, blocks, name, prose
 
 import harken
 from harken.cli.app import build
@@ -54,7 +54,7 @@ def test_the_readme_leads_to_every_page():
     assert set(ROOT.glob("docs/**/*.md")) <= {target for target, _ in links(ROOT / "README.md")}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page != BENCHMARKS], ids=name)
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in (BENCHMARKS, CHANGELOG)], ids=name)
 def test_options_in_the_text_exist(page, commands):
     every = set().union(*map(options, commands.values()))
     for quoted in re.findall(r"`([^`]+)`", prose(page)):

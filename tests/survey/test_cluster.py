@@ -12,8 +12,7 @@ from scans import assert_same, assert_same_embeddings, scan
 
 import harken
 from harken.audio import source
-from harken.inference.workers import dask_executor as dask_team
-from harken.inference.workers import dask_task
+from harken.inference.workers import dask_executor
 from harken.inference.workers.job import Job
 from harken.survey.scan import ScanSummary
 
@@ -78,7 +77,7 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(
             kill(victims[0])
 
     monkeypatch.setattr(ScanSummary, "add", add_and_kill)
-    monkeypatch.setattr(dask_team, "_AHEAD_LEAST", 0)  # So that most files are yet to be sent
+    monkeypatch.setattr(dask_executor, "_AHEAD_LEAST", 0)  # So that most files are yet to be sent
     address = json.loads(path.read_text())["address"]
     scan(
         scanned / "audio",
@@ -99,20 +98,20 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(
         with pytest.raises(harken.HarkenError, match="workers cannot see"):
             scan("audio", tmp_path / "unseen", scheduler=path, workers=None)
 
-    monkeypatch.setattr(dask_task, "__version__", "0")
+    monkeypatch.setattr(dask_executor, "__version__", "0")
     with pytest.raises(harken.HarkenError, match="Install the same everywhere"):
         scan(scanned / "audio", tmp_path / "other", scheduler=path, workers=None)
 
     monkeypatch.undo()
-    monkeypatch.setattr(dask_team, "CONNECT_S", 5)
-    monkeypatch.setattr(dask_team, "_AHEAD_LEAST", 0)
+    monkeypatch.setattr(dask_executor, "CONNECT_S", 5)
+    monkeypatch.setattr(dask_executor, "_AHEAD_LEAST", 0)
     monkeypatch.setattr(ScanSummary, "add", lambda *_: kill(scheduler))
     with pytest.raises(harken.HarkenError, match="scheduler has gone"):
         scan(scanned / "audio", tmp_path / "other", scheduler=path, workers=None)
 
 
 def test_no_survey_is_begun_without_a_scheduler(scanned, tmp_path, monkeypatch):
-    monkeypatch.setattr(dask_team, "CONNECT_S", 0.5)
+    monkeypatch.setattr(dask_executor, "CONNECT_S", 0.5)
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{held.getsockname()[1]}"
@@ -124,4 +123,4 @@ def test_no_survey_is_begun_without_a_scheduler(scanned, tmp_path, monkeypatch):
 
 def test_what_dask_may_log_of_a_task_holds_no_url():
     job = Job("", url="https://ana:hunter2@127.0.0.1/audio")
-    assert "hunter2" not in repr([job, dask_task.Kit.pack(job), dask_task.Errand([job.url])])
+    assert "hunter2" not in repr([job, dask_executor.PackedJob.pack(job), dask_executor.TaskFiles([job.url])])

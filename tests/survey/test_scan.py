@@ -146,14 +146,14 @@ def test_every_file_gets_a_status_and_bad_ones_stop_nothing(scan, files, tmp_pat
 FAULTY_WORKER = """
 import os, time
 from harken.inference.workers import worker
-analyse = worker.Analyst.analyse
+analyse = worker.FileScorer.analyse
 def faulty(self, found, *arguments, **options):
     if found.name == "1.wav":
         os._exit(9)
     if found.name == "5.wav":
         time.sleep(600)
     return analyse(self, found, *arguments, **options)
-worker.Analyst.analyse = faulty
+worker.FileScorer.analyse = faulty
 worker.main()
 """
 

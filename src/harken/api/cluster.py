@@ -6,6 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from harken.errors import HarkenError, UsageError, check_ranges
+from harken.keywords import refuse, with_options
+from harken.options import MovedAudio, Overwrite, Seed
 from harken.output import StrPath, check_output
 from harken.progress import warn
 from harken.sites.rules import SiteRules
@@ -19,27 +21,39 @@ from harken.tables.write import write_table
 MAX_CLUSTERS = 200
 PAGE = "clusters.html"
 
+_MOST_LABELS = 200
 _REVIEWED_EACH, _REVIEWED_UNUSUAL = 20, 100
 
 
+@with_options
 def cluster(
     survey: StrPath,
     *,
     out: StrPath | None = None,
     clusters: int | None = None,
     names: StrPath | None = None,
-    most: int = 200,
-    audio: StrPath | None = None,
-    seed: int = 0,
-    overwrite: bool = False,
+    most: int = _MOST_LABELS,
+    audio: MovedAudio = None,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
 ) -> pd.DataFrame:
-    """Write a page, by default the survey's clusters.html, and return every window with its cluster.
+    """Group a survey's sounds, write a page that shows them, and return every window with its cluster.
 
-    Beside the page go that table, a list to review, and a table in which to name the clusters. Give the
-    last as `names` to get labels instead: up to `most` windows a cluster, written to `out` if given.
+    Beside the page go that table, a list to review, and a table in which to name the clusters.
+
+    Args:
+        survey: A folder made by `scan` with `embeddings`.
+        out: The page to write, by default the survey's clusters.html. With `names`, the labels to write.
+        clusters: How many to make. The default suits the data.
+        names: The table in which you have named the clusters. Labels are then returned, and no page is made.
+        most: With `names`, how many windows of each cluster to label.
+
+    Example:
+        >>> windows = harken.cluster("embedded", clusters=3)
     """
     check_ranges(("seed", seed, 0, 2**32 - 1), ("clusters", clusters, 2, MAX_CLUSTERS))
     if names is None:
+        refuse("without `names`", most=most != _MOST_LABELS)
         return _write_page(survey, out, clusters, audio, seed, overwrite=overwrite)
     if clusters is not None:
         raise UsageError("`names` labels the clusters that were made before. Leave out `clusters`.")
@@ -89,7 +103,7 @@ def _write_page(
     write_table(blank_names(windows), names)
     subtitle = f"{store.survey.folder.resolve().name} · written on {date.today()}"
     write_page(page, "Clusters of sound", subtitle, sections)
-    windows.attrs |= {"page": page, "names": names}
+    windows.attrs |= {"page": str(page), "names": str(names)}
     return windows
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from harken import options
 from harken.audio.fingerprint import fingerprint
 from harken.errors import HarkenError
 from harken.evaluation.dataset import score_dataset
@@ -18,12 +19,16 @@ from harken.evaluation.metrics.summary import MIN_GROUPS, as_dicts, overall_scor
 from harken.evaluation.priors.density import total_offsets
 from harken.evaluation.priors.records import hashes, recording_records
 from harken.evaluation.results import Evaluation, Study
+from harken.keywords import with_options
 from harken.labels.labelled import LabelledAudio, load_labelled
 from harken.labels.schema import classes
 from harken.labels.species import match_classes
 from harken.labels.unlabelled import FINGERPRINT_DIGITS
+from harken.model.device import check_device, on_device
 from harken.model.model import Model
+from harken.options import Device, LabelColumn, Overwrite, UsePriors
 from harken.output import StrPath, atomic, check_output
+from harken.progress import warn
 from harken.survey.detectors import open_detector
 from harken.tables.write import write_table
 from harken.wording import count, some
@@ -33,26 +38,37 @@ _OUTPUTS = ("scores.json", "classes.csv", "mistakes.csv", "best.csv", "worst.csv
 _MOST_CLASSES = 1000
 
 
+@with_options
 def evaluate(
     labels: StrPath | pd.DataFrame,
     *,
     model: StrPath | Model,
     out: StrPath | None = None,
     compare: StrPath | Model | Sequence[StrPath | Model] = (),
-    priors: bool = True,
-    audio: StrPath | None = None,
-    label_column: str | None = None,
-    overwrite: bool = False,
+    priors: UsePriors = True,
+    audio: options.LabelledAudio = None,
+    label_column: LabelColumn = None,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
 ) -> pd.DataFrame:
-    """One row for each class, at the model's thresholds.
+    """Score a model on labelled audio, and return a row for each class, at the model's thresholds.
 
     The overall scores and their intervals are in `attrs["scores"]`, and `attrs["warnings"]` says what
-    could make them mislead. The models in `compare` are scored on the same audio. The folder `out` gets
-    a report, the mistakes, and the best and worst classes.
+    could make them mislead.
+
+    Args:
+        labels: A labels table, folders named by class, or audio with annotation files.
+        model: A `Model`, a .harken file, or a name from `list_models`.
+        out: A folder for a report, the mistakes, and the best and worst classes.
+        compare: Other models to score on the same audio.
+
+    Example:
+        >>> classes = harken.evaluate("test.csv", model="calls.harken")
+        >>> print(classes.attrs["scores"]["roc_auc"])
     """
     targets = [] if out is None else [check_output(Path(out, name), overwrite=overwrite) for name in _OUTPUTS]
-    rivals = [compare] if isinstance(compare, str | os.PathLike | Model) else compare
-    models = [open_detector(source) for source in (model, *rivals)]
+    more_models = [compare] if isinstance(compare, str | os.PathLike | Model) else compare
+    models = [open_detector(source) for source in (model, *more_models)]
     data = load_labelled(labels, audio=audio, label_column=label_column)
     warnings: list[str] = []
     names = _titles(models)
@@ -61,16 +77,17 @@ def evaluate(
     data.show_findings()
     stored = models[0].manifest.priors
     records = recording_records(data.labels, stored.counts if stored and priors else ())
-    raw = [score_dataset(*pair, f"Scoring {name}") for pair, name in zip(matched, names, strict=True)]
+    with on_device(check_device(device)):
+        raw = [score_dataset(*pair, f"Scoring {name}") for pair, name in zip(matched, names, strict=True)]
+        data = matched[0][1]
+        views = {
+            name: score_dataset(one, data, f"Scoring its {name} view")
+            for name, one in view_models(raw[0].model).items()
+        }
     judged = [
         _with_priors(one, records, title, warnings) if priors else one
         for one, title in zip(raw, titles, strict=True)
     ]
-    data = matched[0][1]
-    views = {
-        name: score_dataset(one, data, f"Scoring its {name} view")
-        for name, one in view_models(raw[0].model).items()
-    }
     own, others = judged[0], dict(zip(names[1:], judged[1:], strict=True))
     if len(set(own.groups)) < MIN_GROUPS:
         warnings.append(
@@ -80,6 +97,8 @@ def evaluate(
     study = Study(names[0], data, records, own, None if own is raw[0] else raw[0], views, others, warnings)
     result = own.by_class.copy()
     result.attrs.update(_summary(study).items())
+    for text in result.attrs["warnings"]:
+        warn(text)
     if targets:
         from harken.views.evaluation.report import write_report
 
@@ -100,7 +119,7 @@ def as_json(result: pd.DataFrame) -> str:
 
 
 def _titles(models: Sequence[Model]) -> list[str]:
-    """Short names that differ."""
+    """Give each model a short name that no other has."""
     names = [Path(model.name).name for model in models]
     if len(set(names)) < len(names):
         names = [model.name for model in models]
@@ -110,7 +129,7 @@ def _titles(models: Sequence[Model]) -> list[str]:
 def _matched(
     data: LabelledAudio, model: Model, title: str, warnings: list[str]
 ) -> tuple[Model, LabelledAudio]:
-    """The model with the classes to judge, and the labels in the model's spelling."""
+    """Narrow the model to the classes that can be judged, and spell the labels as it does."""
     spelt = match_classes(data.labels["label"].unique().tolist(), model.classes)
     foreign = [name for name in classes(data.labels) if name not in spelt]
     if foreign and foreign == classes(data.labels):

@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import Unpack
 
 import pandas as pd
 
+from harken.api.inputs import Audio, file_paths, files_of
 from harken.audio.files import file_row
-from harken.audio.find import AUDIO_SUFFIXES, AudioFile, find_audio
+from harken.audio.find import AUDIO_SUFFIXES, AudioFile
 from harken.audio.live import Liveness
 from harken.audio.recording import AudioError, Recording
 from harken.cores import in_threads
 from harken.errors import UsageError
+from harken.keywords import with_options
+from harken.options import Overwrite, SiteOptions
 from harken.output import StrPath, check_output
 from harken.progress import progress
 from harken.sites.placing import apply_rules, files_frame
@@ -20,25 +24,31 @@ from harken.tables.write import write_table
 _BLOCK_FRAMES = 1 << 20
 
 
+@with_options
 def inspect(
-    audio: StrPath,
+    audio: Audio,
     *,
     out: StrPath | None = None,
     decode: bool = False,
-    clock_zone: str | None = None,
-    timezone: str | None = None,
-    sites: StrPath | None = None,
-    overwrite: bool = False,
+    overwrite: Overwrite = False,
+    **options: Unpack[SiteOptions],
 ) -> pd.DataFrame:
-    """Return the `files` table of a recording or a folder, and write it to `out` as CSV or Parquet.
+    """List recordings with their length, time, site and faults, as the `files` table of a survey does.
 
-    Headers cannot show dead microphones or damage within a file, so `effort_s` is empty unless `decode`.
+    Args:
+        audio: A file, a folder, a list of those, or a table with a `path` column.
+        out: A CSV or Parquet file to write the table to.
+        decode: Read all the audio. Headers cannot show dead microphones or damage inside a file, so without
+            this `effort_s` is empty.
+
+    Example:
+        >>> files = harken.inspect("audio", clock_zone="UTC")
     """
-    rules = SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites)
+    rules = SiteRules.build(options)
     target = None if out is None else check_output(out, overwrite=overwrite)
     if target and target.suffix.lower() in AUDIO_SUFFIXES:
         raise UsageError(f"{out} is the name of a recording. Give a name that ends in .csv or .parquet.")
-    found = list(find_audio(audio))
+    found = files_of(file_paths(audio))
     if decode:
         rows = list(in_threads("Decoding", partial(_row, decode=True), found))
     else:  # Headers are read in Python, which threads would only slow.

@@ -4,34 +4,48 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from harken import options
+from harken.keywords import with_options
 from harken.labels.curate import curate
-from harken.labels.kinds import Kinds, as_kinds
+from harken.labels.kinds import as_kinds
 from harken.labels.read import load_labels
 from harken.labels.schema import NoLabelColumn
 from harken.labels.write import write_labels
+from harken.options import LabelColumn, Overwrite
 from harken.output import StrPath
 from harken.tables.write import check_table_output
 
 
+@with_options
 def read_labels(
     labels: StrPath | pd.DataFrame,
     *,
-    audio: StrPath | None = None,
-    label_column: str | None = None,
+    audio: options.LabelledAudio = None,
+    label_column: LabelColumn = None,
     out: StrPath | None = None,
     keep: str | Sequence[str] = (),
     drop: str | Sequence[str] = (),
     call_types: Mapping[str, str | Sequence[str]] | None = None,
-    kinds: Kinds | None = None,
+    kinds: options.Kinds = None,
     min_quality: str | float | None = None,
     min_snr_db: float | None = None,
-    overwrite: bool = False,
+    overwrite: Overwrite = False,
 ) -> pd.DataFrame:
-    """Read annotations in any format into the labels table, and save it to `out` if that is given.
+    """Read annotations in any format into one labels table.
 
-    `keep` and `drop` are words to look for in titles, descriptions and tags. `call_types` maps each type
-    to its keywords. `min_quality` is a grade from A to E, or a rating. What was assumed or left out is
-    listed in the result's `attrs["notes"]`.
+    What was assumed or left out is listed in the result's `attrs["notes"]`.
+
+    Args:
+        labels: A labels table, folders named by class, or audio with annotation files.
+        out: A CSV or Parquet file to save the table to.
+        keep: Keep only rows with one of these words in the title, description or tags.
+        drop: Drop rows with one of these words.
+        call_types: The keywords of each call type, by its name.
+        min_quality: Drop recordings below this grade, from A to E, or below this rating.
+        min_snr_db: Drop recordings with a lower signal-to-noise ratio.
+
+    Example:
+        >>> labels = harken.read_labels("annotations", audio="audio")
     """
     target = None if out is None else check_table_output(out, overwrite=overwrite)
     try:

@@ -21,10 +21,15 @@ from harken.survey.store import SurveyStore
 def merge(
     surveys: StrPath | Iterable[StrPath], *, out: StrPath, audio: StrPath | None = None
 ) -> pd.DataFrame:
-    """Join surveys of one folder of audio, made with one model, into the new survey `out`.
+    """Join surveys of one folder of audio, made with one model, and return the files table of the result.
 
-    `surveys` may name a folder that holds them. They are left as they are. `audio` is where the recordings
-    are now, if the surveys saw them in different places. Returns the files table.
+    Args:
+        surveys: The surveys, or a folder that holds them. They are left as they are.
+        out: A new folder for the merged survey.
+        audio: Where the recordings are now, if the surveys saw them in different places.
+
+    Example:
+        >>> files = harken.merge(["survey"], out="merged")
     """
     run_merge([surveys] if isinstance(surveys, str | os.PathLike) else surveys, out, audio)
 

@@ -1,33 +1,35 @@
 """Give each recording one score for each class."""
 
-import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
-from harken.audio.files import cause_lines
-from harken.audio.find import find_audio
+from harken.api.failures import warn_of_faults, with_failures
+from harken.api.inputs import AnyAudio, Paths, SampleRate, files_of, resolve_audio
+from harken.api.model import samples_row
+from harken.audio.samples import Samples
 from harken.errors import HarkenError, UsageError
-from harken.evaluation.assess import score_recording
 from harken.evaluation.priors.apply import adjusted, file_cells, say_what_is_used
 from harken.evaluation.priors.cells import table_cells
 from harken.evaluation.priors.density import total_offsets
 from harken.evaluation.priors.records import open_metadata
-from harken.inference.channels import parse_channel
+from harken.inference.channels import Channel, ChannelReader, parse_channel
 from harken.inference.engine import Engine
+from harken.inference.in_memory import recording_scores
 from harken.inference.workers.executor import run_files
+from harken.inference.workers.file_scorer import judged_for
 from harken.inference.workers.job import Job
-from harken.labels.annotations import AnnotatedRecording
+from harken.keywords import with_options
 from harken.labels.formats import plain
-from harken.labels.species import Names
-from harken.model.logits import probability
+from harken.model.device import check_device, on_device
 from harken.model.manifest import Priors
 from harken.model.model import Model
+from harken.options import Classes, Device, Overwrite, SiteOptions, UsePriors, Workers
 from harken.output import StrPath
 from harken.progress import warn
 from harken.sites.placing import apply_rules, files_frame
@@ -47,7 +49,7 @@ def with_priors(
     rules: SiteRules,
     metadata: pd.DataFrame | None,
 ) -> pd.DataFrame:
-    """`rows` are the files' own facts. If any value is known, columns of raw scores follow."""
+    """Apply priors to `scores`, given the files' `rows`. If any prior applies, the raw scores follow."""
     classes = list(scores.columns[1:])
     cells = file_cells(apply_rules(files_frame(rows), rules), rules.sites)
     if metadata is not None:
@@ -65,7 +67,7 @@ def with_priors(
 
 
 def _stated(table: pd.DataFrame, paths: list[str], priors: Priors) -> pd.DataFrame:
-    """The table's cells for each path. A row is about a file if either's path ends with the other's."""
+    """Look up each path's priors in the metadata. A row matches if one path ends with the other."""
     cells = table_cells(table, priors.counts)
     if paths == [""]:
         if len(table) != 1:
@@ -105,92 +107,79 @@ def _by_tail(paths: list[str]) -> dict[tuple[str, ...], list[str]]:
     return index
 
 
+@with_options
 def predict(
-    audio: StrPath | ArrayLike,
+    audio: AnyAudio,
     *,
     model: StrPath | Model,
     out: StrPath | None = None,
-    classes: Names | None = None,
-    sample_rate: int | None = None,
+    classes: Classes = None,
+    sample_rate: SampleRate = None,
     channel: int | str = "best",
-    priors: bool = True,
+    priors: UsePriors = True,
     metadata: StrPath | pd.DataFrame | None = None,
-    sites: StrPath | None = None,
-    clock_zone: str | None = None,
-    timezone: str | None = None,
-    workers: int | None = None,
-    overwrite: bool = False,
+    workers: Workers = None,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+    **options: Unpack[SiteOptions],
 ) -> pd.DataFrame:
-    """One row for each file: `path`, then each class's highest score in any window, or its mean if the
-    model says so.
+    """Give each recording one score for each class: `path`, and then a column for each class.
 
-    A file that cannot be read has no row. `attrs["failed"]` gives the reason for each of those.
-    `audio` may also be the samples of one channel, with their `sample_rate`.
+    The score is the highest of any window, or their mean if the model was trained so. If a file cannot be
+    read, it has a row of empty cells, and the columns `status` and `reason` follow.
 
-    A model's priors take each file's place and time from `metadata`, a table with a `path` column, or
-    else from the file itself, `sites` and the zones. The scores without them follow, as `raw_CLASS`.
+    A model's priors take each file's place and time from `metadata`, or else from the file itself, `sites`
+    and the zones. The scores without priors then follow, as `raw_CLASS`.
+
+    Args:
+        model: A `Model`, a .harken file, or a name from `list_models`.
+        out: A CSV or Parquet file to write the table to.
+        channel: A number from 1, mix, or best for the highest score in any channel.
+        metadata: For priors: a table with a `path` column, and places, times or habitats.
+
+    Example:
+        >>> scores = harken.predict("audio", model="calls.harken")
     """
     target = None if out is None else check_table_output(out, overwrite=overwrite)
     model = open_detector(model, classes)
-    rules = SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites)
+    rules = SiteRules.build(options)
     table = None if metadata is None else open_metadata(metadata)
     used = model.manifest.priors if priors else None
     if used is None and (table is not None or rules != SiteRules()):
         warn("no priors are in use, so places and times change nothing.")
-    if isinstance(audio, str | os.PathLike):
-        scores, rows = _score_files(audio, model, channel, workers)
+    choice, device = parse_channel(channel), check_device(device)
+    if choice == "each":
+        raise UsageError("predict gives one row a file, so `channel` cannot be each. Give a number, or scan.")
+    if isinstance(source := resolve_audio(audio, sample_rate), Samples):
+        with on_device(device):
+            scores = {"": recording_scores(Engine(model), ChannelReader(source, choice))}
+        rows = [judged_for(model.manifest.geometry.front_end, samples_row(source))]
     else:
-        scores, rows = {"": _score_samples(audio, sample_rate, model)}, [{"path": "", "status": "done"}]
+        scores, rows = _score_files(source, model, choice, workers, device)
+    warn_of_faults(rows)
     values = np.array(list(scores.values())).reshape((-1, len(model.classes)))
     result = pd.DataFrame(values, columns=model.classes, copy=False)
     result.insert(0, "path", pd.Series(list(scores), dtype=str))
     if used and scores:
         result = with_priors(result, used, [row for row in rows if row["path"] in scores], rules, table)
-    result.attrs["failed"] = {row["path"]: row["reason"] for row in rows if row["status"] == "failed"}
+    result = with_failures(result, rows)
     if target:
         write_table(result, target)
     return result
 
 
 def _score_files(
-    audio: StrPath, model: Model, channel: int | str, workers: int | None
-) -> tuple[dict[str, ArrayLike], list[dict[str, Any]]]:
-    choice, files = parse_channel(channel), list(find_audio(audio))
-    if choice == "each":
-        raise UsageError("predict gives one row a file, so `channel` cannot be each. Give a number, or scan.")
+    audio: Paths, model: Model, channel: Channel, workers: int | None, device: str
+) -> tuple[dict[str, NDArray[np.float64]], list[dict[str, Any]]]:
+    """The scores of each file that could be read, and a row of the files table for every file."""
+    files = files_of(audio)
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model.harken"))
-        finished = run_files(files, Job(str(path), choice), title="Scoring", workers=workers)
+        job = Job(str(path), {"channel": channel}, device=device)
+        finished = run_files(files, job, title="Scoring", workers=workers)
         # With thousands of classes, lists of scores would take four times the memory.
         results = {
             found.name: (got["file"], np.array(got["highest"])) for found, got in filter(None, finished)
         }
     rows = [results[found.name][0] for found in files]
-    for line in cause_lines((row["path"] for row in rows), (row["reason"] for row in rows)):
-        warn(f"{line}")
-    scores: dict[str, ArrayLike] = {
-        row["path"]: highest for row in rows if len(highest := results[row["path"]][1])
-    }
-    return scores, rows
-
-
-def _score_samples(audio: ArrayLike, sample_rate: int | None, model: Model) -> list[float]:
-    samples = np.asarray(audio)
-    if (
-        samples.ndim != 1
-        or not samples.size
-        or samples.dtype.kind not in "if"
-        or not np.isfinite(samples).all()
-    ):
-        raise UsageError("audio must be a file, a folder, or a one-dimensional array of finite samples.")
-    if not sample_rate or sample_rate < 0:
-        raise UsageError("Samples need their rate. Give sample_rate.")
-    front_end = model.manifest.geometry.front_end
-    if not front_end.fits(sample_rate):
-        warn(f"the model listens up to {front_end.high_hz:g} Hz, which this rate cannot hold.")
-    frames = front_end.stream([samples.astype(np.float32)[None]], sample_rate)
-    return list(
-        probability(
-            score_recording(Engine(model), 0, AnnotatedRecording("", None, [], False), frames).whole()
-        )
-    )
+    return {row["path"]: highest for row in rows if len(highest := results[row["path"]][1])}, rows

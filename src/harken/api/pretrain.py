@@ -3,13 +3,17 @@
 from dataclasses import replace
 from math import ceil
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
+from harken.api import model as api
+from harken.api.inputs import model_target
 from harken.errors import HarkenError, UsageError, check_ranges
 from harken.features.pictures import Crop, holds_only_pictures
-from harken.model.model import Model
+from harken.keywords import with_options
 from harken.model.network import Network
+from harken.options import BandOptions, Overwrite, Seed
 from harken.output import StrPath, check_output
 from harken.progress import notice
 from harken.training.candidates import check_seed, checkpoint_of, require_training
@@ -24,10 +28,11 @@ _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 60, 200, 1000
 _DRAWN_PAIRS, _DRAWN_POINTS = 8, 1000
 
 
+@with_options
 def pretrain(
     audio: StrPath,
     *,
-    out: StrPath,
+    out: StrPath | None = None,
     network: str = "compact",
     weights: str | None = None,
     multi_scale: bool = True,
@@ -36,19 +41,30 @@ def pretrain(
     steps: int | None = None,
     batch: int = 64,
     temperature: float = 0.2,
-    sample_rate: int | None = None,
-    low_hz: float | None = None,
-    high_hz: float | None = None,
-    window_s: float | None = None,
     crop: Crop | None = None,
     report: StrPath | None = None,
-    seed: int = 0,
-    overwrite: bool = False,
-) -> Model:
-    """Train an encoder by SimCLR on recordings, or on pictures of spectrograms within a `crop`.
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+    **front_end: Unpack[BandOptions],
+) -> api.Model:
+    """Learn an encoder from recordings without labels, by SimCLR, and return it.
 
-    `network` is "compact" or "resnet18", which may start from `weights`: "imagenet" or a file. `views` is
-    "default" or "study". `report` is a page to write. After an interruption, the same call resumes.
+    Args:
+        audio: A folder of recordings, or of pictures of spectrograms.
+        out: The model file to write. With it, the same call resumes after an interruption.
+        network: compact or resnet18.
+        weights: Start resnet18 from imagenet, or from a file of weights.
+        multi_scale: Add multi-scale blocks.
+        attention: Add attention over frequency and time.
+        views: The augmentations that make each pair: default, or study for the study's six.
+        steps: How many batches to train on. The default is from 200 to 1,000, by the amount of audio.
+        batch: The pairs in a batch. The study had 256.
+        temperature: The temperature of the NT-Xent loss. The study had 0.5.
+        crop: For pictures: the left, top, right and bottom of the spectrogram, in pixels.
+        report: A page to write, with the pairs, the loss and the features.
+
+    Example:
+        >>> encoder = harken.pretrain("audio")
     """
     if network not in _NETWORKS or views not in ("default", "study"):
         raise UsageError("`network` must be compact or resnet18, and `views` default or study. Correct them.")
@@ -60,10 +76,10 @@ def pretrain(
         ("temperature", temperature, 0.01, 10),
     )
     check_seed(seed)
-    front_end = {"sample_rate": sample_rate, "low_hz": low_hz, "high_hz": high_hz, "window_s": window_s}
     changes = {"front_end": front_end, "network": {"weights": weights}}
-    recipe = load_recipe({"network": _NETWORKS[network], "schedule": _SCHEDULE}, changes)  # type: ignore[arg-type]
-    target = check_output(out, overwrite=overwrite)
+    recipe = load_recipe({"network": _NETWORKS[network], "schedule": _SCHEDULE}, changes)
+    if out is not None:
+        check_output(out, overwrite=overwrite)
     page = None if report is None else check_output(report, overwrite=overwrite)
     require_training()
 
@@ -92,15 +108,20 @@ def pretrain(
     if steps is None:
         steps = min(max(ceil(_EPOCHS * count / objective.batch), _FEWEST_STEPS), _MOST_STEPS)
     blocks = ["multi-scale"] * multi_scale + ["attention"] * attention
-    checkpoint = checkpoint_of(target)
-    model = train_encoder(objective, geometry, recipe, blocks, steps=steps, seed=seed, checkpoint=checkpoint)
-    model = replace(model, name=str(target)).changed(card=model.card | {"unreadable": len(data.failed)})
-    if pictured and (encoding := model.manifest.encoding):
-        # Like ImageNet's ResNet, it takes a picture of any band.
-        encoding = encoding.model_copy(update={"top_hz": None})
-        model = model.changed(encoding=encoding, card=model.card | {"pictures": {"crop": crop}})
-    model.save(target)
-    checkpoint.unlink(missing_ok=True)
+    with model_target(out, overwrite=overwrite) as target:
+        checkpoint = checkpoint_of(target)
+        model = train_encoder(
+            objective, geometry, recipe, blocks, steps=steps, seed=seed, checkpoint=checkpoint
+        )
+        model = replace(model, name=str(out or target.name)).changed(
+            card=model.card | {"unreadable": len(data.failed)}
+        )
+        if pictured and (encoding := model.manifest.encoding):
+            # Like ImageNet's ResNet, it takes a picture of any band.
+            encoding = encoding.model_copy(update={"top_hz": None})
+            model = model.changed(encoding=encoding, card=model.card | {"pictures": {"crop": crop}})
+        model.save(target)
+        checkpoint.unlink(missing_ok=True)
     if page:
         from harken.views.learning import write_pretraining
 
@@ -109,4 +130,4 @@ def pretrain(
         pairs = objective.views(shown[:_DRAWN_PAIRS], rng).numpy()
         names = [data.names[number] for number in shown]
         write_pretraining(Path(page), model, names, plain, pairs, Network(model).features(plain))
-    return model
+    return api.Model.load(model)

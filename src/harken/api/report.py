@@ -2,19 +2,20 @@
 
 from datetime import date
 from pathlib import Path
+from typing import Unpack
 
 import pandas as pd
 
+from harken.api.survey import open_results
 from harken.errors import HarkenError
-from harken.evaluation.thresholds import Goal
-from harken.labels.kinds import Kinds, kinds_of
+from harken.keywords import with_options
+from harken.labels.kinds import kinds_of
+from harken.options import Overwrite, ReportOptions
 from harken.output import StrPath, check_output
 from harken.progress import progress
-from harken.sites.rules import SiteRules
 from harken.survey.audio import audio_folder
 from harken.survey.effort import Occasion
-from harken.survey.options import Thresholds
-from harken.survey.results.results import Caution, Labels, open_results
+from harken.survey.results.results import Caution
 from harken.survey.review.precision import checked_precision
 from harken.survey.store import SurveyStore
 from harken.views.page import Note, Section, write_page
@@ -32,46 +33,40 @@ from harken.views.report.tally import Tally
 REPORT = "report.html"
 
 
+@with_options
 def report(
     survey: StrPath,
     *,
     out: StrPath | None = None,
-    title: str | None = None,
-    label: Labels = None,
-    kinds: Kinds | None = None,
-    verified: bool = False,
-    occasion: str | None = None,
-    threshold: Thresholds = None,
-    false_alarms: float | None = None,
-    precision: float | None = None,
-    recall: float | None = None,
-    clock_zone: str | None = None,
-    timezone: str | None = None,
-    sites: StrPath | None = None,
-    audio: StrPath | None = None,
-    overwrite: bool = False,
+    overwrite: Overwrite = False,
+    **options: Unpack[ReportOptions],
 ) -> pd.DataFrame:
-    """Write one self-contained HTML file, by default the survey's report.html, and return its class table.
+    """Write a survey's report as one self-contained HTML file, and return its table of classes.
 
-    `label` chooses classes, `occasion` is that of the history whose false alarms are estimated, and
-    `audio` is where the recordings are if they have moved. The other options are those of `export`.
-    The cautions at the top of the report are also in the table's `attrs`.
+    `occasion` is that of the history whose false alarms the report estimates. Each caution at the top of the
+    report is also given as a warning, and its text is in the table's `attrs["cautions"]`.
+
+    Args:
+        survey: A folder made by `scan`.
+        out: The file to write. The default is report.html in the survey's folder.
+
+    Example:
+        >>> classes = harken.report("survey", out="valley.html", title="The valley in May")
     """
-    period = Occasion.parse(occasion or "1d")
+    period = Occasion.parse(options["occasion"] or "1d")
     store = SurveyStore(survey)
     target = check_output(store.folder / REPORT if out is None else out, overwrite=overwrite)
-    rules = SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites)
+    audio, kinds, title = options["audio"], options["kinds"], options["title"]
     moved_to = None if audio is None else audio_folder(store, audio)
-    goal = Goal(false_alarms, precision, recall)
     with progress("Writing the report", 5) as advance:
-        results = open_results(survey, threshold, goal, rules, label, verified=verified)
+        results = open_results(survey, options)
         kind_of = None if kinds is None else kinds_of(results.classes[results.sought], kinds)
         thresholds = {name: value for name, value in results.thresholds.items() if name in results.classes}
         checked = checked_precision(store, results.files, results.rules.sites, results.verdicts, thresholds)
         advance(1)
         tally = Tally(results)
         summary, cautions = tally.summary(), report_cautions(tally)
-        summary.attrs["cautions"] = cautions
+        summary.attrs["cautions"] = [caution.text for caution in cautions]
         advance(1)
         sections = [opening_section(tally, summary, cautions), effort_section(tally), rates_section(tally)]
         if kind_of:
@@ -85,6 +80,8 @@ def report(
     sections += [_examples(tally, moved_to), methods_section(tally, checked)]  # With a bar of their own.
     name = store.folder.resolve().name
     write_page(target, title or "Acoustic survey report", f"{name} · written on {date.today()}", sections)
+    for caution in cautions:
+        caution.show()
     return summary
 
 

@@ -27,7 +27,7 @@ def rescore(
         raise UsageError(f"{source} keeps the scores of its own model. Give `out` a new folder.")
     store.require(1, "scoring")
     model, audio = fitted(model, store), first.settings.audio
-    survey = open_survey(out, audio, model, None, first.settings.channel, min(thresholds.values()))
+    survey = open_survey(out, audio, model, None, first.settings.scoring, min(thresholds.values()))
     known = survey.scanned()
     if known and survey.settings.audio != audio:
         raise HarkenError(
@@ -35,7 +35,7 @@ def rescore(
         )
     survey.rounds.begin(WHOLE)
     survey.change(thresholds=survey.thresholds(thresholds), rules=merged_rules(first, rules).to_json())
-    tally = ScanSummary(survey, has_priors=model.manifest.priors is not None, devices={"stored embeddings"})
+    summary = ScanSummary(survey, has_priors=model.manifest.priors is not None, devices={"stored embeddings"})
     unsaved: list[tuple[AudioFile, Result]] = []
     rows = 0
     for results in rescored(
@@ -43,14 +43,14 @@ def rescore(
     ):
         unsaved += results
         for _, result in results:
-            tally.add(result)
+            summary.add(result)
             rows += 10 + len(result["scores"])
         if rows > _PART_ROWS:
             survey.append(unsaved)
             unsaved, rows = [], 0
     if unsaved:
         survey.append(unsaved)
-    tally.earlier = len(survey.scanned()) - tally.statuses.total() if known else 0
+    summary.earlier = len(survey.scanned()) - summary.statuses.total() if known else 0
     if not first.unfinished:
         survey.rounds.finish(WHOLE)
-    return tally
+    return summary

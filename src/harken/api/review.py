@@ -4,11 +4,13 @@ import getpass
 import webbrowser
 from importlib.util import find_spec
 from threading import Thread
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import pandas as pd
 
 from harken.errors import HarkenError, UsageError
+from harken.keywords import with_options
+from harken.options import MovedAudio, SiteOptions
 from harken.output import StrPath
 from harken.progress import notice, warn
 from harken.sites.rules import SiteRules
@@ -24,25 +26,34 @@ if TYPE_CHECKING:
     from harken.views.review.server import Server
 
 
+@with_options
 def review(
     survey: StrPath,
     *,
-    audio: StrPath | None = None,
+    audio: MovedAudio = None,
     reviewer: str | None = None,
     listed: StrPath | pd.DataFrame | None = None,
     label: str | None = None,
     verdicts_from: StrPath | None = None,
-    clock_zone: str | None = None,
-    timezone: str | None = None,
-    sites: StrPath | None = None,
     port: int = 0,
     browser: bool = True,
+    **options: Unpack[SiteOptions],
 ) -> "Server":
-    """Start the review app, and return at once. It serves at the result's `url` until its `close`.
+    """Start the review app, and return at once. It is served at the result's `url` until you `close` that.
 
-    `listed` is a table of sounds to review, and `label` what to ask of those that have none.
-    `verdicts_from` is another survey of the same audio, whose verdicts are copied first.
-    Zones and sites are the scan's unless others are given, as in `export`.
+    Args:
+        survey: A folder made by `scan`.
+        reviewer: The name stored with each verdict. The default is your user name.
+        listed: A table of sounds to review, with `path`, `start_s` and `end_s`.
+        label: The class to ask about where that table names none.
+        verdicts_from: Another survey of the same audio, whose verdicts are copied first.
+        port: The port to listen on. The default is any that is free.
+        browser: Open the page in your browser.
+
+    Example:
+        >>> server = harken.review("survey")
+        >>> print(server.url)
+        >>> server.close()
     """
     for package in ("fastapi", "uvicorn"):
         if find_spec(package) is None:
@@ -52,7 +63,7 @@ def review(
     if not 0 <= port < 2**16:
         raise UsageError(f"`port` cannot be {port}. Give a number up to 65535.")
     store = SurveyStore(survey)
-    rules = merged_rules(store, SiteRules.build(clock_zone=clock_zone, timezone=timezone, sites=sites))
+    rules = merged_rules(store, SiteRules.build(options))
     root = audio_folder(store, audio)
     if store.unfinished:
         warn(f"the scan into {survey} has not finished. Files scanned from now on will not be shown.")

@@ -1,21 +1,26 @@
 """Scan recordings into a survey."""
 
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
-from harken.audio.source import open_source
+from harken.api.inputs import AnyAudio, Paths, SampleRate, as_paths, resolve_audio, source_of
+from harken.audio.samples import Samples
 from harken.audio.url import is_url
 from harken.errors import UsageError
-from harken.evaluation.thresholds import Goal
 from harken.inference.channels import parse_channel
 from harken.inference.workers.executor import Executor, local_executor
 from harken.inference.workers.launch import head_start, return_freed_memory
+from harken.keywords import given, refuse, with_options
 from harken.model.device import check_device
 from harken.model.model import Model
 from harken.model.pretrained.registry import open_model
+from harken.options import SCORING_OPTIONS, ScanOptions, SiteOptions, ThresholdOptions
 from harken.output import StrPath
 from harken.progress import notice, warn
 from harken.sites.rules import SiteRules
@@ -24,11 +29,11 @@ from harken.survey.detectors import (
     narrowed_teacher,
     open_detector,
     screening_lines,
-    threshold_lines,
+    threshold_warnings,
     without_unheard,
 )
 from harken.survey.embedding_model import as_begun, embedding_model
-from harken.survey.options import Thresholds, chosen_thresholds, merged_rules
+from harken.survey.options import chosen_thresholds, merged_rules, remembered_thresholds
 from harken.survey.rounds import Shard
 from harken.survey.scan import ScanSummary, open_survey, scan_files
 from harken.survey.store import SurveyStore
@@ -36,179 +41,162 @@ from harken.survey.threshold_check import ScoreCounts
 
 if TYPE_CHECKING:
     import pandas as pd
-    from distributed import Client
-
-    from harken.labels.species import Names
 
 _PROBED_FILES = 256
+_FOR_STORED_EMBEDDINGS = {"classes", *SiteOptions.__annotations__, *ThresholdOptions.__annotations__}
 
 
+@with_options
 def scan(
-    audio: StrPath,
+    audio: AnyAudio,
     *,
     model: StrPath | Model,
-    out: StrPath,
-    classes: "Names | None" = None,
-    confirm: StrPath | Model | None = None,
-    embeddings: bool = False,
-    shift: float | None = None,
-    window_s: float | None = None,
-    threshold: Thresholds = None,
-    false_alarms: float | None = None,
-    precision: float | None = None,
-    recall: float | None = None,
-    channel: int | str | None = None,
-    clock_zone: str | None = None,
-    timezone: str | None = None,
-    sites: StrPath | None = None,
-    workers: int | None = None,
-    device: str = "auto",
-    shard: str | None = None,
-    scheduler: "StrPath | Client | None" = None,
+    out: StrPath | None = None,
+    sample_rate: SampleRate = None,
+    **options: Unpack[ScanOptions],
 ) -> "pd.DataFrame":
-    """Scan a file or folder into the survey `out`, or resume that scan, and return all its detections.
+    """Scan recordings into the survey `out`, or resume that scan, and return all its detections.
 
-    `threshold` is one number, or one for each of some classes. A file that fails is reported and
-    does not stop the scan: `export(out, what="files")` has every file's status.
+    A file that fails does not stop the scan: `Survey(out).files()` has every file's status. A resumed scan
+    keeps the zones, sites and thresholds that it was given before, unless you give others.
 
-    `classes` narrows the model to a list. With `confirm`, the model only screens the audio, and that
-    slower teacher scores what it passes on.
+    `audio` may also be a URL such as "s3://bucket/folder", or a survey with embeddings, to score those with
+    a new head.
 
-    `embeddings` stores the model's features too, heard at `shift` times the speed in windows of `window_s`.
-    Such a survey may be given as `audio`, to score it with a new head.
+    Args:
+        model: A `Model`, a .harken file, or a name from `list_models`.
+        out: The survey's folder. Without it nothing is kept, and a file that fails is a row of the result,
+            with the columns `status` and `reason`.
 
-    `audio` may be a URL such as "s3://bucket/folder". `shard="3/8"` scans the third of eight shares of
-    the files. `scheduler` is a Dask client, or its scheduler's address or file.
+    Example:
+        >>> found = harken.scan("audio", model="calls.harken", out="calls-survey", clock_zone="UTC")
     """
-    tally = Scan(**locals()).run()
-    for line in tally.causes.lines():
-        warn(f"{line}")
-    for line in screening_lines(tally):
-        notice(line)
-    for line in threshold_lines(tally, audio):
-        notice(line)
+    if out is None:
+        refuse("without `out`", embeddings=options["embeddings"], shard=options["shard"])
+    elif isinstance(audio := resolve_audio(audio, sample_rate), Samples):  # type: ignore[assignment]
+        raise UsageError("A survey is of files, which can be reviewed later. For an array, leave out `out`.")
+    with as_paths(audio, sample_rate) as paths, _survey_folder(out) as folder:
+        summary = run_scan(paths, model, folder, options)
+        for line in summary.causes.lines():
+            warn(line)
+        for line in screening_lines(summary):
+            notice(line)
+        for text in threshold_warnings(summary, None if out is None or isinstance(paths, list) else paths):
+            warn(text)
 
-    from harken.api.export import export
+        from harken.api.failures import with_failures
+        from harken.api.survey import Survey
 
-    return export(out)
+        found = (survey := Survey(folder)).detections()
+        return with_failures(found, survey.files().to_dict("records")) if out is None else found
 
 
-@dataclass(frozen=True)
-class Scan:
-    """The options of `scan`. To `run` it reads nothing back, and so needs neither pandas nor DuckDB."""
+@contextmanager
+def _survey_folder(out: StrPath | None) -> Iterator[StrPath]:
+    with ExitStack() as stack:
+        yield Path(stack.enter_context(tempfile.TemporaryDirectory()), "survey") if out is None else out
 
-    audio: StrPath
-    model: StrPath | Model
-    out: StrPath
-    classes: "Names | None"
-    confirm: StrPath | Model | None
-    embeddings: bool
-    shift: float | None
-    window_s: float | None
-    threshold: Thresholds
-    false_alarms: float | None
-    precision: float | None
-    recall: float | None
-    channel: int | str | None
-    clock_zone: str | None
-    timezone: str | None
-    sites: StrPath | None
-    workers: int | None
-    device: str
-    shard: str | None
-    scheduler: "StrPath | Client | None"
 
-    def run(self) -> ScanSummary:
-        rules = SiteRules.build(clock_zone=self.clock_zone, timezone=self.timezone, sites=self.sites)
-        if is_url(self.out):
-            raise UsageError(
-                "A survey cannot be written to a URL. Give `out` a folder, and copy it afterwards."
-            )
-        if not is_url(self.audio) and SurveyStore.exists(Path(self.audio)):
-            return self._rescore(rules)
-        with ExitStack() as stack:
-            return self._scan(rules, self._executor(stack))
+def run_scan(audio: Paths, model: StrPath | Model, out: StrPath, options: ScanOptions) -> ScanSummary:
+    """Scan without reading the results back, which needs neither pandas nor DuckDB."""
+    rules = SiteRules.build(options)
+    if is_url(out):
+        raise UsageError("A survey cannot be written to a URL. Give `out` a folder, and copy it afterwards.")
+    if isinstance(audio, str | os.PathLike) and not is_url(audio) and SurveyStore.exists(Path(audio)):
+        return _rescore(Path(audio), model, Path(out), rules, options)
+    with _executor(options) as executor:
+        return _scan_audio(audio, model, Path(out), rules, executor, options)
 
-    def _rescore(self, rules: SiteRules) -> ScanSummary:
-        from harken.api.rescore import rescore
 
-        of_audio = self.confirm, self.shift, self.window_s, self.channel, self.shard, self.scheduler
-        if self.embeddings or any(option is not None for option in of_audio):
-            raise UsageError(
-                f"{self.audio} is a survey, so its embeddings are scored here and as they are. Leave out "
-                "`embeddings`, `confirm`, `shift`, `window_s`, `channel`, `shard` and `scheduler`."
-            )
-        model = without_unheard(open_detector(self.model, self.classes))
-        return rescore(Path(self.audio), model, Path(self.out), self._thresholds(model), rules)
+def _rescore(
+    survey: Path, source: StrPath | Model, out: Path, rules: SiteRules, options: ScanOptions
+) -> ScanSummary:
+    from harken.api.rescore import rescore
 
-    def _executor(self, stack: ExitStack) -> Executor:
-        if self.scheduler is None:
-            stack.enter_context(head_start())
-            return local_executor(self.workers)
-        if self.workers is not None:
-            raise UsageError(
-                "`workers` counts this machine's cores, which `scheduler` does not use. Give one."
-            )
-        from harken.inference.workers.dask_executor import dask_executor
+    unused = {
+        name: value
+        for name, value in given(options, ScanOptions).items()
+        if name not in _FOR_STORED_EMBEDDINGS
+    }
+    refuse(f"to {survey}, which is a survey: its embeddings are scored here and as they are", **unused)
+    model = without_unheard(open_detector(source, options["classes"]))
+    return rescore(survey, model, out, _thresholds(model, out, options), rules)
 
-        return stack.enter_context(dask_executor(self.scheduler))
 
-    def _scan(self, rules: SiteRules, executor: Executor) -> ScanSummary:
-        shard, device, out = Shard.parse(self.shard), check_device(self.device), Path(self.out)
-        channel = None if self.channel is None else parse_channel(self.channel)
-        embeddings = self.embeddings or (SurveyStore.exists(out) and SurveyStore(out).settings.embeddings)
-        model = self._model(embeddings=embeddings)
-        source = open_source(self.audio)
-        if source.only and self.shard is not None:
-            raise UsageError("`shard` shares out the files of a folder. Give a folder, or leave it out.")
-        files = source.files(shard.holds)
-        first, screen = (
-            [next(files), *islice(files, _PROBED_FILES * embeddings)],
-            None,
-        )  # No audio, no survey.
-        if embeddings:
-            if source.url and self.shift is None and not {"validated", "teacher"} & set(model.card):
-                warn("audio at a URL is heard at its own speed. For other bands, give `shift`.")
-            model = embedding_model(model, [] if source.url else first, self.shift, self.window_s)
-            model = as_begun(model, out, self.window_s)
-        if self.confirm is not None:
-            screen, model = model, narrowed_teacher(open_detector(self.confirm), model)
-        thresholds, has_priors = self._thresholds(model), model.manifest.priors is not None
-        lowest = min(thresholds.values(), default=1)
-        survey = open_survey(out, source.root, model, screen, channel, lowest, embeddings=embeddings)
-        if survey.parts("files") and survey.thresholds(thresholds) != survey.settings.thresholds:
-            notice(f"The thresholds of {out} change to this scan's, for its earlier files too.")
-        counts = None if screen else ScoreCounts.of(model, thresholds)
-        del model, screen  # The workers have their own, and a pretrained one is large.
-        return_freed_memory()
-        settings = {
-            "thresholds": survey.thresholds(thresholds),
-            "rules": merged_rules(survey, rules).to_json(),
-        }
-        tally = scan_files(
-            survey,
-            source,
-            chain(first, files),
-            shard=shard,
-            executor=executor,
-            device=device,
-            counts=counts,
-            **settings,
-        )
-        return replace(tally, has_priors=has_priors)
+@contextmanager
+def _executor(options: ScanOptions) -> Iterator[Executor]:
+    if options["scheduler"] is None:
+        with head_start():
+            yield local_executor(options["workers"])
+        return
+    refuse("with `scheduler`, since it counts this machine's cores", workers=options["workers"])
+    from harken.inference.workers.dask_executor import dask_executor
 
-    def _model(self, *, embeddings: bool) -> Model:
-        if embeddings and self.confirm is not None:
-            raise UsageError("`embeddings` needs every window, and `confirm` passes over most. Give one.")
-        if not embeddings and (self.shift is not None or self.window_s is not None):
-            raise UsageError("`shift` and `window_s` go with `embeddings`. A detector has its own.")
-        any_model = embeddings and self.classes is None
-        return without_unheard(
-            open_model(self.model) if any_model else open_detector(self.model, self.classes)
-        )
+    with dask_executor(options["scheduler"]) as executor:
+        yield executor
 
-    def _thresholds(self, model: Model) -> dict[str, float]:
-        for line in cautions(model) if model.classes else []:
-            warn(f"{line}")
-        goal = Goal(self.false_alarms, self.precision, self.recall)
-        return model.thresholds | chosen_thresholds(model, self.threshold, goal)
+
+def _scan_audio(
+    audio: Paths,
+    model_source: StrPath | Model,
+    out: Path,
+    rules: SiteRules,
+    executor: Executor,
+    options: ScanOptions,
+) -> ScanSummary:
+    shard, device = Shard.parse(options["shard"]), check_device(options["device"])
+    scoring = {name: value for name, value in given(options, ScanOptions).items() if name in SCORING_OPTIONS}
+    if "channel" in scoring:
+        scoring["channel"] = parse_channel(scoring["channel"])
+    embeddings = options["embeddings"] or (SurveyStore.exists(out) and SurveyStore(out).settings.embeddings)
+    model, screen = _open_model(model_source, options, embeddings=embeddings), None
+    source = source_of(audio)
+    if source.only and options["shard"] is not None:
+        raise UsageError("`shard` shares out the files of a folder. Give a folder, or leave it out.")
+    files = source.files(shard.holds)
+    first = [next(files), *islice(files, _PROBED_FILES * embeddings)]  # Without audio, no survey is made.
+    if embeddings:
+        if source.url and options["shift"] is None and not {"validated", "teacher"} & set(model.card):
+            warn("audio at a URL is heard at its own speed. For other bands, give `shift`.")
+        model = embedding_model(model, [] if source.url else first, options["shift"], options["window_s"])
+        model = as_begun(model, out, options["window_s"])
+    if options["confirm"] is not None:
+        screen, model = model, narrowed_teacher(open_detector(options["confirm"]), model)
+    thresholds, has_priors = _thresholds(model, out, options), model.manifest.priors is not None
+    lowest = min(thresholds.values(), default=1)
+    survey = open_survey(out, source.root, model, screen, scoring, lowest, embeddings=embeddings)
+    if survey.parts("files") and survey.thresholds(thresholds) != survey.settings.thresholds:
+        notice(f"The thresholds of {out} change to this scan's, for its earlier files too.")
+    counts = None if screen else ScoreCounts.of(model, thresholds)
+    del model, screen  # The workers have their own, and a pretrained one is large.
+    return_freed_memory()
+    summary = scan_files(
+        survey,
+        source,
+        chain(first, files),
+        shard=shard,
+        executor=executor,
+        device=device,
+        counts=counts,
+        thresholds=survey.thresholds(thresholds),
+        rules=merged_rules(survey, rules).to_json(),
+    )
+    return replace(summary, has_priors=has_priors)
+
+
+def _open_model(source: StrPath | Model, options: ScanOptions, *, embeddings: bool) -> Model:
+    if embeddings and options["confirm"] is not None:
+        raise UsageError("`embeddings` needs every window, and `confirm` passes over most. Give one.")
+    if not embeddings and (options["shift"] is not None or options["window_s"] is not None):
+        raise UsageError("`shift` and `window_s` go with `embeddings`. A detector has its own.")
+    may_lack_classes = embeddings and options["classes"] is None
+    return without_unheard(
+        open_model(source) if may_lack_classes else open_detector(source, options["classes"])
+    )
+
+
+def _thresholds(model: Model, out: Path, options: ScanOptions) -> dict[str, float]:
+    """The model's thresholds, changed by those that the survey was given before, and then by the options."""
+    for line in cautions(model) if model.classes else []:
+        warn(line)
+    return model.thresholds | remembered_thresholds(out, model) | chosen_thresholds(model, options)

@@ -11,9 +11,11 @@ import pyarrow.parquet as pq
 
 from harken.audio.find import AUDIO_SUFFIXES, find_audio
 from harken.errors import HarkenError, UsageError, check_ranges
+from harken.keywords import with_options
 from harken.labels.negatives import absences
 from harken.labels.read import load_labels
 from harken.labels.schema import AUTOMATIC, PRESENT
+from harken.options import Overwrite
 from harken.output import StrPath, check_output
 from harken.survey.explore.embeddings import Embeddings, open_embeddings
 from harken.survey.explore.examples import MAX_EXAMPLES, Example, from_embeddings, hear
@@ -25,6 +27,7 @@ MAX_HITS = 100_000
 Like = StrPath | pd.DataFrame
 
 
+@with_options
 def search(
     survey: StrPath,
     *,
@@ -33,13 +36,23 @@ def search(
     label: str | None = None,
     background: int = 0,
     out: StrPath | None = None,
-    overwrite: bool = False,
+    overwrite: Overwrite = False,
 ) -> pd.DataFrame:
-    """The `top` windows nearest to any example: `path, channel, start_s, end_s, label, score, like`.
+    """Find the windows of a survey that sound most like some examples.
 
-    An example is a clip, a folder of clips, a labels table, or a table from `embed`. A hit takes `label`,
-    or else its example's label, folder or name. `background` adds so many rows with an empty label, drawn
-    from the half of the survey that is least like the examples, so that the table can train a model.
+    The result has `path`, `channel`, `start_s`, `end_s`, `label`, `score`, and the example that it is `like`.
+
+    Args:
+        survey: A folder made by `scan` with `embeddings`.
+        like: A clip, a folder of clips, a labels table, a table from `embed`, or a list of those.
+        top: How many windows to find.
+        label: What to call them. The default is the example's label, folder or name.
+        background: Add this many rows with an empty label, drawn from the half of the survey that is least
+            like the examples, so that the table can train a model.
+        out: A CSV or Parquet file to write the table to.
+
+    Example:
+        >>> similar = harken.search("embedded", like="call.wav", top=10)
     """
     check_ranges(("top", top, 1, MAX_HITS), ("background", background, 0, MAX_HITS))
     if label is not None and (not label.strip() or ";" in label):

@@ -10,15 +10,18 @@ import numpy as np
 import pandas as pd
 import soundfile
 
-from harken.audio.files import NOTE_SEPARATOR, cause_lines
-from harken.audio.find import AudioFile, find_audio
+from harken.api.failures import warn_of_faults, with_failures
+from harken.api.inputs import AnyAudio, SampleRate, as_paths, files_of
+from harken.audio.files import NOTE_SEPARATOR
+from harken.audio.find import AudioFile
 from harken.audio.recording import AudioError, Recording
 from harken.cores import in_threads
 from harken.errors import HarkenError, UsageError, check_ranges
 from harken.features.activity import FACTOR, HIGH_HZ, SHARE, SMOOTH_S, Detector, Flags, Method, runs
 from harken.inference.channels import BLOCK_FRAMES, ChannelReader
+from harken.keywords import refuse, with_options
+from harken.options import Overwrite
 from harken.output import StrPath, atomic, check_output
-from harken.progress import warn
 from harken.tables.write import write_table
 
 _COLUMNS = {"path": str, "start_s": float, "end_s": float, "kind": str, "clip": str}
@@ -27,11 +30,13 @@ _ULTRASONIC_RATE = 100_000
 _Row = tuple[str, float, float, str, str]
 
 
+@with_options
 def segment(
-    audio: StrPath,
+    audio: AnyAudio,
     *,
     out: StrPath | None = None,
     clips: StrPath | None = None,
+    sample_rate: SampleRate = None,
     method: str = "median",
     low_hz: float = 0,
     high_hz: float | None = None,
@@ -41,16 +46,34 @@ def segment(
     gap_s: float = 0.1,
     clip_s: float = 1.0,
     noise: bool = False,
-    overwrite: bool = False,
+    overwrite: Overwrite = False,
 ) -> pd.DataFrame:
-    """One row for each stretch of signal, and with `noise` for each stretch of noise too.
+    """Find the sounds in recordings without a model, and return a row for each.
 
-    `method` is "median", for median clipping, or "peaks". Sounds less than `gap_s` apart are one event.
-    The new folder `clips` gets each event as a WAV file, with signal widened to at least `clip_s`.
-    `attrs["failed"]` gives the reason for each file that could not be read.
+    If a file cannot be read, it has a row of empty cells, and the columns `status` and `reason` follow.
+
+    Args:
+        out: A CSV or Parquet file to write the table to.
+        clips: A new folder for one WAV file for each row.
+        method: median, for median clipping, or peaks of energy.
+        low_hz: The bottom of the band to listen to.
+        high_hz: Its top. The default is 10 kHz, or all of an ultrasonic recording.
+        factor: For median: the least amplitude of a sound, as a multiple of the median.
+        share: For peaks: the least power of a sound, as a share of the mean.
+        smooth_s: For peaks: the seconds over which power is averaged.
+        gap_s: Join sounds that are fewer seconds apart.
+        clip_s: Widen a clip of signal to at least this many seconds.
+        noise: Also give the stretches of noise.
+
+    Example:
+        >>> sounds = harken.segment("audio", low_hz=300, high_hz=4000)
     """
     if method not in get_args(Method):
         raise UsageError(f"`method` cannot be {method!r}. Give median or peaks.")
+    if method == "median":
+        refuse("to median clipping", share=share != SHARE, smooth_s=smooth_s != SMOOTH_S)
+    else:
+        refuse("to peaks", factor=factor != FACTOR)
     check_ranges(
         ("high_hz", HIGH_HZ if high_hz is None else high_hz, 20, 384_000),
         ("low_hz", low_hz, 0, 0.9 * (high_hz or inf)),
@@ -63,21 +86,24 @@ def segment(
         if Path(clips).exists():
             raise HarkenError(f"{clips} already exists. Give `clips` the name of a new folder.")
         check_output(clips, overwrite=False)
-    files = list(find_audio(audio))
     detector = Detector(cast("Method", method), low_hz, high_hz or HIGH_HZ, share, smooth_s, factor)
-    with nullcontext() if clips is None else atomic(Path(clips)) as folder:
+    with (
+        as_paths(audio, sample_rate) as paths,
+        nullcontext() if clips is None else atomic(Path(clips)) as folder,
+    ):
+        files = files_of(paths)
         if folder:
             folder.mkdir()
         job = _Job(detector, high_hz is None, gap_s, clip_s, noise, folder)
         outcomes = list(in_threads("Segmenting", job.run, files))
-    for line in cause_lines((found.name for found in files), (note for _, note in outcomes)):
-        warn(f"{line}")
+    statuses = [
+        {"path": found.name, "status": "failed" if own is None else "done", "reason": note}
+        for found, (own, note) in zip(files, outcomes, strict=True)
+    ]
+    warn_of_faults(statuses)
     rows = [row for own, _ in outcomes for row in own or []]
     events = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
-    events = events if clips is not None else events.drop(columns="clip")
-    events.attrs["failed"] = {
-        found.name: note for found, (own, note) in zip(files, outcomes, strict=True) if own is None
-    }
+    events = with_failures(events if clips is not None else events.drop(columns="clip"), statuses)
     if target:
         write_table(events, target)
     return events

@@ -9,13 +9,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from harken import options
 from harken.augment.scenes import Beds, Controlled, Mixing
 from harken.augment.sources import MAX_CALL_S, find_calls, find_empty
 from harken.cores import in_threads
 from harken.errors import HarkenError, UsageError, check_ranges
+from harken.keywords import refuse, with_options
 from harken.labels import schema
 from harken.labels.labelled import LabelledAudio, load_labelled
 from harken.labels.synthetic import FOLDER
+from harken.options import LabelColumn, Seed
 from harken.output import StrPath, atomic
 from harken.training.candidates import check_seed
 from harken.training.synthesis.backgrounds import with_backgrounds
@@ -28,6 +31,7 @@ _STUDY_LENGTH_S = 5.0
 _COPIES_A_CLASS, _COPIES_IN_ALL, _COPIES_A_CALL = 800, 1200, 40
 
 
+@with_options
 def synth(
     labels: StrPath | pd.DataFrame,
     *,
@@ -41,15 +45,30 @@ def synth(
     tempo: float = TEMPO,
     distance: float = DISTANCE,
     offsets_s: Sequence[float] | None = None,
-    seed: int = 0,
-    audio: StrPath | None = None,
-    label_column: str | None = None,
+    seed: Seed = 0,
+    audio: options.LabelledAudio = None,
+    label_column: LabelColumn = None,
 ) -> pd.DataFrame:
-    """Write clips to the new folder `out`, with a `labels.csv` of them and of the real audio, and return it.
+    """Make many training clips from a few calls, and return a labels table of them and of the real audio.
 
-    "mix" lays `copies` of each call into backgrounds: the labels' own, and excerpts of `backgrounds`
-    that look like none of the calls.
-    "silence" and "own" put each call at each of `offsets_s`. Every clip has a twin without the call.
+    Every clip has a twin without the call.
+
+    Args:
+        labels: A labels table, folders named by class, or audio with annotation files.
+        out: A new folder for the clips and their labels.csv.
+        backgrounds: Audio from your survey. Excerpts that look like the calls are left out.
+        method: mix, to mix calls into backgrounds. Or silence or own, to place them at fixed times over
+            silence or over their own background.
+        length_s: The seconds in a clip. For mix the default suits the calls, and otherwise it is 5.
+        copies: For mix: the clips of each call. The default is up to 40.
+        snr_db: For mix: the least and most decibels over the background, in the call's band.
+        pitch: For mix: the most change of pitch, as a share.
+        tempo: For mix: the most change of tempo, as a share.
+        distance: For mix: the most dulling and echo, from 0 to 1.
+        offsets_s: For silence and own: the times at which a call starts. There are five by default.
+
+    Example:
+        >>> made = harken.synth("test.csv", out="made", copies=2)
     """
     if method not in METHODS:
         raise UsageError(f"`method` cannot be {method!r}. Give mix, silence or own.")
@@ -67,6 +86,9 @@ def synth(
         ("distance", distance, 0, 1),
         *(("offsets_s", offset_s, 0, length_s or _STUDY_LENGTH_S) for offset_s in offsets_s or []),
     )
+    if method != "mix":
+        changed = {"pitch": pitch != PITCH, "tempo": tempo != TEMPO, "distance": distance != DISTANCE}
+        refuse(f"to the method {method}", snr_db=tuple(snr_db) != SNR_DB, **changed)
     check_seed(seed)
     target = new_folder(out)
     data = load_labelled(labels, audio=audio, label_column=label_column)

@@ -8,13 +8,16 @@ from importlib.util import find_spec
 import numpy as np
 import pandas as pd
 
+from harken import options
 from harken.errors import HarkenError, check_ranges
 from harken.evaluation.metrics.summary import overall_scores
 from harken.evaluation.thresholds import Goal
+from harken.keywords import with_options
 from harken.labels.annotations import annotated_recordings
 from harken.labels.labelled import load_labelled
 from harken.labels.schema import classes
 from harken.labels.splits import MAX_FOLDS, Folds, cross_folds
+from harken.options import LabelColumn, Overwrite, Seed
 from harken.output import StrPath, check_output
 from harken.progress import notice
 from harken.training.candidates import (
@@ -30,6 +33,7 @@ from harken.training.recipes.schema import Recipe
 from harken.training.recipes.write import recipe_text, write_recipe
 
 
+@with_options
 def tune(
     labels: StrPath | pd.DataFrame,
     *,
@@ -39,15 +43,24 @@ def tune(
     trials: int | None = None,
     folds: int = 3,
     steps: int | None = None,
-    seed: int = 0,
-    audio: StrPath | None = None,
-    label_column: str | None = None,
-    overwrite: bool = False,
+    seed: Seed = 0,
+    audio: options.LabelledAudio = None,
+    label_column: LabelColumn = None,
+    overwrite: Overwrite = False,
 ) -> pd.DataFrame:
-    """Write the recipe with the best cross-validated average precision, and return the trials, best first.
+    """Search for the recipe with the best cross-validated average precision. Return the trials, best first.
 
-    The search is kept beside `out`, and the same call goes on with it. No training is begun after
-    `minutes`, except to finish the first trial, which is `recipe` as it stands.
+    Args:
+        labels: A labels table, folders named by class, or audio with annotation files.
+        out: The recipe to write. The search is kept beside it, and the same call continues it.
+        recipe: The recipe to start from: a name or a TOML file. It is the first trial.
+        minutes: Begin no more training after this long, except to finish the first trial.
+        trials: Stop at this many trials in all.
+        folds: How many folds, if the labels have no fold column.
+        steps: Start from this many batches for each training.
+
+    Example:
+        >>> trials = harken.tune("labels.csv", out="best.toml", minutes=10)
     """
     began = time.monotonic()
     check_ranges(("minutes", minutes, 0, 10**5), ("trials", trials, 1, 10**5), ("folds", folds, 2, MAX_FOLDS))

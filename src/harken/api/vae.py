@@ -8,9 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from harken import options
 from harken.errors import HarkenError, UsageError, check_ranges
 from harken.features.band import Floats
 from harken.features.pictures import Crop, holds_only_pictures
+from harken.keywords import with_options
+from harken.options import LabelColumn, Seed
 from harken.output import StrPath, atomic
 from harken.progress import notice, progress, warn
 from harken.training.candidates import check_seed, checkpoint_of, require_training
@@ -24,6 +27,7 @@ _SHOWN = 8
 _TRIAL = 24  # Samples of a class are drawn so many at a time, and no fewer are enough to judge it by.
 
 
+@with_options
 def vae(
     labels: StrPath | pd.DataFrame,
     *,
@@ -32,16 +36,26 @@ def vae(
     steps: int = 600,
     model: StrPath | None = None,
     crop: Crop | None = None,
-    seed: int = 0,
-    audio: StrPath | None = None,
-    label_column: str | None = None,
+    seed: Seed = 0,
+    audio: options.LabelledAudio = None,
+    label_column: LabelColumn = None,
 ) -> pd.DataFrame:
-    """Write the VAE, a page about it and `samples` of each class to the new folder `out`, and list them.
+    """Train a variational autoencoder on a few examples, draw new ones, and return a table of them.
 
-    From labelled audio the samples are clips, each with a twin that lacks the call, in a `labels.csv` with
-    the real audio. From folders of pictures they are pictures. A sample that does not look like the real
-    examples is dropped, and if most are, nothing is written. With the `model` that an earlier run saved, it
-    only draws more samples.
+    From labelled audio the samples are clips, each with a twin that lacks the call, in a labels.csv with the
+    real audio. From pictures they are pictures. A sample that does not look like the real examples is
+    dropped, and if most are, nothing is written.
+
+    Args:
+        labels: Labelled audio, or pictures of spectrograms in folders named by class.
+        out: A new folder for the VAE, a page about it, and the samples.
+        samples: How many to write of each class.
+        steps: How many batches to train on.
+        model: The vae.safetensors of an earlier run, to draw more samples without training.
+        crop: For pictures: the left, top, right and bottom of the spectrogram, in pixels.
+
+    Example:
+        >>> drawn = harken.vae("labels.csv", out="drawn")
     """
     check_ranges(("samples", samples, 1, 10_000), ("steps", steps, 1, 10**7))
     check_seed(seed)

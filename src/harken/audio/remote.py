@@ -11,7 +11,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote
 
 from harken.audio.find import AudioFile, among_names, is_audio, some_audio, why_skipped
@@ -26,8 +26,6 @@ PAGE_KEYS = 1000
 
 _TIME_KEYS = "LastModified", "mtime", "last_modified", "updated"
 _UNSAFE_IN_NAME = re.compile(r'[\x00-\x1f<>:"/\\|?*]' if os.name == "nt" else r"[\x00/]")
-
-Response = TypeVar("Response")
 
 
 class Unreachable(Exception):
@@ -163,7 +161,7 @@ def _audio_file(path: str, name: str, details: Mapping[str, Any]) -> AudioFile:
     return AudioFile(path, name, int(details.get("size") or details.get("Size") or 0), seconds * 10**9, "")
 
 
-def _with_retries(request: Callable[[], Response]) -> Response:
+def _with_retries[Response](request: Callable[[], Response]) -> Response:
     """Make a request, and repeat it after each pause unless the file is missing or access is refused."""
     pauses_s = list(PAUSES_S)
     while True:

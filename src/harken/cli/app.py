@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from harken.cli.flags import as_command
 from harken.cli.messages import showing_messages
 from harken.errors import HarkenError, UsageError
 from harken.inference.workers.launch import head_start
@@ -48,7 +49,7 @@ def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name)(as_command(command))
     return app
 
 

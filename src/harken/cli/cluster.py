@@ -5,8 +5,13 @@ from typing import Annotated
 
 import typer
 
-from harken.cli import common, results
+from harken.cli import common
 from harken.errors import UsageError
+from harken.options import (
+    MovedAudio,
+    Overwrite,
+    Seed,
+)
 
 
 def command(
@@ -22,9 +27,9 @@ def command(
         Path | None, typer.Option(help="Make labels from the table in which you have named the clusters.")
     ] = None,
     most: Annotated[int, typer.Option(help="With --names, how many windows of each cluster to label.")] = 200,
-    audio: results.MovedAudio = None,
-    seed: common.Seed = 0,
-    overwrite: common.Overwrite = False,
+    audio: MovedAudio = None,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Group a survey's sounds, find the most unusual, and turn the groups that you name into labels."""
     if names is not None and out is None:

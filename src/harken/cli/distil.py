@@ -8,6 +8,11 @@ import typer
 
 from harken.cli import common
 from harken.cli.scores import cell
+from harken.options import (
+    Classes,
+    Overwrite,
+    Seed,
+)
 
 _COLUMNS = {
     "detections": ("teacher's detections", ",.0f"),
@@ -23,12 +28,12 @@ def command(
     teacher: Annotated[str, typer.Argument(help="A .harken model file, or a name from `harken models`.")],
     audio: common.Audio,
     out: Annotated[Path, typer.Option(help="The student's model file.")],
-    classes: common.Classes = None,
+    classes: Classes = None,
     steps: Annotated[int | None, typer.Option(help="Train for this many batches.")] = None,
     mixtures: Annotated[int | None, typer.Option(help="How many mixtures the teacher marks.")] = None,
     width: Annotated[int | None, typer.Option(help="A wider student is closer, and slower.")] = None,
-    seed: common.Seed = 0,
-    overwrite: common.Overwrite = False,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Train a fast student to follow a model on your own unlabelled audio."""
     began = time.monotonic()

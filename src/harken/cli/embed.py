@@ -6,22 +6,32 @@ from typing import Annotated
 import typer
 
 from harken.cli import common
+from harken.options import (
+    Device,
+    Overwrite,
+    Shift,
+    Workers,
+)
 
 
 def command(
     audio: common.Audio,
     model: common.ModelFile,
     out: Annotated[Path, typer.Option(help="The Parquet file to write.")],
-    shift: common.Shift = None,
+    shift: Shift = None,
     channel: Annotated[str, typer.Option(help="A number from 1, each or mix.")] = "each",
-    workers: common.Workers = None,
-    overwrite: common.Overwrite = False,
+    workers: Workers = None,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a model's features for every window."""
     from harken.api.embed import write_embeddings
 
-    written = write_embeddings(audio, model, out, shift, channel, workers, overwrite=overwrite)
-    failed = f", without {len(written.failed):,} files that failed" if written.failed else ""
-    typer.echo(f"Wrote {out}: {written.windows:,} windows of {written.width:,} features{failed}.")
-    if written.failed:
+    written = write_embeddings(
+        audio, model, out, shift=shift, channel=channel, workers=workers, device=device, overwrite=overwrite
+    )
+    failed = sum(row["status"] == "failed" for row in written.files)
+    without = f", without {failed:,} files that failed" if failed else ""
+    typer.echo(f"Wrote {out}: {written.windows:,} windows of {written.width:,} features{without}.")
+    if failed:
         raise typer.Exit(common.SOME_FILES_FAILED)

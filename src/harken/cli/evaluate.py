@@ -7,9 +7,13 @@ import typer
 
 from harken.cli import common
 from harken.cli.scores import show_scores
-from harken.wording import with_flags
-
-Priors = Annotated[bool, typer.Option("--priors/--no-priors", help="Use the model's priors, if it has any.")]
+from harken.options import (
+    Device,
+    LabelColumn,
+    LabelledAudio,
+    Overwrite,
+    UsePriors,
+)
 
 
 def command(
@@ -20,10 +24,11 @@ def command(
     compare: Annotated[
         list[Path] | None, typer.Option(help="Another model to score on the same audio. May be repeated.")
     ] = None,
-    priors: Priors = True,
-    audio: common.LabelledAudio = None,
-    label_column: common.LabelColumn = None,
-    overwrite: common.Overwrite = False,
+    priors: UsePriors = True,
+    audio: LabelledAudio = None,
+    label_column: LabelColumn = None,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
 ) -> None:
     """Score a model on labelled audio that it was not trained on."""
     from harken.api.evaluate import REPORT, as_json, evaluate
@@ -36,11 +41,10 @@ def command(
         priors=priors,
         audio=audio,
         label_column=label_column,
+        device=device,
         overwrite=overwrite,
     )
     summary: dict[Any, Any] = result.attrs
-    for warning in summary["warnings"]:
-        typer.echo(with_flags(f"Warning: {warning}"), err=True)
     if json:
         typer.echo(as_json(result))
     else:

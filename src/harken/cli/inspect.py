@@ -2,19 +2,14 @@
 
 from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 import typer
 
-from harken.cli.common import (
-    SOME_FILES_FAILED,
-    Audio,
-    ClockZone,
+from harken.cli.common import SOME_FILES_FAILED, Audio, flags, show_next, show_table
+from harken.options import (
     Overwrite,
-    Sites,
-    Timezone,
-    show_next,
-    show_table,
+    SiteOptions,
 )
 
 if TYPE_CHECKING:
@@ -29,23 +24,13 @@ def command(
     decode: Annotated[
         bool, typer.Option("--decode", help="Read all the audio, to find damage and measure live effort.")
     ] = False,
-    clock_zone: ClockZone = None,
-    timezone: Timezone = None,
-    sites: Sites = None,
     overwrite: Overwrite = False,
+    **places: Unpack[SiteOptions],
 ) -> None:
     """List recordings with their length, time, site and faults. No model is needed."""
     from harken.api.inspect import inspect
 
-    files = inspect(
-        audio,
-        out=out,
-        decode=decode,
-        clock_zone=clock_zone,
-        timezone=timezone,
-        sites=sites,
-        overwrite=overwrite,
-    )
+    files = inspect(audio, out=out, decode=decode, overwrite=overwrite, **places)
     counts = files["status"].value_counts()
     tally = ", ".join(f"{counts[s]:,} {s}" for s in ("done", "partial", "failed", "skipped") if s in counts)
     typer.echo(f"{len(files):,} {'file' if len(files) == 1 else 'files'}: {tally}.")
@@ -55,9 +40,7 @@ def command(
     if out:
         typer.echo(f"Wrote {out}.")
     if "done" in counts or "partial" in counts:
-        given = {"--clock-zone": clock_zone, "--timezone": timezone, "--sites": sites}
-        options = [word for pair in given.items() if pair[1] for word in pair]
-        show_next("scan", audio, "--model", "MODEL.harken", "--out", "survey", *options)
+        show_next("scan", audio, "--model", "MODEL.harken", "--out", "survey", *flags(places))
     if "failed" in counts:
         raise typer.Exit(SOME_FILES_FAILED)
 

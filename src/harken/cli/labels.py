@@ -5,8 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from harken.cli.common import Kinds, LabelColumn, LabelledAudio, Labels, Overwrite, show_next, show_table
+from harken.cli.common import Labels, show_next, show_table
 from harken.errors import UsageError
+from harken.options import (
+    Kinds,
+    LabelColumn,
+    LabelledAudio,
+    Overwrite,
+)
 from harken.wording import with_flags
 
 if TYPE_CHECKING:

@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from harken.cli import common
+from harken.cli.flags import as_command
+from harken.options import (
+    Overwrite,
+)
 
 if TYPE_CHECKING:
     from harken.model.model import Model
@@ -16,7 +20,7 @@ command = typer.Typer(no_args_is_help=True, help="List, fetch and add pretrained
 @command.command("list")
 def list_() -> None:
     """Show the models that are here, and those that can be fetched."""
-    from harken.api.models import list_models
+    from harken.api.pretrained import list_models
     from harken.model.pretrained.download import home
 
     table = list_models()
@@ -30,12 +34,13 @@ def list_() -> None:
 @command.command()
 def get(name: Annotated[str, typer.Argument(help="perch-2.0, birdnet-2.4 or resnet18.")]) -> None:
     """Fetch a model, so that it can be used offline."""
-    from harken.api.models import get_model
+    from harken.api.pretrained import get_model
 
     _show(get_model(name))
 
 
 @command.command()
+@as_command
 def add(
     file: Annotated[Path, typer.Argument(help="BirdNET's .tflite or .zip, .onnx, .safetensors or .harken.")],
     name: Annotated[str, typer.Option(help="What to call it, such as birdnet-2.4.")],
@@ -54,13 +59,24 @@ def add(
         float | None, typer.Option(help="ONNX: centre each window and scale it to this peak.")
     ] = None,
     licence: Annotated[str | None, typer.Option(help="Its licence, which models built on it record.")] = None,
-    overwrite: common.Overwrite = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Convert a model file that you have, and keep it under a name."""
-    options = dict(locals())
-    from harken.api.models import add_model
+    from harken.api.pretrained import add_model
 
-    _show(add_model(**options))
+    model = add_model(
+        file,
+        name=name,
+        labels=labels,
+        sample_rate=sample_rate,
+        window_s=window_s,
+        features=features,
+        logits=logits,
+        peak=peak,
+        licence=licence,
+        overwrite=overwrite,
+    )
+    _show(model)
 
 
 def _show(model: "Model") -> None:

@@ -1,40 +1,56 @@
 """`harken predict`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
 from harken.cli import common
-from harken.cli.evaluate import Priors
+from harken.options import (
+    Channel,
+    Classes,
+    Device,
+    Overwrite,
+    SiteOptions,
+    UsePriors,
+    Workers,
+)
 
 
 def command(
     audio: common.Audio,
     model: common.ModelFile,
     out: Annotated[Path, typer.Option(help="The table to write, as CSV or Parquet.")],
-    classes: common.Classes = None,
-    channel: common.Channel = None,
-    priors: Priors = True,
+    classes: Classes = None,
+    channel: Channel = None,
+    priors: UsePriors = True,
     metadata: Annotated[
         Path | None, typer.Option(help="For priors: a table of paths, with their places, times or habitats.")
     ] = None,
-    sites: common.Sites = None,
-    clock_zone: common.ClockZone = None,
-    timezone: common.Timezone = None,
-    workers: common.Workers = None,
-    overwrite: common.Overwrite = False,
+    workers: Workers = None,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+    **places: Unpack[SiteOptions],
 ) -> None:
     """Give each recording one score for each class."""
-    options = dict(locals())
+    from harken.api.failures import count_failures
     from harken.api.predict import predict
 
-    options["channel"] = channel or "best"
-    result = predict(**options)
-    failed = len(result.attrs["failed"])
-    typer.echo(
-        f"Wrote {out}: {len(result):,} scored" + (f", {failed:,} failed and left out." if failed else ".")
+    table = predict(
+        audio,
+        model=model,
+        out=out,
+        classes=classes,
+        channel=channel or "best",
+        priors=priors,
+        metadata=metadata,
+        workers=workers,
+        device=device,
+        overwrite=overwrite,
+        **places,
     )
+    failed = count_failures(table)
+    typer.echo(f"Wrote {out}: {len(table) - failed:,} scored" + (f", {failed:,} failed." if failed else "."))
     common.show_next("scan", audio, "--model", model, "--out", "survey")
     if failed:
         raise typer.Exit(common.SOME_FILES_FAILED)

@@ -2,11 +2,16 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
 from harken.cli import common
+from harken.options import (
+    BandOptions,
+    Overwrite,
+    Seed,
+)
 
 Crop = Annotated[
     tuple[int, int, int, int] | None,
@@ -27,24 +32,36 @@ def command(
     steps: Annotated[int | None, typer.Option(help="Batches to train on. 200 to 1,000 by default.")] = None,
     batch: Annotated[int, typer.Option(help="Pairs in a batch. The study had 256.")] = 64,
     temperature: Annotated[float, typer.Option(help="Of the NT-Xent loss. The study had 0.5.")] = 0.2,
-    sample_rate: Annotated[int | None, typer.Option(help="Hear what a recorder at this rate would.")] = None,
-    low_hz: Annotated[float | None, typer.Option(help="The bottom of the band to listen to.")] = None,
-    high_hz: Annotated[float | None, typer.Option(help="The top of the band to listen to.")] = None,
-    window: Annotated[float | None, typer.Option(help="The seconds that the network hears at once.")] = None,
     crop: Crop = None,
     report: Annotated[
         Path | None, typer.Option(help="A page to write, with pairs, loss and features.")
     ] = None,
-    seed: common.Seed = 0,
-    overwrite: common.Overwrite = False,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+    **band: Unpack[BandOptions],
 ) -> None:
     """Learn an encoder from recordings without labels, by SimCLR."""
-    options = dict(locals())
     began = time.monotonic()
     from harken.api.pretrain import pretrain
     from harken.progress import span
 
-    card = pretrain(window_s=options.pop("window"), **options).card
+    card = pretrain(
+        audio,
+        out=out,
+        network=network,
+        weights=weights,
+        multi_scale=multi_scale,
+        attention=attention,
+        views=views,
+        steps=steps,
+        batch=batch,
+        temperature=temperature,
+        crop=crop,
+        report=report,
+        seed=seed,
+        overwrite=overwrite,
+        **band,
+    ).card
     losses = [check["training_loss"] for check in card["history"]]
     change = f" The loss went from {losses[0]:.2f} to {losses[-1]:.2f}." if losses else ""
     written = f"{out} and {report}" if report else out

@@ -6,12 +6,15 @@ from typing import Annotated
 import typer
 
 from harken.cli import common
+from harken.options import (
+    Overwrite,
+)
 
 
 def command(
     name: Annotated[str | None, typer.Argument(help="A built-in recipe's name, or a TOML file.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write the recipe here, in place of printing it.")] = None,
-    overwrite: common.Overwrite = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """List the built-in recipes, or print one with every setting, ready to edit."""
     from harken.errors import UsageError

@@ -1,20 +1,11 @@
 """The part of `harken train` that belongs to a survey."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 from harken.cli.common import show_table
 from harken.wording import count, some
-
-WithLabels = Annotated[
-    Path | None,
-    typer.Option("--with", help="With a survey: learn from these labels as well as its verdicts."),
-]
-HeldOut = Annotated[
-    Path | None, typer.Option(help="With a survey: compare the old and new models on these labels.")
-]
 
 _FEW = 20
 _HEADINGS = {"roc_auc": "ROC AUC", "average_precision": "AP", "recall": "recall", "precision": "precision"}

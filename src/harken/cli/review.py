@@ -2,16 +2,20 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
-from harken.cli import common, results
+from harken.cli import common
+from harken.options import (
+    MovedAudio,
+    SiteOptions,
+)
 
 
 def command(
-    survey: results.Survey,
-    audio: results.MovedAudio = None,
+    survey: common.Survey,
+    audio: MovedAudio = None,
     reviewer: Annotated[
         str | None, typer.Option(help="Stored with each verdict. The default is your user name.")
     ] = None,
@@ -24,18 +28,25 @@ def command(
     verdicts_from: Annotated[
         Path | None, typer.Option(help="First copy the verdicts of another survey of this audio.")
     ] = None,
-    clock_zone: common.ClockZone = None,
-    timezone: common.Timezone = None,
-    sites: common.Sites = None,
     port: Annotated[int, typer.Option(help="The port to listen on. The default is any that is free.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
+    **places: Unpack[SiteOptions],
 ) -> None:
     """Check detections by eye and ear, in a web page that only this computer can reach."""
-    options = dict(locals())
     from harken.api.review import review
     from harken.survey.review.verdicts import CONFIRMED, REJECTED, UNSURE, current
 
-    server = review(**options)
+    server = review(
+        survey,
+        audio=audio,
+        reviewer=reviewer,
+        listed=listed,
+        label=label,
+        verdicts_from=verdicts_from,
+        port=port,
+        browser=browser,
+        **places,
+    )
     with server, suppress(KeyboardInterrupt):
         typer.echo(f"Reviewing {survey} as {server.session.reviewer}. Open this address:\n\n  {server.url}\n")
         typer.echo("Each verdict is saved as you give it. Press Ctrl+C when you have finished.")
@@ -43,10 +54,8 @@ def command(
     given = current(*server.session.items.verdicts.log())["verdict"].value_counts()
     counts = ", ".join(f"{given.get(name, 0):,} {name}" for name in (CONFIRMED, REJECTED, UNSURE))
     typer.echo(f"\n{survey} now has {counts}.")
-    moved = results.flags(audio=audio)
-    common.show_next(
-        "report", survey, *moved, *results.flags(clock_zone=clock_zone, timezone=timezone, sites=sites)
-    )
+    moved = common.flags({"audio": audio})
+    common.show_next("report", survey, *moved, *common.flags(places))
     if given.get(CONFIRMED):
         typer.echo("Or teach a new model what you heard:")
         common.show_next("train", survey, *moved, "--out", "retrained.harken")

@@ -2,12 +2,14 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
 from harken.cli import common
-from harken.wording import with_flags
+from harken.options import (
+    ScanOptions,
+)
 
 _MOST_CLASSES = 20
 
@@ -19,76 +21,51 @@ def command(
     ],
     model: common.ModelFile,
     out: Annotated[Path, typer.Option(help="The survey folder. The same command resumes a scan.")],
-    classes: common.Classes = None,
-    confirm: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TEACHER", help="Only screen with --model, and let this model score what passes."
-        ),
-    ] = None,
-    embeddings: Annotated[
-        bool, typer.Option("--embeddings", help="Also store embeddings, to search, cluster and score again.")
-    ] = False,
-    shift: common.Shift = None,
-    window_s: Annotated[
-        float | None, typer.Option("--window", help="With --embeddings, the seconds in a window.")
-    ] = None,
-    threshold: common.Threshold = None,
-    false_alarms: common.FalseAlarms = None,
-    precision: common.Precision = None,
-    recall: common.Recall = None,
-    channel: common.Channel = None,
-    clock_zone: common.ClockZone = None,
-    timezone: common.Timezone = None,
-    sites: common.Sites = None,
-    workers: common.Workers = None,
-    device: Annotated[str, typer.Option(help="cpu, cuda, or auto for a CUDA GPU if there is one.")] = "auto",
-    shard: Annotated[
-        str | None, typer.Option(metavar="I/N", help="Scan only this share of the files, as in a job array.")
-    ] = None,
-    scheduler: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Scan on this Dask cluster. May be a scheduler file."),
-    ] = None,
+    **options: Unpack[ScanOptions],
 ) -> None:
     """Find calls in recordings of any length and number."""
-    options, began = dict(locals()), time.monotonic()
-    from harken.api.scan import Scan
-    from harken.progress import span
-    from harken.survey.detectors import screening_lines, threshold_lines
+    began = time.monotonic()
+    from harken.api.scan import run_scan
+    from harken.progress import span, warn
+    from harken.survey.detectors import screening_lines, threshold_warnings
 
-    options["threshold"] = common.parse_thresholds(threshold)
-    tally = Scan(**options).run()
+    summary = run_scan(audio, model, out, options)
     elapsed = time.monotonic() - began
-    if tally.audio_s:
-        speed, devices = tally.audio_s / elapsed, " and ".join(sorted(tally.devices))
+    if summary.audio_s:
+        speed, devices = summary.audio_s / elapsed, " and ".join(sorted(summary.devices))
         typer.echo(
-            f"Scanned {span(tally.audio_s)} of audio in {span(elapsed)}, {speed:,.0f} times real time, "
+            f"Scanned {span(summary.audio_s)} of audio in {span(elapsed)}, {speed:,.0f} times real time, "
             f"on {devices}."
         )
-    counts = {**tally.statuses, "scanned before": tally.earlier}
+    counts = {**summary.statuses, "scanned before": summary.earlier}
     listed = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
     typer.echo(f"Files: {listed or 'none in this shard'}")
-    for line in tally.causes.lines():
+    for line in summary.causes.lines():
         typer.echo(f"  {line}")
-    if tally.audio_s and tally.survey.settings.thresholds:
-        title = ("New detections" if tally.earlier else "Detections") + ", before priors" * tally.has_priors
-        typer.echo(f"{title}: {tally.detections.total():,}")
-    if tally.detections:
-        thresholds = tally.survey.settings.thresholds
-        rows = tally.detections.most_common(_MOST_CLASSES)
+    if summary.audio_s and summary.survey.settings.thresholds:
+        title = (
+            "New detections" if summary.earlier else "Detections"
+        ) + ", before priors" * summary.has_priors
+        typer.echo(f"{title}: {summary.detections.total():,}")
+    if summary.detections:
+        thresholds = summary.survey.settings.thresholds
+        rows = summary.detections.most_common(_MOST_CLASSES)
         common.show_table(
             ["class", "threshold", "detections"],
             ([name, f"{thresholds[name]:.3f}", f"{count:,}"] for name, count in rows),
         )
-    for line in [*screening_lines(tally), *threshold_lines(tally, audio)]:
-        typer.echo(with_flags(line))
-    if unfinished := tally.survey.unfinished:
-        remedy = " Scan the rest into it, or join the shards' surveys with `harken merge`." * bool(shard)
+    for line in screening_lines(summary):
+        typer.echo(line)
+    for text in threshold_warnings(summary, audio):
+        warn(text)
+    if unfinished := summary.survey.unfinished:
+        remedy = " Scan the rest into it, or join the shards' surveys with `harken merge`." * bool(
+            options["shard"]
+        )
         typer.echo(f"{out} is not complete: {unfinished} has not finished.{remedy}")
-    elif not tally.survey.settings.thresholds:
+    elif not summary.survey.settings.thresholds:
         common.show_next("cluster", out)
     else:
         common.show_next("export", out, "--what", "detections", "--out", "detections.csv")
-    if tally.statuses["failed"]:
+    if summary.statuses["failed"]:
         raise typer.Exit(common.SOME_FILES_FAILED)

@@ -6,6 +6,9 @@ from typing import Annotated
 import typer
 
 from harken.cli import common
+from harken.options import (
+    Overwrite,
+)
 
 _SHOWN = 10
 
@@ -26,7 +29,7 @@ def command(
     background: Annotated[
         int, typer.Option(help="Add this many windows that are unlike the examples, to train against.")
     ] = 0,
-    overwrite: common.Overwrite = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find the windows of a survey that sound most like some examples."""
     from harken.api.search import search

@@ -7,6 +7,9 @@ import typer
 
 from harken.cli import common
 from harken.errors import UsageError
+from harken.options import (
+    Overwrite,
+)
 
 
 def command(
@@ -24,11 +27,12 @@ def command(
     gap: Annotated[float, typer.Option(help="Join sounds that are fewer seconds apart.")] = 0.1,
     length: Annotated[float, typer.Option(help="The fewest seconds in a clip of signal.")] = 1.0,
     noise: Annotated[bool, typer.Option("--noise", help="Give the stretches of noise too.")] = False,
-    overwrite: common.Overwrite = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find the sounds in recordings without a model, and write them as events or clips."""
     if out is None and clips is None:
         raise UsageError("There is nowhere to put the result. Give --out for a table, --clips, or both.")
+    from harken.api.failures import count_failures
     from harken.api.segment import segment
     from harken.progress import span
 
@@ -47,7 +51,7 @@ def command(
         noise=noise,
         overwrite=overwrite,
     )
-    signal, failed = events[events["kind"] == "signal"], len(events.attrs["failed"])
+    signal, failed = events[events["kind"] == "signal"], count_failures(events)
     typer.echo(
         f"Wrote {' and '.join(str(path) for path in (out, clips) if path)}: {len(signal):,} sounds, "
         f"{span((signal['end_s'] - signal['start_s']).sum())} in all, "

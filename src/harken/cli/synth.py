@@ -6,6 +6,11 @@ from typing import Annotated
 import typer
 
 from harken.cli import common
+from harken.options import (
+    LabelColumn,
+    LabelledAudio,
+    Seed,
+)
 
 
 def command(
@@ -36,18 +41,30 @@ def command(
         list[float] | None,
         typer.Option(help="For silence and own: where a call starts. May be repeated. Five by default."),
     ] = None,
-    seed: common.Seed = 0,
-    audio: common.LabelledAudio = None,
-    label_column: common.LabelColumn = None,
+    seed: Seed = 0,
+    audio: LabelledAudio = None,
+    label_column: LabelColumn = None,
 ) -> None:
     """Make many training clips from a few calls, each with a twin that lacks the call."""
-    options = dict(locals())
     from harken.api.synth import synth
     from harken.labels.synthetic import is_synthetic
     from harken.training.synthesis.made_clips import TABLE
 
     table = synth(
-        length_s=options.pop("length"), snr_db=options.pop("snr"), offsets_s=options.pop("offset"), **options
+        labels,
+        out=out,
+        backgrounds=backgrounds,
+        method=method,
+        length_s=length,
+        copies=copies,
+        snr_db=snr,
+        pitch=pitch,
+        tempo=tempo,
+        distance=distance,
+        offsets_s=offset,
+        seed=seed,
+        audio=audio,
+        label_column=label_column,
     )
     pairs = table["path"][is_synthetic(table)].nunique() // 2
     typer.echo(

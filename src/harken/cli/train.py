@@ -2,12 +2,16 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 import typer
 
 from harken.cli import common, retrain
 from harken.cli.scores import MEASURES, cell, show_overall, show_scores
+from harken.options import (
+    Overwrite,
+    TrainingOptions,
+)
 from harken.wording import some, with_flags
 
 if TYPE_CHECKING:
@@ -22,68 +26,24 @@ def command(
         typer.Argument(help="A labels table, folders named by class, annotated audio, or a reviewed survey."),
     ],
     out: Annotated[Path, typer.Option(help="The model file to write, such as frogs.harken.")],
-    recipe: Annotated[
-        str | None, typer.Option(help="Train a network: a recipe's name, or a TOML file.")
-    ] = None,
-    encoder: Annotated[
-        str | None, typer.Option(help="Fit a head on a name from `harken models`, or on a model file.")
-    ] = None,
-    budget: Annotated[
-        float,
-        typer.Option(metavar="MINUTES", help="With neither of those, compare candidates for this long."),
-    ] = 10,
-    classes: common.Classes = None,
-    cv: Annotated[
-        bool, typer.Option("--cv", help="Also cross-validate, on the fold column if there is one.")
-    ] = False,
-    seed: common.Seed = 0,
-    false_alarms: common.FalseAlarms = None,
-    precision: common.Precision = None,
-    recall: common.Recall = None,
-    sample_rate: Annotated[int | None, typer.Option(help="Hear what a recorder at this rate would.")] = None,
-    low_hz: Annotated[float | None, typer.Option(help="The bottom of the band to listen to.")] = None,
-    high_hz: Annotated[float | None, typer.Option(help="The top of the band to listen to.")] = None,
-    window: Annotated[float | None, typer.Option(help="The seconds that the network hears at once.")] = None,
-    shift: common.Shift = None,
-    steps: Annotated[int | None, typer.Option(help="Train a network for this many batches.")] = None,
-    priors: Annotated[
-        str,
-        typer.Option(
-            help="auto keeps those that help in cross-validation. "
-            "Or none, all, or some of elevation,location,season,hour,habitat."
-        ),
-    ] = "auto",
-    metadata: Annotated[Path | None, typer.Option(help="A table of records to learn priors from.")] = None,
-    unlabelled: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="AUDIO", help="The survey's audio, which may hold calls, for backgrounds and thresholds."
-        ),
-    ] = None,
-    with_labels: retrain.WithLabels = None,
-    held_out: retrain.HeldOut = None,
-    audio: common.LabelledAudio = None,
-    label_column: common.LabelColumn = None,
-    kinds: common.Kinds = None,
-    results: Annotated[Path | None, typer.Option(help="Add this run's scores and settings to a CSV.")] = None,
-    overwrite: common.Overwrite = False,
+    overwrite: Overwrite = False,
+    **options: Unpack[TrainingOptions],
 ) -> None:
     """Train a detector. The kind of model, its band and its window suit the data unless you give them."""
-    options = dict(locals())
     began = time.monotonic()
     from harken.api.train import train
     from harken.progress import span
 
-    model = train(budget_minutes=options.pop("budget"), window_s=options.pop("window"), **options)
+    model = train(labels, out=out, overwrite=overwrite, **options)
     _show_candidates(model.card.get("candidates", []))
     show_validation(model)
-    if cv:
+    if options["cv"]:
         _show_folds(model.card["cross_validation"])
     retrain.show_change(model.card)
     if model.head:
         typer.echo(f"Licence: {model.card.get('licence', 'not stated')}")
     typer.echo(f"Wrote {out} in {span(time.monotonic() - began)}.")
-    common.show_next("scan", unlabelled or "AUDIO", "--model", out, "--out", "survey")
+    common.show_next("scan", options["unlabelled"] or "AUDIO", "--model", out, "--out", "survey")
     if model.card["unreadable"]:
         raise typer.Exit(common.SOME_FILES_FAILED)
 

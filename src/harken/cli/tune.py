@@ -6,6 +6,11 @@ from typing import Annotated
 import typer
 
 from harken.cli import common
+from harken.options import (
+    LabelColumn,
+    LabelledAudio,
+    Overwrite,
+)
 
 _SHOWN = 10
 
@@ -19,9 +24,9 @@ def command(
     folds: Annotated[int, typer.Option(help="How many folds, if the labels have no fold column.")] = 3,
     steps: Annotated[int | None, typer.Option(help="Start from this many batches a training.")] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same search on the same computer.")] = 0,
-    audio: common.LabelledAudio = None,
-    label_column: common.LabelColumn = None,
-    overwrite: common.Overwrite = False,
+    audio: LabelledAudio = None,
+    label_column: LabelColumn = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Search for the best batch size, rate, epochs, optimiser and front end. Run it again to go on."""
     from harken.api.tune import tune

@@ -7,6 +7,11 @@ import typer
 
 from harken.cli import common
 from harken.cli.pretrain import Crop
+from harken.options import (
+    LabelColumn,
+    LabelledAudio,
+    Seed,
+)
 
 
 def command(
@@ -22,17 +27,26 @@ def command(
         Path | None, typer.Option(help="Sample from this vae.safetensors, without training.")
     ] = None,
     crop: Crop = None,
-    seed: common.Seed = 0,
-    audio: common.LabelledAudio = None,
-    label_column: common.LabelColumn = None,
+    seed: Seed = 0,
+    audio: LabelledAudio = None,
+    label_column: LabelColumn = None,
 ) -> None:
     """Train a variational autoencoder on a few examples, and draw new ones."""
-    options = dict(locals())
     from harken.api.vae import PAGE, vae
     from harken.training.synthesis.made_clips import TABLE
     from harken.wording import count
 
-    table = vae(**options)
+    table = vae(
+        labels,
+        out=out,
+        samples=samples,
+        steps=steps,
+        model=model,
+        crop=crop,
+        seed=seed,
+        audio=audio,
+        label_column=label_column,
+    )
     typer.echo(f"Wrote {out}, with {count(table.attrs['samples'], 'sample')}. Look at them in {out / PAGE}.")
     if (out / TABLE).exists():
         common.show_next("train", out / TABLE, "--out", "model.harken")

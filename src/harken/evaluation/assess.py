@@ -1,8 +1,8 @@
-"""Judge a model on labelled audio. Validation during training and `evaluate` both do it here."""
+"""Measure a model on labelled audio, both for validation during training and for `evaluate`."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,7 @@ from harken.model.logits import probability
 from harken.model.validation import ValidationScores
 
 _BACKGROUND_KEPT = 2000
-_JOINED_AT = 1000  # Takes. The arrays of one clip are mostly overhead.
-_Logits = TypeVar("_Logits", Trials, ScoredRecording)
+_JOINED_AT = 1000  # Recordings. Joining saves memory, since the arrays of one clip are mostly overhead.
 
 
 def score_recording(
@@ -28,9 +27,9 @@ def score_recording(
     frames: Iterable[Floats],
     watch: Callable[[Scored], object] = id,
 ) -> ScoredRecording:
-    """Score a take's blocks of [channel, frame, band] as a scan would: by the best channel.
+    """Score a recording's blocks of [channel, frame, band] as a scan would: by the best channel.
 
-    `watch` is shown each run of windows as it is scored.
+    `watch` is called with each batch of windows as it is scored.
     """
     live: list[Any] = []
     parts = []
@@ -77,7 +76,7 @@ class Assessment:
         return cls(Trials.join(examples), Trials.join(background), averaged, clip_s)
 
     def calibrated(self, slope: float | NDArray[np.float64], offsets: NDArray[np.float64]) -> Self:
-        def moved(scored: _Logits) -> _Logits:
+        def moved[Logits: (Trials, ScoredRecording)](scored: Logits) -> Logits:
             return replace(scored, logits=(scored.logits * slope + offsets).astype(np.float32))
 
         if self.averaged:

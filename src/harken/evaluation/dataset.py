@@ -33,7 +33,7 @@ _BLOCK = {"recording": int, "block": int, "calls": int, "searched_s": float}
 _Rows = list[tuple[Any, ...]]
 
 
-class _Heard(NamedTuple):
+class _Measured(NamedTuple):
     examples: Trials
     background: Trials
     calls: Trials
@@ -43,16 +43,16 @@ class _Heard(NamedTuple):
 
 
 def score_dataset(model: Model, data: LabelledAudio, title: str) -> Evaluation:
-    """Score every take, without priors."""
+    """Score every labelled recording, without priors."""
     engine, recordings = Engine(model), annotated_recordings(data.labels, model.classes)
     clip_s = typical_clip_s(recordings, data.facts)
     timed = any(call.timed for recording in recordings for call in recording.calls())
     floor = min(FLOOR, *model.thresholds.values()) if timed else None
     boxer = Boxer(model.manifest)
-    heard = in_threads(
-        title, lambda at: _listen(engine, boxer, at, recordings[at], clip_s, floor), range(len(recordings))
+    measured = in_threads(
+        title, lambda at: _measure(engine, boxer, at, recordings[at], clip_s, floor), range(len(recordings))
     )
-    examples, background, calls, peaks, levels, events = zip(*heard, strict=True)
+    examples, background, calls, peaks, levels, events = zip(*measured, strict=True)
     tables = [
         pd.DataFrame([row for rows in parts for row in rows], columns=list(types)).astype(types)
         for parts, types in zip(zip(*events, strict=True), (_FOUND, _CALL, _BLOCK), strict=True)
@@ -70,7 +70,7 @@ def score_dataset(model: Model, data: LabelledAudio, title: str) -> Evaluation:
 
 
 class _Meter:
-    """Watches samples go by, and then gives the mean power of any span."""
+    """Records the power of samples as they are read, and then gives the mean level of any span."""
 
     def __init__(self, sample_rate: int) -> None:
         self._rate, self._sizes, self._energies = sample_rate, [np.zeros(1)], [np.zeros(1)]
@@ -90,14 +90,14 @@ class _Meter:
         return np.asarray(10 * np.log10(power.clip(10 ** (_SILENCE_DB / 10))))
 
 
-def _listen(
+def _measure(
     engine: Engine,
     boxer: Boxer,
     number: int,
     annotated: AnnotatedRecording,
     clip_s: float,
     floor: float | None,
-) -> _Heard:
+) -> _Measured:
     with Recording(annotated.path) as recording:
         # Labels often name a channel of the original, of which the file at hand is a mono copy.
         channel_reader = ChannelReader(
@@ -120,13 +120,13 @@ def _listen(
             rows, _ = findings.finish(channel_reader, apart=False, sketches=sketch)
             events = _event_rows(scored, engine.classes, rows)
     examples, calls = scored.examples(clip_s), scored.calls()
-    return _Heard(
+    return _Measured(
         examples, scored.background(), calls, _peaks(scored, examples), meter.level_db(calls), events
     )
 
 
 def _peaks(scored: ScoredRecording, trials: Trials) -> NDArray[np.float32]:
-    """When each class scored highest in each trial. One shorter than the windows' step has its middle."""
+    """Find when each class peaks in each trial. A trial that is shorter than a step peaks in its middle."""
     middles = (scored.starts + scored.window / 2) * scored.hop_s
     peaks = np.repeat((trials.start_s + trials.end_s)[:, None] / 2, trials.logits.shape[1], axis=1)
     firsts, stops = middles.searchsorted(trials.start_s), middles.searchsorted(trials.end_s)
@@ -136,7 +136,7 @@ def _peaks(scored: ScoredRecording, trials: Trials) -> NDArray[np.float32]:
 
 
 def _event_rows(scored: ScoredRecording, classes: Sequence[str], events: _Rows) -> tuple[_Rows, _Rows, _Rows]:
-    """Rows of detections, of timed calls and of minutes."""
+    """Make the rows of three tables: detections, timed calls, and the audio searched in each minute."""
     truth, frames, number = scored.truth, len(scored.truth), scored.number
     blocks = (np.arange(frames) * scored.hop_s // BLOCK_S).astype(int)
     index = {name: label for label, name in enumerate(classes)}

@@ -8,20 +8,18 @@ from itertools import pairwise, starmap
 from math import ceil, prod
 from pathlib import Path
 from threading import Lock
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harken.errors import HarkenError
 
-_Cell = TypeVar("_Cell", bound=np.generic)
-
 _PIECE_BYTES = 1 << 24
 _GAP_BYTES = 1 << 14  # Reading through a gap this small is faster than a separate read.
 
 
-class DiskRows(AbstractContextManager["DiskRows[_Cell]"], Generic[_Cell]):
+class DiskRows[Cell: np.generic](AbstractContextManager["DiskRows[Cell]"]):
     """An on-disk array of rows of one `shape`. Any thread can append rows, or read them in any order.
 
     The system deletes the file when it is closed, however the process ends. The file is never memory-mapped,
@@ -29,7 +27,7 @@ class DiskRows(AbstractContextManager["DiskRows[_Cell]"], Generic[_Cell]):
     the output, because the system's temporary folder may itself be in memory.
     """
 
-    def __init__(self, folder: Path, shape: tuple[int, ...], dtype: type[_Cell]) -> None:
+    def __init__(self, folder: Path, shape: tuple[int, ...], dtype: type[Cell]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.shape, self._dtype, self._folder = shape, np.dtype(dtype), folder.absolute()
         self._row_bytes, self._count, self._lock = prod(shape) * self._dtype.itemsize, 0, Lock()
@@ -59,7 +57,7 @@ class DiskRows(AbstractContextManager["DiskRows[_Cell]"], Generic[_Cell]):
                 raise self._no_room(error.strerror) from error
         return first
 
-    def __getitem__(self, rows: slice | NDArray[np.integer]) -> NDArray[_Cell]:
+    def __getitem__(self, rows: slice | NDArray[np.integer]) -> NDArray[Cell]:
         """Read rows by a slice without a step, or by an array of indices."""
         if isinstance(rows, slice):
             return self._read(*rows.indices(self._count)[:2])
@@ -79,7 +77,7 @@ class DiskRows(AbstractContextManager["DiskRows[_Cell]"], Generic[_Cell]):
         edges = [first + (stop - first) * number // count for number in range(count)]
         return starmap(slice, pairwise([*edges, stop]))
 
-    def _read(self, first: int, stop: int) -> NDArray[_Cell]:
+    def _read(self, first: int, stop: int) -> NDArray[Cell]:
         rows = np.empty((stop - first, *self.shape), self._dtype)
         rest = rows.reshape(-1).view(np.uint8)
         with self._lock:

@@ -9,6 +9,7 @@ import numpy as np
 from harken.audio.formats.triggered import MARKER_FRAMES
 from harken.audio.live import Liveness
 from harken.audio.recording import AudioError, Recording
+from harken.audio.samples import Samples
 from harken.errors import UsageError
 from harken.features.band import Floats, MapFn
 from harken.features.front_end import FrontEnd
@@ -34,7 +35,7 @@ def parse_channel(choice: int | str) -> Channel:
 class ChannelReader:
     """The chosen channels of one recording. `numbers` names them, in the order of the frames' first axis."""
 
-    def __init__(self, recording: Recording, channel: Channel) -> None:
+    def __init__(self, recording: Recording | Samples, channel: Channel) -> None:
         if isinstance(channel, int) and channel > recording.channels:
             reason = f"no channel {channel}: it has {recording.channels}"
             raise AudioError(recording.path, reason, "Choose another channel.")
@@ -65,7 +66,7 @@ class ChannelReader:
         the same to the last bit. `report` is told how many samples have been read.
         """
         rate = self.recording.sample_rate
-        # A slow recording gives a fast model many frames a sample.
+        # At a low sample rate, a block of samples can make very many frames, so limit its size.
         most = _MOST_CELLS / front_end.bands * front_end.hop_s * rate / len(self.numbers)
         size = min(block_frames, ceil(most / MARKER_FRAMES) * MARKER_FRAMES)
         sample, frame = front_end.entry(first, rate)
@@ -75,7 +76,7 @@ class ChannelReader:
         return _from(first - frame, front_end.stream(_from(sample - start, samples), rate, map_fn, frame))
 
     def state(self) -> dict[str, Any]:
-        """What has been learned of the recording so far, as JSON."""
+        """The state that `restore` needs to resume this reading, as JSON."""
         return {"live": self.live.state(), "seekable": self._seekable and self.recording.seekable}
 
     def restore(self, state: dict[str, Any], *, seek: bool) -> None:
@@ -100,7 +101,7 @@ class ChannelReader:
 
 
 def _from(first: int, blocks: Iterator[Floats]) -> Iterator[Floats]:
-    """Blocks without their first so many samples or frames."""
+    """Skip the `first` samples or frames of a stream of blocks."""
     for block in blocks:
         if first < block.shape[1]:
             yield block[:, first:]

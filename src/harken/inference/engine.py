@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import reduce
 from math import ceil, gcd
 from typing import NamedTuple
 
@@ -11,7 +12,9 @@ from numpy.typing import NDArray
 
 from harken.errors import HarkenError
 from harken.features.band import Floats, MapFn
+from harken.inference.pooling import Pool
 from harken.model.head import head_inputs
+from harken.model.logits import probability
 from harken.model.model import Model
 from harken.model.network import Network
 
@@ -29,7 +32,7 @@ class Scored(NamedTuple):
     logits: Floats
     """[channel, window, class]"""
     activity: Floats
-    """[channel, window, slot, class]: where in the window each class was heard, in equal slots."""
+    """[channel, window, slot, class]: a logit for each equal slice of the window."""
 
 
 def require_classes(model: Model) -> None:
@@ -43,7 +46,7 @@ def require_classes(model: Model) -> None:
 class Engine:
     """A model ready to run. It uses one core a call, and may be called from several threads.
 
-    `places` says whether the network tells where in a window it heard a class. If not, activity is flat.
+    `places` is true if the network says where in a window each class occurs. Otherwise activity is all 0.
     """
 
     def __init__(self, model: Model, *, batch: int | None = None) -> None:
@@ -80,19 +83,19 @@ class Engine:
     ) -> tuple[Floats, Floats]:
         """The logits and activity of [..., frame, band]."""
         live = self.network.live(windows)
-        heard = live & chosen
+        wanted = live & chosen
         logits = np.where(live[..., None], np.float32(NOTHING), self.silence)
         shape = *live.shape, self.slots, len(self.classes)
         activity = np.zeros(shape, np.float32) if self.places else np.broadcast_to(np.float32(0), shape)
-        if heard.any():
-            flat = windows.reshape(-1, *windows.shape[-2:]) if heard.all() else windows[heard]
-            logits[heard], placed = self._run(flat, map_fn)
+        if wanted.any():
+            flat = windows.reshape(-1, *windows.shape[-2:]) if wanted.all() else windows[wanted]
+            logits[wanted], placed = self._run(flat, map_fn)
             if placed is not None:
-                activity[heard] = placed
+                activity[wanted] = placed
         return logits, activity
 
     def logits_of(self, features: Floats) -> Floats:
-        """What the model's head makes of [window, feature]."""
+        """Apply the model's head to [window, feature], and calibrate its logits."""
         if self._head is None or self._encoding is None:
             raise TypeError("This model has no head.")
         if self._encoding.head == "levelled":
@@ -109,6 +112,17 @@ class Engine:
         return logits + self._offsets, activity[0] if activity else None
 
 
+def pool_windows(engine: Engine, blocks: Iterable[Floats]) -> NDArray[np.float64]:
+    """Pool a recording's blocks of [channel, window, class] logits into one score for each class.
+
+    Each window counts by its best channel. The score is their highest, or for some models their mean.
+    """
+    of_means, first = engine.pooling == "mean", np.zeros(1, np.intp)
+    best_channels = (block.max(axis=0) for block in blocks)
+    pools = (Pool.of(logits, np.any(logits != NOTHING, axis=1) & of_means, first) for logits in best_channels)
+    return probability(reduce(Pool.join, pools).logits()[0])
+
+
 _WINDOWS, _TRIES = 12, 3
 _ENOUGH_S = 1.0
 
@@ -116,12 +130,12 @@ _ENOUGH_S = 1.0
 def scan_speed(model: Model) -> float:
     """How many times real time one core gets through audio that is already decoded."""
     engine, geometry = Engine(model), model.manifest.geometry
-    heard_s = _WINDOWS * geometry.step_frames * geometry.front_end.hop_s
+    audio_s = _WINDOWS * geometry.step_frames * geometry.front_end.hop_s
     rate = round(2 * geometry.front_end.high_hz)
-    noise = np.random.default_rng(0).random((1, round((heard_s + geometry.window_s) * rate)), np.float32)
+    noise = np.random.default_rng(0).random((1, round((audio_s + geometry.window_s) * rate)), np.float32)
     times: list[float] = []
     while len(times) < _TRIES and sum(times) < _ENOUGH_S:
         began = time.perf_counter()
         windows = sum(len(scored.starts) for scored in engine.score(geometry.front_end.stream([noise], rate)))
         times.append(time.perf_counter() - began)
-    return heard_s * windows / _WINDOWS / min(times)
+    return audio_s * windows / _WINDOWS / min(times)

@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from pathlib import Path, PurePosixPath
-from typing import Literal
 
 import pandas as pd
 
@@ -34,7 +33,7 @@ def write_events(
     events: pd.DataFrame,
     files: pd.DataFrame,
     *,
-    format: Literal["raven", "audacity", "kaleidoscope"],
+    format: str,
     out: Path,
     audio_root: Path,
     overwrite: bool,

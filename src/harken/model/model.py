@@ -27,7 +27,7 @@ _EVIDENCE, _HEAD = "held_out.safetensors", "head.safetensors"
 
 @dataclass(frozen=True)
 class Model:
-    """A detector or an encoder. `evidence` is None if its thresholds rest on none.
+    """The contents of a model file. `evidence` has the scores on which its thresholds were chosen, if any.
 
     Logits come from the `head` if there is one, and otherwise from the network.
     """
@@ -55,18 +55,18 @@ class Model:
 
     @property
     def terms(self) -> dict[str, Any]:
-        """What a model that is built on this one takes into its own card."""
+        """The licence and citation, which a model that is built on this one copies into its own card."""
         return {key: self.card[key] for key in ("licence", "citation") if key in self.card}
 
     @property
     def network_identity(self) -> bytes:
-        """The same for two networks that give the same outputs."""
+        """Bytes that are equal for two networks that give the same outputs."""
         encoding = self.manifest.encoding
         return encoding.origin.encode() if encoding and encoding.origin else self.network
 
     @cached_property
     def digest(self) -> str:
-        """The same for two models exactly when they give the same scores, whatever their thresholds."""
+        """A hash that is equal for two models that give the same scores, whatever their thresholds."""
         scoring = self.manifest.model_dump_json(
             include={"geometry": True, "classes": {"__all__": {"name", "slope", "offset", "output"}}}
         )
@@ -76,11 +76,11 @@ class Model:
         return digest.hexdigest()
 
     def changed(self, **manifest: object) -> Self:
-        """The model with other values in its manifest."""
+        """Return a copy with these values in its manifest."""
         return replace(self, manifest=self.manifest.model_copy(update=manifest))
 
     def narrowed(self, names: Sequence[str]) -> Self:
-        """The model with only these of its classes, in this order."""
+        """Return a copy with only these classes, in this order."""
         places = {name: place for place, name in enumerate(self.classes)}
         kept = [places[name] for name in names]
         classes = [self.manifest.classes[place] for place in kept]
@@ -96,7 +96,7 @@ class Model:
         )
 
     def trained_on(self, digests: Iterable[str]) -> int:
-        """How many of these hashes of decoded audio belong to recordings that the model has seen."""
+        """Count how many of these hashes of decoded audio are of recordings that trained the model."""
         return _count_among(digests, self.manifest.training_hashes)
 
     @property
@@ -113,7 +113,14 @@ class Model:
         return _count_among(digests, self.network_training_hashes)
 
     def save(self, path: StrPath) -> None:
-        """Write the file whole or not at all."""
+        """Write the model file. It is either written in full or left as it was.
+
+        Args:
+            path: The file to write or replace.
+
+        Example:
+            >>> harken.Model.load("calls.harken", classes=["hoot"]).save("hoot.harken")
+        """
         members = {_MANIFEST: self.manifest.model_dump_json(indent=2).encode(), _NETWORK: self.network}
         if self.evidence is not None:
             members[_EVIDENCE] = safetensors.numpy.save(self.evidence.to_arrays())

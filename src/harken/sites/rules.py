@@ -1,10 +1,10 @@
-"""What the user says of sites and zones, to supply what files lack."""
+"""The sites and zones that the user gives, for files that do not state their own."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from harken.errors import UsageError
-from harken.output import StrPath
 from harken.sites.site import Site
 from harken.sites.zones import parse_zone
 
@@ -18,11 +18,10 @@ class SiteRules:
     sites: tuple[Site, ...] = ()
 
     @classmethod
-    def build(
-        cls, *, clock_zone: str | None = None, timezone: str | None = None, sites: StrPath | None = None
-    ) -> Self:
-        """Check the options and read the table."""
-        clock_zone, timezone = (clock_zone or "").strip(), (timezone or "").strip()
+    def build(cls, options: Mapping[str, Any]) -> Self:
+        """Check any `SiteOptions`, and read their table."""
+        clock_zone, timezone = ((options.get(name) or "").strip() for name in ("clock_zone", "timezone"))
+        sites = options.get("sites")
         for option, zone in (("clock_zone", clock_zone), ("timezone", timezone)):
             try:
                 parse_zone(zone or "UTC")

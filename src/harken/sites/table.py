@@ -11,7 +11,7 @@ from harken.output import StrPath
 from harken.sites.columns import ELEVATION, HABITAT, LATITUDE, LONGITUDE, typed_elevations
 from harken.sites.site import Site, device_key, folder_key
 from harken.sites.zones import parse_zone
-from harken.tables.read import column, column_name, fail, key, numbers, read_table, require
+from harken.tables.read import column, column_name, fail, from_frame, key, numbers, read_table, require
 
 _NAMES = {
     "site": ("site", "site name", "site id", "station"),
@@ -27,16 +27,21 @@ _RANGES = {"latitude": (-90, 90), "longitude": (-180, 180)}
 _PLACEHOLDERS = ["na", "n/a", "#n/a", "null", "-", "?", "unknown", "nan", "none"]
 
 
-def read_sites(path: StrPath) -> tuple[Site, ...]:
+def read_sites(source: StrPath | pd.DataFrame) -> tuple[Site, ...]:
     """Read and validate a sites table.
 
     A site may have several rows. A row with neither a folder nor a device applies to the folder that has the
     site's name.
     """
-    table = read_table(path, expect=[*chain(*_NAMES.values()), *ELEVATION])
+    if isinstance(source, pd.DataFrame):
+        table = from_frame(source, "the sites table")
+    else:
+        table = read_table(source, expect=[*chain(*_NAMES.values()), *ELEVATION])
     names = table[require(table, *_NAMES["site"])]
     if table.empty:
-        raise HarkenError(f"{path} lists no sites. Add a row for each, or leave out `sites`.")
+        raise HarkenError(
+            f"{table.attrs['source']} lists no sites. Add a row for each, or leave out `sites`."
+        )
     _refuse_misnamed(table)
     fail(table, names == "", names, "is blank. Name the site on every row.")
     names = names.groupby(names.str.casefold()).transform("first")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def open_detector(source: StrPath | Model, classes: "Names | None" = None) -> Model:
-    """A model file or a named model that has classes, with only the listed ones."""
+    """Open a model that has classes, from a file or by name, and keep only the listed classes."""
     model = open_model(source)
     require_classes(model)
     if classes is None:
@@ -29,7 +29,7 @@ def open_detector(source: StrPath | Model, classes: "Names | None" = None) -> Mo
 
 
 def without_unheard(model: Model) -> Model:
-    """A student without the classes of which it heard no example. They would be absent from every survey."""
+    """Drop the classes of which a student met no example in training. It would never detect them."""
     unheard = set(model.card.get("unheard", []))
     if not (lost := [name for name in model.classes if name in unheard]):
         return model
@@ -40,7 +40,7 @@ def without_unheard(model: Model) -> Model:
 
 
 def narrowed_teacher(teacher: Model, student: Model) -> Model:
-    """The teacher with the student's classes, since it is shown no others."""
+    """Keep only the student's classes, since screening passes no other calls to the teacher."""
     known = set(teacher.classes)
     if missing := [name for name in student.classes if name not in known]:
         raise HarkenError(
@@ -51,7 +51,7 @@ def narrowed_teacher(teacher: Model, student: Model) -> Model:
 
 
 def cautions(model: Model) -> Iterator[str]:
-    """What a user should know before scanning."""
+    """Say why the model's detections need checking, if they do."""
     card = model.card
     if "teacher" in card:
         yield f"{model.name} copies {card['teacher']}, and has met no labels. Review its detections."
@@ -63,10 +63,13 @@ def cautions(model: Model) -> Iterator[str]:
         yield f"{model.name} is unvalidated. Check its detections before you rely on them."
 
 
-def threshold_lines(tally: ScanSummary, audio: StrPath) -> Iterator[str]:
-    """Which thresholds the survey's own scores show to be far off, and the commands that mend them."""
-    survey = tally.survey
-    misplaced = list(tally.counts.misplaced(survey.settings.thresholds)) if tally.counts else []
+def threshold_warnings(summary: ScanSummary, audio: StrPath | None) -> Iterator[str]:
+    """Say which thresholds the survey's own scores show to be far off.
+
+    Given the `audio` that was scanned, the last warning ends with the commands that correct them.
+    """
+    survey, texts = summary.survey, []
+    misplaced = list(summary.counts.misplaced(survey.settings.thresholds)) if summary.counts else []
     for label, threshold, better, detections in misplaced:
         found = f"{detections:,} detections" + " or more" * (better < survey.settings.floor)
         fault = (
@@ -74,27 +77,28 @@ def threshold_lines(tally: ScanSummary, audio: StrPath) -> Iterator[str]:
             if better < threshold
             else "within this survey's background, so unless calls are very common most detections are false"
         )
-        yield f"Warning: the threshold of {label}, {threshold:.6g}, lies {fault}."
-        yield f"  The scores suggest {better:g}, which gives {found}."
-    if not misplaced:
-        return
-    if all(one.better >= survey.settings.floor for one in misplaced):
-        usual = Model.load(survey.model_path).thresholds
-        chosen = survey.settings.thresholds | {one.label: one.better for one in misplaced}
-        given = (f"{name}={value}" for name, value in chosen.items() if value != usual[name])
-        flags = [part for text in given for part in ("--threshold", text)]
-        again = command("scan", audio, "--model", survey.model_path, "--out", survey.folder, *flags)
-        yield f"  To use that without reading the audio again: {again}"
-    retrain = command("train", "LABELS", "--unlabelled", audio, "--out", "new.harken")
-    yield f"  For a model that knows this survey, train with your labels, and scan with that: {retrain}"
+        texts.append(
+            f"the threshold of {label}, {threshold:.6g}, lies {fault}.\n"
+            f"  The scores suggest {better:g}, which gives {found}."
+        )
+    if misplaced and audio is not None:
+        if all(one.better >= survey.settings.floor for one in misplaced):
+            flags = [word for one in misplaced for word in ("--threshold", f"{one.label}={one.better}")]
+            again = command("scan", audio, "--model", survey.model_path, "--out", survey.folder, *flags)
+            texts[-1] += f"\n  To use that without reading the audio again: {again}"
+        retrain = command("train", "LABELS", "--unlabelled", audio, "--out", "new.harken")
+        texts[-1] += (
+            f"\n  For a model that knows this survey, train with your labels, and scan with that: {retrain}"
+        )
+    return iter(texts)
 
 
-def screening_lines(tally: ScanSummary) -> Iterator[str]:
-    """What a screen saved, and what it cost in recall."""
-    if not (windows := (counts := tally.screened)["windows"]):
+def screening_lines(summary: ScanSummary) -> Iterator[str]:
+    """Say how much audio screening passed over, and estimate the recall that this cost."""
+    if not (windows := (counts := summary.screened)["windows"]):
         return
     yield f"Screening passed {counts['passed'] / windows:.1%} of {windows:,} windows to the teacher."
-    student = Model.load(tally.survey.screen_path)
+    student = Model.load(summary.survey.screen_path)
     scanned = set(student.classes)
     rows = [row for row in student.card.get("agreement", []) if row["detections"] and row["label"] in scanned]
     if total := sum(row["detections"] for row in rows):
@@ -105,8 +109,7 @@ def screening_lines(tally: ScanSummary) -> Iterator[str]:
         recall = counts["hits"] / (counts["hits"] + counts["misses"] / SAMPLED)
         yield f"{sample}, and made {counts['misses']:,} detections. That puts recall here near {recall:.0%}."
     elif counts["sampled"]:
-        most = (
-            3 / counts["sampled"]
-        )  # With none seen, three is the 95% bound on how many were to be expected.
+        # With none seen, three is the 95% upper bound on the expected number.
+        most = 3 / counts["sampled"]
         bound = f"So it would find a call in at most {most:.1%} of them all."
         yield f"{sample}, and found nothing. {bound if most < 1 else 'That is too few to judge by.'}"

@@ -28,11 +28,24 @@ def scored_events(
     *,
     quiet: bool = False,
 ) -> pd.DataFrame:
-    """Return the events of `events_above` that still reach `lowest` once `priors` are applied.
-
-    With priors, `score` is adjusted for each event's place and time, and `raw_score` has the original.
-    """
+    """Return the events of `events_above` that still reach `lowest` once `priors` are applied."""
     found = events_above(survey, files, list(lowest.items()))
+    return apply_priors(found, files, lowest, priors, sites, quiet=quiet)
+
+
+def apply_priors(
+    found: pd.DataFrame,
+    files: pd.DataFrame,
+    lowest: Mapping[str, float],
+    priors: Priors | None,
+    sites: Sequence[Site],
+    *,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """Adjust each event's `score` for its place and time, and drop those that fall under `lowest`.
+
+    `raw_score` keeps the original. `row` is a position in `files`, and `label` one in `lowest`.
+    """
     if priors is None:
         return found
     places = files[PLACE].take(found["row"].to_numpy()).set_axis(found.index)

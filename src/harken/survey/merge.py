@@ -36,9 +36,8 @@ def check_alike(surveys: Sequence[SurveyStore], *, same_folder: bool) -> Model:
     """Check that the surveys used the same model and fixed settings, and return that model."""
     first, model = surveys[0], Model.load(surveys[0].model_path)
     for other in surveys[1:]:
-        differences = [
-            name for name in FIXED if getattr(other.settings, name) != getattr(first.settings, name)
-        ]
+        ours, theirs = (vars(one.settings) | one.settings.scoring for one in (first, other))
+        differences = [name for name in FIXED if ours[name] != theirs[name]]
         if Model.load(other.model_path).digest != model.digest:
             differences.insert(0, "model")
         if differences:

@@ -1,21 +1,24 @@
-"""Options that `scan` and `export` share."""
+"""Apply the threshold and site options that scans, exports and reports share."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
+from typing import Any
 
 from harken.errors import HarkenError, UsageError
 from harken.evaluation.thresholds import Goal, caveat_lines, choose_thresholds
+from harken.keywords import select
 from harken.model.model import Model
+from harken.options import GoalOptions
 from harken.progress import notice
 from harken.sites.rules import SiteRules
 from harken.survey.store import SurveyStore
 
-Thresholds = float | Mapping[str, float] | None
 
-
-def chosen_thresholds(model: Model, threshold: Thresholds, goal: Goal) -> dict[str, float]:
-    """The thresholds that the user has asked to change, by class."""
+def chosen_thresholds(model: Model, options: Mapping[str, Any]) -> dict[str, float]:
+    """The thresholds that any `ThresholdOptions` ask to change, by class."""
+    threshold, goal = options.get("threshold"), Goal(**select(options, GoalOptions))
     if goal != Goal():
         if threshold is not None:
             raise UsageError("Give `threshold`, or a goal such as `precision`, but not both.")
@@ -34,7 +37,7 @@ def chosen_thresholds(model: Model, threshold: Thresholds, goal: Goal) -> dict[s
         given = threshold.items() if hasattr(threshold, "items") else product(model.classes, [threshold])
         chosen = {name: float(value) for name, value in given}
     except (TypeError, ValueError):
-        raise UsageError("threshold must be a number, or a dict from classes to numbers.") from None
+        raise UsageError("`threshold` must be a number, or a dict from classes to numbers.") from None
     known = set(model.classes)
     if not known.issuperset(chosen):
         from harken.labels.species import match_classes
@@ -47,6 +50,17 @@ def chosen_thresholds(model: Model, threshold: Thresholds, goal: Goal) -> dict[s
         if not 0 <= value <= 1:
             raise UsageError(f"`threshold` cannot be {value:g}. Give a score from 0 to 1.")
     return chosen
+
+
+def remembered_thresholds(folder: Path, model: Model) -> dict[str, float]:
+    """The thresholds that earlier scans into this folder were given in place of their model's."""
+    if not SurveyStore.exists(folder):
+        return {}
+    survey = SurveyStore(folder)
+    if survey.settings.thresholds == model.thresholds:  # The usual case, which need not open a large model
+        return {}
+    usual = Model.load(survey.model_path).thresholds
+    return {name: value for name, value in survey.settings.thresholds.items() if value != usual[name]}
 
 
 def merged_rules(survey: SurveyStore, given: SiteRules) -> SiteRules:

@@ -1,18 +1,18 @@
-"""Scan a folder into a survey, or take up a scan where it stopped."""
+"""Scan recordings into a survey, or resume a scan that stopped."""
 
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from harken.audio.files import Causes
 from harken.audio.find import AudioFile
 from harken.audio.source import Source
 from harken.errors import HarkenError
-from harken.inference.channels import Channel
 from harken.inference.findings import FLOOR
 from harken.inference.workers.backlog import Backlog
 from harken.inference.workers.executor import Executor, Results, run_backlog
@@ -32,12 +32,12 @@ _ABANDONED_S = 3600
 
 
 def repair(survey: SurveyStore) -> None:
-    """Set aside each part that is not whole, so that its files are scanned again."""
+    """Set aside each damaged part, so that its files are scanned again."""
     for path in survey.parts("files"):
         paths = [survey.folder / table / path.name for table in SCHEMAS]
         if not all(map(_is_whole, paths + [survey.embeddings_path(path.stem)] * survey.settings.embeddings)):
             survey.rounds.begin(WHOLE)  # Its files may be another shard's.
-            with suppress(FileNotFoundError):  # Another scan saw to it.
+            with suppress(FileNotFoundError):  # Another scan has set it aside.
                 path.replace(path.with_suffix(".damaged"))
                 warn(f"part {path.stem} of {survey.folder} is damaged. Its files are due again.")
     for path in (*survey.folder.glob(".*.tmp"), *survey.folder.glob("[!.]*/.*.tmp")):
@@ -61,7 +61,7 @@ SAVE_EVERY_S = 3.0
 
 @dataclass
 class ScanSummary:
-    """What one run did. `causes` counts the files about which there is something to say."""
+    """The counts of one scan. `causes` groups the files that failed or have a note."""
 
     survey: SurveyStore
     earlier: int = 0
@@ -97,17 +97,20 @@ def open_survey(
     root: str,
     model: Model,
     screen: Model | None,
-    channel: Channel | None,
+    scoring: Mapping[str, Any],
     lowest: float,
     *,
     embeddings: bool = False,
 ) -> SurveyStore:
-    """Start a survey that keeps scores as low as `lowest`, or check that this scan can continue it."""
+    """Start a survey that keeps scores as low as `lowest`, or check that this scan can continue it.
+
+    `scoring` has those of the `SCORING_OPTIONS` that the user gave.
+    """
     screened_by = screen.digest if screen else ""
     if not SurveyStore.exists(folder):
         settings = Settings(
             audio=root,
-            channel=channel or "best",
+            **{"channel": "best", **scoring},
             floor=min(FLOOR, lowest),
             thresholds=model.thresholds,
             rules=SiteRules().to_json(),
@@ -116,7 +119,7 @@ def open_survey(
         )
         SurveyStore.create(folder, model, settings)
     survey = SurveyStore(folder)
-    _check_same_scan(survey, model, screened_by, channel)  # Even a new one: another scan may have made it.
+    _check_same_scan(survey, model, screened_by, scoring)  # Even a new one: another scan may have made it.
     if embeddings and not survey.settings.embeddings:
         raise HarkenError(f"{folder} was begun without `embeddings`. Leave that out, or use a new folder.")
     if screen and not survey.screen_path.exists():
@@ -124,7 +127,7 @@ def open_survey(
     return survey
 
 
-def _check_same_scan(survey: SurveyStore, model: Model, screened_by: str, channel: Channel | None) -> None:
+def _check_same_scan(survey: SurveyStore, model: Model, screened_by: str, scoring: Mapping[str, Any]) -> None:
     folder, stored = survey.folder, Model.load(survey.model_path)
     if survey.settings.screened_by != screened_by:
         begun = f"`model={survey.model_path}`"
@@ -138,9 +141,10 @@ def _check_same_scan(survey: SurveyStore, model: Model, screened_by: str, channe
             f"{folder} was begun with another model than {model.name}. "
             f"Scan into a new folder, or continue with `model={survey.model_path}`."
         )
-    if channel not in (None, first := survey.settings.channel):
-        raise HarkenError(f"{folder} was begun with `channel={first}`. Use that, or a new folder.")
-    if stored.manifest.priors != model.manifest.priors:
+    for name, value in scoring.items():
+        if value != (first := survey.settings.scoring[name]):
+            raise HarkenError(f"{folder} was begun with `{name}={first}`. Use that, or a new folder.")
+    if (stored.manifest.priors, stored.thresholds) != (model.manifest.priors, model.thresholds):
         model.save(survey.model_path)
 
 
@@ -157,12 +161,12 @@ def scan_files(
 ) -> ScanSummary:
     """Scan this shard's files that are new, changed or failed. `files` are all that `source` holds."""
     repair(survey)
-    tally = ScanSummary(survey, counts=counts)
-    changes = Changes(survey, source, shard, tally.causes.add)
+    summary = ScanSummary(survey, counts=counts)
+    changes = Changes(survey, source, shard, summary.causes.add)
     screen = str(survey.screen_path.absolute()) if survey.settings.screened_by else ""
     job = Job(
         str(survey.model_path.absolute()),
-        survey.settings.channel,
+        survey.settings.scoring,
         survey.settings.floor,
         screen=screen,
         device=device,
@@ -171,7 +175,7 @@ def scan_files(
         save_every_s=SAVE_EVERY_S,
     )
     with Backlog(changes.due(files)) as backlog:
-        # Nothing joins earlier results until it is known to be of the same audio.
+        # Add nothing to earlier results until the listing shows that this is the same audio.
         while not changes.empty and not backlog.wait(LOG_EVERY_S):
             notice(f"Listing: {changes.earlier + backlog.count:,} files so far")
         changes.check_same_audio()
@@ -183,17 +187,17 @@ def scan_files(
             spool_folder(survey.folder) if survey.settings.embeddings else nullcontext("") as spool,
             closing(run_backlog(backlog, replace(job, spool=spool), executor, "Scanning")) as results,
         ):
-            _store(results, tally, source, changes, spool)
-    tally.earlier = changes.earlier
+            _store(results, summary, source, changes, spool)
+    summary.earlier = changes.earlier
     changes.note_missing()
     survey.rounds.finish(shard, source.only)
     if not survey.unfinished:
         forget(survey.folder)
-    return tally
+    return summary
 
 
-def _store(results: Results, tally: ScanSummary, source: Source, changes: Changes, spool: str) -> None:
-    """Make a part of what has come every few seconds, and of whatever is in hand when the scan stops."""
+def _store(results: Results, summary: ScanSummary, source: Source, changes: Changes, spool: str) -> None:
+    """Write the results as a new part every few seconds, and once more when the scan stops."""
     unsaved: list[tuple[AudioFile, Result]] = []
     saved_at = time.monotonic()
 
@@ -208,9 +212,9 @@ def _store(results: Results, tally: ScanSummary, source: Source, changes: Change
         finally:
             if kept:
                 # In one part, so that a renamed file is never counted twice, nor lost.
-                tally.survey.append([*kept, *map(withdrawal, changes.moved(kept))], spool)
+                summary.survey.append([*kept, *map(withdrawal, changes.moved(kept))], spool)
                 forget(
-                    tally.survey.folder,
+                    summary.survey.folder,
                     [found.name for found, result in kept if result["file"]["status"] != "failed"],
                 )
 
@@ -218,7 +222,7 @@ def _store(results: Results, tally: ScanSummary, source: Source, changes: Change
         for item in results:
             if item:
                 unsaved.append(item)
-                tally.add(item[1])
+                summary.add(item[1])
             if unsaved and time.monotonic() - saved_at > SAVE_EVERY_S:
                 save()
     finally:

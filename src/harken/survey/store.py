@@ -18,7 +18,7 @@ from uuid import uuid4
 import pyarrow as pa
 import pyarrow.json as pj
 import pyarrow.parquet as pq
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from harken.audio.files import FILE_COLUMNS
 from harken.audio.find import AudioFile
@@ -27,6 +27,7 @@ from harken.inference.channels import Channel
 from harken.inference.workers.job import Result, unread
 from harken.model.manifest import Strict
 from harken.model.model import Model
+from harken.options import SCORING_OPTIONS
 from harken.output import StrPath, atomic
 from harken.survey.latest import keep_latest
 from harken.survey.rounds import WHOLE, Rounds
@@ -34,7 +35,7 @@ from harken.survey.rounds import WHOLE, Rounds
 FORMAT_VERSION = 1
 MOVED = "moved"
 """The status of a row that withdraws a recording's earlier results."""
-FIXED = ("channel", "floor", "screened_by", "embeddings")
+FIXED = (*SCORING_OPTIONS, "floor", "screened_by", "embeddings")
 """The settings that decide what is stored, and so cannot change once a survey exists."""
 SCANNED_COLUMNS = ["path", "status", "size_bytes", "mtime_ns", "fingerprint"]
 """The columns of the files table that show whether a recording needs to be scanned again."""
@@ -67,6 +68,8 @@ class Scanned(NamedTuple):
 class Settings(Strict):
     """The contents of `survey.json`. Only the settings that are not in `FIXED` may change."""
 
+    model_config = ConfigDict(extra="allow")  # A scoring option is stored under its own name.
+
     format_version: int = FORMAT_VERSION
     audio: str
     channel: Channel
@@ -76,6 +79,11 @@ class Settings(Strict):
     screened_by: str = ""
     """The digest of the faster model that chooses which windows are scored, if there is one."""
     embeddings: bool = False
+
+    @property
+    def scoring(self) -> dict[str, Any]:
+        """The value of each option that changes scores, or its default if the survey stores none."""
+        return {name: getattr(self, name, default) for name, default in SCORING_OPTIONS.items()}
 
 
 class SurveyStore:

@@ -11,15 +11,14 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from harken.features.band import Floats
+from harken.inference.pooling import Pool
 from harken.labels.annotations import ALL, AnnotatedRecording, Truth
 
 YES, NO, NEITHER = 1, 0, -1
 _AS_TRIAL = np.array([NO, NEITHER, YES, YES], np.int8)  # Indexed by `Truth`
-_TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -101,17 +100,11 @@ class ScoredRecording:
 
     def _pooled(self, firsts: NDArray[np.intp]) -> NDArray[np.floating]:
         """Pool the runs of windows that begin at `firsts`, each as if it were a whole recording."""
-        best = np.maximum.reduceat(self.logits, firsts)
-        if self.pooling == "max":
-            return best
-        so_far = np.append(0, self.live.cumsum())
-        live = (so_far[np.minimum(self.starts + self.window, len(self.live))] > so_far[self.starts])[:, None]
-        # The odds of a mean score are the sum of the scores over the sum of their complements.
-        yes, no = (
-            np.add.reduceat(scipy.special.expit(sign * self.logits.astype(np.float64)) * live, firsts)
-            for sign in (1, -1)
-        )
-        return np.where(yes * no > 0, np.log(yes + _TINY) - np.log(no + _TINY), best)
+        live = np.zeros(len(self.starts), bool)
+        if self.pooling == "mean":
+            so_far = np.append(0, self.live.cumsum())
+            live = so_far[np.minimum(self.starts + self.window, len(self.live))] > so_far[self.starts]
+        return Pool.of(self.logits, live, firsts).logits()
 
     def _annotation_trials(self) -> Trials:
         """Return a trial for each timed call, and for each timed absence in otherwise unlabelled audio."""

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from harken.inference.boxes.regions import Region
 from harken.inference.boxes.sounds import Sound, SoundFinder
@@ -46,9 +46,6 @@ class Box(NamedTuple):
     high_hz: float
     strength: float
     logit: float
-
-
-_Span = TypeVar("_Span", Sound, Box)
 
 
 def choose_calls(
@@ -126,7 +123,9 @@ def _candidates(sounds: Sequence[Sound], region: Region, finder: SoundFinder, pl
     return [Sound(min(starts_s), max(ends_s), min(lows_hz), max(highs_hz), max(strengths))]
 
 
-def _within(spans: Sequence[_Span], region: Region, own_share: float, region_share: float) -> list[_Span]:
+def _within[Span: (Sound, Box)](
+    spans: Sequence[Span], region: Region, own_share: float, region_share: float
+) -> list[Span]:
     """Return the spans that have `own_share` of their length in a region, or cover `region_share` of it."""
     first_s, last_s = region.first_s, region.last_s
     first = bisect_right(spans, first_s, key=_END)

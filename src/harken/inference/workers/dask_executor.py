@@ -1,36 +1,142 @@
-"""Run a scan on a Dask cluster. Only this process stores results, so workers need only the audio."""
+"""Run a scan on a Dask cluster.
+
+Each Dask task passes its batch to the same kind of worker process as a local scan. Only the client stores
+results, so the cluster needs access only to the audio.
+"""
 
 import os
+import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any
+from threading import Lock, Timer
+from typing import TYPE_CHECKING, Any, Self
+from uuid import uuid4
 
+from harken.audio.faults import FaultCode, has_fault
 from harken.audio.find import AudioFile
 from harken.audio.url import public
 from harken.errors import HarkenError, UsageError
-from harken.inference.workers.backlog import Backlog, work
-from harken.inference.workers.dask_task import Errand, Kit, identity, run_batch
+from harken.inference.workers.backlog import Backlog, Batch, work
 from harken.inference.workers.executor import Executor, Results
 from harken.inference.workers.job import Job, Result, unread
+from harken.inference.workers.process import Process
 from harken.inference.workers.spool import spool_path
 from harken.output import StrPath
 from harken.progress import notice
+from harken.version import __version__
 
 if TYPE_CHECKING:
     from distributed import Client
 
 CONNECT_S = 20
+IDLE_S = 30.0
+"""How long an idle process is kept for another batch. A Dask worker may never learn that the scan ended."""
 
 _COUNT_EVERY_S = 2
 # How many batches to submit ahead: so many for each core, plus a minimum. An adaptive cluster grows only
 # while tasks are waiting.
 _AHEAD_PER_CORE, _AHEAD_LEAST = 2, 8
+
+
+# These classes have no repr, because Dask logs a task's arguments and paths may hold secrets.
+@dataclass(repr=False)
+class TaskFiles:
+    """The files of one task."""
+
+    files: list[AudioFile]
+
+
+@dataclass(repr=False)
+class PackedJob:
+    """A job with the contents of its model files, since a worker may not see the survey's folder."""
+
+    job: Job
+    models: dict[str, bytes]
+    version: str = field(default_factory=lambda: __version__)
+    scan: str = field(default_factory=lambda: uuid4().hex)
+
+    @classmethod
+    def pack(cls, job: Job) -> Self:
+        paths = {"model": job.model, "screen": job.screen}
+        models = {role: Path(path).read_bytes() for role, path in paths.items() if path}
+        return cls(job, models)
+
+
+class _LocalWorker:
+    """A worker process, with a temporary folder for its copy of the models."""
+
+    def __init__(self, packed: PackedJob) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="harken-", ignore_cleanup_errors=True)
+        paths = {role: Path(self._folder.name, f"{role}.harken") for role in packed.models}
+        for role, path in paths.items():
+            path.write_bytes(packed.models[role])
+        self.spool = packed.job.spool and self._folder.name
+        self.process = Process(
+            replace(
+                packed.job, model=str(paths["model"]), screen=str(paths.get("screen", "")), spool=self.spool
+            )
+        )
+
+    def spooled(self, name: str) -> bytes | None:
+        """Read and delete the embeddings that the process wrote for a recording, if there are any."""
+        if not self.spool or not (path := spool_path(self.spool, name)).exists():
+            return None
+        content = path.read_bytes()
+        path.unlink()
+        return content
+
+    def close(self) -> None:
+        self.process.stop()
+        self.process.close()
+        self._folder.cleanup()
+
+
+_idle: dict[_LocalWorker, tuple[str, Timer]] = {}
+_lock = Lock()
+
+
+def identity(packed: PackedJob) -> PackedJob:
+    """Return the argument. Submitting this as a task stores the job on the cluster."""
+    return packed
+
+
+def run_batch(packed: PackedJob, task: TaskFiles) -> list[tuple[Result, bytes | None]] | str:
+    """Score a batch, and return each file's result and embeddings in order, or else an error message."""
+    if packed.version != __version__:
+        return f"The cluster has Harken {__version__}, not {packed.version}. Install the same everywhere."
+    with _lock:
+        if worker := next((worker for worker, (scan, _) in _idle.items() if scan == packed.scan), None):
+            _idle.pop(worker)[1].cancel()
+    worker = worker or _LocalWorker(packed)
+    try:
+        results = {found.name: result for found, result in worker.process.run(Batch(task.files, 1))}
+        answer = [(results[found.name], worker.spooled(found.name)) for found in task.files]
+    except BaseException as error:
+        worker.close()
+        if isinstance(error, HarkenError):
+            return f"On the cluster: {error}"
+        raise
+    timer = Timer(IDLE_S, _close_idle, [worker])
+    timer.daemon = True
+    with _lock:
+        _idle[worker] = packed.scan, timer
+    timer.start()
+    return answer
+
+
+def _close_idle(worker: _LocalWorker) -> None:
+    """Close a process that has been idle for `IDLE_S`, unless a task has just claimed it."""
+    with _lock:
+        if not _idle.pop(worker, None):
+            return
+    worker.close()
 
 
 @contextmanager
@@ -63,14 +169,14 @@ def dask_executor(scheduler: "StrPath | Client") -> Iterator[Executor]:
 def _run(client: "Client", backlog: Backlog, job: Job, advance: Callable[[float], None]) -> Results:
     from distributed import KilledWorker
 
-    running: dict[Any, Errand] = {}
+    running: dict[Any, TaskFiles] = {}
     finished: SimpleQueue[Any] = SimpleQueue()
     cores, counted_at = -1, -float("inf")
     with _cluster_errors(), warnings.catch_warnings():
         # The models are sent as a task, which Dask can run again if the worker that holds them dies.
         # Scattered data would be lost.
         warnings.filterwarnings("ignore", "Sending large graph")
-        packed_job = client.submit(identity, Kit.pack(job), pure=False)
+        packed_job = client.submit(identity, PackedJob.pack(job), pure=False)
     try:
         while running or not backlog.emptied:
             with _cluster_errors():
@@ -81,7 +187,7 @@ def _run(client: "Client", backlog: Backlog, job: Job, advance: Callable[[float]
                 while len(running) < _AHEAD_PER_CORE * cores + _AHEAD_LEAST:
                     if not (batch := backlog.take(max(cores, 1), wait=False)):
                         break
-                    future = client.submit(run_batch, packed_job, task := Errand(batch.files), pure=False)
+                    future = client.submit(run_batch, packed_job, task := TaskFiles(batch.files), pure=False)
                     running[future] = task
                     future.add_done_callback(finished.put)
             try:
@@ -110,7 +216,7 @@ def _run(client: "Client", backlog: Backlog, job: Job, advance: Callable[[float]
 
 def _check_shared(found: AudioFile, result: Result, job: Job) -> None:
     """Raise an error if a worker could not find a file that exists on this machine."""
-    if not job.url and "no such file" in result["file"]["reason"] and Path(found.path).is_file():
+    if not job.url and has_fault(result["file"]["reason"], FaultCode.NOT_FOUND) and Path(found.path).is_file():
         raise HarkenError(
             f"The cluster's workers cannot see {found.path}. Put the audio where every machine has it "
             "under the same path, or give a URL."

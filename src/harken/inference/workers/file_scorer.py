@@ -1,4 +1,4 @@
-"""What a worker does with one recording."""
+"""Score, search or embed one recording, inside a worker."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -17,18 +17,17 @@ from harken.features.band import Floats
 from harken.features.front_end import FrontEnd
 from harken.inference.boxes.boxer import Boxer
 from harken.inference.channels import ChannelReader
-from harken.inference.engine import NOTHING, Engine, Scored
+from harken.inference.engine import Engine, Scored, pool_windows
 from harken.inference.findings import AudioExtent, Findings
 from harken.inference.workers.job import TOO_NARROW, Job, Result, unread
 from harken.inference.workers.journal import Record, forget
 from harken.inference.workers.reader import Reader
 from harken.inference.workers.screen import Screen
 from harken.inference.workers.spool import Embedder, spool_path
-from harken.model.logits import probability
 from harken.model.model import Model
 from harken.version import __version__
 
-_RECORDS = 2  # Raised when a journal's records change, so that older ones are not taken up
+_RECORDS = 2  # Raised when a journal's records change, so that older journals are not resumed
 
 
 class FileScorer:
@@ -45,7 +44,8 @@ class FileScorer:
         student = Model.load(job.screen) if job.screen else None
         self._screen = Screen(student) if student else None
         digests = [one.digest for one in (model, student) if one and job.survey]
-        self._scoring = repr((__version__, digests, job.channel, job.floor, bool(job.spool), _RECORDS))
+        options = sorted(job.scoring.items())
+        self._scoring = repr((__version__, digests, options, job.floor, bool(job.spool), _RECORDS))
         self._bands = [model.manifest.geometry.front_end, *([self._screen.front_end] if self._screen else [])]
 
     def analyse(
@@ -58,7 +58,7 @@ class FileScorer:
     ) -> Result:
         """Score one recording. `report` is told what share of it has been done.
 
-        Without `seek`, which damage can mislead, what an earlier scan scored is decoded again.
+        Damage can mislead a seek, so without `seek` a resumed recording is decoded from its start.
         """
         result = Result(file={}, highest=[], events=[], scores=[])
         try:
@@ -80,17 +80,11 @@ class FileScorer:
         return result
 
     def _whole(self, engine: Engine, reader: Reader) -> list[float]:
-        """The recording's score for each class, from its best channel in each window."""
-        highest, total, heard = np.zeros(len(engine.classes)), np.zeros(len(engine.classes)), 0
-        for logits, _ in reader.through(
+        """Score the recording as a whole, for each class."""
+        records = reader.through(
             engine.network, lambda _, windows: engine.score_windows(windows, reader.map_fn)
-        ):
-            logits = logits.max(axis=0)
-            highest = np.maximum(highest, probability(logits.max(axis=0)))
-            if engine.pooling == "mean":
-                live = np.any(logits != NOTHING, axis=1)
-                total, heard = total + probability(logits[live]).sum(axis=0), heard + int(live.sum())
-        scores = total / heard if heard else highest
+        )
+        scores = pool_windows(engine, (logits for logits, _ in records))
         return list((scores * bool(self._scores_silence or reader.channel_reader.live.effort_s())).tolist())
 
     def _search(self, engine: Engine, reader: Reader, result: Result) -> None:
@@ -137,8 +131,7 @@ class FileScorer:
 
     def _row(self, found: AudioFile, channel_reader: ChannelReader) -> dict[str, Any]:
         recording = channel_reader.recording
-        row: dict[str, Any] = file_row(found, recording, effort_s=channel_reader.live.effort_s())
-        row["reason"] = NOTE_SEPARATOR.join(filter(None, [row["reason"], *channel_reader.live.notes()]))
+        row = reading_row(found, channel_reader)
         if self._embedder:
             # Another head may listen to another band, so this is the row before any band is judged.
             plain = {name: row[name] for name in ("status", "effort_s", "reason")}
@@ -149,8 +142,15 @@ class FileScorer:
         }
 
 
+def reading_row(found: AudioFile, reader: ChannelReader) -> dict[str, Any]:
+    """The row of the files table for a file that has been read to its end."""
+    assert isinstance(reader.recording, Recording)
+    row: dict[str, Any] = file_row(found, reader.recording, effort_s=reader.live.effort_s())
+    return row | {"reason": NOTE_SEPARATOR.join(filter(None, [row["reason"], *reader.live.notes()]))}
+
+
 def judged_for(band: FrontEnd, row: dict[str, Any]) -> dict[str, Any]:
-    """A row of the files table, which is no effort if the recording cannot hold this band."""
+    """Mark a row of the files table as no effort if its sample rate is too low for this band."""
     if band.fits(row["sample_rate"]):
         return row
     note = (

@@ -1,4 +1,4 @@
-"""What goes to a worker, and what comes back."""
+"""The job that is sent to a worker, and the result that it returns for each file."""
 
 from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
@@ -12,10 +12,11 @@ TOO_NARROW = "bandwidth too narrow for the model"
 
 @dataclass(frozen=True)
 class Job:
-    """What is the same for every file. Without a `floor`, only each file's own scores are wanted."""
+    """The settings that all files share. Without a `floor`, a file gets only one score for each class."""
 
     model: str
-    channel: Channel = "best"
+    scoring: dict[str, Any] = field(default_factory=dict)
+    """The options that change a file's scores, by name: those marked `scoring` in `harken.options`."""
     floor: float | None = None
     block_frames: int = BLOCK_FRAMES
     batch: int | None = None
@@ -29,6 +30,11 @@ class Job:
     survey: str = ""
     """A folder in which to keep a journal of each long recording."""
     save_every_s: float = 0.0
+
+    @property
+    def channel(self) -> Channel:
+        channel: Channel = self.scoring.get("channel", "best")
+        return channel
 
 
 class Result(TypedDict):

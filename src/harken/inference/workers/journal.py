@@ -1,4 +1,4 @@
-"""Keep what has been made of a long recording so far, so that a stop does not repeat it from its start."""
+"""Save the results of a long recording as they come, so that a stopped scan resumes inside it."""
 
 import json
 import shutil
@@ -19,11 +19,11 @@ from harken.output import atomic
 FOLDER = ".unfinished"
 
 Record = tuple[NDArray[Any], ...]
-"""What is kept of some windows."""
+"""The results of one batch of windows."""
 
 
 class Place(NamedTuple):
-    """How far a reading has come."""
+    """The position from which a recording can be resumed."""
 
     window: int
     """The first frame of the last window that is done."""
@@ -31,7 +31,9 @@ class Place(NamedTuple):
 
 
 class Journal:
-    """Pages, each named for the window after which it begins. Two scans may write the same one's.
+    """One recording's saved records, in pages. Two scans may safely write the same journal.
+
+    Each page is named for the window after which it begins.
 
     `version` must name all that its records depend on. A page that cannot be read or written only costs time.
     """
@@ -43,7 +45,7 @@ class Journal:
         self.place: Place | None = None
 
     def replay(self) -> Iterator[Record]:
-        """What was saved, after which `place` is where to go on."""
+        """Yield the saved records. Afterwards, `place` is where to resume."""
         while True:
             try:
                 with self._page().open("rb") as file, np.load(file) as page:
@@ -56,7 +58,7 @@ class Journal:
         self._saved_at = time.monotonic()
 
     def add(self, record: Record, place: Callable[[], Place | None]) -> None:
-        """Save every so often, if the reading is at a `place` from which it could go on."""
+        """Add a record. Write a page if one is due and `place` gives a position to resume from."""
         if self._unsaved is None:
             return
         self._unsaved.append(record)

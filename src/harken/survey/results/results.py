@@ -9,16 +9,13 @@ import pandas as pd
 
 from harken.audio.files import cause_lines
 from harken.errors import UsageError
-from harken.evaluation.thresholds import Goal
 from harken.labels.species import match_classes
 from harken.model.model import Model
-from harken.output import StrPath
-from harken.progress import notice, warn
+from harken.progress import warn
 from harken.sites.placing import event_times
 from harken.sites.rules import SiteRules
 from harken.survey.effort import Calendar, Rows, hourly_effort
 from harken.survey.events import scored_events
-from harken.survey.options import Thresholds, chosen_thresholds, merged_rules
 from harken.survey.query import files_table, positions
 from harken.survey.review.match import apply_verdicts
 from harken.survey.review.names import verdicts_table
@@ -216,21 +213,3 @@ class Results:
         """Reverse `_named`."""
         row, label = positions(self.files["path"], found["path"]), positions(self.classes, found["label"])
         return found.drop(columns="path").assign(row=row, label=label)
-
-
-Labels = str | Sequence[str] | None
-
-
-def open_results(
-    survey: StrPath, threshold: Thresholds, goal: Goal, rules: SiteRules, label: Labels, *, verified: bool
-) -> Results:
-    """Open a survey's results. Thresholds and site rules that are given override the stored ones."""
-    store = SurveyStore(survey)
-    model = Model.load(store.model_path)
-    given = chosen_thresholds(model, threshold, goal)
-    labels = [label] if isinstance(label, str) else list(label or ())
-    results = Results(store, model, merged_rules(store, rules), given, labels=labels, verified=verified)
-    if reviewed := [name for name in results.classes if results.set_by.get(name) == "review"]:
-        chosen = some(f"{name} {results.thresholds[name]:.3g}" for name in reviewed)
-        notice(f"Using the thresholds chosen in review: {chosen}.")
-    return results

@@ -4,15 +4,21 @@ from pathlib import Path
 
 import pandas as pd
 
+from harken.api.model import Model
 from harken.errors import HarkenError
+from harken.keywords import with_options
 from harken.labels.species import read_names
-from harken.model.model import Model
 from harken.model.pretrained import registry
+from harken.options import Overwrite
 from harken.output import StrPath
 
 
 def list_models() -> pd.DataFrame:
-    """A row for each name: `name, status, classes, megabytes, licence`. Nothing is fetched."""
+    """List the pretrained models: `name`, `status`, `classes`, `megabytes`, `licence`. Nothing is fetched.
+
+    Example:
+        >>> print(harken.list_models())
+    """
     rows = {
         name: ("not fetched", None, source.megabytes, source.licence)
         for name, source in registry.SOURCES.items()
@@ -32,10 +38,18 @@ def list_models() -> pd.DataFrame:
 
 
 def get_model(name: str) -> Model:
-    """A pretrained model by its name. It is fetched and checked on first use, and then kept."""
-    return registry.get(name)
+    """Open a pretrained model. It is fetched and checked on first use, and then kept.
+
+    Args:
+        name: A name from `list_models`.
+
+    Example:
+        >>> birdnet = harken.get_model("birdnet-2.4")
+    """
+    return Model.load(registry.get(name))
 
 
+@with_options
 def add_model(
     file: StrPath,
     *,
@@ -47,12 +61,25 @@ def add_model(
     logits: str | None = None,
     peak: float | None = None,
     licence: str | None = None,
-    overwrite: bool = False,
+    overwrite: Overwrite = False,
 ) -> Model:
-    """Keep a model under a name: BirdNET's .tflite, an ONNX file, ResNet-18's weights or a Harken model.
+    """Convert a model file that you have, keep it under a name, and return it.
 
-    With `labels`, one class a line, its own classifier can scan. Otherwise it serves as an encoder.
-    An ONNX file other than Perch needs its `sample_rate`, and whatever else it does not say itself.
+    An ONNX file other than Perch needs its `sample_rate`, and whatever else it does not state itself.
+
+    Args:
+        file: BirdNET's .tflite or .zip, an ONNX file, ResNet-18's weights, or a .harken file.
+        name: What to call it, such as birdnet-2.4.
+        labels: A file of its own classes, one a line, so that it can scan. Otherwise it is only an encoder.
+        sample_rate: For ONNX: the rate of the samples that it takes.
+        window_s: For ONNX: the seconds to give it at once, if it takes any length.
+        features: For ONNX: the output that holds the embedding.
+        logits: For ONNX: the output that holds its classes' logits.
+        peak: For ONNX: centre each window, and scale it to this peak.
+        licence: Its licence, which models built on it record.
+
+    Example:
+        >>> encoder = harken.add_model("whales.onnx", name="whales", sample_rate=16_000)
     """
     from harken.model.pretrained.convert import convert
     from harken.model.pretrained.described import Description
@@ -62,4 +89,4 @@ def add_model(
     described = Description(sample_rate, window_s, features, logits, peak)
     model = convert(Path(file), described, None if labels is None else read_names(Path(labels)))
     stated = licence or model.card.get("licence") or f"Not stated: see the source of {Path(file).name}"
-    return registry.keep(model.changed(card=model.card | {"licence": stated}), name, place)
+    return Model.load(registry.keep(model.changed(card=model.card | {"licence": stated}), name, place))
