@@ -25,7 +25,7 @@ from harken.sites.rules import SiteRules
 from harken.survey.embeddings_write import spool_folder
 from harken.survey.explore.embeddings import open_embeddings
 from harken.survey.explore.search import nearest
-from harken.survey.rounds import WHOLE
+from harken.survey.shards import WHOLE
 from harken.survey.store import Settings, SurveyStore
 
 PARTS, FILES, WINDOWS = 2000, 25, 20  # A scan writes a part every three seconds.
@@ -47,7 +47,7 @@ def invent(audio: Path, folder: Path, parts: int = PARTS) -> None:
     rules = SiteRules().to_json()
     settings = Settings(audio="away", channel="best", floor=0.01, thresholds={}, rules=rules, embeddings=True)
     survey = SurveyStore.create(folder / "survey", harken.get_model("birdnet-2.4"), settings)
-    survey.rounds.begin(WHOLE)
+    survey.markers.begin(WHOLE)
     rows, scores = np.zeros(FILES * WINDOWS, coded_row(LAYOUT)), []
     rows["channel"], rows["start_s"] = 1, np.tile(np.arange(WINDOWS) * 3, FILES)
     rows["end_s"] = rows["start_s"] + 3
@@ -64,7 +64,7 @@ def invent(audio: Path, folder: Path, parts: int = PARTS) -> None:
                 spool_path(spool, found.name).write_bytes(own.tobytes())
                 results.append((found, result))
             survey.append(results, spool)
-    survey.rounds.finish(WHOLE)
+    survey.markers.finish(WHOLE)
     np.savez(folder / "truth.npz", examples=examples, best=np.argsort(-np.vstack(scores), axis=0)[:TOP].T)
 
 

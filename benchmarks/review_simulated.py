@@ -28,7 +28,7 @@ from harken.model.pretrained.registry import open_model
 from harken.survey.retraining import review_round
 from harken.survey.review.items import Items
 from harken.survey.review.listed import open_list
-from harken.survey.review.names import copy_verdicts, verdicts_table
+from harken.survey.review.locator import copy_verdicts, verdicts_table
 from harken.survey.review.queues import QueueFilter
 from harken.survey.store import SurveyStore
 from harken.views.review.session import ReviewSession

@@ -142,7 +142,7 @@ _last: dict[object, tuple[pd.DataFrame, np.ndarray]] = {}
 
 def windows(encoder: Model, geometry: Geometry, paths: list[str], shift: float) -> tuple:
     """The place and the features of each live window. The last two sets stay in memory."""
-    key = hash(encoder.network), geometry.model_dump_json(exclude=geometry.without_effect()), *paths
+    key = hash(encoder.network), geometry.model_dump_json(exclude=geometry.settings_without_effect()), *paths
     if key not in _last:
         encoder = encoder.changed(geometry=geometry, card=encoder.card | {"shift": shift})
         extractor, places, features = FeatureExtractor(encoder, facts(tuple(paths))), [], []

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harken.audio.recording import Recording
+from harken.audio.recording import AudioReader
 
 DEVICE = "24E144055E080032"
 
@@ -75,11 +75,11 @@ def put(path: Path, data=b""):
 
 def decode(path, block_frames=1 << 20):
     """Read a recording to its end. Return it, and its samples as [frames, channels]."""
-    with Recording(path) as recording:
+    with AudioReader(path) as recording:
         return recording, np.concatenate(list(recording.blocks(block_frames)), axis=1).T
 
 
 def header(path):
     """Return a recording of which only the header has been read."""
-    with Recording(path) as recording:
+    with AudioReader(path) as recording:
         return recording

@@ -15,7 +15,7 @@ from recorders import audiomoth_info, guano, noise, put, triggered, wamd, wav
 from harken.audio.files import file_row
 from harken.audio.find import find_audio
 from harken.audio.metadata.file_names import read_name
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 
@@ -45,7 +45,7 @@ def test_damaged_files(tmp_path_factory, form, edits, keep):
     for at, new in edits:
         data[at % len(data) : at % len(data) + len(new)] = new
     (found,) = find_audio(put(tmp_path_factory.getbasetemp() / "damaged.wav", data[:keep]))
-    with suppress(AudioError), Recording(found.path) as recording:
+    with suppress(AudioError), AudioReader(found.path) as recording:
         samples = np.concatenate(list(recording.blocks(5000)), axis=1)
         assert samples.shape == (recording.channels, recording.frames)
         assert np.abs(samples).max() <= 1

@@ -3,14 +3,14 @@ import pytest
 import soundfile
 from recorders import audiomoth_info, decode, guano, put, triggered, wav
 
-from harken.audio.recording import Recording
+from harken.audio.recording import AudioReader
 
 SPANS = [(0, 100), (5, 9000), (17_000, 40_000), (61_234, 70_001), (79_000, 99_000), (200_000, 200_100)]
 
 
 def check_spans(path, tolerance=0.0, **options):
     whole = decode(path)[1].T
-    with Recording(path) as recording:
+    with AudioReader(path) as recording:
         for first, stop in SPANS:
             excerpt = recording.excerpt(first, stop, **options)
             np.testing.assert_allclose(excerpt, whole[:, first:stop], rtol=0, atol=tolerance, strict=True)
@@ -60,7 +60,7 @@ def test_an_excerpt_of_a_cut_file_ends_with_the_file(tmp_path):
     soundfile.write(tmp_path / "a.flac", np.random.default_rng(0).uniform(-0.3, 0.3, 160_000), 16_000)
     data = (tmp_path / "a.flac").read_bytes()
     whole = decode(path := put(tmp_path / "cut.flac", data[: len(data) // 2]))[1].T
-    with Recording(path) as recording:
+    with AudioReader(path) as recording:
         excerpt = recording.excerpt(50_000, 120_000)
     assert excerpt.shape[1] > 20_000
     np.testing.assert_array_equal(excerpt, whole[:, 50_000 : 50_000 + excerpt.shape[1]])

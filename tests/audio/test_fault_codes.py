@@ -3,7 +3,7 @@ import pytest
 from recorders import audiomoth_info, decode, guano, header, noise, put, triggered, wav
 
 from harken.audio.faults import Fault, FaultCode, has_fault, parse_faults
-from harken.audio.recording import AudioError, broke_off
+from harken.audio.recording import AudioError, stopped_early
 
 # Existing surveys hold these texts, so each must keep its code.
 STORED = {
@@ -40,7 +40,10 @@ def test_stored_text_gives_its_code():
     assert parse_faults("; ".join(STORED.values())) == [Fault(FaultCode(c), t) for c, t in STORED.items()]
     assert parse_faults("") == []
     assert [code for code, text in STORED.items() if has_fault(text, FaultCode.TRIGGERED)] == ["triggered"]
-    assert [code for code, text in STORED.items() if broke_off(text)] == ["read_interrupted", "ended_early"]
+    assert [code for code, text in STORED.items() if stopped_early(text)] == [
+        "read_interrupted",
+        "ended_early",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import soundfile
 from numpy.testing import assert_array_equal
 from recorders import decode, header, noise, put, wav
 
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 
 LOSSLESS = [
     *[("WAV", kind) for kind in ("PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW")],
@@ -46,7 +46,7 @@ def test_lossy_samples_do_not_depend_on_block_size(tmp_path, form, kind):
 
 @pytest.mark.parametrize("rate", [200, 22_000, 768_000])
 def test_blocks_are_contiguous_floats_by_channel(tmp_path, rate):
-    with Recording(put(tmp_path / "a.wav", wav(noise(2500, 2), rate))) as recording:
+    with AudioReader(put(tmp_path / "a.wav", wav(noise(2500, 2), rate))) as recording:
         blocks = list(recording.blocks(1000))
     assert [block.shape for block in blocks] == [(2, 1000), (2, 1000), (2, 500)]
     assert all(block.flags.c_contiguous and block.dtype == np.float32 for block in blocks)
@@ -136,7 +136,7 @@ def test_floats_that_are_not_numbers_or_too_large(tmp_path):
 def test_many_channels_come_in_bounded_blocks(tmp_path):
     path = put(tmp_path / "a.wav", wav(np.ones((60_000, 256), "<i2")))
     tracemalloc.start()
-    with Recording(path) as recording:
+    with AudioReader(path) as recording:
         sizes = [block.size for block in recording.blocks(1 << 20)]
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()

@@ -214,7 +214,7 @@ def test_a_frozen_encoder_does_not_inherit_the_training_audio_of_its_last_head(b
 
 @pytest.mark.usefixtures("offline")
 def test_too_few_recordings_choose_no_candidate_by_chance(bank, few, tmp_path):
-    registry.keep(registry.get(bank), "twin", registry.place_for("twin", overwrite=False))
+    registry.keep(registry.get(bank), "twin", registry.storage_path("twin", overwrite=False))
     rows = {row["name"]: row for row in harken.train(few, out=tmp_path / "m.harken").card["candidates"]}
     assert rows["bank"]["chosen"]
     assert "5 separate recordings" in rows["twin"]["left_out"]

@@ -7,7 +7,7 @@ from sounds import RATE, class_folders, run, scene, write
 
 import harken
 from harken.augment.drawn import to_sound
-from harken.augment.pairs import Changes, study_view
+from harken.augment.pairs import Augmentations, study_view
 from harken.features.mel import Mel
 from harken.features.pictures import RANGE, read_pictures
 from harken.training.networks import simclr
@@ -49,7 +49,7 @@ def test_default_views_keep_the_band_and_differ_in_background_while_the_studys_m
     batch[:, 8:24, 30] = 12
     backgrounds = np.full_like(batch, -20)
     backgrounds[:100, :, 5] = backgrounds[100:, :, 55] = 0
-    views = Changes(mask=0)(batch, backgrounds, rng)
+    views = Augmentations(mask=0)(batch, backgrounds, rng)
     assert np.abs(views.max(axis=1).argmax(axis=1) - 30).max() <= 1
     hums = views[:, :, 5].mean(axis=1) - views[:, :, 55].mean(axis=1)
     assert np.median(hums[:100]) > 2 > -2 > np.median(hums[100:])

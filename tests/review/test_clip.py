@@ -7,7 +7,7 @@ from PIL import Image
 from sounds import write
 
 from harken.audio.recording import AudioError
-from harken.audio.span import around
+from harken.audio.span import context_span
 from harken.views.clip import cut_clip
 
 
@@ -32,7 +32,7 @@ def test_a_tone_is_drawn_where_it_is_and_played_where_it_can_be_heard(tmp_path, 
 
 
 def test_spans_stay_inside_the_recording(tmp_path):
-    assert [around(at, at + 1, 4, 10) for at in (0, 4.5, 9)] == [(0, 4), (3, 7), (6, 10)]
+    assert [context_span(at, at + 1, 4, 10) for at in (0, 4.5, 9)] == [(0, 4), (3, 7), (6, 10)]
     path = write(tmp_path / "a.wav", np.zeros(3), 8000)
     clip = cut_clip(path, -1, 5, high_hz=100)
     assert (clip.start_s, len(clip.samples), bool(clip.picture()), bool(clip.sound())) == (0, 3, True, True)

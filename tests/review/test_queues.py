@@ -10,7 +10,7 @@ from harken.features.waveform import Waveform
 from harken.model.model import Model
 from harken.survey.review.items import Items
 from harken.survey.review.listed import open_list
-from harken.survey.review.names import verdicts_table
+from harken.survey.review.locator import verdicts_table
 from harken.survey.review.precision import checked_precision
 from harken.survey.review.queues import QueueFilter
 from harken.survey.review.sample import MAYBE, NO, YES, Strata, threshold_for

@@ -7,8 +7,8 @@ import pytest
 from surveys import judge, make_survey, recording
 
 from harken.errors import HarkenError
+from harken.survey.review.locator import copy_verdicts, verdicts_table
 from harken.survey.review.match import apply_verdicts
-from harken.survey.review.names import copy_verdicts, verdicts_table
 from harken.survey.review.verdicts import KEY, Verdict, Verdicts
 from harken.survey.store import SurveyStore
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sounds import write
 
-from harken.audio.recording import Recording
+from harken.audio.recording import AudioReader
 from harken.features.mel import Mel
 from harken.features.waveform import Waveform
 from harken.features.windows import cut_windows
@@ -52,7 +52,7 @@ def boxes(path, logit_at, shape=OWL, geometry=SAMPLES, block_frames=1 << 20, pla
     manifest = Manifest(geometry=geometry, classes=[Class(name="owl", shape=shape)])
     engine = SimpleNamespace(geometry=geometry, slots=30, places=bool(placed), classes=["owl"])
     findings, front_end = Findings(engine, "a", 0.01, Boxer(manifest)), geometry.front_end
-    with Recording(path) as recording:
+    with AudioReader(path) as recording:
         channel_reader = ChannelReader(recording, "best")
         frames = channel_reader.frames(front_end, block_frames=block_frames)
         for starts, windows in cut_windows(frames, 150, 75, front_end.silence):
@@ -144,7 +144,7 @@ def test_a_long_bout_is_the_same_in_any_blocks_and_from_disk(tmp_path, monkeypat
 def test_a_sketch_that_is_read_again_is_the_scans_though_frames_lie_between_samples(tmp_path):
     front_end = Mel(50, 8000, 1000, 64, 0.032, 1 / 52)
     sketcher = sketch.Sketcher(Geometry(front_end=front_end, window_frames=104, step_frames=48))
-    with Recording(write(tmp_path / "a.wav", audio(8, [3.0]), RATE)) as recording:
+    with AudioReader(write(tmp_path / "a.wav", audio(8, [3.0]), RATE)) as recording:
         frames = front_end(recording.excerpt(0, 8 * RATE, duration_s=8)[0], RATE)
         for start in 0, 48, 96, 144:
             assert (sketcher.read(recording, 1, start, 8) == sketcher.draw(frames[start : start + 104])).all()

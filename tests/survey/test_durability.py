@@ -97,14 +97,14 @@ def test_unplugged_audio_stops_the_scan_and_fails_no_file(scanned, audio, tmp_pa
 
 def test_a_read_that_fails_once_does_not_shorten_a_recording(scanned, monkeypatch):
     found, scorer = next(find.find_audio(scanned / "audio")), FileScorer(Job(str(MODEL), floor=0.1))
-    whole, pieces = scorer.analyse(found), harken.audio.recording.Recording._pieces
+    whole, pieces = scorer.analyse(found), harken.audio.recording.AudioReader._pieces
 
     def dropping_out(recording, frames, first):
         monkeypatch.undo()
         yield next(pieces(recording, 1000, first))
         raise OSError(errno.EIO, "Input/output error")
 
-    monkeypatch.setattr(harken.audio.recording.Recording, "_pieces", dropping_out)
+    monkeypatch.setattr(harken.audio.recording.AudioReader, "_pieces", dropping_out)
     assert worker._analyse(scorer, found, 1, lambda _: None) == whole
 
 
@@ -196,5 +196,5 @@ atexit.register(lambda: print("loaded", sorted({{"pandas", "duckdb", "fsspec"}} 
 
 def test_a_huge_folder_is_listed_like_any_other(scanned, monkeypatch):
     expected = list(find.find_audio(scanned / "audio"))
-    monkeypatch.setattr(find, "_MOST_ENTRIES", 1)
+    monkeypatch.setattr(find, "_MAX_CACHED_ENTRIES", 1)
     assert list(find.find_audio(scanned / "audio")) == expected

@@ -11,7 +11,7 @@ from sounds import scene, write
 from surveys import STORED
 
 from harken.audio.find import find_audio
-from harken.audio.recording import Recording
+from harken.audio.recording import AudioReader
 from harken.features.waveform import Waveform
 from harken.inference.channels import ChannelReader
 from harken.inference.engine import Engine
@@ -128,7 +128,7 @@ def test_frames_from_any_place_equal_those_from_the_start(sound, tmp_path):
     path = write(tmp_path / "a.wav", sound)
     rate, mel = soundfile.info(path).samplerate, Model.load(MODEL).manifest.geometry.front_end
     for front_end in mel, Waveform(0, 4000, rate, 100), Waveform(0, 4000, 1.5 * rate, 100):
-        with Recording(path) as recording:
+        with AudioReader(path) as recording:
             whole, again = ChannelReader(recording, "each"), ChannelReader(recording, "each")
             expected = np.hstack(list(whole.frames(front_end)))
             again.restore(whole.state(), seek=True)
@@ -147,7 +147,7 @@ def test_a_changed_file_or_a_damaged_page_is_not_trusted(sound, tmp_path):
 
 
 def break_off(monkeypatch, blocks, *, once):
-    pieces = Recording._pieces
+    pieces = AudioReader._pieces
 
     def dropping_out(*given):
         if once:
@@ -155,7 +155,7 @@ def break_off(monkeypatch, blocks, *, once):
         yield from list(pieces(*given))[:blocks]
         raise OSError
 
-    monkeypatch.setattr(Recording, "_pieces", dropping_out)
+    monkeypatch.setattr(AudioReader, "_pieces", dropping_out)
 
 
 def test_an_end_that_a_lost_drive_made_is_not_kept(sound, tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from surveys import failed, judge, make_survey, recording
 
 import harken
 from harken.survey.review.verdicts import Verdicts
-from harken.survey.rounds import WHOLE, Rounds, Shard
+from harken.survey.shards import WHOLE, ScanMarkers, Shard
 from harken.survey.store import SurveyStore
 
 
@@ -27,7 +27,7 @@ def test_arrays_from_zero_or_one_share_out_every_name_once_and_evenly():
 
 
 def test_a_survey_is_unfinished_until_one_round_of_shards_is_whole(tmp_path):
-    rounds = Rounds(tmp_path)
+    rounds = ScanMarkers(tmp_path)
     rounds.begin(WHOLE)
     for number, left in (1, "the scan (with 1 more)"), (2, ""), (1, ""):
         rounds.begin(Shard(number, 2))

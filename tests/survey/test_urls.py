@@ -19,7 +19,7 @@ from sounds import run, scene, write
 import harken
 from harken.audio import remote
 from harken.audio.source import open_source
-from harken.audio.url import is_url, public
+from harken.audio.url import is_url, without_secrets
 from harken.survey.store import SurveyStore
 
 s3fs = pytest.importorskip("s3fs")
@@ -184,8 +184,8 @@ def test_secrets_in_a_url_are_neither_stored_nor_shown(scanned, tmp_path, capfd)
 def test_urls_are_told_from_paths_and_lose_their_secrets():
     assert all(map(is_url, ["s3://a/b", Path("s3://a/b"), "zip::gs://a"]))
     assert not any(map(is_url, ["C:/audio", "C:\\audio", "audio/s3://", "05:00/a.wav"]))
-    assert public("sftp://ana:a/b@c@host:22/audio/") == "sftp://host:22/audio"
-    assert public("https://token@host/a.wav?sig=1#x") == "https://host/a.wav"
+    assert without_secrets("sftp://ana:a/b@c@host:22/audio/") == "sftp://host:22/audio"
+    assert without_secrets("https://token@host/a.wav?sig=1#x") == "https://host/a.wav"
     for login in "", "ana:a?b@":
-        assert public(f"https://{login}host:443/a?user=ana@marsh&sig=1") == "https://host:443/a"
-    assert public("s3://bucket/ana@marsh") == "s3://bucket/ana@marsh"
+        assert without_secrets(f"https://{login}host:443/a?user=ana@marsh&sig=1") == "https://host:443/a"
+    assert without_secrets("s3://bucket/ana@marsh") == "s3://bucket/ana@marsh"

@@ -76,7 +76,7 @@ def _write_page(
     *,
     overwrite: bool,
 ) -> pd.DataFrame:
-    from harken.survey.explore.clusters import FEWEST_WINDOWS, cluster_survey
+    from harken.survey.explore.clusters import MIN_WINDOWS, cluster_survey
     from harken.views.clusters import ClusterPage
     from harken.views.page import write_page
 
@@ -88,7 +88,7 @@ def _write_page(
         page /= PAGE
     beside = (page.with_name(page.stem + end) for end in (WINDOWS, "-review.csv", "-names.csv"))
     page, table, review, names = (check_output(path, overwrite=overwrite) for path in (page, *beside))
-    store.require(max(FEWEST_WINDOWS, count or 0), "this clustering")
+    store.require(max(MIN_WINDOWS, count or 0), "this clustering")
     root = _audio(store.survey, audio)
 
     clustered = cluster_survey(store, count, seed)

@@ -55,6 +55,14 @@ def demo(folder: StrPath = "harken-demo", *, data_only: bool = False, seed: int 
     Returns each class's calls, and how many were found, missed and falsely reported. With `data_only` it
     stops before training, and returns the survey's true calls. Without PyTorch, the model is a head on
     ResNet-18, which is downloaded. Whatever an earlier demo finished in the folder is used again.
+
+    Args:
+        folder: A new or empty folder to work in.
+        data_only: Only make the recordings and labels, as for the tutorial.
+        seed: Another seed gives another survey.
+
+    Example:
+        >>> true_calls = harken.demo("practice", data_only=True)
     """
     folder = Path(folder)
     _prepare_folder(folder, seed)

@@ -31,7 +31,7 @@ from harken.model.pretrained.registry import open_model
 from harken.options import Device, Overwrite, Shift, Workers
 from harken.output import StrPath, atomic, check_output
 from harken.progress import warn
-from harken.survey.embedding_model import shifted_for, show_hearing
+from harken.survey.embedding_model import log_shift, shifted_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -121,7 +121,7 @@ def write_embeddings(
         with on_device(device):
             return _embed_pictures(audio, open_model(model), target)
     choice, files = parse_channel(channel), files_of(audio)
-    show_hearing(encoder := shifted_for(open_model(model), files, shift))
+    log_shift(encoder := shifted_for(open_model(model), files, shift))
     width = Network(encoder).embedding_width()
     about = {"model": encoder.name, "licence": encoder.card.get("licence"), "shift": encoder.card["shift"]}
     about["encoder"] = encoder_digest(encoder)

@@ -10,7 +10,7 @@ from harken.api.inputs import Audio, file_paths, files_of
 from harken.audio.files import file_row
 from harken.audio.find import AUDIO_SUFFIXES, AudioFile
 from harken.audio.live import Liveness
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 from harken.cores import in_threads
 from harken.errors import UsageError
 from harken.keywords import with_options
@@ -67,7 +67,7 @@ def _row(found: AudioFile, *, decode: bool) -> Mapping[str, object]:
     if found.skip:
         return file_row(found, None)
     try:
-        with Recording(found.path) as recording:
+        with AudioReader(found.path) as recording:
             if not decode:
                 return file_row(found, recording)
             liveness = Liveness(recording.sample_rate, recording.channels)

@@ -13,7 +13,7 @@ from harken.output import StrPath, atomic, check_output
 from harken.progress import warn
 from harken.survey.audio import audio_folder
 from harken.survey.merge import Merged, check_alike, merge_into
-from harken.survey.review.names import copy_verdicts
+from harken.survey.review.locator import copy_verdicts
 from harken.survey.review.verdicts import Verdicts
 from harken.survey.store import SurveyStore
 

@@ -12,7 +12,7 @@ from harken.api.failures import warn_of_faults, with_failures
 from harken.api.inputs import AnyAudio, Audio, SampleRate, files_of, resolve_audio
 from harken.audio.files import file_row
 from harken.audio.find import AudioFile
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 from harken.audio.samples import Samples
 from harken.cores import in_threads
 from harken.errors import UsageError
@@ -205,7 +205,7 @@ class Model(stored.Model):
             if found.skip:
                 return file_row(found, None), None
             try:
-                with Recording(found.path) as recording:
+                with AudioReader(found.path) as recording:
                     part = work(reader := ChannelReader(recording, channel))
                     return judged_for(band, reading_row(found, reader)), part
             except AudioError as error:

@@ -14,7 +14,7 @@ from harken.api.inputs import AnyAudio, Paths, SampleRate, files_of, resolve_aud
 from harken.api.model import samples_row
 from harken.audio.samples import Samples
 from harken.errors import HarkenError, UsageError
-from harken.evaluation.priors.apply import adjusted, file_cells, say_what_is_used
+from harken.evaluation.priors.apply import adjusted, file_cells, log_prior_coverage
 from harken.evaluation.priors.cells import table_cells
 from harken.evaluation.priors.density import total_offsets
 from harken.evaluation.priors.records import open_metadata
@@ -55,7 +55,7 @@ def with_priors(
     if metadata is not None:
         stated = _stated(metadata, scores["path"].tolist(), priors)
         cells = stated.mask(stated == "", cells)
-    say_what_is_used(priors, cells, "files", "`metadata`, `sites`, `clock_zone` or `timezone`")
+    log_prior_coverage(priors, cells, "files", "`metadata`, `sites`, `clock_zone` or `timezone`")
     if (cells[list(priors.counts)] == "").all(axis=None):
         return scores
     prefix = RAW

@@ -84,9 +84,9 @@ def add_model(
     from harken.model.pretrained.convert import convert
     from harken.model.pretrained.described import Description
 
-    name = registry.tidy_name(name)
-    place = registry.place_for(name, overwrite=overwrite)
+    name = registry.canonical_name(name)
+    place = registry.storage_path(name, overwrite=overwrite)
     described = Description(sample_rate, window_s, features, logits, peak)
     model = convert(Path(file), described, None if labels is None else read_names(Path(labels)))
     stated = licence or model.card.get("licence") or f"Not stated: see the source of {Path(file).name}"
-    return Model.load(registry.keep(model.changed(card=model.card | {"licence": stated}), name, place))
+    return Model.load(registry.keep(model.with_card(licence=stated), name, place))

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from harken.audio import recording as files
 from harken.audio.faults import Fault
+from harken.audio.recording import AudioReader
 from harken.audio.samples import Samples
 from harken.audio.span import MAX_SAMPLES
 from harken.errors import UsageError, check_ranges
@@ -199,11 +199,11 @@ class Recording:
         return recording_html(self.path or "An array of samples", facts, clip)
 
     @contextmanager
-    def _opened(self) -> Iterator[files.Recording | Samples]:
+    def _opened(self) -> Iterator[AudioReader | Samples]:
         if isinstance(self.source, Samples):
             yield self.source
             return
-        with files.Recording(self.source) as opened:
+        with AudioReader(self.source) as opened:
             yield opened
             self.faults += [fault for fault in opened.faults if fault not in self.faults]
 

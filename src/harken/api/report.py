@@ -60,7 +60,7 @@ def report(
     moved_to = None if audio is None else audio_folder(store, audio)
     with progress("Writing the report", 5) as advance:
         results = open_results(survey, options)
-        kind_of = None if kinds is None else kinds_of(results.classes[results.sought], kinds)
+        kind_of = None if kinds is None else kinds_of(results.classes[results.in_model], kinds)
         thresholds = {name: value for name, value in results.thresholds.items() if name in results.classes}
         checked = checked_precision(store, results.files, results.rules.sites, results.verdicts, thresholds)
         advance(1)

@@ -9,10 +9,10 @@ from harken.inference.workers.job import Result
 from harken.model.model import Model
 from harken.sites.rules import SiteRules
 from harken.survey.explore.embeddings import open_embeddings
-from harken.survey.explore.rescore import fitted, rescored
+from harken.survey.explore.rescore import rescored, with_stored_windows
 from harken.survey.options import merged_rules
-from harken.survey.rounds import WHOLE
 from harken.survey.scan import ScanSummary, open_survey
+from harken.survey.shards import WHOLE
 
 _PART_ROWS = 100_000
 
@@ -26,14 +26,14 @@ def rescore(
     if out.resolve() == source.resolve():
         raise UsageError(f"{source} keeps the scores of its own model. Give `out` a new folder.")
     store.require(1, "scoring")
-    model, audio = fitted(model, store), first.settings.audio
+    model, audio = with_stored_windows(model, store), first.settings.audio
     survey = open_survey(out, audio, model, None, first.settings.scoring, min(thresholds.values()))
     known = survey.scanned()
     if known and survey.settings.audio != audio:
         raise HarkenError(
             f"{out} holds a scan of {survey.settings.audio}, not of {audio}. Choose a new folder."
         )
-    survey.rounds.begin(WHOLE)
+    survey.markers.begin(WHOLE)
     survey.change(thresholds=survey.thresholds(thresholds), rules=merged_rules(first, rules).to_json())
     summary = ScanSummary(survey, has_priors=model.manifest.priors is not None, devices={"stored embeddings"})
     unsaved: list[tuple[AudioFile, Result]] = []
@@ -52,5 +52,5 @@ def rescore(
         survey.append(unsaved)
     summary.earlier = len(survey.scanned()) - summary.statuses.total() if known else 0
     if not first.unfinished:
-        survey.rounds.finish(WHOLE)
+        survey.markers.finish(WHOLE)
     return summary

@@ -18,7 +18,7 @@ from harken.survey.audio import audio_folder
 from harken.survey.options import merged_rules
 from harken.survey.review.items import Items
 from harken.survey.review.listed import open_list
-from harken.survey.review.names import copy_verdicts
+from harken.survey.review.locator import copy_verdicts
 from harken.survey.store import SurveyStore
 from harken.wording import count
 

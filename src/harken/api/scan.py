@@ -32,10 +32,10 @@ from harken.survey.detectors import (
     threshold_warnings,
     without_unheard,
 )
-from harken.survey.embedding_model import as_begun, embedding_model
+from harken.survey.embedding_model import embedding_model, model_for_resuming
 from harken.survey.options import chosen_thresholds, merged_rules, remembered_thresholds
-from harken.survey.rounds import Shard
 from harken.survey.scan import ScanSummary, open_survey, scan_files
+from harken.survey.shards import Shard
 from harken.survey.store import SurveyStore
 from harken.survey.threshold_check import ScoreCounts
 
@@ -159,7 +159,7 @@ def _scan_audio(
         if source.url and options["shift"] is None and not {"validated", "teacher"} & set(model.card):
             warn("audio at a URL is heard at its own speed. For other bands, give `shift`.")
         model = embedding_model(model, [] if source.url else first, options["shift"], options["window_s"])
-        model = as_begun(model, out, options["window_s"])
+        model = model_for_resuming(model, out, options["window_s"])
     if options["confirm"] is not None:
         screen, model = model, narrowed_teacher(open_detector(options["confirm"]), model)
     thresholds, has_priors = _thresholds(model, out, options), model.manifest.priors is not None

@@ -18,7 +18,7 @@ from harken.labels.schema import AUTOMATIC, PRESENT
 from harken.options import Overwrite
 from harken.output import StrPath, check_output
 from harken.survey.explore.embeddings import Embeddings, open_embeddings
-from harken.survey.explore.examples import MAX_EXAMPLES, Example, from_embeddings, hear
+from harken.survey.explore.examples import MAX_EXAMPLES, Example, embed_example, from_embeddings
 from harken.survey.explore.search import nearest
 from harken.tables.write import write_table
 
@@ -98,7 +98,7 @@ def _examples(store: Embeddings, sources: Sequence[Like]) -> list[Example]:
         )
     for row in rows:
         at = f" at {row['start_s']:g} s" if pd.notna(row.get("start_s")) else ""
-        examples += hear(store, row, Path(row["path"]).name + at)
+        examples += embed_example(store, row, Path(row["path"]).name + at)
     return examples
 
 

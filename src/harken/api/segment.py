@@ -14,7 +14,7 @@ from harken.api.failures import warn_of_faults, with_failures
 from harken.api.inputs import AnyAudio, SampleRate, as_paths, files_of
 from harken.audio.files import NOTE_SEPARATOR
 from harken.audio.find import AudioFile
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 from harken.cores import in_threads
 from harken.errors import HarkenError, UsageError, check_ranges
 from harken.features.activity import FACTOR, HIGH_HZ, SHARE, SMOOTH_S, Detector, Flags, Method, runs
@@ -123,7 +123,7 @@ class _Job:
         if found.skip:
             return [], found.skip
         try:
-            with Recording(found.path) as recording:
+            with AudioReader(found.path) as recording:
                 rows = [
                     (found.name, *span, kind, self._cut(recording, found.name, kind, *span))
                     for kind, spans in self._find(recording).items()
@@ -134,7 +134,7 @@ class _Job:
         except AudioError as error:
             return None, error.reason
 
-    def _find(self, recording: Recording) -> dict[str, list[tuple[float, float]]]:
+    def _find(self, recording: AudioReader) -> dict[str, list[tuple[float, float]]]:
         rate, detector = recording.sample_rate, self.detector
         if rate / 2 < detector.high_hz or (self.open_band and rate > _ULTRASONIC_RATE):
             detector = replace(detector, high_hz=rate / 2)
@@ -152,7 +152,7 @@ class _Job:
 
         return {"signal": spans(signal), "noise": spans(noise & ~signal) if self.noise else []}
 
-    def _cut(self, recording: Recording, name: str, kind: str, start_s: float, end_s: float) -> str:
+    def _cut(self, recording: AudioReader, name: str, kind: str, start_s: float, end_s: float) -> str:
         """Write an event's clip, if clips are wanted, and give its name."""
         if self.folder is None:
             return ""

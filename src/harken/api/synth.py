@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from harken import options
-from harken.augment.scenes import Beds, Controlled, Mixing
+from harken.augment.scenes import BackgroundPool, Controlled, Mixing
 from harken.augment.sources import MAX_CALL_S, find_calls, find_empty
 from harken.cores import in_threads
 from harken.errors import HarkenError, UsageError, check_ranges
@@ -127,7 +127,7 @@ class _Plan:
             raise HarkenError(f"{data.name} has no background to mix calls into. Give `backgrounds`.")
         maker = Mixing(length_s, *self.changes)
         controlled = Controlled(length_s, self.offsets_s, self.method == "silence")
-        beds, sizes = Beds(empty, length_s), Counter(call.label for call in calls)
+        beds, sizes = BackgroundPool(empty, length_s), Counter(call.label for call in calls)
         each = min(_COPIES_A_CLASS, _COPIES_IN_ALL / len(sizes))
 
         def make(number: int) -> list[Row]:

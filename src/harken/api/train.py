@@ -15,7 +15,7 @@ from harken.evaluation.priors.choice import plan_priors
 from harken.evaluation.thresholds import Goal
 from harken.keywords import given, refuse, select, with_options
 from harken.labels import schema
-from harken.labels.annotations import annotated_recordings, unopposed
+from harken.labels.annotations import annotated_recordings, classes_without_negatives
 from harken.labels.labelled import load_labelled
 from harken.labels.species import listed_classes
 from harken.labels.splits import MAX_FOLDS
@@ -83,7 +83,7 @@ def train(
         task = TrainingTask(data, recordings, names, recipe, goal, seed, checkpoint, options["shift"], sample)
         model, encoder = _fit(task, options)
         if sample:
-            model = _noting(model, sample, unopposed(recordings, names))
+            model = _noting(model, sample, classes_without_negatives(recordings, names))
         model = with_shapes(model, data.labels, data.facts["duration_s"])
         model = replace(plan.added_to(model, recordings), name=target.name if out is None else str(target))
         # Names of recordings can hold coordinates, and a model file is for sharing.
@@ -95,7 +95,7 @@ def train(
             (model := review.compared(model, task, encoder)).save(target)
     if options["results"] is not None:
         append_result(options["results"], model, time.monotonic() - began)
-    return api.Model.load(model.changed(card=model.card | {"unmarked": unmarked}))
+    return api.Model.load(model.with_card(unmarked=unmarked))
 
 
 def _review_round(
@@ -132,7 +132,7 @@ def _fit(task: TrainingTask, options: TrainingOptions) -> tuple[Model, Model | N
         model = choose_model(task, options["budget_minutes"])
         encoder = open_model(model.card["encoder"]) if model.head else None
     if folds is not None:
-        model = model.changed(card=model.card | {"cross_validation": cross_validate(task, encoder, folds)})
+        model = model.with_card(cross_validation=cross_validate(task, encoder, folds))
     return model, encoder
 
 
@@ -143,7 +143,7 @@ def _noting(model: Model, sample: UnlabelledAudio, without_background: list[str]
         "calls fill the unlabelled audio. If they do, most are missed. Label a recording without the call."
     )
     caveats = model.card["caveats"] + [caveat] * bool(without_background)
-    return model.changed(card=model.card | {"unlabelled_heard": sample.fingerprints(), "caveats": caveats})
+    return model.with_card(unlabelled_heard=sample.fingerprints(), caveats=caveats)
 
 
 def _remove_checkpoints(checkpoint: Path) -> None:

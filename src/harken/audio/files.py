@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from harken.audio.faults import NOTE_SEPARATOR, FaultCode
 from harken.audio.find import AudioFile
-from harken.audio.recording import Recording
+from harken.audio.recording import AudioReader
 
 __all__ = ["FILE_COLUMNS", "NOTE_SEPARATOR", "Causes", "cause_lines", "file_row"]
 
@@ -35,7 +35,7 @@ _BLANK = {column: "" if kind is str else None for column, kind in FILE_COLUMNS.i
 
 
 def file_row(
-    found: AudioFile, recording: Recording | None, *, error: str = "", effort_s: float | None = None
+    found: AudioFile, recording: AudioReader | None, *, error: str = "", effort_s: float | None = None
 ) -> dict[str, str | int | float | None]:
     """Build a row of the files table from the file alone, before `apply_rules` adds sites and zones.
 

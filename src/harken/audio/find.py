@@ -32,7 +32,7 @@ _UNSUPPORTED_SUFFIXES = frozenset({".aac", ".amr", ".m4a", ".sud", ".w4v", ".wac
 _TRASH_PREFIXES = (".trash", "$recycle.bin")
 _SYSTEM_FOLDERS = frozenset({"system volume information", "lost+found", ".spotlight-v100", ".fseventsd"})
 _TRASH_REASON = "a folder of deleted files"
-_MOST_ENTRIES = 50_000
+_MAX_CACHED_ENTRIES = 50_000
 
 
 class AudioFile(NamedTuple):
@@ -61,13 +61,13 @@ def find_audio(source: StrPath, wanted: Callable[[str], bool] | None = None) -> 
     if not root.exists():
         raise HarkenError(f"{source} does not exist. Check the path, and that its drive is connected.")
     if not root.is_dir():
-        return some_audio(iter([_audio_file(str(root), root.name, why_skipped(root.name))]), source)
+        return require_audio(iter([_audio_file(str(root), root.name, why_skipped(root.name))]), source)
     if not os.access(root, os.R_OK | os.X_OK):
         raise HarkenError(f"{source} cannot be listed. Check its permissions.")
-    return some_audio(_walk(str(root), wanted), source)
+    return require_audio(_walk(str(root), wanted), source)
 
 
-def among_names(files: Iterable[AudioFile]) -> Iterator[AudioFile]:
+def filter_listing(files: Iterable[AudioFile]) -> Iterator[AudioFile]:
     """Filter a flat listing of all files, such as a bucket's, by the rules that `find_audio` follows."""
     trash_folders = set()
     for found in files:
@@ -86,7 +86,7 @@ def among_names(files: Iterable[AudioFile]) -> Iterator[AudioFile]:
                 yield found._replace(skip=why_skipped(base_name))
 
 
-def some_audio(files: Iterator[AudioFile], source: StrPath) -> Iterator[AudioFile]:
+def require_audio(files: Iterator[AudioFile], source: StrPath) -> Iterator[AudioFile]:
     """Yield all the files, or raise an error, before yielding any, if there is none to be read."""
     skipped = []
     for found in files:
@@ -156,7 +156,7 @@ def _listing(folder: str) -> Iterator[tuple[str, os.DirEntry[str] | str]]:
     with os.scandir(folder) as entries:
         for entry in entries:
             names.append(entry.name)
-            if len(kept) < _MOST_ENTRIES or not entry.is_file(follow_symlinks=False):
+            if len(kept) < _MAX_CACHED_ENTRIES or not entry.is_file(follow_symlinks=False):
                 kept[entry.name] = entry
     names.sort()
     start = folder.rstrip(os.sep) + os.sep

@@ -27,13 +27,13 @@ from harken.audio.formats.triggered import MARKER_FRAMES, find_gaps, stored_stre
 from harken.audio.metadata.combine import read_metadata
 from harken.output import StrPath
 
-__all__ = ["AudioError", "Recording", "broke_off"]
+__all__ = ["AudioError", "AudioReader", "stopped_early"]
 
 _MIN_READ_FRAMES = 1 << 14
 _EXCERPT_FRAMES = 1 << 13
 
 
-class Recording:
+class AudioReader:
     """An audio file that is open for reading.
 
     A fault that makes the file unusable raises `AudioError`. Any other is listed in `faults`, and as plain
@@ -192,7 +192,7 @@ class Recording:
             raise AudioError(self.path, reason, "Check the path, the drive and the permissions.") from error
 
 
-def broke_off(reason: str) -> bool:
+def stopped_early(reason: str) -> bool:
     """Return whether a file's `reason` says that decoding stopped before the end.
 
     The cause may be a drive that dropped out, so such a file is worth reading again.

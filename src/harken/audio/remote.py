@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from harken.audio.find import AudioFile, among_names, is_audio, some_audio, why_skipped
+from harken.audio.find import AudioFile, filter_listing, is_audio, require_audio, why_skipped
 from harken.audio.fingerprint import fingerprint_of
 from harken.audio.metadata.file_names import read_name
-from harken.audio.url import public
+from harken.audio.url import without_secrets
 from harken.errors import HarkenError, UsageError
 
 PAUSES_S = 1.0, 4.0
@@ -39,7 +39,7 @@ class Remote:
     """
 
     def __init__(self, url: str) -> None:
-        self.shown = public(url)
+        self.shown = without_secrets(url)
         if "://" not in url:
             raise UsageError("A URL needs two slashes, as in s3://bucket/folder. Give it as text.")
         if re.match(r"s3a?://[^/]*[:@]", url):
@@ -99,8 +99,10 @@ class RemoteSource(Remote):
 
     def files(self, wanted: Callable[[str], bool] | None = None) -> Iterator[AudioFile]:
         if self.only:
-            return some_audio(iter([self._file]), self.shown)
-        return some_audio(among_names(self._pages() if self._is_s3 else self._walk(self.path)), self.shown)
+            return require_audio(iter([self._file]), self.shown)
+        return require_audio(
+            filter_listing(self._pages() if self._is_s3 else self._walk(self.path)), self.shown
+        )
 
     def fingerprint(self, path: str) -> str:
         def read() -> str:

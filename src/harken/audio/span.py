@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 from harken.output import StrPath
 
 MAX_SAMPLES = 1 << 24
@@ -28,7 +28,7 @@ def read_span(
     `channel` counts from 1, and 0 or None gives the mean of all channels. `duration_s` is as for
     `Recording.excerpt`.
     """
-    with Recording(path) as recording:
+    with AudioReader(path) as recording:
         rate, name = recording.sample_rate, recording.path
         first, stop = max(round(start_s * rate), 0), round(end_s * rate)
         if (stop - first) * recording.channels > MAX_SAMPLES:
@@ -44,7 +44,7 @@ def read_span(
     )
 
 
-def around(start_s: float, end_s: float, length_s: float, duration_s: float) -> tuple[float, float]:
+def context_span(start_s: float, end_s: float, length_s: float, duration_s: float) -> tuple[float, float]:
     """Return the start and end of a span that shows a call in context.
 
     The span is centred on the call, lasts at least `length_s`, and leaves a margin on both sides. It is then

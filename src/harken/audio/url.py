@@ -17,6 +17,6 @@ def is_url(source: StrPath) -> bool:
     return bool(_URL.match(text)) and not os.path.exists(text)  # noqa: PTH110 - `Path` would alter it
 
 
-def public(url: str) -> str:
+def without_secrets(url: str) -> str:
     """Return the URL without its user name, password and query, which may hold a signature."""
     return re.split(r"[?#]", _LOGIN.sub("", url))[0].rstrip("/")

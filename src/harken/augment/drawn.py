@@ -49,7 +49,7 @@ _MIN_PEAK = 4.6  # The least height of a call's peak over the noise, in natural-
 _MIN_GAIN = 0.2  # How much the call must raise the correlation above that of the background alone
 
 
-def into_bed(
+def mix_into_background(
     picture: Floats, shapes: Shapes, background: Sound, rng: np.random.Generator
 ) -> tuple[Sound, tuple[float, float]]:
     """Mix a generated call into a background at a random time, and return the clip and the call's span.
@@ -80,7 +80,7 @@ def holds_call(clip: Sound, background: Sound, span_s: tuple[float, float], shap
     span = slice(int(first), ceil(last) + 1)
     found, before = float(shapes.likeness(clip)[span].max()), shapes.likeness(background)
     return (
-        is_alike(found, shapes.usual_likeness)
+        is_alike(found, shapes.typical_correlation)
         and found > float(before[span].max()) + _MIN_GAIN
-        and not is_alike(before.max(), shapes.usual_likeness)
+        and not is_alike(before.max(), shapes.typical_correlation)
     )

@@ -15,7 +15,7 @@ _STUDY_SHARE, _STUDY_GAIN, _STUDY_NOISE = 0.2, 0.5, 0.1
 
 
 @dataclass(frozen=True)
-class Stretches:
+class SpectrogramSet:
     """Spectrograms of any lengths, concatenated. `bounds[n : n + 2]` are the limits of number `n`."""
 
     frames: Floats
@@ -49,7 +49,7 @@ class Stretches:
 
 
 @dataclass(frozen=True)
-class Changes:
+class Augmentations:
     """The default augmentations. They shift a sound by about one band at most, so that pitch stays a cue."""
 
     stretch: float = 0.2

@@ -27,7 +27,7 @@ class Twins(NamedTuple):
     snr_db: float | None = None
 
 
-class Beds:
+class BackgroundPool:
     """The stretches without a call that serve as backgrounds. Longer ones are drawn more often."""
 
     def __init__(self, places: Sequence[Place], length_s: float) -> None:
@@ -92,7 +92,7 @@ class Mixing:
     distance: float
 
     def __call__(
-        self, call: Call, backgrounds: Beds, copies: int, rng: np.random.Generator
+        self, call: Call, backgrounds: BackgroundPool, copies: int, rng: np.random.Generator
     ) -> Iterator[Twins]:
         audio = _read_call(call, self.length_s)
         sound, band = audio.sound, audio.band
@@ -138,7 +138,7 @@ class Controlled:
     offsets_s: Sequence[float] | None
     silent: bool
 
-    def __call__(self, call: Call, backgrounds: Beds, rng: np.random.Generator) -> Iterator[Twins]:
+    def __call__(self, call: Call, backgrounds: BackgroundPool, rng: np.random.Generator) -> Iterator[Twins]:
         sound = _read_call(call, self.length_s - min(self.offsets_s or [0])).sound
         room_s, rate = self.length_s - sound.seconds, sound.rate
         step_s = min(self.length_s / _STUDY_OFFSETS, room_s / (_STUDY_OFFSETS - 1))

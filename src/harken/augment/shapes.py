@@ -13,7 +13,7 @@ from harken.augment.sources import Call, Place
 from harken.augment.splice import Band, Sound, central_span
 from harken.cores import in_threads
 from harken.features.band import Floats
-from harken.features.likeness import LEAST_ALIKE, MOST_COMPARED, likeness, usual_likeness
+from harken.features.likeness import MAX_TEMPLATES, MIN_CORRELATION, likeness, typical_correlation
 from harken.features.mel import Mel
 from harken.features.rise import DEEPEST, Rise, rise_above_noise
 
@@ -62,14 +62,14 @@ class Shapes:
     """The mean spectrum of their noise."""
 
     @cached_property
-    def usual_likeness(self) -> float:
+    def typical_correlation(self) -> float:
         """The typical correlation between a call and the other call that is most similar to it."""
-        return usual_likeness(self.pictures[:MOST_COMPARED])
+        return typical_correlation(self.pictures[:MAX_TEMPLATES])
 
     @property
     def disagree(self) -> bool:
         """Whether there are several calls, and most resemble none of the others."""
-        return len(self.calls) > 1 and self.usual_likeness < LEAST_ALIKE
+        return len(self.calls) > 1 and self.typical_correlation < MIN_CORRELATION
 
     def without_fragments(self, fewest: int) -> "Shapes":
         """Drop timed calls that fill far less of their span than the rest, but keep at least `fewest`.
@@ -87,7 +87,7 @@ class Shapes:
 
     def likeness(self, sound: Sound) -> Floats:
         """Return the [position, call] correlations of a sound with the shapes. See `features.likeness`."""
-        return likeness(self.view.rise(sound).heights, self.pictures[:MOST_COMPARED])
+        return likeness(self.view.rise(sound).heights, self.pictures[:MAX_TEMPLATES])
 
 
 class _Excerpt(NamedTuple):
@@ -162,7 +162,7 @@ def _shapes(excerpts: Sequence[_Excerpt], empty: Sequence[Place], *, steady: boo
 
 def _choose_view(excerpts: Sequence[_Excerpt], empty: Sequence[Place], steady: bool) -> View | None:
     """Choose a band and time resolution for the calls, or return None if they have no band in common."""
-    excerpts = excerpts[:MOST_COMPARED]
+    excerpts = excerpts[:MAX_TEMPLATES]
     usual = sorted(excerpts, key=lambda excerpt: excerpt.call.place.rate)[(len(excerpts) - 1) // 2].read()
     lengths_s = [excerpt.call.place.seconds for excerpt in excerpts if excerpt.call.timed]
     frame_s = usual.frame / usual.rate
@@ -214,7 +214,7 @@ def _common_band(
             others += map(peaks, np.array_split(outside, parts))
     if not others:
         long = [place for place in empty if place.seconds >= seconds / 2]
-        spread = long[:: len(long) // MOST_COMPARED + 1]
+        spread = long[:: len(long) // MAX_TEMPLATES + 1]
         others = [peaks(probe.rise(place.cut(seconds, 0.5)).heights) for place in spread]
     own = np.stack([peaks(spectrogram) for spectrogram in inside])
     # Presence in nearly every example counts for more than loudness in a few.

@@ -19,7 +19,7 @@ RATES = 10.0 ** np.arange(-1, 3.1, 0.25)
 """The rates of false alarms an hour for which a model stores a threshold."""
 DEFAULT_RATE = int(np.abs(RATES - FALSE_ALARMS_PER_HOUR).argmin())
 """The index of the default rate in `RATES`."""
-LEAST_WINDOWS = 40
+MIN_WINDOWS = 40
 """A sample with fewer windows is too small to estimate the background."""
 COMMON, PERVASIVE = 0.1, 0.5
 """Calls in this share of the windows distort the estimate of the background, or make it impossible."""

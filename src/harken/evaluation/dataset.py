@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harken.audio.recording import Recording
+from harken.audio.recording import AudioReader
 from harken.cores import in_threads
 from harken.evaluation.assess import Assessment, score_recording
 from harken.evaluation.metrics.events import BLOCK_S
@@ -98,7 +98,7 @@ def _measure(
     clip_s: float,
     floor: float | None,
 ) -> _Measured:
-    with Recording(annotated.path) as recording:
+    with AudioReader(annotated.path) as recording:
         # Labels often name a channel of the original, of which the file at hand is a mono copy.
         channel_reader = ChannelReader(
             recording, annotated.channel if annotated.channel and recording.channels > 1 else "each"

@@ -9,9 +9,9 @@ from harken.features.band import Floats
 STRIDE = 2
 """Spectrograms are compared at every second frame and band, after a blur that tolerates small differences."""
 
-LEAST_ALIKE = 0.5
+MIN_CORRELATION = 0.5
 """Below this correlation, two sounds have little in common."""
-MOST_COMPARED = 40
+MAX_TEMPLATES = 40
 """The most examples of a class that are used as templates."""
 
 _BLUR = 1.3
@@ -40,7 +40,7 @@ def likeness(heights: Floats, examples: Floats) -> Floats:
     return np.asarray(np.concatenate(parts).reshape(len(windows), count, -1).max(axis=2))
 
 
-def usual_likeness(examples: Floats) -> float:
+def typical_correlation(examples: Floats) -> float:
     """Return the median correlation between an example and the other example that is most similar to it."""
     pairs = np.stack([likeness(example, examples).max(axis=0) for example in examples])
     np.fill_diagonal(pairs, 0)
@@ -49,7 +49,7 @@ def usual_likeness(examples: Floats) -> float:
 
 def is_alike(found: float | np.floating, usual: float) -> bool:
     """Return whether the correlation `found` is nearly as high as the `usual` one between examples."""
-    return bool(found >= max(_SHARE_OF_USUAL * usual, LEAST_ALIKE))
+    return bool(found >= max(_SHARE_OF_USUAL * usual, MIN_CORRELATION))
 
 
 def _blurred(spectrograms: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from harken.audio.formats.triggered import MARKER_FRAMES
 from harken.audio.live import Liveness
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 from harken.audio.samples import Samples
 from harken.errors import UsageError
 from harken.features.band import Floats, MapFn
@@ -35,7 +35,7 @@ def parse_channel(choice: int | str) -> Channel:
 class ChannelReader:
     """The chosen channels of one recording. `numbers` names them, in the order of the frames' first axis."""
 
-    def __init__(self, recording: Recording | Samples, channel: Channel) -> None:
+    def __init__(self, recording: AudioReader | Samples, channel: Channel) -> None:
         if isinstance(channel, int) and channel > recording.channels:
             reason = f"no channel {channel}: it has {recording.channels}"
             raise AudioError(recording.path, reason, "Choose another channel.")
@@ -110,7 +110,7 @@ def _from(first: int, blocks: Iterator[Floats]) -> Iterator[Floats]:
 
 def channel_frames(path: str, channel: int | None, front_end: FrontEnd) -> Iterator[Floats]:
     """Yield blocks of [channel, frame, band] for one channel of a file, or for all of them."""
-    with Recording(path) as recording:
+    with AudioReader(path) as recording:
         # Labels often name a channel of the original, of which the file at hand is a mono copy.
         yield from ChannelReader(recording, channel if channel and recording.channels > 1 else "each").frames(
             front_end

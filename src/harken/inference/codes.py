@@ -52,7 +52,7 @@ def encoder_digest(model: Model) -> str:
     geometry = model.manifest.geometry
     digest = sha256(model.network_identity)
     settings = geometry.model_dump_json(
-        exclude=geometry.without_effect() | {"step_frames": True, "repeat_frames": True}
+        exclude=geometry.settings_without_effect() | {"step_frames": True, "repeat_frames": True}
     )
     digest.update(f"{settings} {geometry.repeat_frames or geometry.window_frames}".encode())
     return digest.hexdigest()

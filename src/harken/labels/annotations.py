@@ -105,7 +105,7 @@ class AnnotatedRecording:
         return truth
 
 
-def unopposed(recordings: Sequence[AnnotatedRecording], classes: Sequence[str]) -> list[str]:
+def classes_without_negatives(recordings: Sequence[AnnotatedRecording], classes: Sequence[str]) -> list[str]:
     """Return the classes that have no negative audio in any of the recordings."""
     return [
         name

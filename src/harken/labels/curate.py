@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 from harken.errors import HarkenError, UsageError
 from harken.labels.coverage import with_masks, without_masks
 from harken.labels.schema import PRESENT, UNCERTAIN, combine
@@ -31,7 +31,7 @@ def snr_db(path: str) -> float:
     short.
     """
     try:
-        with Recording(path) as recording:
+        with AudioReader(path) as recording:
             histogram = np.zeros((recording.channels * _BANDS, _LOUDEST_DB - _QUIETEST_DB), np.int64)
             for block in recording.blocks(1 << 17):
                 if block.shape[1] > _FRAME:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 from harken.cores import in_threads
 
 MISSING = "not found"
@@ -33,7 +33,7 @@ def _measure(path: str) -> _Facts:
     if not os.path.exists(path):  # noqa: PTH110 (never raises, whatever the text)
         return np.nan, 0, 0, "", MISSING
     try:
-        with Recording(path) as recording:
+        with AudioReader(path) as recording:
             digest = hashlib.sha256(f"{recording.channels}".encode())
             for block in recording.blocks(_BLOCK_FRAMES):
                 digest.update(np.ascontiguousarray(block.T).data)

@@ -95,7 +95,7 @@ def split_recordings(
     }
     kept_whole = max(options, key=lambda name: _validated_classes(counts, options[name]))
     held_out = options[kept_whole]
-    enough = np.flatnonzero(held_counts(counts, held_out)[:-1] >= MIN_HELD_OUT).tolist()
+    enough = np.flatnonzero(held_out_counts(counts, held_out)[:-1] >= MIN_HELD_OUT).tolist()
     has_negatives = any(
         recording.has_background(label) for recording in compress(recordings, held_out) for label in enough
     )
@@ -111,7 +111,7 @@ def example_counts(recordings: Sequence[AnnotatedRecording], classes: int) -> ND
     return counts
 
 
-def called_groups(
+def groups_with_calls(
     recordings: Sequence[AnnotatedRecording], labels: pd.DataFrame, facts: pd.DataFrame, classes: int
 ) -> int:
     """Return the largest number of separate recordings or groups in which any one class has calls."""
@@ -119,7 +119,7 @@ def called_groups(
     return int(np.count_nonzero(sizes[:, :-1], axis=0).max())
 
 
-def held_counts(counts: NDArray[np.int32], held_out: NDArray[np.bool_]) -> NDArray[np.int64]:
+def held_out_counts(counts: NDArray[np.int32], held_out: NDArray[np.bool_]) -> NDArray[np.int64]:
     """Sum the rows of `counts` that are `held_out`, without copying them."""
     return np.asarray(counts.sum(axis=0, dtype=np.int64, where=held_out[:, None]))
 
@@ -132,7 +132,7 @@ def cluster_counts(counts: NDArray[np.int32], cluster: NDArray[np.intp]) -> NDAr
 
 
 def _validated_classes(counts: NDArray[np.int32], held_out: NDArray[np.bool_]) -> int:
-    return int(np.sum(held_counts(counts, held_out)[:-1] >= MIN_HELD_OUT))
+    return int(np.sum(held_out_counts(counts, held_out)[:-1] >= MIN_HELD_OUT))
 
 
 def _choose_held_out(
@@ -159,7 +159,7 @@ def _choose_held_out(
         return chosen[cluster]
 
     def quality(held_out: NDArray[np.bool_]) -> tuple[int, float]:
-        miss = np.abs(held_counts(counts, held_out) - wanted) / np.maximum(totals, 1)
+        miss = np.abs(held_out_counts(counts, held_out) - wanted) / np.maximum(totals, 1)
         return _validated_classes(counts, held_out), -float(miss.sum())
 
     return max((draw() for _ in range(_TRIES)), key=quality)
@@ -216,7 +216,9 @@ def cross_folds(
 
 def _in_several_folds(counts: NDArray[np.int32], fold: NDArray[np.intp]) -> NDArray[np.bool_]:
     """Return whether each class has examples in more than one fold."""
-    return np.asarray(np.sum([held_counts(counts, fold == n)[:-1] > 0 for n in np.unique(fold)], axis=0) > 1)
+    return np.asarray(
+        np.sum([held_out_counts(counts, fold == n)[:-1] > 0 for n in np.unique(fold)], axis=0) > 1
+    )
 
 
 def _assign_folds(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from harken.audio.formats.container import open_stream
 from harken.audio.formats.stream import Unreadable
 from harken.audio.formats.triggered import MARKER_FRAMES, find_gaps, with_gaps
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 from harken.labels.schema import BOX
 from harken.wording import count, some
 
@@ -67,7 +67,7 @@ class Timeline:
 def read_timeline(path: str) -> Timeline | None:
     """Return the timeline of a recording, or None if it cannot be read."""
     try:
-        with Recording(path) as recording, Path(path).open("rb") as file:
+        with AudioReader(path) as recording, Path(path).open("rb") as file:
             stream = open_stream(path, file, Path(path).stat().st_size)
             stored, true = [0], [0]
             if recording.frames > stream.frames:

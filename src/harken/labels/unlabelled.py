@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from harken.audio.files import cause_lines
 from harken.audio.find import AudioFile, find_audio
 from harken.audio.fingerprint import fingerprint
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 from harken.errors import HarkenError
 from harken.labels.facts import measure
 from harken.labels.synthetic import FOLDER
@@ -52,7 +52,7 @@ class Stretch(NamedTuple):
         """Return the samples as [channel, sample]. There are none if the recording is damaged here."""
         first, stop = (round(time_s * self.file.sample_rate) for time_s in (self.start_s, self.end_s))
         try:
-            with Recording(self.file.path) as recording:
+            with AudioReader(self.file.path) as recording:
                 return recording.excerpt(first, stop, duration_s=self.file.duration_s)
         except AudioError:
             return np.zeros((self.file.channels, 0), np.float32)
@@ -99,7 +99,7 @@ class UnlabelledAudio:
         notice(f"Every recording in {audio} is labelled, so there is no unlabelled audio to learn from.")
         return None
 
-    def holding(self, fits: Callable[[float], bool], high_hz: float) -> Self:
+    def covering_band(self, fits: Callable[[float], bool], high_hz: float) -> Self:
         """Keep the recordings whose sample rate `fits` the model's band, as a scan does.
 
         `high_hz` is the top of that band, for the error message.
@@ -149,7 +149,7 @@ def _is_real(found: AudioFile) -> bool:
 
 
 def _read_header(path: str) -> SampledFile:
-    with Recording(path) as recording:
+    with AudioReader(path) as recording:
         start = recording.metadata.start
         hour = start.hour if start else -1
         return SampledFile(path, recording.duration_s, recording.sample_rate, recording.channels, hour)

@@ -23,7 +23,7 @@ class UnmarkedSound(NamedTuple):
     logit: float
 
 
-def doubted(recording: AnnotatedRecording, sounds: Iterable[UnmarkedSound]) -> AnnotatedRecording:
+def with_unknown_spans(recording: AnnotatedRecording, sounds: Iterable[UnmarkedSound]) -> AnnotatedRecording:
     """Return the recording with each sound's class set to unknown for the duration of that sound."""
     unknown = [Annotation(sound.start_s, sound.end_s, sound.label, Truth.UNKNOWN) for sound in sounds]
     return replace(recording, annotations=[*recording.annotations, *unknown])

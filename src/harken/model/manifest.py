@@ -14,6 +14,7 @@ from pydantic import (
 
 from harken.features.front_end import FrontEnd
 from harken.features.waveform import Waveform
+from harken.model.card import Card
 
 Kind = Literal["elevation", "location", "season", "hour", "habitat"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -122,7 +123,7 @@ class Geometry(Strict):
             return band.low_hz, min(2 * band.high_hz, band.sample_rate / 2)
         return band.low_hz, band.high_hz
 
-    def without_effect(self) -> dict[str, Any]:
+    def settings_without_effect(self) -> dict[str, Any]:
         """Return the settings that do not affect the frames, as a Pydantic `exclude` argument.
 
         They only state which band a recording must cover.
@@ -157,8 +158,7 @@ class Encoding(Strict):
 class Manifest(Strict):
     """Everything in a model file but its weights and held-out scores.
 
-    `card` records the training data, scores and licence for people to read. No score depends on it. A model
-    that is only an encoder has no classes.
+    A model that is only an encoder has no classes.
     """
 
     format_version: int = FORMAT_VERSION
@@ -170,6 +170,6 @@ class Manifest(Strict):
     pooling: Literal["max", "mean"] = "max"
     """How a recording's score is made from the scores of its windows."""
     priors: Priors | None = None
-    card: dict[str, Any] = {}
+    card: Card = Card()
     training_hashes: str = Field(default="", validation_alias="heard", serialization_alias="heard")
     """The first digits of the hash of each training recording, separated by spaces."""

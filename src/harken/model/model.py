@@ -8,12 +8,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self, Unpack, cast
 
 import safetensors.numpy
 from pydantic import ValidationError
 
 from harken.errors import HarkenError
+from harken.model.card import Card
 from harken.model.head import Head
 from harken.model.manifest import FORMAT_VERSION, HASH_DIGITS, Manifest
 from harken.model.validation import ValidationScores
@@ -49,14 +50,16 @@ class Model:
         return {entry.name: entry.threshold for entry in self.manifest.classes}
 
     @property
-    def card(self) -> dict[str, Any]:
+    def card(self) -> Card:
         """How the model was made: its data, recipe, held-out scores and licence."""
         return self.manifest.card
 
     @property
-    def terms(self) -> dict[str, Any]:
+    def terms(self) -> Card:
         """The licence and citation, which a model that is built on this one copies into its own card."""
-        return {key: self.card[key] for key in ("licence", "citation") if key in self.card}
+        return cast(
+            "Card", {key: value for key, value in self.card.items() if key in ("licence", "citation")}
+        )
 
     @property
     def network_identity(self) -> bytes:
@@ -78,6 +81,10 @@ class Model:
     def changed(self, **manifest: object) -> Self:
         """Return a copy with these values in its manifest."""
         return replace(self, manifest=self.manifest.model_copy(update=manifest))
+
+    def with_card(self, **entries: Unpack[Card]) -> Self:
+        """Return a copy with these entries added to its card."""
+        return self.changed(card=self.card | entries)
 
     def narrowed(self, names: Sequence[str]) -> Self:
         """Return a copy with only these classes, in this order."""

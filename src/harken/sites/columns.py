@@ -12,7 +12,7 @@ _FEET = ("elevation_ft", "altitude_ft")
 ELEVATION = (*_METRES, *_FEET)
 
 
-def typed_elevations(table: pd.DataFrame) -> pd.Series:
+def elevation_texts(table: pd.DataFrame) -> pd.Series:
     """Return each row's elevation as it was written, adding "ft" to values from a column in feet."""
     metres, feet = column(table, *_METRES), column(table, *_FEET)
     return metres.mask(metres == "", feet.str.replace(r"(\d)$", r"\1 ft", regex=True))

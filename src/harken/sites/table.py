@@ -8,7 +8,7 @@ import pandas as pd
 from harken.audio.metadata.claims import HIGHEST_M, LOWEST_M, elevation_m
 from harken.errors import HarkenError
 from harken.output import StrPath
-from harken.sites.columns import ELEVATION, HABITAT, LATITUDE, LONGITUDE, typed_elevations
+from harken.sites.columns import ELEVATION, HABITAT, LATITUDE, LONGITUDE, elevation_texts
 from harken.sites.site import Site, device_key, folder_key
 from harken.sites.zones import parse_zone
 from harken.tables.read import column, column_name, fail, from_frame, key, numbers, read_table, require
@@ -96,7 +96,7 @@ def _positions(table: pd.DataFrame) -> dict[str, pd.Series]:
     for field, other in (("latitude", "longitude"), ("longitude", "latitude")):
         alone = places[field].notna() & places[other].isna()
         fail(table, alone, column(table, *_NAMES[field]), f"has no {other}. Give both, or neither.")
-    typed = _without_placeholders(typed_elevations(table))
+    typed = _without_placeholders(elevation_texts(table))
     metres = typed.map(elevation_m).astype(float)
     problem = f"is not an elevation from {LOWEST_M} to {HIGHEST_M} m. Write it like 1200."
     fail(table, metres.isna() & (typed != ""), typed, problem)

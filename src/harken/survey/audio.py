@@ -50,7 +50,7 @@ def audio_folder(survey: SurveyStore, audio: StrPath | None = None) -> Path:
     return root
 
 
-def unchanged(root: Path, name: str, known: Mapping[str, Scanned]) -> Path:
+def unchanged_path(root: Path, name: str, known: Mapping[str, Scanned]) -> Path:
     """Return the path of a scanned file, or raise `AudioError` if it has changed since the scan.
 
     This keeps other audio under the same name from being shown as a detection.

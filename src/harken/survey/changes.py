@@ -15,7 +15,7 @@ from harken.audio.url import is_url
 from harken.errors import HarkenError
 from harken.inference.workers.job import Result
 from harken.survey.ledger import Ledger, Rows
-from harken.survey.rounds import WHOLE, Shard
+from harken.survey.shards import WHOLE, Shard
 from harken.survey.store import SurveyStore
 
 _MAX_SAMPLE = 64

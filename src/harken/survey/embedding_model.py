@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median_low
 
 from harken.audio.find import AudioFile
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 from harken.errors import UsageError
 from harken.model.manifest import Geometry
 from harken.model.model import Model
@@ -32,7 +32,7 @@ def shifted_for(
     if shift is None and "validated" not in model.card and "teacher" not in model.card:
         rates = []
         for found in files[:: 1 + len(files) // _PROBED_FILES]:
-            with suppress(AudioError), Recording(found.path) as recording:
+            with suppress(AudioError), AudioReader(found.path) as recording:
                 rates.append(recording.sample_rate)
         shift = shift_for_rate(model, median_low(rates)) if rates else None
         shift = shift if slower else max(shift or 1, 1)
@@ -40,7 +40,7 @@ def shifted_for(
     return with_shift(model, shifted(model, shift), shift)
 
 
-def show_hearing(model: Model) -> None:
+def log_shift(model: Model) -> None:
     """Log the model's speed shift and window length, if the audio is shifted."""
     if (shift := model.card["shift"]) != 1:
         window_s = model.manifest.geometry.window_s
@@ -79,7 +79,7 @@ def embedding_model(
     own = model.manifest.geometry
     if (geometry.front_end, geometry.window_frames) == (own.front_end, own.window_frames):
         return model.changed(geometry=geometry)  # The window is the same, and only the step differs.
-    show_hearing(adapted.changed(geometry=geometry))
+    log_shift(adapted.changed(geometry=geometry))
     if model.classes:
         notice(f"The classes of {model.name} mean nothing at this speed and window, so it only embeds.")
     encoding = adapted.manifest.encoding and adapted.manifest.encoding.model_copy(update={"head": None})
@@ -87,7 +87,7 @@ def embedding_model(
     return replace(adapted, head=None, evidence=None)
 
 
-def as_begun(model: Model, survey: Path, window_s: float | None) -> Model:
+def model_for_resuming(model: Model, survey: Path, window_s: float | None) -> Model:
     """Return the model with which to resume a survey, so that its windows stay the same.
 
     That is the survey's stored model if it only embeds and has the same encoder. Otherwise it is `model`.

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from harken.evaluation.priors.apply import PLACE, adjusted, file_cells, own_offsets, say_what_is_used
+from harken.evaluation.priors.apply import PLACE, adjusted, file_cells, log_prior_coverage, own_offsets
 from harken.model.manifest import Priors
 from harken.model.model import Model
 from harken.sites.placing import event_times
@@ -51,7 +51,7 @@ def apply_priors(
     places = files[PLACE].take(found["row"].to_numpy()).set_axis(found.index)
     cells = file_cells(places.assign(start_time=event_times(places["start_time"], found["start_s"])), sites)
     if len(found) and not quiet:
-        say_what_is_used(priors, cells, "detections", "`sites`, `clock_zone` or `timezone`")
+        log_prior_coverage(priors, cells, "detections", "`sites`, `clock_zone` or `timezone`")
     labels = found["label"].to_numpy()
     scores = adjusted(found["score"], own_offsets(priors, cells, pd.Index(list(lowest)), labels))
     kept = scores >= np.array(list(lowest.values()))[labels]

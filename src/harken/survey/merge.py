@@ -64,7 +64,7 @@ def merge_into(folder: Path, surveys: Sequence[SurveyStore], model: Model, audio
     if first.settings.screened_by:
         shutil.copyfile(first.screen_path, merged.screen_path)
     # Copy this first, so that a scan that is still running counts as unfinished.
-    merged.rounds.adopt(survey.rounds for survey in surveys)
+    merged.markers.adopt(survey.markers for survey in surveys)
     ledgers = [Ledger(survey) for survey in surveys]
     chosen, counts = _choose_rows(surveys, ledgers)
     run, written, pending, size = f"000001-{uuid4().hex[:8]}", 1, [], 0

@@ -64,7 +64,7 @@ class Round:
             caveat = (
                 f"Its encoder trained on {seen:,} of the reviewed recordings, so its scores are too high."
             )
-            new = new.changed(card=new.card | {"caveats": [*new.card["caveats"], caveat], "leaked": seen})
+            new = new.with_card(caveats=[*new.card["caveats"], caveat], leaked=seen)
         review = self._verdict_counts(new, task) | self._comparison(new, task, encoder, leaked)
         review["heard_in_part"] = " ".join(sorted(sources - trained_on))
         review["verdict_hashes"] = " ".join(sorted(set(self.verdicts["hash"])))

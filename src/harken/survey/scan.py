@@ -23,7 +23,7 @@ from harken.progress import LOG_EVERY_S, notice, warn
 from harken.sites.rules import SiteRules
 from harken.survey.changes import Changes
 from harken.survey.embeddings_write import spool_folder
-from harken.survey.rounds import WHOLE, Shard
+from harken.survey.shards import WHOLE, Shard
 from harken.survey.store import SCHEMAS, Settings, SurveyStore, withdrawal
 from harken.survey.threshold_check import ScoreCounts
 
@@ -36,7 +36,7 @@ def repair(survey: SurveyStore) -> None:
     for path in survey.parts("files"):
         paths = [survey.folder / table / path.name for table in SCHEMAS]
         if not all(map(_is_whole, paths + [survey.embeddings_path(path.stem)] * survey.settings.embeddings)):
-            survey.rounds.begin(WHOLE)  # Its files may be another shard's.
+            survey.markers.begin(WHOLE)  # Its files may be another shard's.
             with suppress(FileNotFoundError):  # Another scan has set it aside.
                 path.replace(path.with_suffix(".damaged"))
                 warn(f"part {path.stem} of {survey.folder} is damaged. Its files are due again.")
@@ -179,7 +179,7 @@ def scan_files(
         while not changes.empty and not backlog.wait(LOG_EVERY_S):
             notice(f"Listing: {changes.earlier + backlog.count:,} files so far")
         changes.check_same_audio()
-        survey.rounds.begin(shard, source.only)
+        survey.markers.begin(shard, source.only)
         survey.change(audio=source.root, **settings)
         if folders := changes.replaced_folders():
             survey.append(list(map(withdrawal, folders)))
@@ -190,7 +190,7 @@ def scan_files(
             _store(results, summary, source, changes, spool)
     summary.earlier = changes.earlier
     changes.note_missing()
-    survey.rounds.finish(shard, source.only)
+    survey.markers.finish(shard, source.only)
     if not survey.unfinished:
         forget(survey.folder)
     return summary

@@ -30,7 +30,7 @@ from harken.model.model import Model
 from harken.options import SCORING_OPTIONS
 from harken.output import StrPath, atomic
 from harken.survey.latest import keep_latest
-from harken.survey.rounds import WHOLE, Rounds
+from harken.survey.shards import WHOLE, ScanMarkers
 
 FORMAT_VERSION = 1
 MOVED = "moved"
@@ -107,7 +107,7 @@ class SurveyStore:
             self.settings = Settings.model_validate(stored)
         except (KeyError, TypeError, ValueError) as error:
             raise HarkenError(f"{path} is damaged. Restore it, or scan into a new folder.") from error
-        self.rounds = Rounds(self.folder)
+        self.markers = ScanMarkers(self.folder)
         self._run = ""
         self._written = 0
 
@@ -147,7 +147,7 @@ class SurveyStore:
     @property
     def unfinished(self) -> str:
         """A phrase that names the scan or shard that has not finished, or "" if all have."""
-        return self.rounds.unfinished() if self.rounds.begun() or self.parts("files") else WHOLE.words
+        return self.markers.unfinished() if self.markers.begun() or self.parts("files") else WHOLE.words
 
     def change(self, **settings: object) -> None:
         """Update some settings, and save them if they differ."""

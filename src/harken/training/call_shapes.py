@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 import pandas as pd
 
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 from harken.features.band import Floats
 from harken.inference.boxes.sketch import Sketcher
 from harken.inference.boxes.sounds import rise_above_background
@@ -72,7 +72,7 @@ class _Examples:
             duration_s = float(self._durations_s[path])
             first = max(int(start_s / hop_s) - size, 0)
             starts = range(first, ceil(min(end_s + geometry.window_s, duration_s) / hop_s), size)
-            with suppress(AudioError), Recording(path) as recording:
+            with suppress(AudioError), AudioReader(path) as recording:
                 sketches = [sketcher.read(recording, channel, at, duration_s) for at in starts[:_MAX_WINDOWS]]
                 begin, end = (int((at_s - first * hop_s) / column_s) for at_s in (start_s, end_s))
                 if sketches and len(rise := rise_above_background(np.concatenate(sketches))[begin : end + 1]):

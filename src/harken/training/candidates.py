@@ -9,11 +9,11 @@ from statistics import median
 
 from harken.errors import HarkenError, UsageError
 from harken.evaluation.thresholds import Goal
-from harken.labels.annotations import AnnotatedRecording, unopposed
+from harken.labels.annotations import AnnotatedRecording, classes_without_negatives
 from harken.labels.labelled import LabelledAudio
 from harken.labels.unlabelled import UnlabelledAudio
 from harken.model.model import Model
-from harken.model.pretrained.adapt import Calls, adapted, as_published
+from harken.model.pretrained.adapt import CallRequirements, adapted, as_published
 from harken.model.pretrained.registry import with_own_classes
 from harken.progress import notice, warn
 from harken.training.heads.own_classes import hears_calls
@@ -107,13 +107,11 @@ class TrainingTask:
         )
         if seen := encoder.network_trained_on(self.data.facts["digest"]):
             caveat = f"Its encoder trained on {seen:,} of the same recordings, so its scores are too high."
-            return model.changed(
-                card=model.card | {"caveats": [*model.card["caveats"], caveat], "leaked": seen}
-            )
+            return model.with_card(caveats=[*model.card["caveats"], caveat], leaked=seen)
         return model
 
     @cached_property
-    def _calls(self) -> Calls:
+    def _calls(self) -> CallRequirements:
         """The band, pitch and duration of the labelled calls, to which encoders are adapted."""
         labels, facts = self.data.labels, self.data.facts
         suited = choose_geometry(self.recipe.front_end, self.recordings, len(self.classes), labels, facts)
@@ -125,7 +123,7 @@ class TrainingTask:
         floors = boxes["low_hz"].dropna()
         # A box that reaches down to 0 Hz says little about pitch, so count at most four octaves of it.
         pitches = (boxes["low_hz"].clip(boxes["high_hz"] / 16) * boxes["high_hz"]) ** 0.5
-        return Calls(
+        return CallRequirements(
             suited,
             floor_hz=max(floors, default=0.0),
             pitch_hz=max(pitches) if pitches.notna().all() else 0.0,
@@ -173,7 +171,7 @@ def check_learnable(
             "Give the survey's audio as `unlabelled`, or add recordings without it: rows with an empty "
             "label, or a folder named background."
         )
-    if lacking := unopposed(recordings, names):
+    if lacking := classes_without_negatives(recordings, names):
         raise HarkenError(
             f"{data.name} has no audio that is known to lack {some(lacking)}. "
             "Add background recordings, or recordings that were searched in full."

@@ -14,7 +14,7 @@ from harken.errors import HarkenError, UsageError
 from harken.evaluation.metrics.ranking import Ranking
 from harken.evaluation.metrics.trials import NEITHER, NO, YES
 from harken.inference.engine import scan_speed
-from harken.labels.splits import PREDICTIVE_GROUPS, called_groups, example_counts
+from harken.labels.splits import PREDICTIVE_GROUPS, example_counts, groups_with_calls
 from harken.model.model import Model
 from harken.model.pretrained import registry
 from harken.model.validation import ValidationScores
@@ -47,7 +47,7 @@ class _Candidate:
 
 def choose_model(task: TrainingTask, budget_minutes: float) -> Model:
     """Return the best candidate. `card["candidates"]` lists them all, and why any was left out."""
-    groups = called_groups(task.recordings, task.data.labels, task.data.facts, len(task.classes))
+    groups = groups_with_calls(task.recordings, task.data.labels, task.data.facts, len(task.classes))
     candidates, left_s = _try_encoders(task, 60 * budget_minutes, comparing=groups >= PREDICTIVE_GROUPS)
     compact, compact_s = (
         _Candidate(_COMPACT),
@@ -142,7 +142,7 @@ def _best(candidates: Sequence[_Candidate]) -> Model:
         )
         winner = max(tied, key=lambda candidate: candidate.speed).name
     rows = [_row(candidate, scores.get(candidate.name), candidate.name == winner) for candidate in candidates]
-    return models[winner].changed(card=models[winner].card | {"candidates": rows})
+    return models[winner].with_card(candidates=rows)
 
 
 def _comparable_scores(evidence: dict[str, ValidationScores]) -> dict[str, float]:

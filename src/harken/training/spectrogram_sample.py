@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from harken.audio.files import cause_lines
 from harken.audio.find import AudioFile, find_audio
-from harken.audio.recording import AudioError, Recording
-from harken.augment.pairs import Stretches
+from harken.audio.recording import AudioError, AudioReader
+from harken.augment.pairs import SpectrogramSet
 from harken.errors import HarkenError
 from harken.features.mel import Mel
 from harken.features.pictures import Crop, find_pictures, read_pictures
@@ -57,7 +57,7 @@ def _sample_excerpts(
 
 
 def _from_file(found: AudioFile, length_s: float, most: int, rng: np.random.Generator) -> Iterator[_Excerpt]:
-    with Recording(found.path) as recording:
+    with AudioReader(found.path) as recording:
         rate = recording.sample_rate
         size = min(ceil(length_s * rate), recording.frames)
         places, spare = divmod(recording.frames, size)
@@ -80,7 +80,7 @@ _ULTRASONIC_RATE = 100_000
 class SpectrogramSample(NamedTuple):
     """`names` has the file of each stretch, and `failed` the reason for each that could not be read."""
 
-    stretches: Stretches
+    stretches: SpectrogramSet
     names: list[str]
     geometry: Geometry
     failed: dict[str, str]
@@ -96,7 +96,7 @@ def from_pictures(
     )
     failed: dict[str, str] = {}
     pictures = dict(read_pictures(source, names, crop, shape, failed))
-    return SpectrogramSample(Stretches.of(list(pictures.values())), list(pictures), geometry, failed)
+    return SpectrogramSample(SpectrogramSet.of(list(pictures.values())), list(pictures), geometry, failed)
 
 
 def from_audio(audio: StrPath, settings: FrontEnd, rng: np.random.Generator) -> SpectrogramSample:
@@ -114,7 +114,7 @@ def from_audio(audio: StrPath, settings: FrontEnd, rng: np.random.Generator) -> 
         spectrograms.append(front_end(stretch.samples, stretch.sample_rate))
     if not names:
         raise HarkenError(f"{audio} holds only digital silence. Check it with `harken inspect`.")
-    return SpectrogramSample(Stretches.of(spectrograms), names, geometry, failed)
+    return SpectrogramSample(SpectrogramSet.of(spectrograms), names, geometry, failed)
 
 
 def _geometry(
@@ -123,7 +123,7 @@ def _geometry(
     """Return the geometry that training would choose if each recording held a call somewhere."""
     probed = {}
     for number in rng.permutation(len(files))[:_PROBED]:
-        with suppress(AudioError), Recording(files[number].path) as recording:
+        with suppress(AudioError), AudioReader(files[number].path) as recording:
             probed[recording.path] = recording.sample_rate, recording.duration_s
     if not probed:
         raise HarkenError(f"{audio}: none of its audio can be read. Check it with `harken inspect`.")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from harken.cores import in_threads
-from harken.evaluation.background import LEAST_WINDOWS, SurveyScores
+from harken.evaluation.background import MIN_WINDOWS, SurveyScores
 from harken.features.band import Floats
 from harken.inference.engine import NOTHING, Engine, Scored
 from harken.labels.unlabelled import Stretch, UnlabelledAudio
@@ -40,7 +40,9 @@ def _best(scored: Scored) -> Floats:
 def survey_stretches(unlabelled: UnlabelledAudio, geometry: Geometry, windows: int) -> list[Stretch]:
     """Sample about this many windows, from the recordings whose sample rate covers the model's band."""
     band = geometry.front_end
-    return unlabelled.holding(band.fits, band.high_hz).stretches(geometry.window_s, geometry.step_s, windows)
+    return unlabelled.covering_band(band.fits, band.high_hz).stretches(
+        geometry.window_s, geometry.step_s, windows
+    )
 
 
 def is_enough(unlabelled: UnlabelledAudio, geometry: Geometry, live_windows: int) -> bool:
@@ -56,6 +58,6 @@ def is_enough(unlabelled: UnlabelledAudio, geometry: Geometry, live_windows: int
         )
     if not live_windows:
         raise unlabelled.silent()
-    if live_windows < LEAST_WINDOWS:
+    if live_windows < MIN_WINDOWS:
         warn(f"{unlabelled.name} holds too little sound, so thresholds rest on the labels alone.")
-    return live_windows >= LEAST_WINDOWS
+    return live_windows >= MIN_WINDOWS

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from harken.audio.recording import AudioError
 from harken.cores import in_threads
-from harken.survey.audio import call_band, unchanged
+from harken.survey.audio import call_band, unchanged_path
 from harken.survey.explore.clusters import Clustered
 from harken.views.clip import cut_clip
 from harken.views.examples import clip_urls, describe_clip
@@ -177,7 +177,7 @@ class ClusterPage:
         file, (low_hz, high_hz) = self._store.files.iloc[row["file"]], call_band(self._store.model)
         try:
             clip = cut_clip(
-                unchanged(root, file["path"], self._known),
+                unchanged_path(root, file["path"], self._known),
                 row["start_s"],
                 row["end_s"],
                 channel=row["channel"],

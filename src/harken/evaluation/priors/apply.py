@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from harken.evaluation.priors.cells import make_cells
-from harken.evaluation.priors.density import MOST_CELLS, Array, total_offsets
+from harken.evaluation.priors.density import MAX_CELLS, Array, total_offsets
 from harken.model.logits import logit, probability
 from harken.model.manifest import Priors
 from harken.progress import notice
@@ -41,7 +41,7 @@ def file_cells(files: pd.DataFrame, sites: Sequence[Site]) -> pd.DataFrame:
     )
 
 
-def say_what_is_used(priors: Priors, cells: pd.DataFrame, things: str, remedy: str) -> None:
+def log_prior_coverage(priors: Priors, cells: pd.DataFrame, things: str, remedy: str) -> None:
     """Log for how many rows each prior has a value, since a prior does nothing without one."""
     known = {kind: int((cells[kind] != "").sum()) for kind in priors.counts}
     parts = ", ".join(f"{kind} for {number:,}" for kind, number in known.items())
@@ -58,7 +58,7 @@ def own_offsets(priors: Priors, cells: pd.DataFrame, classes: pd.Index, labels: 
     situation = cells.groupby(list(cells), sort=False).ngroup().to_numpy()
     used, label = np.unique(labels, return_inverse=True)
     distinct, shift = cells.drop_duplicates(), np.zeros(len(cells))
-    for first in range(0, len(distinct), step := MOST_CELLS // max(len(used), 1)):
+    for first in range(0, len(distinct), step := MAX_CELLS // max(len(used), 1)):
         rows = (situation >= first) & (situation < first + step)
         table = total_offsets(priors.counts, classes[used].tolist(), distinct.iloc[first : first + step])
         shift[rows] = table[situation[rows] - first, label[rows]]

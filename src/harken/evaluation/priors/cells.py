@@ -12,7 +12,7 @@ from harken.audio.metadata.claims import elevation_m
 from harken.labels.words import tidy
 from harken.model.manifest import KINDS, Kind
 from harken.progress import warn
-from harken.sites.columns import ELEVATION, HABITAT, LATITUDE, LONGITUDE, typed_elevations
+from harken.sites.columns import ELEVATION, HABITAT, LATITUDE, LONGITUDE, elevation_texts
 from harken.tables.read import column, key
 from harken.wording import count
 
@@ -62,7 +62,7 @@ def table_cells(table: pd.DataFrame, kinds: Collection[Kind]) -> pd.DataFrame:
     north = read("location", column(table, *LATITUDE), lambda text: _degrees(text, 90), "-12.5")
     east = read("location", column(table, *LONGITUDE), lambda text: _degrees(text, 180), "-70.25")
     return make_cells(
-        read("elevation", typed_elevations(table), elevation_m, "1200 m"),
+        read("elevation", elevation_texts(table), elevation_m, "1200 m"),
         north.mask((north == 0) & (east == 0)),  # A GPS receiver writes 0, 0 before it has a fix.
         east,
         read("season", dates, _day_reader(dates), "2024-05-31"),

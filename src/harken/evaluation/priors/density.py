@@ -21,7 +21,7 @@ _HALF_STRENGTH_RECORDS = 5.0  # The number of records at which a prior has half 
 _ELEVATIONS_M, _MIN_SPREAD_M = 5000.0, 50.0
 _EARTH_KM, _KERNEL_KM = 6371.0, (15.0, 300.0)
 _YEAR, _KERNEL_DAYS, _KERNEL_HOURS = 365.25, 15.0, 1.5
-MOST_CELLS = 1 << 22
+MAX_CELLS = 1 << 22
 
 
 def total_offsets(counts: Mapping[Kind, Counts], classes: Sequence[str], cells: pd.DataFrame) -> Array:
@@ -115,7 +115,7 @@ def _on_globe(cells: list[str]) -> Array:
 
 def _smoothed(points: Array, known_points: Array, shares: csr_array, width: float) -> Array:
     """Return each label's mean Gaussian kernel at `points`. All points lie on one circle or sphere."""
-    pieces = np.array_split(points, 1 + len(points) * len(known_points) // MOST_CELLS)
+    pieces = np.array_split(points, 1 + len(points) * len(known_points) // MAX_CELLS)
     square = known_points[0] @ known_points[0]
     return np.concatenate(
         [(shares @ np.exp((known_points @ piece.T - square) / width**2)).T for piece in pieces]

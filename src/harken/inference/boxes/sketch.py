@@ -7,7 +7,7 @@ from weakref import finalize
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.audio.recording import Recording
+from harken.audio.recording import AudioReader
 from harken.features.band import Floats
 from harken.features.mel import SILENCE, Mel
 from harken.inference.channels import MIXED
@@ -54,7 +54,7 @@ class Sketcher:
         levels = (window - np.float32(SILENCE - STEP / 2)) * np.float32(1 / STEP)
         return np.minimum(levels, np.float32(255), out=levels).astype(np.uint8)
 
-    def read(self, recording: Recording, channel: int, start: int, duration_s: float) -> Sketch:
+    def read(self, recording: AudioReader, channel: int, start: int, duration_s: float) -> Sketch:
         """Read and sketch the window whose first frame is `start`, in a recording that lasts `duration_s`."""
         front_end, frames = self.geometry.front_end, self.geometry.window_frames
         # Frames match those of a scan only if the first one begins on a whole sample.

@@ -21,7 +21,7 @@ from uuid import uuid4
 
 from harken.audio.faults import FaultCode, has_fault
 from harken.audio.find import AudioFile
-from harken.audio.url import public
+from harken.audio.url import without_secrets
 from harken.errors import HarkenError, UsageError
 from harken.inference.workers.backlog import Backlog, Batch, work
 from harken.inference.workers.executor import Executor, Results
@@ -154,13 +154,13 @@ def dask_executor(scheduler: "StrPath | Client") -> Iterator[Executor]:
             where = "scheduler_file" if os.path.isfile(address) else "address"  # noqa: PTH113 - it may be an address
             if where == "address" and not address.rpartition(":")[2].isdigit():
                 raise UsageError(
-                    f"`scheduler` cannot be {public(address)!r}. Give tcp://HOST:PORT, or a scheduler file."
+                    f"`scheduler` cannot be {without_secrets(address)!r}. Give tcp://HOST:PORT, or a scheduler file."
                 )
             try:
                 scheduler = Client(**{where: address}, timeout=CONNECT_S, set_as_default=False)
             except (OSError, ValueError, KeyError):
                 raise HarkenError(
-                    f"No Dask scheduler answers at {public(address)}. Check the address, and that it runs."
+                    f"No Dask scheduler answers at {without_secrets(address)}. Check the address, and that it runs."
                 ) from None
             stack.callback(scheduler.close)
         yield partial(_run, scheduler)
@@ -216,7 +216,11 @@ def _run(client: "Client", backlog: Backlog, job: Job, advance: Callable[[float]
 
 def _check_shared(found: AudioFile, result: Result, job: Job) -> None:
     """Raise an error if a worker could not find a file that exists on this machine."""
-    if not job.url and has_fault(result["file"]["reason"], FaultCode.NOT_FOUND) and Path(found.path).is_file():
+    if (
+        not job.url
+        and has_fault(result["file"]["reason"], FaultCode.NOT_FOUND)
+        and Path(found.path).is_file()
+    ):
         raise HarkenError(
             f"The cluster's workers cannot see {found.path}. Put the audio where every machine has it "
             "under the same path, or give a URL."

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from harken.audio.files import NOTE_SEPARATOR, file_row
 from harken.audio.find import AudioFile
 from harken.audio.fingerprint import fingerprint
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 from harken.features.band import Floats
 from harken.features.front_end import FrontEnd
 from harken.inference.boxes.boxer import Boxer
@@ -62,7 +62,7 @@ class FileScorer:
         """
         result = Result(file={}, highest=[], events=[], scores=[])
         try:
-            with Recording(found.path) as recording, ExitStack() as stack:
+            with AudioReader(found.path) as recording, ExitStack() as stack:
                 pool = stack.enter_context(ThreadPoolExecutor(threads)) if threads > 1 else None
                 reader = Reader(found, recording, self._job, report, pool, seek=seek, scoring=self._scoring)
                 if self._embedder:
@@ -96,7 +96,7 @@ class FileScorer:
             scored = Scored(starts, *engine.score_windows(windows, reader.map_fn, passed | sampled))
             return starts, *findings.select(scored, windows, passed)
 
-        if choice and choice.takes_nothing(
+        if choice and choice.selects_nothing(
             starts := choice.expected(reader.channel_reader.recording.duration_s)
         ):
             result["file"]["screened"] = choice.counts(starts)
@@ -144,7 +144,7 @@ class FileScorer:
 
 def reading_row(found: AudioFile, reader: ChannelReader) -> dict[str, Any]:
     """The row of the files table for a file that has been read to its end."""
-    assert isinstance(reader.recording, Recording)
+    assert isinstance(reader.recording, AudioReader)
     row: dict[str, Any] = file_row(found, reader.recording, effort_s=reader.live.effort_s())
     return row | {"reason": NOTE_SEPARATOR.join(filter(None, [row["reason"], *reader.live.notes()]))}
 

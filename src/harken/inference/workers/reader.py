@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from harken.audio.find import AudioFile
 from harken.audio.fingerprint import fingerprint
-from harken.audio.recording import Recording
+from harken.audio.recording import AudioReader
 from harken.features.band import Floats, MapFn
 from harken.inference.channels import ChannelReader
 from harken.inference.workers.job import Job
@@ -31,7 +31,7 @@ class Reader:
     def __init__(
         self,
         found: AudioFile,
-        recording: Recording,
+        recording: AudioReader,
         job: Job,
         report: Callable[[float], None],
         pool: ThreadPoolExecutor | None,

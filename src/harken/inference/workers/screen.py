@@ -62,7 +62,7 @@ class ScreenedWindows:
         last = max(0, int(np.ceil(duration_s / teacher.front_end.hop_s - 1e-9)) - teacher.window_frames)
         return np.array([*range(0, last, teacher.step_frames), last])
 
-    def takes_nothing(self, starts: NDArray[np.int64]) -> bool:
+    def selects_nothing(self, starts: NDArray[np.int64]) -> bool:
         """Return whether no window is passed or sampled, so that the recording need not be read again."""
         return not np.any(self(starts))
 

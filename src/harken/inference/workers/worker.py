@@ -13,7 +13,7 @@ from pathlib import Path
 from threading import Event
 
 from harken.audio.find import AudioFile
-from harken.audio.recording import broke_off
+from harken.audio.recording import stopped_early
 from harken.errors import HarkenError
 from harken.inference.workers.file_scorer import FileScorer
 from harken.inference.workers.job import Job, Result, unread
@@ -83,7 +83,7 @@ def _analyse(scorer: FileScorer, found: AudioFile, threads: int, report: Callabl
         # To a decoder, a briefly disconnected drive looks like a damaged file. Try once more, since a later
         # scan does not read a damaged file again.
         file = result["file"]
-        if broke_off(file["reason"]) or file.get("fingerprint") == "":
+        if stopped_early(file["reason"]) or file.get("fingerprint") == "":
             result = scorer.analyse(found, threads=threads, report=report, seek=False)
     except Exception as error:  # noqa: BLE001 - whatever goes wrong with one file, the scan goes on
         return unread(found, f"unexpected error: {error!r}")

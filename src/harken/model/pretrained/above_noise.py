@@ -28,5 +28,5 @@ def above_noise(encoder: Model) -> Model:
     del network.graph.node[:]
     network.graph.node.extend(nodes)
     network.graph.initializer.extend(graph.constants)
-    changed = encoder.changed(card=encoder.card | {"above_noise": True})
+    changed = encoder.with_card(above_noise=True)
     return replace(changed, network=network.SerializeToString())

@@ -70,7 +70,7 @@ def shifted(encoder: Model, shift: float) -> Geometry:
     return geometry.model_copy(update={"front_end": replace(front_end, **changes)})
 
 
-class Calls(NamedTuple):
+class CallRequirements(NamedTuple):
     """What the labelled calls require of an encoder.
 
     `floor_hz` is the lower edge of the boxes of the highest-pitched class, and `pitch_hz` is their centre.
@@ -84,7 +84,7 @@ class Calls(NamedTuple):
     duration_s: float
 
 
-def as_published(encoder: Model, calls: Calls) -> Model | None:
+def as_published(encoder: Model, calls: CallRequirements) -> Model | None:
     """Set up the encoder as its published classifier expects, but with overlapping windows.
 
     Returns None if it has no such classifier, or if the calls lie too far above its band.
@@ -109,7 +109,7 @@ def has_own_classes(encoder: Model) -> bool:
     return bool(encoding and encoding.head == "plain" and encoder.card.get("shift", 1) == 1)
 
 
-def adapted(encoder: Model, calls: Calls, *, shift: float | None, window_s: float | None) -> Model:
+def adapted(encoder: Model, calls: CallRequirements, *, shift: float | None, window_s: float | None) -> Model:
     """Set the encoder's shift, band and window for training a head on these calls.
 
     The head can only respond to sound within the resulting band.

@@ -45,7 +45,7 @@ _ALIASES = {"perch": "perch-2.0", "birdnet": "birdnet-2.4", "resnet-18": "resnet
 _NAME = re.compile(r"[a-z0-9]([a-z0-9._-]{0,62}[a-z0-9])?")
 
 
-def tidy_name(name: StrPath) -> str:
+def canonical_name(name: StrPath) -> str:
     """Return the canonical form of a model's name, resolving aliases."""
     text = str(name).strip().lower()
     return _ALIASES.get(text, text)
@@ -67,7 +67,7 @@ def open_model(source: StrPath | Model) -> Model:
         return model.changed(card={"shift": 1.0} | model.card | {"keep_windows": True})
     if isinstance(source, Model) or Path(source).is_file():
         return Model.load(source)
-    name = tidy_name(source)
+    name = canonical_name(source)
     if name in SOURCES or name in stored_models():
         return get(name)
     if _NAME.fullmatch(name) and not name.endswith(".harken"):
@@ -77,7 +77,7 @@ def open_model(source: StrPath | Model) -> Model:
 
 def get(name: str) -> Model:
     """Return a model by name, downloading and converting it first if it is not stored yet."""
-    name = tidy_name(name)
+    name = canonical_name(name)
     if path := stored_models().get(name):
         try:
             return replace(Model.load(path), name=name)
@@ -91,7 +91,7 @@ def get(name: str) -> Model:
     source = SOURCES[name]
     notice(f"{name} is a download of {source.megabytes} MB, under the licence {source.licence}.")
     downloaded = source.file.fetch()
-    model = keep(convert(downloaded, Description(), None), name, place_for(name, overwrite=True))
+    model = keep(convert(downloaded, Description(), None), name, storage_path(name, overwrite=True))
     if source.file != RESNET18:  # Recipes fine-tune those weights.
         downloaded.unlink(missing_ok=True)
     return model
@@ -118,7 +118,7 @@ def with_own_classes(model: Model) -> Model:
     )
 
 
-def place_for(name: str, *, overwrite: bool) -> Path:
+def storage_path(name: str, *, overwrite: bool) -> Path:
     """Check a new model's name, and return the path at which to store it."""
     if not _NAME.fullmatch(name) or name.endswith(".harken") or name == "compact":
         raise UsageError(f"A model cannot be named {name!r}. Use letters, digits and dashes, as in frogs-2.")
@@ -126,7 +126,7 @@ def place_for(name: str, *, overwrite: bool) -> Path:
 
 
 def keep(model: Model, name: str, place: Path) -> Model:
-    """Store a model under a name, at the path from `place_for`."""
+    """Store a model under a name, at the path from `storage_path`."""
     model = replace(model.changed(card={"encoder": name} | model.card), name=name)
     model.save(place)
     return model

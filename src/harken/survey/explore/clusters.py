@@ -132,7 +132,7 @@ def _squares(rows: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", rows, rows))
 
 
-FEWEST_WINDOWS = 10
+MIN_WINDOWS = 10
 
 _FIT_WINDOWS, _MAP_WINDOWS = 16_384, 1500
 _UNUSUAL_EACH = 3  # Per recording, so that one faulty recording cannot fill the list.

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from harken.audio.recording import Recording
-from harken.audio.span import around, read_span
+from harken.audio.recording import AudioReader
+from harken.audio.span import context_span, read_span
 from harken.errors import HarkenError
 from harken.features.band import Floats
 from harken.features.windows import cut_windows
@@ -25,21 +25,21 @@ class Example(NamedTuple):
     vector: Floats
 
 
-def hear(store: Embeddings, row: dict[Any, Any], name: str) -> Iterator[Example]:
+def embed_example(store: Embeddings, row: dict[Any, Any], name: str) -> Iterator[Example]:
     """Embed the example in one row of a labels table.
 
     A call that has times is embedded with the audio around it, so that it fills a window.
     """
     network, geometry = store.network, store.network.geometry
     front_end, path = geometry.front_end, row["path"]
-    with Recording(path) as recording:
+    with AudioReader(path) as recording:
         duration_s, channels = recording.duration_s, recording.channels
     span = 0.0, duration_s
     if pd.notna(row.get("start_s")):
         middle_s, length_s = (row["start_s"] + row["end_s"]) / 2, row["end_s"] - row["start_s"]
         if row["start_s"] >= duration_s:
             raise HarkenError(f"{name} lies past the end of its recording. Give times in seconds.")
-        span = around(middle_s, middle_s, max(length_s, geometry.window_s), duration_s)
+        span = context_span(middle_s, middle_s, max(length_s, geometry.window_s), duration_s)
     if span[1] - span[0] > (longest_s := MAX_WINDOWS * geometry.window_s):
         raise HarkenError(
             f"{name} lasts {span[1] - span[0]:,.0f} s, and an example may last {longest_s:.3g} s. "

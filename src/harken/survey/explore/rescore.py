@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from harken.audio.find import AudioFile
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 from harken.errors import HarkenError
 from harken.inference.boxes.boxer import Boxer
 from harken.inference.boxes.sketch import Sketch, Sketcher
@@ -18,7 +18,7 @@ from harken.inference.workers.file_scorer import judged_for
 from harken.inference.workers.job import Result
 from harken.model.model import Model
 from harken.progress import progress, warn
-from harken.survey.audio import unchanged
+from harken.survey.audio import unchanged_path
 from harken.survey.explore.embeddings import Batch, Embeddings
 from harken.survey.query import LATEST, query
 from harken.survey.store import MOVED, SCHEMAS, Scanned
@@ -41,7 +41,7 @@ class SketchReader:
             scanned,
             extent,
         )
-        self._recording: Recording | None = None
+        self._recording: AudioReader | None = None
         self.failed = False
 
     def __call__(self, channel: int, start: int) -> Sketch:
@@ -49,8 +49,8 @@ class SketchReader:
         if self._root and not self.failed:
             try:
                 if not self._recording:
-                    self._recording = Recording(
-                        unchanged(self._root, self._name, {self._name: self._scanned})
+                    self._recording = AudioReader(
+                        unchanged_path(self._root, self._name, {self._name: self._scanned})
                     )
                 return sketcher.read(
                     self._recording, extent.numbers[channel], start, extent.samples / extent.sample_rate
@@ -69,7 +69,7 @@ _MAX_SHORT_SHARE = 0.05
 _BLOCK_WINDOWS = 256
 
 
-def fitted(model: Model, store: Embeddings) -> Model:
+def with_stored_windows(model: Model, store: Embeddings) -> Model:
     """Return the model with the stored windows' geometry.
 
     Raises `HarkenError` if its encoder, band, speed or window differs from that of the embeddings.

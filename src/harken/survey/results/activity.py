@@ -9,7 +9,7 @@ from harken.survey.effort import HOUR_S
 
 Array = NDArray[np.float64]
 
-FEWEST_DETECTIONS, FEWEST_DAYS, FEWEST_HOURS = 20, 5, 4
+MIN_DETECTIONS, MIN_DAYS, MIN_HOURS = 20, 5, 4
 """The minimum data for an overlap: detections of each class, site-days with them, and sampled hours."""
 
 _BOOTSTRAP_DRAWS = 1000
@@ -77,9 +77,9 @@ class Activity:
         if label not in self._shapes:
             counts = self._tally(self._found[self._found["label"] == label]) * self.sampled
             enough = (
-                counts.sum() >= FEWEST_DETECTIONS
-                and counts.any(axis=1).sum() >= FEWEST_DAYS
-                and self.sampled.sum() >= FEWEST_HOURS
+                counts.sum() >= MIN_DETECTIONS
+                and counts.any(axis=1).sum() >= MIN_DAYS
+                and self.sampled.sum() >= MIN_HOURS
             )
             self._shapes[label] = self._shape(counts) if enough else None
         return self._shapes[label]

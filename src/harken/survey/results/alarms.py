@@ -32,7 +32,7 @@ def false_alarm_table(
     surveyed[:, -1] = False
     lengths_h, repeats = np.unique(occasions.effort_s[surveyed].round() / HOUR_S, return_counts=True)
     total_h, checked = float(results.files["effort_s"].sum()) / HOUR_S, precision.set_index("label")
-    found = found.assign(cell=occasions.cells(found))[found["surveyed"] & results.sought[found["label"]]]
+    found = found.assign(cell=occasions.cells(found))[found["surveyed"] & results.in_model[found["label"]]]
     rows = []
     for _, own in found.groupby("label"):
         name: str = results.classes[own["label"].iloc[0]]

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import soundfile
 
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 from harken.errors import HarkenError, UsageError
 from harken.labels.file_names import distinct, safe_name
 from harken.output import StrPath, atomic, check_output
 from harken.progress import progress, warn
-from harken.survey.audio import unchanged
+from harken.survey.audio import unchanged_path
 from harken.survey.query import positions
 from harken.survey.results.results import Results
 from harken.tables.write import write_table
@@ -59,7 +59,7 @@ def write_clips(
         folder.mkdir()
         for source, own in clips.groupby("source", sort=False):
             try:
-                with Recording(unchanged(root, str(source), known)) as recording:
+                with AudioReader(unchanged_path(root, str(source), known)) as recording:
                     for number in _cut(recording, own, folder):
                         written[number] = True
             except AudioError as error:
@@ -108,7 +108,7 @@ def _plan(results: Results, found: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _cut(recording: Recording, clips: pd.DataFrame, folder: Path) -> Iterator[int]:
+def _cut(recording: AudioReader, clips: pd.DataFrame, folder: Path) -> Iterator[int]:
     """Write one recording's clips, and yield each one's row number once it is written."""
     columns = ["path", "source_channel", "first", "stop", "duration_s"]
     for number, name, channel, first, stop, duration_s in clips[columns].itertuples():

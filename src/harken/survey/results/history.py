@@ -110,7 +110,7 @@ class History:
         surveyed = ((occasions.effort_s >= min_effort_s) & (occasions.effort_s > 0))[..., None]
         self.detected = (self.verified if results.verified else self.detections) > 0
         unjudged = surveyed & (self.detections > 0) & ~self.detected
-        self.known = surveyed & ~unjudged & (self.detected | results.sought[listed])
+        self.known = surveyed & ~unjudged & (self.detected | results.in_model[listed])
         if unsurveyed := int((self.detected & ~surveyed).sum()):
             warn(
                 f"left empty {count(unsurveyed, 'cell')} with detections but too little effort. "

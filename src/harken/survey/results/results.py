@@ -17,8 +17,8 @@ from harken.sites.rules import SiteRules
 from harken.survey.effort import Calendar, Rows, hourly_effort
 from harken.survey.events import scored_events
 from harken.survey.query import files_table, positions
+from harken.survey.review.locator import verdicts_table
 from harken.survey.review.match import apply_verdicts
-from harken.survey.review.names import verdicts_table
 from harken.survey.review.verdicts import CONFIRMED, REJECTED, Verdicts
 from harken.survey.store import SurveyStore
 from harken.wording import count, some
@@ -68,7 +68,7 @@ class Results:
             raise UsageError(f"{survey.folder} has no class {unknown[0]!r}. It has: {some(known, 8)}.")
         self.chosen = bool(labels)
         self.classes = pd.Index(list(dict.fromkeys(class_names.values() or known)), dtype="str")
-        self.sought = self.classes.isin(model.classes)
+        self.in_model = self.classes.isin(model.classes)
         """Which of `classes` the model scores. The others were named in review, so absence is unknown."""
         self.files = files_table(survey, rules)
 
@@ -152,7 +152,7 @@ class Results:
         return [Caution(text)] if unfinished else []
 
     def class_cautions(self) -> list[Caution]:
-        named = self.classes[~self.sought].tolist()
+        named = self.classes[~self.in_model].tolist()
         text = (
             f"The model does not listen for {some(named)}. Calls named in review give no rate and no absence."
         )

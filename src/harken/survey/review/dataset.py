@@ -12,7 +12,7 @@ import soundfile
 from numpy.typing import NDArray
 
 from harken.audio.recording import AudioError
-from harken.audio.span import Span, around, read_span, view_length_s
+from harken.audio.span import Span, context_span, read_span, view_length_s
 from harken.errors import HarkenError
 from harken.labels.schema import ABSENT, BOX, COLUMNS, PRESENT, UNCERTAIN
 from harken.labels.species import match_classes
@@ -20,11 +20,11 @@ from harken.labels.words import interpret
 from harken.model.model import Model
 from harken.progress import progress, warn
 from harken.sites.rules import SiteRules
-from harken.survey.audio import locate, unchanged
+from harken.survey.audio import locate, unchanged_path
 from harken.survey.events import events_table
 from harken.survey.query import files_table
+from harken.survey.review.locator import VerdictLocator
 from harken.survey.review.match import claims, match
-from harken.survey.review.names import VerdictLocator
 from harken.survey.review.verdicts import CONFIRMED, KEY, REJECTED, UNSURE, Verdicts, current
 from harken.survey.store import SurveyStore
 from harken.wording import count
@@ -162,7 +162,7 @@ class ReviewDataset:
         return Clips(labels, verdicts, dict(left_out.most_common()))
 
     def _read(self, cut: _Cut) -> Span:
-        source = unchanged(self._root, cut.path, self._known)
+        source = unchanged_path(self._root, cut.path, self._known)
         return read_span(source, cut.start_s, cut.end_s, cut.channel, self._files["duration_s"][cut.path])
 
     def _cut(self, claim: _Row) -> _Cut | str:
@@ -177,7 +177,7 @@ class ReviewDataset:
             return HELD_OUT
         if not (duration_s := self._files["duration_s"][path]) > start_s:
             return NO_AUDIO
-        first_s, last_s = around(start_s, end_s, self._view_s, duration_s)
+        first_s, last_s = context_span(start_s, end_s, self._view_s, duration_s)
         if claim["verdict"] == CONFIRMED:
             rows = [{name: claim[name] for name in (*BOX, "label")} | {"state": PRESENT}]
             # Calls come in bouts, and the model may have missed the next one, so the rest of the clip is

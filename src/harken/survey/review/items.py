@@ -14,8 +14,8 @@ from harken.survey.effort import UNDATED, Calendar, Occasion, Rows
 from harken.survey.events import events_table
 from harken.survey.query import files_table
 from harken.survey.review.listed import read_list
+from harken.survey.review.locator import VerdictLocator
 from harken.survey.review.match import claims, match
-from harken.survey.review.names import VerdictLocator
 from harken.survey.review.sample import NOT_SEEN, Strata, shuffle, states_of
 from harken.survey.review.verdicts import CONFIRMED, Verdicts, current
 from harken.survey.store import SurveyStore

@@ -32,7 +32,7 @@ class FeatureCache:
     def __init__(self, encoder: Model, width: int = 0) -> None:
         geometry = encoder.manifest.geometry
         digest = hashlib.sha256(encoder.network)
-        settings = geometry.model_dump_json(exclude=geometry.without_effect())
+        settings = geometry.model_dump_json(exclude=geometry.settings_without_effect())
         digest.update(f"{__version__} {width} {settings}".encode())
         self.folder = home() / "features" / digest.hexdigest()[:24]
         self._grown, self._locks = False, dict[str, Lock]()

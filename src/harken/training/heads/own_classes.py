@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from harken.audio.span import around, read_span
+from harken.audio.span import context_span, read_span
 from harken.evaluation.background import Background
 from harken.evaluation.metrics.trials import NO, YES
 from harken.features.band import Floats
@@ -184,7 +184,7 @@ def hears_calls(
     def logits(recording: AnnotatedRecording, call: Annotation) -> Floats:
         duration_s = facts["duration_s"][recording.path]
         start_s, end_s = (call.start_s, call.end_s) if call.timed else (0, duration_s)
-        start_s, end_s = around(start_s, end_s, window_s, duration_s)
+        start_s, end_s = context_span(start_s, end_s, window_s, duration_s)
         end_s = min(end_s, start_s + _PROBED_WINDOWS * window_s)
         samples, rate, _ = read_span(recording.path, start_s, end_s, recording.channel, duration_s)
         return np.asarray(classifier(extractor.samples(samples[None], rate)[0, :, first:]).max(axis=0))

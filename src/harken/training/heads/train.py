@@ -16,12 +16,12 @@ from harken.evaluation.metrics.trials import NO, YES, Trials, typical_clip_s
 from harken.evaluation.thresholds import Goal
 from harken.features.disk import DiskRows
 from harken.inference.engine import NOTHING
-from harken.labels.annotations import AnnotatedRecording, unopposed
+from harken.labels.annotations import AnnotatedRecording, classes_without_negatives
 from harken.labels.labelled import LabelledAudio
-from harken.labels.splits import FOLDS, called_groups, clusters, cross_folds
+from harken.labels.splits import FOLDS, clusters, cross_folds, groups_with_calls
 from harken.labels.synthetic import TrainingSet
 from harken.labels.unlabelled import UnlabelledAudio
-from harken.labels.unmarked import card_rows, doubted
+from harken.labels.unmarked import card_rows, with_unknown_spans
 from harken.model.manifest import Class
 from harken.model.model import Model
 from harken.training.finish import NOISE_EXAMPLES, SurveyEvidence, data_card, finished
@@ -63,10 +63,10 @@ def train_head(
     extractor, rng = FeatureExtractor(encoder, pool.facts), np.random.default_rng(seed)
     geometry = extractor.geometry
     # Every fold needs calls. Otherwise the heads that score background would have trained on more calls.
-    count = int(np.clip(called_groups(recordings, data.labels, data.facts, len(classes)), 2, FOLDS))
+    count = int(np.clip(groups_with_calls(recordings, data.labels, data.facts, len(classes)), 2, FOLDS))
     folds = cross_folds(recordings, data, classes=len(classes), rng=rng, count=count, by_column=False)
     survey = SurveySample.of(extractor, unlabelled) if unlabelled else None
-    if unlabelled and not survey and unopposed(recordings, classes):
+    if unlabelled and not survey and classes_without_negatives(recordings, classes):
         raise HarkenError(f"{data.name} has no background, and {unlabelled.name} is too short to give one.")
     with DiskRows(scratch, (extractor.width,), np.float32) as features:
         examples = gather(extractor, pool, len(classes), features, f"Embedding with {encoder.name}")
@@ -80,7 +80,7 @@ def train_head(
         fitter = without_unmarked(fitter, unmarked, geometry)
         validated = _validation_recordings(recordings, len(classes), rng) if folds.kept_whole else {}
         for number in validated.keys() & {sound.recording for sound in unmarked}:
-            validated[number] = doubted(
+            validated[number] = with_unknown_spans(
                 recordings[number], (sound for sound in unmarked if sound.recording == number)
             )
         owners, clip_s = [bag.recording for bag in kept], typical_clip_s(recordings, data.facts)

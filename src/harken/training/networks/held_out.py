@@ -14,7 +14,7 @@ from harken.evaluation.metrics.trials import NO, YES, ScoredRecording
 from harken.inference.engine import Engine, Scored
 from harken.inference.events import Window, find_events
 from harken.labels.annotations import ALL, Truth
-from harken.labels.unmarked import UnmarkedSound, doubted
+from harken.labels.unmarked import UnmarkedSound, with_unknown_spans
 from harken.model.manifest import Class, Manifest
 from harken.model.model import Model
 from harken.training.networks.corpus import Corpus
@@ -86,7 +86,7 @@ def like_marked_calls(
 
 def with_unknown(scored: ScoredRecording, sounds: Iterable[UnmarkedSound]) -> ScoredRecording:
     """Return the scored recording with its frame targets set to unknown at these sounds."""
-    recording = doubted(scored.recording, sounds)
+    recording = with_unknown_spans(scored.recording, sounds)
     return replace(
         scored,
         recording=recording,

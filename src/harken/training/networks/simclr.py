@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.optim.swa_utils import update_bn
 
-from harken.augment.pairs import Changes, Stretches, study_view
+from harken.augment.pairs import Augmentations, SpectrogramSet, study_view
 from harken.model.manifest import Encoding, Geometry, Manifest
 from harken.model.model import Model
 from harken.progress import progress
@@ -32,7 +32,7 @@ _BATCH_NORM_WINDOWS = 1024
 class ContrastiveObjective(Objective):
     """The SimCLR loss. With `study`, both views come from one window, by the study's augmentations."""
 
-    stretches: Stretches
+    stretches: SpectrogramSet
     window_frames: int
     batch: int
     temperature: float
@@ -42,7 +42,7 @@ class ContrastiveObjective(Objective):
         self, numbers: NDArray[np.int64], rng: np.random.Generator, device: torch.device | str = "cpu"
     ) -> Tensor:
         """Return a first view of each of these stretches, followed by a second view of each."""
-        cut, size, changes = self.stretches.cut, self.window_frames, Changes()
+        cut, size, changes = self.stretches.cut, self.window_frames, Augmentations()
         if self.study:
             return cast(
                 "Tensor",

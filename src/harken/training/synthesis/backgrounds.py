@@ -15,7 +15,7 @@ from harken.augment.sources import Call, find_empty
 from harken.augment.splice import Sound
 from harken.cores import in_threads
 from harken.errors import HarkenError
-from harken.features.likeness import LEAST_ALIKE, MOST_COMPARED, STRIDE
+from harken.features.likeness import MAX_TEMPLATES, MIN_CORRELATION, STRIDE
 from harken.labels.facts import measure
 from harken.labels.labelled import LabelledAudio
 from harken.labels.schema import classes, combine, whole_recordings
@@ -68,7 +68,7 @@ def with_backgrounds(
 
 
 def _known_shapes(data: LabelledAudio, calls: Sequence[Call]) -> list[Shapes]:
-    found = shapes_by_class(calls, find_empty(data, classes(data.labels)), MOST_COMPARED)
+    found = shapes_by_class(calls, find_empty(data, classes(data.labels)), MAX_TEMPLATES)
     if unseen := [label for label, shapes in found.items() if shapes is None]:
         problem = f"no call of {', '.join(unseen)} stands out from its noise"
         if len(unseen) == len(found):
@@ -108,7 +108,7 @@ def _like_calls(
     The bar is low, because losing a background costs little, while learning a call as background costs much.
     """
     hop_s = shapes.view.mel.hop_s
-    times_s = np.flatnonzero(shapes.likeness(sound).max(axis=1) > LEAST_ALIKE) * STRIDE * hop_s
+    times_s = np.flatnonzero(shapes.likeness(sound).max(axis=1) > MIN_CORRELATION) * STRIDE * hop_s
     reach_s = length_s / 2 + SIDE * hop_s / 4
     return np.asarray((np.abs(times_s - (starts_s[:, None] + length_s / 2)) < reach_s).any(axis=1))
 

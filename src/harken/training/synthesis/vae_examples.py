@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from harken.augment.drawn import holds_call, into_bed
-from harken.augment.scenes import Beds, Twins
+from harken.augment.drawn import holds_call, mix_into_background
+from harken.augment.scenes import BackgroundPool, Twins
 from harken.augment.shapes import SIDE, Shapes, shapes_by_class
 from harken.augment.sources import Call, Place, find_calls, find_empty
 from harken.augment.splice import Band, Sound, steady_noise
 from harken.errors import HarkenError
 from harken.features.band import Floats
-from harken.features.likeness import MOST_COMPARED, is_alike, likeness, usual_likeness
+from harken.features.likeness import MAX_TEMPLATES, is_alike, likeness, typical_correlation
 from harken.features.pictures import Crop, write_picture
 from harken.labels import schema
 from harken.labels.labelled import load_labelled
@@ -61,7 +61,7 @@ class CallExamples:
         most = max(_MAX_EXAMPLES // len(classes), MIN_CALLS)
         self._shapes = _learnable(data.name, calls, shapes_by_class(calls, empty, most), most)
         self._length_s = clip_length_s(calls)
-        self._backgrounds = Beds(empty, self._length_s) if empty else None
+        self._backgrounds = BackgroundPool(empty, self._length_s) if empty else None
         learned = [call for shapes in self._shapes.values() for call in shapes.calls]
         self._sources = [call.place.digest for call in learned]
         self.labels = [call.label for call in learned]
@@ -75,7 +75,7 @@ class CallExamples:
         # Loud background in the call's band may hide a good sample, so try a few backgrounds.
         for _ in range(_BACKGROUNDS_TRIED):
             place, background = self._background(call, (mel.low_hz, mel.high_hz), rng)
-            clip, span_s = into_bed(picture, shapes, background, rng)
+            clip, span_s = mix_into_background(picture, shapes, background, rng)
             if passed := holds_call(clip, background, span_s, shapes):
                 break
         twins = Twins(clip, background, span_s, [*self._sources, place.digest])
@@ -159,8 +159,8 @@ class PictureExamples:
         )
 
     def _find_real(self, label: str) -> tuple[Floats, float]:
-        real = _foreground(self.pictures[np.array(self.labels) == label][:MOST_COMPARED])
-        return real, usual_likeness(real)
+        real = _foreground(self.pictures[np.array(self.labels) == label][:MAX_TEMPLATES])
+        return real, typical_correlation(real)
 
 
 def _foreground(pictures: Floats) -> Floats:

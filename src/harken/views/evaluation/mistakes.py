@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from harken.audio.span import around
+from harken.audio.span import context_span
 from harken.evaluation.results import Study
 from harken.survey.audio import call_band
 from harken.views.clip import Clip, cut_clip
@@ -17,7 +17,7 @@ _SHOWN, _PER_CLASS = 8, 2
 def excerpt(study: Study, path: str, channel: int | None, middle_s: float, windows: float = 1.5) -> Clip:
     """Cut a clip in the model's band, centred on `middle_s` and as long as `windows` of its windows."""
     geometry, duration_s = study.own.model.manifest.geometry, study.data.facts["duration_s"][path]
-    start_s, end_s = around(middle_s, middle_s, windows * geometry.window_s, duration_s)
+    start_s, end_s = context_span(middle_s, middle_s, windows * geometry.window_s, duration_s)
     low_hz, high_hz = call_band(study.own.model)
     return cut_clip(
         path, start_s, end_s, channel=channel, low_hz=low_hz, high_hz=high_hz, duration_s=duration_s

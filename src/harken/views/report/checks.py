@@ -40,7 +40,7 @@ def checks_section(tally: Tally, precision: pd.DataFrame, occasion: Occasion) ->
     occasions = Occasions(results, occasion)
     if (
         occasions.effort_s[:, :-1].any()
-        and results.sought[tally.timed["label"][tally.timed["surveyed"]]].any()
+        and results.in_model[tally.timed["label"][tally.timed["surveyed"]]].any()
     ):
         blocks.append(_alarms(tally, occasions, precision))
     return Section("Precision", blocks)

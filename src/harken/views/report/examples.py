@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from harken.audio.recording import AudioError
-from harken.audio.span import around
+from harken.audio.span import context_span
 from harken.cores import in_threads
-from harken.survey.audio import call_band, unchanged
+from harken.survey.audio import call_band, unchanged_path
 from harken.views.clip import cut_clip
 from harken.views.examples import clip_urls, describe_clip
 from harken.views.figures import shorten
@@ -32,7 +32,7 @@ def examples_section(tally: Tally, root: Path) -> Section:
 
     def make(row: dict[Any, Any]) -> Example | str:
         try:
-            return _example(tally, row, unchanged(root, row["path"], known))
+            return _example(tally, row, unchanged_path(root, row["path"], known))
         except AudioError as error:
             return f"{row['path']}: {error.reason}"
 
@@ -63,7 +63,7 @@ def _example(tally: Tally, row: dict[Any, Any], path: Path) -> Example:
     low_hz, high_hz = call_band(results.model)
     clip = cut_clip(
         path,
-        *around(row["start_s"], end_s, geometry.window_s, duration_s),
+        *context_span(row["start_s"], end_s, geometry.window_s, duration_s),
         channel=row["channel"],
         low_hz=low_hz,
         high_hz=high_hz,

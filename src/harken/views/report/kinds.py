@@ -17,7 +17,7 @@ _MAX_SITES = 25
 
 def kinds_section(tally: Tally, kinds: Mapping[str, str]) -> Section:
     """Build the section. `kinds` maps each of the model's classes to its kind."""
-    classes, sought = tally.results.classes, tally.results.sought
+    classes, sought = tally.results.classes, tally.results.in_model
     by_site = pd.DataFrame(tally.by_site[sought]).groupby(classes[sought].map(kinds).to_numpy()).sum()
     totals = by_site.sum(axis=1).sort_values(ascending=False, kind="stable")
     detected = classes[tally.detected].tolist()

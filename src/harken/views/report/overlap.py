@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from harken.survey.results.activity import FEWEST_DAYS, FEWEST_DETECTIONS, FEWEST_HOURS, Array
+from harken.survey.results.activity import MIN_DAYS, MIN_DETECTIONS, MIN_HOURS, Array
 from harken.views.figures import COLOURS, INK, SKY, chart, shorten
 from harken.views.page import Block, Chart, Section, Table, interval
 from harken.views.report.activity import Day
@@ -50,8 +50,8 @@ def overlap_section(tally: Tally, day: Day | None) -> Section:
     )
     if data["overlap"].isna().any():
         caption += (
-            f" An overlap needs {FEWEST_HOURS} sampled hours of the day, and {FEWEST_DETECTIONS} "
-            f"detections of each class on {FEWEST_DAYS} site-days."
+            f" An overlap needs {MIN_HOURS} sampled hours of the day, and {MIN_DETECTIONS} "
+            f"detections of each class on {MIN_DAYS} site-days."
         )
     caption += tally.subset_note(len(tally.featured))
     blocks: list[Block] = [Table("overlap", caption, data, shown[columns].rename(columns=_HEADINGS), most=10)]

@@ -26,7 +26,7 @@ class Tally:
         self.results = results
         self.timed = results.timed()
         counted = self.timed[self.timed["counted"] & self.timed["surveyed"]]
-        sought = results.sought[counted["label"]]
+        sought = results.in_model[counted["label"]]
         self.found, self._named = counted[sought], counted[~sought]
         self.named: list[int] = np.unique(self._named["label"]).tolist()
         """The classes that were only named in review, which have no rates."""
@@ -70,7 +70,7 @@ class Tally:
             {
                 "label": results.classes,
                 "detections": number("counted"),
-                "per_hour": np.where(results.sought, self.totals / (self.total_h or np.nan), np.nan),
+                "per_hour": np.where(results.in_model, self.totals / (self.total_h or np.nan), np.nan),
                 "sites": np.count_nonzero(self.by_site, axis=1)
                 + np.bincount(named, minlength=len(results.classes)),
                 "verified": number("verified"),

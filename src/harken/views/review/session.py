@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from harken.audio.span import MAX_SAMPLES, around, view_length_s
+from harken.audio.span import MAX_SAMPLES, context_span, view_length_s
 from harken.errors import UsageError
 from harken.model.model import Model
-from harken.survey.audio import call_band, unchanged
+from harken.survey.audio import call_band, unchanged_path
 from harken.survey.effort import Rows
 from harken.survey.review.items import Items
 from harken.survey.review.queues import PAGE, QueueFilter, next_page, position
@@ -110,7 +110,7 @@ class ReviewSession:
         file = self.items.file[row]
         low_hz, high_hz = self._bands(file)[whole_band]
         return cut_clip(
-            unchanged(self._root, self._paths[file], self.items.locator.known),
+            unchanged_path(self._root, self._paths[file], self.items.locator.known),
             *self._views(row)[zoom],
             channel=int(self._channel[row]),
             low_hz=low_hz,
@@ -158,7 +158,8 @@ class ReviewSession:
         usual_s = max(self._view_s, 1.25 * (end_s - start_s))
         longest_s = 0.99 * MAX_SAMPLES / self._rates[file] / self._channels[file]
         return [
-            around(start_s, end_s, min(zoom * usual_s, longest_s), self._durations_s[file]) for zoom in ZOOMS
+            context_span(start_s, end_s, min(zoom * usual_s, longest_s), self._durations_s[file])
+            for zoom in ZOOMS
         ]
 
     def _bands(self, file: int) -> list[tuple[float, float]]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from harken.audio.find import AudioFile
 from harken.audio.fingerprint import fingerprint
-from harken.audio.recording import AudioError, Recording
+from harken.audio.recording import AudioError, AudioReader
 from harken.augment.noise import coloured_noise
 from harken.cores import in_threads
 from harken.features.band import Floats
@@ -72,7 +72,7 @@ def open_sources(files: Sequence[AudioFile], rng: np.random.Generator) -> list[S
     sources, faults = {}, []
     for path in chosen:
         try:
-            with Recording(path) as recording:
+            with AudioReader(path) as recording:
                 sources[fingerprint(path)] = Source(path, recording.duration_s, recording.sample_rate)
         except AudioError as error:
             faults.append(error)
@@ -126,7 +126,7 @@ def _windows(
     """Yield the windows of a run that are not digital silence, from its loudest channel."""
     own = source.sample_rate
     try:
-        with Recording(source.path) as recording:
+        with AudioReader(source.path) as recording:
             channels = recording.excerpt(
                 round(first_s * own), round((first_s + run_s) * own), duration_s=None
             )

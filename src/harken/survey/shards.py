@@ -46,7 +46,7 @@ class Shard(NamedTuple):
 WHOLE = Shard(1, 1)
 
 
-class Rounds:
+class ScanMarkers:
     """Records which scans and shards of a survey have begun, and which have finished."""
 
     def __init__(self, survey: Path) -> None:
@@ -91,7 +91,7 @@ class Rounds:
             return missing[0].words + (f" (with {len(missing) - 1:,} more)" if len(missing) > 1 else "")
         return WHOLE.words if any(name.startswith("file-") for name in names) else ""
 
-    def adopt(self, others: Iterable["Rounds"]) -> None:
+    def adopt(self, others: Iterable["ScanMarkers"]) -> None:
         """Copy the markers of the surveys that are merged into this one."""
         self._folder.mkdir(exist_ok=True)
         names = {name for other in others for name in other._names()}
