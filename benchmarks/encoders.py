@@ -58,7 +58,10 @@ def cached_scores(model: harken.Model, rows: pd.DataFrame) -> pd.DataFrame:
     slopes, offsets = np.array([(entry.slope, entry.offset) for entry in model.manifest.classes]).T
     heard = (
         np.concatenate(
-            [part["features"][0] for part in extractor.whole(AnnotatedRecording(path, None, [], False))]
+            [
+                part["features"][0]
+                for part in extractor.recording_features(AnnotatedRecording(path, None, [], False))
+            ]
         )
         for path in rows["path"]
     )

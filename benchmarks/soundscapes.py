@@ -147,7 +147,7 @@ def windows(encoder: Model, geometry: Geometry, paths: list[str], shift: float) 
         encoder = encoder.changed(geometry=geometry, card=encoder.card | {"shift": shift})
         extractor, places, features = FeatureExtractor(encoder, facts(tuple(paths))), [], []
         for path in paths:
-            for part in extractor.whole(AnnotatedRecording(path, 1, [], False)):
+            for part in extractor.recording_features(AnnotatedRecording(path, 1, [], False)):
                 live = part["features"][0].any(axis=1)
                 places += [(path, start * geometry.front_end.hop_s) for start in part["starts"][live]]
                 features.append(part["features"][0, live])

@@ -33,7 +33,7 @@ _PYTHON = """\
 # Python
 
 `import harken` gives these. [Work in a notebook](../how-to/notebooks.md) shows them together.
-Options mean what those of the [commands](commands.md) do, with units in their names: `window_s` is `--window`.
+Options are those of the [commands](commands.md), with units in their names: `window_s` is `--window`.
 Tables are returned as pandas DataFrames, which `to_parquet` can save.
 
 | Type | Is |

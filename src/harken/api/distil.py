@@ -56,7 +56,7 @@ def distil(
     model = open_detector(teacher, classes)
 
     from harken.training.networks.distil.pieces import open_sources
-    from harken.training.networks.distil.train import MAX_CLASSES, Effort, train_student
+    from harken.training.networks.distil.train import MAX_CLASSES, StudentSettings, train_student
 
     if classes is not None and len(model.classes) > MAX_CLASSES:
         raise UsageError(f"`classes` names {len(model.classes):,}, and a student can learn {MAX_CLASSES:,}.")
@@ -65,7 +65,7 @@ def distil(
     with model_target(out, overwrite=overwrite) as target:
         checkpoint = checkpoint_of(target)
         student = train_student(
-            model, sources, Effort(steps, mixtures, width), seed=seed, checkpoint=checkpoint
+            model, sources, StudentSettings(steps, mixtures, width), seed=seed, checkpoint=checkpoint
         )
         speed = {"teacher": scan_speed(model), "student": scan_speed(student)}
         shapes = {entry.name: entry.shape for entry in model.manifest.classes}

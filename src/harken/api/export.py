@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Literal, Unpack, cast
+from typing import Any, Literal, Unpack, cast
 
 import pandas as pd
 
@@ -53,7 +53,7 @@ def export(
     if out is None:
         refuse("without `out`", format=format)
     method: Callable[..., pd.DataFrame]
-    own: dict[str, object]
+    own: dict[str, Any]
     if what == "clips":
         method, own = Survey.write_clips, {"out": out}
     elif format in ANNOTATION_FORMATS:

@@ -84,5 +84,5 @@ def review(
 def _user() -> str:
     try:
         return getpass.getuser()
-    except (OSError, KeyError, ImportError):
+    except OSError, KeyError, ImportError:
         raise UsageError("This computer gives no user name. Say who is reviewing with `reviewer`.") from None

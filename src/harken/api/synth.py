@@ -22,7 +22,13 @@ from harken.options import LabelColumn, Seed
 from harken.output import StrPath, atomic
 from harken.training.candidates import check_seed
 from harken.training.synthesis.backgrounds import with_backgrounds
-from harken.training.synthesis.made_clips import Row, clip_length_s, new_folder, write_twins, write_with_real
+from harken.training.synthesis.synthetic_clips import (
+    Row,
+    clip_length_s,
+    new_folder,
+    write_twins,
+    write_with_real,
+)
 
 METHODS = "mix", "silence", "own"
 SNR_DB, PITCH, TEMPO, DISTANCE = (0.0, 12.0), 0.15, 0.2, 0.2

@@ -87,7 +87,7 @@ def train(
         model = with_shapes(model, data.labels, data.facts["duration_s"])
         model = replace(plan.added_to(model, recordings), name=target.name if out is None else str(target))
         # Names of recordings can hold coordinates, and a model file is for sharing.
-        card = dict(model.card)
+        card = model.card.copy()
         unmarked, model = card.pop("unmarked"), model.changed(card=card)
         model.save(target)
         _remove_checkpoints(checkpoint)

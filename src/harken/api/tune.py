@@ -85,9 +85,9 @@ def tune(
 
     from harken.training.networks.checkpoint import run_key
     from harken.training.networks.search import Search
-    from harken.training.networks.train import described
+    from harken.training.networks.train import recording_identities
 
-    key = run_key(described(recordings, data.facts), base, seed, names, split.fold.tolist())
+    key = run_key(recording_identities(recordings, data.facts), base, seed, names, split.fold.tolist())
     search = Search(journal, base, seed)
     kept = search.study.user_attrs
     if kept.get("run", key) != key:

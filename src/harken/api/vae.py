@@ -17,7 +17,7 @@ from harken.options import LabelColumn, Seed
 from harken.output import StrPath, atomic
 from harken.progress import notice, progress, warn
 from harken.training.candidates import check_seed, checkpoint_of, require_training
-from harken.training.synthesis.made_clips import Row, new_folder
+from harken.training.synthesis.synthetic_clips import Row, new_folder
 from harken.training.synthesis.vae_examples import CallExamples, PictureExamples, Sample
 from harken.wording import count
 

@@ -91,7 +91,7 @@ class AudioReader:
                     for start in range(0, len(piece), frames):
                         yield self._to_float(piece[start : start + frames])
                     position += len(piece)
-            except (Unreadable, OSError):
+            except Unreadable, OSError:
                 if not position:
                     raise
                 self.partial = True

@@ -147,7 +147,9 @@ class RemoteSource(Remote):
     def _name(self, name: str) -> str:
         return unquote(name.partition("?")[0]) if self._is_web else name
 
-    def _request(self, request: Callable[..., Response], *arguments: object, **options: object) -> Response:
+    def _request[Response](
+        self, request: Callable[..., Response], *arguments: object, **options: object
+    ) -> Response:
         try:
             return _with_retries(partial(request, *arguments, **options))
         except Unreachable as cause:

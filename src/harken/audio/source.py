@@ -63,7 +63,7 @@ class _LocalSource:
         try:
             with os.scandir(self.root) as entries:
                 next(entries)  # Where a drive was mounted, an empty folder may remain.
-        except (OSError, StopIteration):
+        except OSError, StopIteration:
             raise HarkenError(
                 f"{self.root} can no longer be read. Connect its drive, and run the same command again."
             ) from None

@@ -22,7 +22,7 @@ class SpectrogramSet:
     bounds: NDArray[np.int64]
 
     @classmethod
-    def of(cls, spectrograms: list[Floats]) -> "Stretches":
+    def of(cls, spectrograms: list[Floats]) -> "SpectrogramSet":
         return cls(np.concatenate(spectrograms), np.cumsum([0, *map(len, spectrograms)]))
 
     def __len__(self) -> int:

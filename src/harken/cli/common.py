@@ -25,7 +25,7 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     lines = [list(header), *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for first, *rest in lines:
-        typer.echo("  ".join([" ", first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))
+        typer.echo("  ".join([" ", first.ljust(widths[0]), *map(str.rjust, rest, widths[1:], strict=True)]))
 
 
 def show_next(*arguments: object) -> None:

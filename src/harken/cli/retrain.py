@@ -1,17 +1,20 @@
 """The part of `harken train` that belongs to a survey."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from harken.cli.common import show_table
 from harken.wording import count, some
 
+if TYPE_CHECKING:
+    from harken.model.card import Card
+
 _FEW = 20
 _HEADINGS = {"roc_auc": "ROC AUC", "average_precision": "AP", "recall": "recall", "precision": "precision"}
 
 
-def show_change(card: dict[str, Any]) -> None:
+def show_change(card: "Card") -> None:
     """Print what became of a survey's verdicts, and how the new model compares. Others print nothing."""
     if not (review := card.get("review")):
         return

@@ -48,7 +48,7 @@ def command(
     """Make many training clips from a few calls, each with a twin that lacks the call."""
     from harken.api.synth import synth
     from harken.labels.synthetic import is_synthetic
-    from harken.training.synthesis.made_clips import TABLE
+    from harken.training.synthesis.synthetic_clips import TABLE
 
     table = synth(
         labels,

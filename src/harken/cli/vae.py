@@ -33,7 +33,7 @@ def command(
 ) -> None:
     """Train a variational autoencoder on a few examples, and draw new ones."""
     from harken.api.vae import PAGE, vae
-    from harken.training.synthesis.made_clips import TABLE
+    from harken.training.synthesis.synthetic_clips import TABLE
     from harken.wording import count
 
     table = vae(

@@ -145,11 +145,14 @@ class Evaluation:
             calls = positive.sum(axis=0)
             return np.asarray(np.sum(values * positive, axis=0) / np.where(calls, calls, np.nan))
 
+        examples = self.model.card.get("examples")
         table = table.assign(
             accuracy=mean(self.right),
             mean_score=mean(probability(self.calls.logits)),
             predictions=self.top_confusion[:, :-1].sum(axis=0),
-            training_examples=table["label"].map(self.model.card.get("examples", {})).astype(float),
+            training_examples=table["label"]
+            .map(examples if isinstance(examples, dict) else {})
+            .astype(float),
             level_db=mean(self.level_db[:, None]),
         )
         if not (events := self.surveyed.events):

@@ -161,7 +161,14 @@ class Findings:
         slot_frames = self._engine.geometry.window_frames // self._engine.slots
         slots = (kept.starts + slot_frames // 2) // slot_frames
         windows = list(
-            map(Window, kept.channels.tolist(), slots.tolist(), kept.logits.tolist(), kept.activity)
+            map(
+                Window,
+                kept.channels.tolist(),
+                slots.tolist(),
+                kept.logits.tolist(),
+                kept.activity,
+                strict=True,
+            )
         )
         found = [
             (track, event)

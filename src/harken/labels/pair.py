@@ -231,4 +231,4 @@ def _parts(path: str) -> tuple[str, ...]:
 
 
 def _common_length(one: Iterable[str], other: Iterable[str]) -> int:
-    return sum(1 for _ in takewhile(bool, map(eq, one, other)))
+    return sum(1 for _ in takewhile(bool, map(eq, one, other, strict=False)))

@@ -81,7 +81,7 @@ def read_timeline(path: str) -> Timeline | None:
             return Timeline(
                 np.cumsum(stored) / rate, np.cumsum(true) / rate, recording.metadata.time_expansion, rate
             )
-    except (AudioError, Unreadable, OSError, ValueError):
+    except AudioError, Unreadable, OSError, ValueError:
         return None
 
 

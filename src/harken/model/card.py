@@ -43,7 +43,7 @@ class Card(TypedDict, total=False):
     seed: int
     own_classes: dict[str, str]
     """For each class, the class of the encoder from which its head started."""
-    trust: dict[str, float]
+    trust: dict[str, float | None]
     """For each class, the weight that its head gives to the encoder's own classes."""
 
     # Training data

@@ -100,5 +100,5 @@ def _fault(gpu: Any, cpu: Any, shape: tuple[int, ...]) -> str:
     if _CUDA not in gpu.get_providers():  # ONNX Runtime falls back by itself.
         return "its driver or CUDA libraries did not load"
     noise = {"frames": np.random.default_rng(0).random(shape, np.float32)}
-    same = all(map(_agree, gpu.run(None, noise), cpu.run(None, noise)))
+    same = all(map(_agree, gpu.run(None, noise), cpu.run(None, noise), strict=True))
     return "" if same else "its scores differ from the CPU's"

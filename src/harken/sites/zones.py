@@ -23,5 +23,5 @@ def parse_zone(text: str) -> tzinfo:
         raise problem
     try:
         return ZoneInfo(text)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise problem from None

@@ -115,7 +115,7 @@ class Changes:
         arrived = np.array([result["file"].get("fingerprint", "") for _, result in results], "S16")[new]
         arrived = np.unique(arrived[arrived != b""])
         firsts, stops = (self._gone_fingerprints.searchsorted(arrived, side) for side in ("left", "right"))
-        rows = self._gone[[place for span in map(range, firsts, stops) for place in span]]
+        rows = self._gone[[place for span in map(range, firsts, stops, strict=True) for place in span]]
         rows = rows[~self._accounted[rows]]
         self._accounted[rows] = True
         names = list(self._ledger.names(rows))

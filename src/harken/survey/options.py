@@ -36,7 +36,7 @@ def chosen_thresholds(model: Model, options: Mapping[str, Any]) -> dict[str, flo
     try:
         given = threshold.items() if hasattr(threshold, "items") else product(model.classes, [threshold])
         chosen = {name: float(value) for name, value in given}
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise UsageError("`threshold` must be a number, or a dict from classes to numbers.") from None
     known = set(model.classes)
     if not known.issuperset(chosen):

@@ -5,6 +5,7 @@ from html import escape
 from io import BytesIO
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -59,7 +60,7 @@ def rows_about(path: str, table: pd.DataFrame) -> pd.DataFrame:
     parts = Path(path).absolute().parts
     endings = {Path(*parts[first:]): first for first in range(len(parts))}
     depth = table["path"].map({name: endings.get(Path(name)) for name in table["path"].unique()})
-    return table.loc[(depth == depth.min()).to_numpy()]
+    return table.take(np.flatnonzero(depth == depth.min()))
 
 
 def draw_clip(ax: Axes, clip: Clip, boxes: pd.DataFrame | None) -> Axes:

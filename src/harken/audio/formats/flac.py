@@ -71,7 +71,7 @@ def _short_file_chunks(
     try:
         with closing(miniaudio.flac_stream_file(path, shape[0])) as decoder:
             samples = np.frombuffer(next(decoder, b""), np.int16).reshape(shape)
-    except (miniaudio.DecodeError, ValueError):
+    except miniaudio.DecodeError, ValueError:
         yield from safe_chunks(sizes)
         return
     for size in sizes:

@@ -32,7 +32,7 @@ def window_regions(
     active, rows = activity > -np.inf, np.arange(len(activity))
     first, stop = active.argmax(axis=1), active.shape[1] - active[:, ::-1].argmax(axis=1)
     columns = channels, edges_s[rows, first], edges_s[rows, stop], edges_s[:, 0], edges_s[:, -1], logits
-    return list(map(Region, *(column.tolist() for column in columns)))
+    return list(map(Region, *(column.tolist() for column in columns), strict=True))
 
 
 def best_channels(windows: Iterable[Region]) -> list[Region]:

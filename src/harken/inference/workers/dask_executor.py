@@ -154,13 +154,15 @@ def dask_executor(scheduler: "StrPath | Client") -> Iterator[Executor]:
             where = "scheduler_file" if os.path.isfile(address) else "address"  # noqa: PTH113 - it may be an address
             if where == "address" and not address.rpartition(":")[2].isdigit():
                 raise UsageError(
-                    f"`scheduler` cannot be {without_secrets(address)!r}. Give tcp://HOST:PORT, or a scheduler file."
+                    f"`scheduler` cannot be {without_secrets(address)!r}. "
+                    "Give tcp://HOST:PORT, or a scheduler file."
                 )
             try:
                 scheduler = Client(**{where: address}, timeout=CONNECT_S, set_as_default=False)
-            except (OSError, ValueError, KeyError):
+            except OSError, ValueError, KeyError:
                 raise HarkenError(
-                    f"No Dask scheduler answers at {without_secrets(address)}. Check the address, and that it runs."
+                    f"No Dask scheduler answers at {without_secrets(address)}. "
+                    "Check the address, and that it runs."
                 ) from None
             stack.callback(scheduler.close)
         yield partial(_run, scheduler)
@@ -234,7 +236,7 @@ def _cluster_errors() -> Iterator[None]:
 
     try:
         yield
-    except (KilledWorker, HarkenError):
+    except KilledWorker, HarkenError:
         raise
     except (OSError, CancelledError) as error:
         raise HarkenError("The Dask scheduler has gone. Start it, and run the scan again.") from error

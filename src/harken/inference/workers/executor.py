@@ -15,7 +15,7 @@ from harken.inference.workers.job import Job, Result
 from harken.inference.workers.process import Process
 from harken.progress import LOG_EVERY_S, notice, progress
 
-Results = Generator[tuple[AudioFile, Result] | None, None, None]
+Results = Generator[tuple[AudioFile, Result] | None]
 """Each file with its result as it finishes, and None about once a second while nothing has finished."""
 Executor = Callable[[Backlog, Job, Callable[[float], None]], Results]
 """A function that runs a job on a backlog, and reports the completed `work` to a callback."""

@@ -51,7 +51,7 @@ class Journal:
                 with self._page().open("rb") as file, np.load(file) as page:
                     about, *arrays = (page[name] for name in page.files)
                 width, *place = json.loads(about.tobytes())
-            except (OSError, ValueError, EOFError, BadZipFile):
+            except OSError, ValueError, EOFError, BadZipFile:
                 break
             yield from zip(*[iter(arrays)] * width, strict=True)
             self.place = Place(*place)
@@ -66,7 +66,7 @@ class Journal:
             try:
                 self._save(self._unsaved, now)
                 self._unsaved, self.place, self._saved_at = [], now, time.monotonic()
-            except (OSError, HarkenError):
+            except OSError, HarkenError:
                 self._unsaved = None
 
     def _page(self) -> Path:

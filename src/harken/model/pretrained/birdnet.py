@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from harken.features.waveform import Waveform
+from harken.model.card import Card
 from harken.model.head import Head
 from harken.model.manifest import Class, Encoding, Geometry, Manifest
 from harken.model.model import Model
@@ -79,7 +80,7 @@ def read_operators(content: bytes) -> list[Operator]:
     return operators
 
 
-CARD = {
+CARD: Card = {
     "licence": "CC BY-NC-SA 4.0, as BirdNET 2.4: for non-commercial use only, and shared alike",
     "citation": "Kahl, Wood, Eibl and Klinck (2021). BirdNET: A deep learning solution for avian diversity "
     "monitoring. Ecological Informatics 61, 101236.",

@@ -41,7 +41,7 @@ def convert(path: Path, described: Description, labels: list[str] | None) -> Mod
         )
     try:
         model = _read(path, kind, described, labels)
-    except (HarkenError, OSError):
+    except HarkenError, OSError:
         raise
     except Exception as error:  # The readers of four formats fail in more ways than can be listed.
         explained = isinstance(error, ValueError) or type(error).__module__.startswith("onnxruntime")

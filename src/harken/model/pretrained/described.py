@@ -11,11 +11,12 @@ import onnxruntime
 
 from harken.errors import UsageError, check_ranges
 from harken.features.waveform import Waveform
+from harken.model.card import Card
 from harken.model.manifest import Class, Encoding, Geometry, Manifest
 from harken.model.model import Model
 from harken.model.pretrained.graph import Graph, tensor
 
-PERCH_CARD = {
+PERCH_CARD: Card = {
     "licence": "Apache-2.0, as Perch 2.0",
     "citation": "van Merriënboer and others (2025). Perch 2.0: The bittern lesson for bioacoustics.",
 }
@@ -64,7 +65,7 @@ def convert_onnx(path: Path, described: Description, labels: Sequence[str] | Non
     source = inputs[0].name
     dimensions = [dimension.dim_value for dimension in inputs[0].type.tensor_type.shape.dim]
     outputs = [output.name for output in network.graph.output]
-    card = {}
+    card = Card()
     if (source, dimensions[1:]) == ("inputs", [160_000]) and {"embedding", "spatial_embedding"} <= set(
         outputs
     ):

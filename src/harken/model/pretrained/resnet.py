@@ -8,11 +8,12 @@ import safetensors.numpy
 
 from harken.features.band import Floats
 from harken.features.mel import Mel
+from harken.model.card import Card
 from harken.model.manifest import Encoding, Geometry, Manifest
 from harken.model.model import Model
 from harken.model.pretrained.graph import Graph
 
-CARD = {
+CARD: Card = {
     "licence": "Apache-2.0, as ResNet-18 (timm/resnet18.a1_in1k)",
     "citation": "He, Zhang, Ren and Sun (2016). Deep residual learning for image recognition. CVPR.",
 }

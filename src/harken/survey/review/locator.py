@@ -30,7 +30,7 @@ class VerdictLocator:
             same = file and (fingerprint in ("", file.fingerprint) or (name, fingerprint) in grown)
             return name if same else self._names.get(fingerprint)
 
-        paths = pd.Series(map(name_of, *columns[:2]), log.index, "str")
+        paths = pd.Series(map(name_of, *columns[:2], strict=True), log.index, "str")
         if (lost := paths.isna()).any():
             warn(
                 f"set aside {count(int(lost.sum()), 'verdict')} on audio that has changed or is not "

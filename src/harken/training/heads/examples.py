@@ -85,7 +85,9 @@ def gather(
     """Embed the recordings, augmented copies of some calls, and plain noise, into the empty `features`."""
     geometry, recordings, real = extractor.geometry, pool.recordings, len(pool.digests)
     features.expect(extractor.windows(recordings))
-    windows = [_stored(parts, features) for parts in in_threads(title, extractor.whole, recordings)]
+    windows = [
+        _stored(parts, features) for parts in in_threads(title, extractor.recording_features, recordings)
+    ]
     run = ceil(len(features) / _BACKGROUND_BAGS)
     bags = [
         bag

@@ -69,7 +69,7 @@ class FeatureExtractor:
             / usable_cores()
         )
 
-    def whole(self, recording: AnnotatedRecording) -> Iterator[Arrays]:
+    def recording_features(self, recording: AnnotatedRecording) -> Iterator[Arrays]:
         """Yield a recording in parts, with `features` [channel, window, feature], `starts` and `live`.
 
         `starts` has each window's first frame, and `live` says which frames hold sound.

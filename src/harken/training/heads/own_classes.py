@@ -5,7 +5,7 @@ A label is matched to one of those classes by name, or by how high the class sco
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -44,8 +44,6 @@ _CONTRAST = 0.5  # The least margin by which calls must outscore other recording
 _BESIDE_CONTRAST, _BESIDE_WINDOWS = 1.5, 6  # And the rest of their own, if it has this many windows
 _PROBED_CLASSES, _PROBED_CALLS, _PROBED_WINDOWS = 16, 8, 8
 _MAX_BAGS, _MAX_WINDOWS = 2000, 400
-
-_Cell = TypeVar("_Cell", bound=np.generic)
 
 
 class ClassPrior(NamedTuple):
@@ -211,7 +209,7 @@ def _mean(logits: Floats, chosen: NDArray[np.bool_]) -> Floats:
     return np.asarray(chosen.astype(np.float32) @ logits / np.float32(chosen.sum()))
 
 
-def _subsampled(rows: NDArray[_Cell]) -> NDArray[_Cell]:
+def _subsampled[Cell: np.generic](rows: NDArray[Cell]) -> NDArray[Cell]:
     return rows[:: 1 + len(rows) // _MAX_WINDOWS]
 
 

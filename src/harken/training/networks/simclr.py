@@ -13,6 +13,7 @@ from torch.nn import functional
 from torch.optim.swa_utils import update_bn
 
 from harken.augment.pairs import Augmentations, SpectrogramSet, study_view
+from harken.model.card import Card
 from harken.model.manifest import Encoding, Geometry, Manifest
 from harken.model.model import Model
 from harken.progress import progress
@@ -109,6 +110,7 @@ def train_encoder(
         encoding=Encoding(
             blocks=network.widths, embedding=len(network.widths), top_hz=geometry.front_end.high_hz
         ),
-        card=about | {"licence": licence(recipe), "examples": len(objective.stretches), "history": history},
+        card=cast("Card", about)
+        | {"licence": licence(recipe), "examples": len(objective.stretches), "history": history},
     )
     return Model(manifest, to_onnx(network, plain))

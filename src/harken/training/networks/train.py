@@ -104,7 +104,7 @@ def train_network(
     _announce(geometry, data, device)
     pool = TrainingSet.of(recordings, data.facts, data.synthetic, classes)
     settings = recipe, seed, geometry, classes, split.held_out.tolist(), unlabelled
-    saved = Checkpoint.open(checkpoint, described(pool.recordings, pool.facts), *settings)
+    saved = Checkpoint.open(checkpoint, recording_identities(pool.recordings, pool.facts), *settings)
 
     with (
         DiskRows(checkpoint.parent, (geometry.front_end.bands,), np.float32) as frames,
@@ -146,7 +146,7 @@ def train_network(
     )
 
 
-def described(recordings: Sequence[AnnotatedRecording], facts: pd.DataFrame) -> list[object]:
+def recording_identities(recordings: Sequence[AnnotatedRecording], facts: pd.DataFrame) -> list[object]:
     """Identify recordings by their content and labels, so that moving the files changes nothing."""
     digests = facts["digest"].to_dict()
     return [

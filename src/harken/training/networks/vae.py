@@ -177,4 +177,4 @@ class Vae:
             torch.split(torch.tensor(part, device=self.network.device), 256)
             for part in (np.float32(codes), labels)
         )
-        return torch.cat(list(map(self.network.eval().decode, *parts))).sigmoid().cpu().numpy()
+        return torch.cat(list(map(self.network.eval().decode, *parts, strict=True))).sigmoid().cpu().numpy()

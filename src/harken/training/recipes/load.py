@@ -1,5 +1,6 @@
 """Find a recipe by name or path, and apply options to it."""
 
+import json
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -72,6 +73,6 @@ def _read(source: StrPath) -> dict[str, Any]:
     try:
         content = path.read_bytes()
         # PowerShell's `>` writes UTF-16.
-        return tomllib.loads(content.decode("utf-16" if content.startswith(b"\xff\xfe") else "utf-8-sig"))
+        return tomllib.loads(content.decode(json.detect_encoding(content)))
     except ValueError as error:
         raise UsageError(f"{source} is not TOML in UTF-8 ({error}). Correct it.") from None

@@ -22,7 +22,7 @@ from harken.labels.schema import classes, combine, whole_recordings
 from harken.labels.unlabelled import Stretch, UnlabelledAudio
 from harken.output import StrPath
 from harken.progress import notice, warn
-from harken.training.synthesis.made_clips import write_clip
+from harken.training.synthesis.synthetic_clips import write_clip
 from harken.wording import count
 
 MAX_EXCERPTS = 600

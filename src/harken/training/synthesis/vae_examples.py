@@ -24,7 +24,7 @@ from harken.labels.synthetic import FOLDER
 from harken.output import StrPath
 from harken.progress import notice, warn
 from harken.training.spectrogram_sample import PICTURE, from_pictures
-from harken.training.synthesis.made_clips import Row, clip_length_s, write_twins, write_with_real
+from harken.training.synthesis.synthetic_clips import Row, clip_length_s, write_twins, write_with_real
 from harken.wording import count
 
 MIN_CALLS, MIN_PICTURES = 3, 5

@@ -21,7 +21,7 @@ def checks_section(tally: Tally, precision: pd.DataFrame, occasion: Occasion) ->
                 "Found by the model": precision["detections"],
                 "Checked": precision["checked"],
                 "Precision (95% interval)": map(
-                    interval, precision["precision"], precision["low"], precision["high"]
+                    interval, precision["precision"], precision["low"], precision["high"], strict=True
                 ),
             }
         )

@@ -95,7 +95,7 @@ def _review(tally: Tally, precision: pd.DataFrame) -> str:
     others = "No others were counted" if results.verified else "Detections without a sure verdict were kept"
     text += f" Confirmed calls were counted whatever their score. {others}."
     if len(precision):
-        values = map(interval, precision["precision"], precision["low"], precision["high"])
+        values = map(interval, precision["precision"], precision["low"], precision["high"], strict=True)
         each = some(
             (f"{v} for {name}" for v, name in zip(values, precision["label"], strict=True)), _MAX_NAMED
         )

@@ -41,7 +41,7 @@ def overlap_section(tally: Tally, day: Day | None) -> Section:
     columns = list(_HEADINGS)
     data = pd.DataFrame(rows, columns=[*columns[:3], "low", "high", *columns[3:]])
     shown = data.assign(
-        overlap=list(map(interval, data["overlap"], data["low"], data["high"])),
+        overlap=list(map(interval, data["overlap"], data["low"], data["high"], strict=True)),
         sites_both_expected=data["sites_both_expected"].map("{:.1f}".format),
     )
     caption = (

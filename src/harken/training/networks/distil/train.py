@@ -84,7 +84,7 @@ _QUANTISING_MAY_ADD = 0.05  # The share by which quantising may raise the studen
 
 
 @dataclass(frozen=True)
-class Effort:
+class StudentSettings:
     """The settings that decide how long a student trains and how large it is."""
 
     steps: int
@@ -93,7 +93,7 @@ class Effort:
 
 
 def train_student(
-    teacher: Model, sources: Sequence[Source], effort: Effort, *, seed: int, checkpoint: Path
+    teacher: Model, sources: Sequence[Source], effort: StudentSettings, *, seed: int, checkpoint: Path
 ) -> Model:
     """Train a student. A teacher with over `MAX_CLASSES` is first narrowed to those that it detects."""
     rng = np.random.default_rng(seed)
@@ -212,7 +212,7 @@ def _fit_student(
     thresholds: Floats,
     teacher: Model,
     geometry: Geometry,
-    effort: Effort,
+    effort: StudentSettings,
     seed: int,
     saved: Checkpoint,
 ) -> tuple[Model, list[Any]]:
