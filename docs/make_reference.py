@@ -42,6 +42,8 @@ Tables are returned as pandas DataFrames, which `to_parquet` can save.
 | `Audio` | A file, a folder, a list of those, a table with a `path` column, a `Recording`, or an array |
 | `Table` | A DataFrame, or the path of a CSV or Parquet file |
 | `Names` | A list of names, names with commas, or the path of a file of names |
+| `ModelSource` | A `Model`, a .harken file, or a name from `list_models` |
+| `RecipeSource` | A recipe's name, a TOML file, or a dict of its settings |
 | `Thresholds` | A number, or a dict from classes to numbers |
 | `Scheduler` | A Dask `Client`, or its scheduler's address or file |"""
 _INHERITED = {harken.Model: ["classes", "thresholds", "card", "save"]}
@@ -136,7 +138,7 @@ def _described(value: Any) -> Iterator[str]:
     ]:
         yield "\n".join(["| Attribute | Meaning |", "|---|---|", *rows])
     if not isinstance(value, property):
-        yield "```python\n" + re.sub(r"(?m)^(>>>|\.\.\.) ", "", sections["Example"]) + "\n```"
+        yield "```python\n" + re.sub(r"(?m)^(>>>|\.\.\.) ?", "", sections["Example"]) + "\n```"
 
 
 def _entries(section: str) -> dict[str, str]:

@@ -50,7 +50,7 @@ def make_survey(folder, recordings, classes=("owl", "frog"), evidence=None, prio
         channel="best",
         floor=0.01,
         thresholds=model.thresholds,
-        rules=SiteRules.build(**rules).to_json(),
+        rules=SiteRules.build(rules).to_json(),
     )
     survey = SurveyStore.create(folder / "survey", model, settings)
     if recordings:

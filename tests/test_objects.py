@@ -104,6 +104,8 @@ def test_every_form_of_audio_gives_the_same(audio, model, tmp_path, monkeypatch)
         ("a.wav", RATE, "`sample_rate` does not apply"),
         ([], None, "empty list"),
         ([np.nan, 0.0], RATE, "finite"),
+        ([np.zeros(99)] * 2, RATE, "clips or channels"),
+        (np.ones(99, np.int64), RATE, "full scale"),
         (3, None, "must be a file"),
         (pd.DataFrame({"file": ["a.wav"]}), None, "`path` column"),
     ],
@@ -201,3 +203,25 @@ def test_the_library_warns_and_logs_and_prints_nothing(tmp_path, model, capsys, 
         model.scores(tmp_path)
     assert [(one.category, one.filename) for one in caught] == [(HarkenWarning, __file__)]
     assert tuple(capsys.readouterr()) == ("", "")
+
+
+def test_a_result_can_be_filtered_and_given_back_with_its_sites(audio, model, tmp_path):
+    files = harken.inspect(audio)
+    found = model.detect(files[files["site"] == "site1"], threshold=0.1)
+    assert set(found["site"]) == {"site1"}
+    assert set(model.scores(found)["path"]) == set(found["path"])
+    namesake = write(tmp_path / found["path"].iloc[0], scene(3))
+    assert not harken.Recording(namesake).plot(boxes=found).patches
+
+
+def test_listed_files_join_a_survey_under_its_names(tmp_path):
+    scan(audio := recordings(tmp_path / "audio", 2), tmp_path / "survey")
+    scan([write(audio / "site0" / "late.wav", scene(3)), audio / "site0" / "lost.wav"], tmp_path / "survey")
+    files = harken.Survey(tmp_path / "survey").files().set_index("path")
+    assert files.loc["site0/late.wav", ["site", "status"]].tolist() == ["site0", "done"]
+    assert files.loc["site0/lost.wav", "status"] == "failed"
+
+
+def test_the_names_of_unmarked_sounds_are_not_saved(model, tmp_path):
+    model.with_card(unmarked=[{"path": "nest at 52.1N.wav"}]).save(tmp_path / "model.harken")
+    assert harken.Model.load(tmp_path / "model.harken").card == model.card

@@ -31,6 +31,7 @@ class HarkenWarning(UserWarning):
 
     Example:
         >>> import warnings
+        >>>
         >>> with warnings.catch_warnings(record=True, action="always") as caught:
         ...     harken.Survey("survey").history()
         >>> doubts = [str(one.message) for one in caught if one.category is harken.HarkenWarning]

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 type Table = StrPath | pd.DataFrame
 type Names = StrPath | Iterable[str]
 type Thresholds = float | Mapping[str, float]
+type ModelSource = Any  # A path, a name or a `Model`, which this layer may not import
+type RecipeSource = StrPath | Mapping[str, Any]
 type Scheduler = StrPath | Client
 
 TABLES = "detections", "species", "files", "history", "verdicts", "scores"
@@ -111,7 +113,7 @@ class ScanOptions(DetectOptions, total=False):
     """How a survey is scanned."""
 
     confirm: Annotated[
-        Any,
+        ModelSource | None,
         Option(
             "Only screen with `model`, and let this slower model score what passes.",
             cli_type=str,
@@ -150,7 +152,7 @@ class TrainingOptions(GoalOptions, BandOptions, total=False):
     """How a detector is trained."""
 
     unlabelled: Annotated[
-        StrPath | None,
+        StrPath | Iterable[StrPath] | None,
         Option(
             "The survey's audio, which may hold calls. A sample supplies backgrounds and sets thresholds.",
             cli_type=Path,
@@ -158,10 +160,12 @@ class TrainingOptions(GoalOptions, BandOptions, total=False):
         ),
     ]
     recipe: Annotated[
-        Any, Option("Train a network from nothing: a recipe's name, or a TOML file.", cli_type=str)
+        RecipeSource | None,
+        Option("Train a network from nothing: a recipe's name, or a TOML file.", cli_type=str),
     ]
     encoder: Annotated[
-        Any, Option("Fit a head on this model: a name from `harken models`, or a file.", cli_type=str)
+        ModelSource | None,
+        Option("Fit a head on this model: a name from `harken models`, or a file.", cli_type=str),
     ]
     budget_minutes: Annotated[
         float,

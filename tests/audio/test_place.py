@@ -17,7 +17,7 @@ def place(rules=None, **columns):
 
 def rules_from(tmp_path, text, **zones):
     (tmp_path / "sites.csv").write_text(text, encoding="utf-8")
-    return SiteRules.build(sites=tmp_path / "sites.csv", **zones)
+    return SiteRules.build({"sites": tmp_path / "sites.csv", **zones})
 
 
 def at(*clocks):
@@ -44,7 +44,7 @@ def test_the_site_is_the_first_folder_and_no_zone_is_assumed():
     ],
 )
 def test_the_clock_zone_applies_only_where_none_is_stated(zone, offset):
-    rules = SiteRules.build(clock_zone=zone)
+    rules = SiteRules.build({"clock_zone": zone})
     files = place(rules, path=["a", "b"], start_time=at("06:00:00.250000", "06:00:00-03:00"))
     assert files["start_time"].tolist() == at(f"06:00:00.250000{offset}", "06:00:00-03:00")
     assert files["timezone"].tolist() == ["", ""]
@@ -53,7 +53,7 @@ def test_the_clock_zone_applies_only_where_none_is_stated(zone, offset):
 @pytest.mark.parametrize("zone", ["EST", "5", "UTC+25", "Mars/Olympus", "America/", "../etc/x"])
 def test_wrong_zones(zone):
     with pytest.raises(UsageError, match=r"`timezone`: .* is not a time zone"):
-        SiteRules.build(timezone=zone)
+        SiteRules.build({"timezone": zone})
 
 
 def test_a_repeated_hour_is_not_guessed():

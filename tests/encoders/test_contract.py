@@ -41,8 +41,9 @@ def test_features_are_steady_and_times_are_true(encoder, tmp_path):
     (tmp_path / "audio" / "broken.wav").write_bytes(b"not audio")
     table = harken.embed(tmp_path / "audio", model="it", out=tmp_path / "out.parquet", workers=1)
 
-    assert list(table) == ["path", "channel", "start_s", "end_s", "embedding"]
-    assert list(table.attrs["failed"]) == ["broken.wav"]
+    assert list(table) == ["path", "channel", "start_s", "end_s", "embedding", "status", "reason"]
+    assert table["path"][table["status"] == "failed"].tolist() == ["broken.wav"]
+    table = table[table["status"] != "failed"]
     assert len(pd.read_parquet(tmp_path / "out.parquet")) == len(table)
     a, b, short = (own for _, own in table.groupby("path"))
     assert (a["start_s"].iloc[0], a["end_s"].iloc[-1]) == pytest.approx((0, 11), abs=0.05)

@@ -155,7 +155,7 @@ def test_of_unlike_scans_that_begin_together_at_most_one_gets_the_survey(tmp_pat
 
     def begin(folder, model):
         try:
-            return scanning.open_survey(folder, "audio", model, None, None, 0.5)
+            return scanning.open_survey(folder, "audio", model, None, {}, 0.5)
         except harken.HarkenError:
             return None
 

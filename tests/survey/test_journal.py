@@ -168,7 +168,10 @@ def test_an_end_that_a_lost_drive_made_is_not_kept(sound, tmp_path, monkeypatch)
 def test_the_journal_of_another_kind_of_scan_is_not_taken_up(sound, tmp_path):
     found = next(find_audio(write(tmp_path / "a.wav", np.column_stack([sound, scene(60)]))))
     stop_at(0.8, FileScorer(job_in(tmp_path, scoring={"channel": 1})), found)
-    for job in job_in(tmp_path, channel=2), job_in(tmp_path, channel=1, model=str(HEAD)):
+    for job in (
+        job_in(tmp_path, scoring={"channel": 2}),
+        job_in(tmp_path, scoring={"channel": 1}, model=str(HEAD)),
+    ):
         assert analyse(FileScorer(job), found) == analyse(FileScorer(replace(job, survey="")), found)
 
 

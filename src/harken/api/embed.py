@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harken.api.inputs import AnyAudio, Paths, SampleRate, as_paths, files_of
+from harken.api.inputs import AnyAudio, Paths, SampleRate, as_paths, files_of, resolve_audio, with_root
 from harken.audio.files import cause_lines
 from harken.audio.find import AudioFile
+from harken.audio.listed import ListedSource
 from harken.errors import HarkenError, UsageError
 from harken.features.pictures import find_pictures, holds_only_pictures, read_pictures
 from harken.inference.channels import parse_channel
@@ -77,7 +78,8 @@ def embed(
     """
     from harken.api.failures import with_failures
 
-    with as_paths(audio, sample_rate) as paths, tempfile.TemporaryDirectory() as folder:
+    resolved = resolve_audio(audio, sample_rate)
+    with as_paths(resolved) as paths, tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "embeddings.parquet") if out is None else out
         written = write_embeddings(
             paths,
@@ -90,7 +92,7 @@ def embed(
             overwrite=overwrite,
         )
         with pq.ParquetFile(path) as file:
-            return with_failures(read_embedded(file), written.files)
+            return with_root(with_failures(read_embedded(file), written.files), resolved)
 
 
 def read_embedded(file: pq.ParquetFile) -> "pd.DataFrame":
@@ -116,7 +118,7 @@ def write_embeddings(
     if target.suffix.lower() != ".parquet":
         raise UsageError(f"Embeddings are written as Parquet, so {out} must end in .parquet.")
     check_device(device)
-    if not isinstance(audio, list) and holds_only_pictures(audio):
+    if not isinstance(audio, ListedSource) and holds_only_pictures(audio):
         refuse("to pictures", shift=shift)
         with on_device(device):
             return _embed_pictures(audio, open_model(model), target)

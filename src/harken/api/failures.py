@@ -13,7 +13,7 @@ FAILED = "failed"
 
 def warn_of_faults(files: Sequence[Mapping[str, Any]]) -> None:
     """Warn once for each cause among rows of the files table."""
-    for line in cause_lines((row["path"] for row in files), (row["reason"] for row in files)):
+    for line in cause_lines((row["path"] or "the array" for row in files), (row["reason"] for row in files)):
         warn(line)
 
 
@@ -25,11 +25,12 @@ def with_failures(table: pd.DataFrame, files: Sequence[Mapping[Any, Any]]) -> pd
     known = pd.DataFrame(list(files), columns=["path", "status", "reason"]).astype("str")
     if not (failed := known["status"] == FAILED).any():
         return table
-    whole_numbers = dict.fromkeys(table.select_dtypes("int64").columns, "Int64")
+    nullable = dict.fromkeys(table.select_dtypes("int64").columns, "Int64")
+    nullable |= dict.fromkeys(table.select_dtypes("bool").columns, "boolean")
     kept = known[failed | known["path"].isin(table["path"])]
     # A class that is itself named status or reason keeps its name.
     kept = kept.rename(columns={name: f"file_{name}" for name in table.columns.drop("path")})
-    joined = kept.merge(table.astype(whole_numbers), "left", "path")
+    joined = kept.merge(table.astype(nullable), "left", "path")
     joined = joined[[*table.columns, *kept.columns[1:]]]
     joined.attrs = table.attrs
     return joined

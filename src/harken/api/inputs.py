@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
+import numpy as np
 import soundfile
 
 from harken.api.recording import Recording
-from harken.audio.find import AudioFile, find_audio
-from harken.audio.listed import ListedSource
+from harken.audio.find import AudioFile
+from harken.audio.listed import ListedSource, list_audio
 from harken.audio.samples import Samples
 from harken.audio.source import Source, open_source
 from harken.errors import UsageError
@@ -23,7 +24,10 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 type Audio = StrPath | Recording | Iterable[StrPath | Recording] | pd.DataFrame | ArrayLike
-type Paths = StrPath | list[StrPath]
+type Paths = StrPath | ListedSource
+
+ROOT = "audio"
+"""The key in a table's `attrs` of the folder below which its paths start."""
 
 AnyAudio = Annotated[
     Audio,
@@ -35,29 +39,46 @@ SampleRate = Annotated[int | None, Option("The rate of the samples, if `audio` i
 def resolve_audio(audio: Audio, sample_rate: int | None = None) -> Paths | Samples:
     """Reduce any form of audio to one path, a list of paths, or samples."""
     given: Any = audio
-    if hasattr(given, "columns"):
-        if "path" not in given.columns:
-            raise UsageError("A table of recordings needs a `path` column.")
-        given = given["path"].unique()
     if isinstance(given, Recording):
         refuse("to a Recording, which knows its own rate", sample_rate=sample_rate)
         return given.source
-    if not _is_path(given):
+    if hasattr(given, "columns"):
+        if "path" not in given.columns:
+            raise UsageError("A table of recordings needs a `path` column.")
+        root = given.attrs.get(ROOT)
+        given = ListedSource([Path(root or "", path) for path in given["path"].unique()], root)
+    elif not _is_path(given):
         if not isinstance(given, Iterable):
             raise UsageError("`audio` must be a file, a folder, a list of those, or an array of samples.")
         given = given if hasattr(given, "__len__") else list(given)
         if len(given) and not _is_path(next(iter(given))):
             return Samples(given, sample_rate)
-        given = [os.fspath(path) for path in given]
+        paths = [os.fspath(path) for path in given]
+        given = paths[0] if len(paths) == 1 and not Path(paths[0]).is_file() else ListedSource(paths)
     refuse("to files, which state their own rate", sample_rate=sample_rate)
-    return cast("Paths", given[0] if isinstance(given, list) and len(given) == 1 else given)
+    return cast("Paths", given)
 
 
 def file_paths(audio: Audio) -> Paths:
-    """For work that means nothing for an array."""
-    if isinstance(resolved := resolve_audio(audio), Samples):
-        raise UsageError("`audio` must be files here, and this is an array.")
+    """Resolve audio for work that means nothing for an array."""
+    if isinstance(resolved := resolve_audio(audio, 1 if _is_array(audio) else None), Samples):
+        raise UsageError("Files are needed here, and this audio is an array. Save it as a file.")
     return resolved
+
+
+def with_root(table: "pd.DataFrame", audio: Paths | Samples) -> "pd.DataFrame":
+    """Note the folder below which a result's paths start, so that the result can be given as audio."""
+    if isinstance(audio, ListedSource):
+        table.attrs[ROOT] = audio.root
+    elif not isinstance(audio, Samples):
+        table.attrs[ROOT] = str(
+            (Path(audio).absolute().parent if Path(audio).is_file() else Path(audio)).resolve()
+        )
+    return table
+
+
+def _is_array(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "iuf"
 
 
 def _is_path(value: object) -> bool:
@@ -65,9 +86,9 @@ def _is_path(value: object) -> bool:
 
 
 @contextmanager
-def as_paths(audio: Audio, sample_rate: int | None) -> Iterator[Paths]:
+def as_paths(resolved: Paths | Samples) -> Iterator[Paths]:
     """For work that reads only files. An array is written to a temporary file named samples.wav."""
-    if not isinstance(resolved := resolve_audio(audio, sample_rate), Samples):
+    if not isinstance(resolved, Samples):
         yield resolved
         return
     with tempfile.TemporaryDirectory() as folder:
@@ -79,12 +100,12 @@ def as_paths(audio: Audio, sample_rate: int | None) -> Iterator[Paths]:
 
 def source_of(paths: Paths) -> Source:
     """What a scan reads."""
-    return ListedSource(paths) if isinstance(paths, list) else open_source(paths)
+    return paths if isinstance(paths, ListedSource) else open_source(paths)
 
 
 def files_of(paths: Paths) -> list[AudioFile]:
     """Every recording on a drive that the paths name or hold."""
-    return list(ListedSource(paths).files() if isinstance(paths, list) else find_audio(paths))
+    return list(list_audio(paths))
 
 
 @contextmanager

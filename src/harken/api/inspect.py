@@ -6,7 +6,7 @@ from typing import Unpack
 
 import pandas as pd
 
-from harken.api.inputs import Audio, file_paths, files_of
+from harken.api.inputs import Audio, file_paths, files_of, with_root
 from harken.audio.files import file_row
 from harken.audio.find import AUDIO_SUFFIXES, AudioFile
 from harken.audio.live import Liveness
@@ -48,7 +48,7 @@ def inspect(
     target = None if out is None else check_output(out, overwrite=overwrite)
     if target and target.suffix.lower() in AUDIO_SUFFIXES:
         raise UsageError(f"{out} is the name of a recording. Give a name that ends in .csv or .parquet.")
-    found = files_of(file_paths(audio))
+    found = files_of(paths := file_paths(audio))
     if decode:
         rows = list(in_threads("Decoding", partial(_row, decode=True), found))
     else:  # Headers are read in Python, which threads would only slow.
@@ -60,7 +60,7 @@ def inspect(
     files = apply_rules(files_frame(rows), rules)
     if target:
         write_table(files, target)
-    return files
+    return with_root(files, paths)
 
 
 def _row(found: AudioFile, *, decode: bool) -> Mapping[str, object]:

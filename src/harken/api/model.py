@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from harken.api.failures import warn_of_faults, with_failures
-from harken.api.inputs import AnyAudio, Audio, SampleRate, files_of, resolve_audio
+from harken.api.inputs import AnyAudio, Paths, SampleRate, files_of, resolve_audio, with_root
 from harken.audio.files import file_row
 from harken.audio.find import AudioFile
 from harken.audio.recording import AudioError, AudioReader
@@ -18,6 +18,7 @@ from harken.cores import in_threads
 from harken.errors import UsageError
 from harken.inference.boxes.boxer import Boxer
 from harken.inference.channels import Channel, ChannelReader, parse_channel
+from harken.inference.codes import encoder_digest
 from harken.inference.engine import Engine
 from harken.inference.findings import FLOOR
 from harken.inference.in_memory import WindowValues, detect_events, window_embeddings, window_scores
@@ -93,9 +94,13 @@ class Model(stored.Model):
         """
         engine = self._opened(Engine, device)
         choice = _one_row_a_window(channel, "best", "mix")
-        files, parts = self._each(audio, sample_rate, choice, lambda reader: window_scores(engine, reader))
+        source = resolve_audio(audio, sample_rate)
+        files, parts = self._each(source, choice, lambda reader: window_scores(engine, reader))
         places, scores = _windows(files, parts, len(self.classes))
-        return with_failures(pd.concat([places, pd.DataFrame(scores, columns=self.classes)], axis=1), files)
+        return with_root(
+            with_failures(pd.concat([places, pd.DataFrame(scores, columns=self.classes)], axis=1), files),
+            source,
+        )
 
     @with_options
     def embed(
@@ -115,16 +120,18 @@ class Model(stored.Model):
 
         Example:
             >>> import numpy as np
+            >>>
             >>> windows = harken.Model.load("calls.harken").embed("call.wav")
             >>> vectors = np.stack(windows["embedding"])
         """
         network = self._opened(Network, device)
         choice = _one_row_a_window(channel, "mix")
-        files, parts = self._each(
-            audio, sample_rate, choice, lambda reader: window_embeddings(network, reader)
-        )
+        source = resolve_audio(audio, sample_rate)
+        files, parts = self._each(source, choice, lambda reader: window_embeddings(network, reader))
         places, vectors = _windows(files, parts, network.embedding_width())
-        return with_failures(places.assign(embedding=pd.Series(list(vectors), dtype=object)), files)
+        table = places.assign(embedding=pd.Series(list(vectors), dtype=object))
+        table.attrs |= {"model": self.name, "encoder": self._encoder_digest}  # For `search`
+        return with_root(with_failures(table, files), source)
 
     @with_options
     def detect(
@@ -140,9 +147,9 @@ class Model(stored.Model):
         thresholds = model.thresholds | chosen_thresholds(model, options)
         engine, boxer = model._opened(Engine, options["device"]), Boxer(model.manifest)
         floor, numbers = min(FLOOR, *thresholds.values()), {name: at for at, name in enumerate(thresholds)}
+        source = resolve_audio(audio, sample_rate)
         files, parts = model._each(
-            audio,
-            sample_rate,
+            source,
             choice,
             lambda reader: detect_events(engine, boxer, reader, floor, apart=choice == "each"),
         )
@@ -154,7 +161,7 @@ class Model(stored.Model):
         ]
         types = _EVENT_TYPES | {"low_hz": float, "high_hz": float}
         found = pd.DataFrame(rows, columns=list(types)).astype(types)
-        return with_failures(_placed(found, files, model, thresholds, rules), files)
+        return with_root(with_failures(_placed(found, files, model, thresholds, rules), files), source)
 
     def __repr__(self) -> str:
         kind = f"{len(self.classes):,} classes" if self.classes else "an encoder"
@@ -184,6 +191,10 @@ class Model(stored.Model):
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
+    def _encoder_digest(self) -> str:
+        return encoder_digest(self)
+
+    @cached_property
     def _runners(self) -> dict[tuple[object, str], Any]:
         return {}
 
@@ -196,7 +207,7 @@ class Model(stored.Model):
         return runner
 
     def _each[Part](
-        self, audio: Audio, sample_rate: int | None, channel: Channel, work: Callable[[ChannelReader], Part]
+        self, source: Paths | Samples, channel: Channel, work: Callable[[ChannelReader], Part]
     ) -> tuple[list[FileRow], dict[int, Part]]:
         """Do the work on each recording. Return rows of the files table, and the results by row number."""
         band = self.manifest.geometry.front_end
@@ -212,7 +223,7 @@ class Model(stored.Model):
                 return file_row(found, None, error=error.reason), None
 
         outcomes: list[tuple[FileRow, Part | None]]
-        if isinstance(source := resolve_audio(audio, sample_rate), Samples):
+        if isinstance(source, Samples):
             outcomes = [(judged_for(band, samples_row(source)), work(ChannelReader(source, channel)))]
         elif len(found := files_of(source)) == 1:
             outcomes = [read(*found)]

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harken.api.failures import warn_of_faults, with_failures
-from harken.api.inputs import AnyAudio, Paths, SampleRate, files_of, resolve_audio
+from harken.api.inputs import AnyAudio, Paths, SampleRate, files_of, resolve_audio, with_root
 from harken.api.model import samples_row
 from harken.audio.samples import Samples
 from harken.errors import HarkenError, UsageError
@@ -24,7 +24,7 @@ from harken.inference.in_memory import recording_scores
 from harken.inference.workers.executor import run_files
 from harken.inference.workers.file_scorer import judged_for
 from harken.inference.workers.job import Job
-from harken.keywords import with_options
+from harken.keywords import refuse, with_options
 from harken.labels.formats import plain
 from harken.model.device import check_device, on_device
 from harken.model.manifest import Priors
@@ -151,6 +151,7 @@ def predict(
     if choice == "each":
         raise UsageError("predict gives one row a file, so `channel` cannot be each. Give a number, or scan.")
     if isinstance(source := resolve_audio(audio, sample_rate), Samples):
+        refuse("to an array", workers=workers)
         with on_device(device):
             scores = {"": recording_scores(Engine(model), ChannelReader(source, choice))}
         rows = [judged_for(model.manifest.geometry.front_end, samples_row(source))]
@@ -165,7 +166,7 @@ def predict(
     result = with_failures(result, rows)
     if target:
         write_table(result, target)
-    return result
+    return with_root(result, source)
 
 
 def _score_files(

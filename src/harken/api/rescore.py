@@ -34,7 +34,8 @@ def rescore(
             f"{out} holds a scan of {survey.settings.audio}, not of {audio}. Choose a new folder."
         )
     survey.markers.begin(WHOLE)
-    survey.change(thresholds=survey.thresholds(thresholds), rules=merged_rules(first, rules).to_json())
+    rules = merged_rules(first, merged_rules(survey, rules))
+    survey.change(thresholds=survey.thresholds(thresholds), rules=rules.to_json())
     summary = ScanSummary(survey, has_priors=model.manifest.priors is not None, devices={"stored embeddings"})
     unsaved: list[tuple[AudioFile, Result]] = []
     rows = 0

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from harken.api.inputs import AnyAudio, Paths, SampleRate, as_paths, resolve_audio, source_of
+from harken.audio.listed import ListedSource
 from harken.audio.samples import Samples
 from harken.audio.url import is_url
 from harken.errors import UsageError
@@ -73,15 +74,18 @@ def scan(
     """
     if out is None:
         refuse("without `out`", embeddings=options["embeddings"], shard=options["shard"])
-    elif isinstance(audio := resolve_audio(audio, sample_rate), Samples):  # type: ignore[assignment]
+    resolved = resolve_audio(audio, sample_rate)
+    if out is not None and isinstance(resolved, Samples):
         raise UsageError("A survey is of files, which can be reviewed later. For an array, leave out `out`.")
-    with as_paths(audio, sample_rate) as paths, _survey_folder(out) as folder:
+    with as_paths(resolved) as paths, _survey_folder(out) as folder:
         summary = run_scan(paths, model, folder, options)
         for line in summary.causes.lines():
             warn(line)
         for line in screening_lines(summary):
             notice(line)
-        for text in threshold_warnings(summary, None if out is None or isinstance(paths, list) else paths):
+        for text in threshold_warnings(
+            summary, None if out is None or isinstance(paths, ListedSource) else paths
+        ):
             warn(text)
 
         from harken.api.failures import with_failures
@@ -150,6 +154,8 @@ def _scan_audio(
         scoring["channel"] = parse_channel(scoring["channel"])
     embeddings = options["embeddings"] or (SurveyStore.exists(out) and SurveyStore(out).settings.embeddings)
     model, screen = _open_model(model_source, options, embeddings=embeddings), None
+    if isinstance(audio, ListedSource) and SurveyStore.exists(out):  # The files keep the survey's names.
+        audio = ListedSource(audio.paths, SurveyStore(out).settings.audio)
     source = source_of(audio)
     if source.only and options["shard"] is not None:
         raise UsageError("`shard` shares out the files of a folder. Give a folder, or leave it out.")

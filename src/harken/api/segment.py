@@ -11,7 +11,7 @@ import pandas as pd
 import soundfile
 
 from harken.api.failures import warn_of_faults, with_failures
-from harken.api.inputs import AnyAudio, SampleRate, as_paths, files_of
+from harken.api.inputs import AnyAudio, SampleRate, as_paths, files_of, resolve_audio, with_root
 from harken.audio.files import NOTE_SEPARATOR
 from harken.audio.find import AudioFile
 from harken.audio.recording import AudioError, AudioReader
@@ -81,6 +81,7 @@ def segment(
         ("share", share, 0, 1000),
         *((flag, s, 0, 600) for flag, s in (("smooth_s", smooth_s), ("gap_s", gap_s), ("clip_s", clip_s))),
     )
+    resolved = resolve_audio(audio, sample_rate)
     target = None if out is None else check_output(out, overwrite=overwrite)
     if clips is not None:
         if Path(clips).exists():
@@ -88,7 +89,7 @@ def segment(
         check_output(clips, overwrite=False)
     detector = Detector(cast("Method", method), low_hz, high_hz or HIGH_HZ, share, smooth_s, factor)
     with (
-        as_paths(audio, sample_rate) as paths,
+        as_paths(resolved) as paths,
         nullcontext() if clips is None else atomic(Path(clips)) as folder,
     ):
         files = files_of(paths)
@@ -106,7 +107,7 @@ def segment(
     events = with_failures(events if clips is not None else events.drop(columns="clip"), statuses)
     if target:
         write_table(events, target)
-    return events
+    return with_root(events, resolved)
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ class _Job:
         if rate / 2 < detector.high_hz or (self.open_band and rate > _ULTRASONIC_RATE):
             detector = replace(detector, high_hz=rate / 2)
         if detector.low_hz > 0.9 * detector.high_hz:
-            reason = f"nothing above `low_hz`: its band ends at {detector.high_hz:g} Hz"
+            reason = f"nothing in the band: the recording ends at {detector.high_hz:g} Hz"
             raise AudioError(recording.path, reason, "Change `low_hz` or `high_hz`.")
         signal, noise = detector(ChannelReader(recording, "each").frames(detector.front_end))
         hop_s = detector.front_end.hop_s

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
+from harken.api.inputs import with_root
 from harken.audio.url import is_url
 from harken.errors import UsageError
 from harken.keywords import with_options
@@ -64,7 +65,7 @@ class Survey:
         Example:
             >>> found = harken.Survey("survey").detections(label="hoot", threshold=0.8)
         """
-        return self._results(options, of_effort=True).detections()
+        return self._with_root(self._results(options, of_effort=True).detections())
 
     @with_options
     def species(self, **options: Unpack[ResultOptions]) -> pd.DataFrame:
@@ -83,7 +84,7 @@ class Survey:
             >>> files = harken.Survey("survey").files()
             >>> failed = files[files["status"] == "failed"]
         """
-        return self._results(options).files
+        return self._with_root(self._results(options).files)
 
     @with_options
     def history(self, **options: Unpack[HistoryOptions]) -> pd.DataFrame:
@@ -121,7 +122,7 @@ class Survey:
             >>> scores = harken.Survey("survey").scores(label="hoot")
         """
         results = self._results({"label": label})
-        return _of_classes(scores_table(results.survey), results)
+        return self._with_root(_of_classes(scores_table(results.survey), results))
 
     @with_options
     def write_clips(
@@ -199,6 +200,10 @@ class Survey:
             detections=("label", "size"), verified=("verified", "sum"), sites=("site", "nunique")
         )
         return summary_html(str(self), facts, counts.sort_values("detections", ascending=False).reset_index())
+
+    def _with_root(self, table: pd.DataFrame) -> pd.DataFrame:
+        scanned = SurveyStore(self.folder).settings.audio
+        return table if is_url(scanned) else with_root(table, scanned)
 
     def _results(
         self, options: Mapping[str, Any], *, of_effort: bool = False, of_clocks: bool = False

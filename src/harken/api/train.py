@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Unpack
 import pandas as pd
 
 from harken.api import model as api
-from harken.api.inputs import model_target
+from harken.api.inputs import file_paths, model_target
 from harken.errors import UsageError
 from harken.evaluation.priors.choice import plan_priors
 from harken.evaluation.thresholds import Goal
@@ -75,7 +75,9 @@ def train(
         names = names if options["classes"] is None else listed_classes(options["classes"], names, data.name)
         recordings, seed = annotated_recordings(data.labels, names), options["seed"]
         unlabelled = review.audio if review and options["unlabelled"] is None else options["unlabelled"]
-        sample = None if unlabelled is None else UnlabelledAudio.sample(unlabelled, data.facts, seed)
+        sample = (
+            None if unlabelled is None else UnlabelledAudio.sample(file_paths(unlabelled), data.facts, seed)
+        )
         check_learnable(data, names, recordings, unlabelled=sample is not None)
         data.show_findings()
         plan = plan_priors(data, names, priors=options["priors"], metadata=options["metadata"])
@@ -86,16 +88,13 @@ def train(
             model = _noting(model, sample, classes_without_negatives(recordings, names))
         model = with_shapes(model, data.labels, data.facts["duration_s"])
         model = replace(plan.added_to(model, recordings), name=target.name if out is None else str(target))
-        # Names of recordings can hold coordinates, and a model file is for sharing.
-        card = model.card.copy()
-        unmarked, model = card.pop("unmarked"), model.changed(card=card)
         model.save(target)
         _remove_checkpoints(checkpoint)
         if review:
             (model := review.compared(model, task, encoder)).save(target)
     if options["results"] is not None:
         append_result(options["results"], model, time.monotonic() - began)
-    return api.Model.load(model.with_card(unmarked=unmarked))
+    return api.Model.load(model)
 
 
 def _review_round(

@@ -19,7 +19,16 @@ class Samples:
     seekable = True
 
     def __init__(self, audio: ArrayLike, sample_rate: int | None) -> None:
+        if isinstance(audio, list | tuple) and audio and np.ndim(audio[0]):
+            raise UsageError(
+                "`audio` is a list of arrays, which could be clips or channels. Give one clip at a time, "
+                "or stack channels into one array."
+            )
         array = np.asarray(audio)
+        if array.dtype in (np.int8, np.int64):
+            raise UsageError(
+                f"`audio` is {array.dtype}, whose full scale is unknown. Give floats from -1 to 1."
+            )
         if array.ndim not in (1, 2) or not array.size or array.dtype.kind not in "if":
             raise UsageError("`audio` must be a file, a folder, a list of those, or an array of samples.")
         array = np.atleast_2d(array)

@@ -12,8 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from harken.audio.files import cause_lines
-from harken.audio.find import AudioFile, find_audio
+from harken.audio.find import AudioFile
 from harken.audio.fingerprint import fingerprint
+from harken.audio.listed import ListedSource, list_audio
 from harken.audio.recording import AudioError, AudioReader
 from harken.errors import HarkenError
 from harken.labels.facts import measure
@@ -69,13 +70,13 @@ class UnlabelledAudio:
     """How many of the files that were tried could not be opened."""
 
     @classmethod
-    def sample(cls, audio: StrPath, labelled: pd.DataFrame, seed: int) -> Self | None:
+    def sample(cls, audio: StrPath | ListedSource, labelled: pd.DataFrame, seed: int) -> Self | None:
         """Draw a sample of `audio`, leaving out labelled recordings and copies of them.
 
         `labelled` is the table from `measure`. Return None if every recording is labelled.
         """
         draw, failed, copies = random.Random(seed).random, dict[str, str](), _LabelledCopies(labelled)
-        listed = (found for found in find_audio(audio, wanted=lambda _: False) if _is_real(found))
+        listed = (found for found in list_audio(audio, wanted=lambda _: False) if _is_real(found))
         files, seconds, known = list[SampledFile](), 0.0, 0
         for found in heapq.nsmallest(_MAX_FILES, listed, key=lambda _: draw()):
             if len(files) >= _ENOUGH_FILES and seconds >= _ENOUGH_S:

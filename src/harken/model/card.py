@@ -57,7 +57,7 @@ class Card(TypedDict, total=False):
     unlabelled_heard: str
     """The fingerprints of the unlabelled files that were sampled."""
     unmarked: Rows
-    """Sounds that were set aside for being like the marked calls. `train` returns them, and saves none."""
+    """Sounds that were set aside for being like the marked calls. They are never saved."""
     review: dict[str, Any]
     """Which verdicts were used, and how the model compares with the survey's."""
 

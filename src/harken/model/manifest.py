@@ -8,6 +8,8 @@ from pydantic import (
     ConfigDict,
     Field,
     SerializerFunctionWrapHandler,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     model_serializer,
     model_validator,
 )
@@ -155,6 +157,12 @@ class Encoding(Strict):
     """
 
 
+def _in_stored_order(card: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Keep the order of a card's keys, so that a model that is opened and saved has the same bytes."""
+    checked = validate(card)
+    return {key: checked[key] for key in card}
+
+
 class Manifest(Strict):
     """Everything in a model file but its weights and held-out scores.
 
@@ -170,6 +178,6 @@ class Manifest(Strict):
     pooling: Literal["max", "mean"] = "max"
     """How a recording's score is made from the scores of its windows."""
     priors: Priors | None = None
-    card: Card = Card()
+    card: Annotated[Card, WrapValidator(_in_stored_order)] = Card()
     training_hashes: str = Field(default="", validation_alias="heard", serialization_alias="heard")
     """The first digits of the hash of each training recording, separated by spaces."""

@@ -128,7 +128,9 @@ class Model:
         Example:
             >>> harken.Model.load("calls.harken", classes=["hoot"]).save("hoot.harken")
         """
-        members = {_MANIFEST: self.manifest.model_dump_json(indent=2).encode(), _NETWORK: self.network}
+        # The names of recordings can hold coordinates, and a model file is for sharing.
+        manifest = self.manifest.model_dump_json(indent=2, exclude={"card": {"unmarked"}})
+        members = {_MANIFEST: manifest.encode(), _NETWORK: self.network}
         if self.evidence is not None:
             members[_EVIDENCE] = safetensors.numpy.save(self.evidence.to_arrays())
         if self.head is not None:

@@ -8,9 +8,9 @@ from typing import Any
 
 from harken.errors import HarkenError, UsageError
 from harken.evaluation.thresholds import Goal, caveat_lines, choose_thresholds
-from harken.keywords import select
+from harken.keywords import refuse, select
 from harken.model.model import Model
-from harken.options import GoalOptions
+from harken.options import GoalOptions, ThresholdOptions
 from harken.progress import notice
 from harken.sites.rules import SiteRules
 from harken.survey.store import SurveyStore
@@ -19,6 +19,8 @@ from harken.survey.store import SurveyStore
 def chosen_thresholds(model: Model, options: Mapping[str, Any]) -> dict[str, float]:
     """The thresholds that any `ThresholdOptions` ask to change, by class."""
     threshold, goal = options.get("threshold"), Goal(**select(options, GoalOptions))
+    if not model.classes:
+        refuse(f"to {model.name}, which has no classes", **select(options, ThresholdOptions))
     if goal != Goal():
         if threshold is not None:
             raise UsageError("Give `threshold`, or a goal such as `precision`, but not both.")

@@ -54,9 +54,16 @@ def new_axes() -> Axes:
 
 
 def rows_about(path: str, table: pd.DataFrame) -> pd.DataFrame:
-    """The rows of a table of several files whose `path` is this file's, or the longest ending of it."""
+    """Choose a file's rows from a table of several.
+
+    Harken's results know the folder of their paths. Any other relative path must be an ending of the file's.
+    """
     if "path" not in table or not path:
         return table
+    root, file = table.attrs.get("audio", ""), Path(path).resolve()
+    own = [name for name in table["path"].unique() if Path(root, name).resolve() == file]
+    if own or root:
+        return table[table["path"].isin(own)]
     parts = Path(path).absolute().parts
     endings = {Path(*parts[first:]): first for first in range(len(parts))}
     depth = table["path"].map({name: endings.get(Path(name)) for name in table["path"].unique()})

@@ -67,7 +67,9 @@ def from_embeddings(store: Embeddings, table: pd.DataFrame, source: str) -> Iter
             f"The embeddings in {source} come from {made}a different encoder or shift from those in "
             f"{folder}. Give the clips themselves, or embed them with `model={store.survey.model_path}`."
         )
-    for path, rows in table.groupby("path", sort=False):
+    # A failed file has no embedding, and digital silence may have one that is all NaN.
+    usable = [np.ndim(vector) == 1 and not np.isnan(vector[0]) for vector in table["embedding"]]
+    for path, rows in table[np.array(usable, bool)].groupby("path", sort=False):
         yield str(path), _most_distinctive(store, np.stack(rows["embedding"].tolist()))
 
 
