@@ -98,7 +98,7 @@ def test_a_detector_scores_the_same_while_it_stores_what_embed_gives(audio, mode
     assert not list((tmp_path / "s").glob(".spool*"))
 
     store, exact = open_embeddings(tmp_path / "s"), harken.embed(audio[0], **options)
-    wanted = normalise(np.stack(exact["embedding"]), store.layout.embedding)
+    wanted = normalise(np.stack(exact["embedding"].dropna()), store.layout.embedding)
     assert np.abs(store.take(np.arange(store.windows)) - wanted).max() < 0.01
     hits = harken.search(tmp_path / "s", like=exact[exact["path"] == "odd/short.wav"], top=1)
     assert hits[["path", "score"]].to_numpy().tolist() == [["odd/short.wav", pytest.approx(1, abs=0.001)]]

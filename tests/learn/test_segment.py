@@ -31,6 +31,8 @@ def test_clips_hold_their_events_and_a_bad_file_is_named(tmp_path, capsys):
     assert done.code == 3
     assert "bad.wav" in done.err
     events = pd.read_csv(tmp_path / "e.csv")
+    assert events["path"][events["status"] == "failed"].tolist() == ["bad.wav"]
+    events = events[events["status"] == "done"]
     assert set(events["path"]) == set(calls["path"])
     for event in events.itertuples():
         whole, clip = (

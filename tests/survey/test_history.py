@@ -229,7 +229,7 @@ def test_a_model_of_many_classes_lists_those_detected_and_a_vast_table_is_refuse
         ("--what history --label owls", "no class 'owls'"),
         ("--what history --format raven", "csv, parquet"),
         ("--what history --wide", "no occasions"),
-        ("--occasion 7d", "goes with history"),
+        ("--occasion 7d", "goes with --what history"),
         ("--what files --verified", "does not apply"),
         ("--what clips --best 0", "--best cannot be"),
     ],

@@ -239,9 +239,9 @@ def test_a_survey_with_a_part_missing_is_not_read_as_empty(scan, tmp_path):
         harken.export(tmp_path / "survey")
 
 
-def test_each_scan_sets_the_thresholds_anew(scan, tmp_path, capsys):
+def test_a_threshold_stays_until_a_scan_gives_another(scan, tmp_path, capsys):
     write(tmp_path / "audio" / "a.wav", scene(3, [(1, "hoot")]))
-    assert (len(scan(threshold=1)), len(scan(threshold=None))) == (0, 1)
+    assert [len(scan(threshold=given)) for given in (1, None, 0.5)] == [0, 0, 1]
     assert capsys.readouterr().err.count("change to this scan's") == 1
 
 

@@ -36,7 +36,7 @@ class ListedSource:
         self.only = "\n".join(sorted(map(str, self.paths)))
 
     def files(self, wanted: Callable[[str], bool] | None = None) -> Iterator[AudioFile]:
-        """Yield each recording once, in the order of the list. One that is missing fails when it is opened."""
+        """Yield each recording once, in the order of the list. A missing one fails when it is opened."""
         named: dict[str, AudioFile] = {}
         for path in self.paths:
             folder = (path if path.is_dir() else path.parent).relative_to(self._folder)
