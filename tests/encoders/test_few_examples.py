@@ -232,10 +232,14 @@ def test_a_scan_says_when_its_threshold_is_far_off_and_how_to_mend_it(
     entry = model.manifest.classes[0]
     flat = entry.model_copy(update={"slope": entry.slope / 4, "offset": 0.0, "threshold": 0.999})
     model.changed(classes=[flat]).save(tmp_path / "high.harken")
-    shown = run(capsys, "scan", audio, "--model", tmp_path / "high.harken", "--out", tmp_path / "s").out
-    assert "Detections: 0" in shown
+    shown = run(capsys, "scan", audio, "--model", tmp_path / "high.harken", "--out", tmp_path / "s")
+    assert "Detections: 0" in shown.out
+    shown = shown.err
     assert "calls may have been missed" in shown
     (mend,) = (line.partition(": harken ")[2] for line in shown.splitlines() if "--threshold" in line)
-    assert "Warning" not in run(capsys, *shlex.split(mend)).out
+    assert "the threshold of" not in run(capsys, *shlex.split(mend)).err
     assert len(harken.export(tmp_path / "s")) == pytest.approx(len(calls), abs=3)
-    assert "Warning" not in run(capsys, "scan", audio, "--model", model.name, "--out", tmp_path / "t").out
+    assert (
+        "the threshold of"
+        not in run(capsys, "scan", audio, "--model", model.name, "--out", tmp_path / "t").err
+    )

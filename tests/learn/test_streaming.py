@@ -111,7 +111,7 @@ def test_a_network_draws_from_far_more_frames_than_it_holds(tmp_path, monkeypatc
 def test_a_head_never_holds_the_features_of_a_long_recording(encoder, tmp_path, monkeypatch):
     width = 50_000
     monkeypatch.setattr(disk, "_PIECE_BYTES", 1 << 20)
-    monkeypatch.setattr("harken.features.windows._MOST_WINDOWS", 4)
+    monkeypatch.setattr("harken.features.windows._MAX_WINDOWS", 4)
     monkeypatch.setattr("harken.inference.channels._MOST_CELLS", 1 << 17)
     monkeypatch.setattr(Network, "features", lambda _, windows: np.ones((len(windows), width), np.float32))
     monkeypatch.setattr(FeatureExtractor, "noise", lambda *_: np.ones((1, width), np.float32))

@@ -38,7 +38,10 @@ class HubFile:
         path = home() / "downloads" / f"{self.sha256[:16]}-{self.name}"
         if path.is_file() and _sha256(path) == self.sha256:
             return path
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import constants, hf_hub_download
+
+        # Users set this very high to mean "never", and from about 25 days it overflows the socket's timer.
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
 
         folder = path.with_name(path.name + ".partial")
         notice(f"Fetching {self.name} from {self.repository} on Hugging Face.")
