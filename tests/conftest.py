@@ -15,6 +15,19 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Start with the slowest files and end with quick ones, so that both processes finish together."""
+    first = "test_examples.py", "test_commands.py", "test_demo.py", "test_training.py", "test_scan.py"
+    last = "audio", "labels", "tables"
+    items.sort(
+        key=lambda item: (
+            first.index(name)
+            if (name := item.path.name) in first
+            else len(first) + (item.path.parent.name in last)
+        )
+    )
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

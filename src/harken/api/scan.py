@@ -163,7 +163,7 @@ def _scan_audio(
     first = [next(files), *islice(files, _PROBED_FILES * embeddings)]  # Without audio, no survey is made.
     if embeddings:
         if source.url and options["shift"] is None and not {"validated", "teacher"} & set(model.card):
-            warn("audio at a URL is heard at its own speed. For other bands, give `shift`.")
+            warn("audio at a URL is embedded at its own speed. For other bands, give `shift`.")
         model = embedding_model(model, [] if source.url else first, options["shift"], options["window_s"])
         model = model_for_resuming(model, out, options["window_s"])
     if options["confirm"] is not None:

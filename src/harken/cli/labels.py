@@ -95,8 +95,8 @@ def _show_counts(table: "pd.DataFrame", facts: "pd.DataFrame") -> None:
     from harken.progress import span
     from harken.wording import count
 
-    heard = f" ({span(facts['duration_s'].sum())} of audio)" if facts["duration_s"].any() else ""
-    typer.echo(f"{count(len(classes(table)), 'class')} in {count(len(facts), 'recording')}{heard}")
+    length = f" ({span(facts['duration_s'].sum())} of audio)" if facts["duration_s"].any() else ""
+    typer.echo(f"{count(len(classes(table)), 'class')} in {count(len(facts), 'recording')}{length}")
     counts = class_counts(table).rename(index={"": "(background or unknown)"})
     counts = counts.loc[:, counts.any()]
     show_table(["class", *counts.columns], counts.itertuples())
