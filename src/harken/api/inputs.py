@@ -68,12 +68,8 @@ def file_paths(audio: Audio) -> Paths:
 
 def with_root(table: "pd.DataFrame", audio: Paths | Samples) -> "pd.DataFrame":
     """Note the folder below which a result's paths start, so that the result can be given as audio."""
-    if isinstance(audio, ListedSource):
-        table.attrs[ROOT] = audio.root
-    elif not isinstance(audio, Samples):
-        table.attrs[ROOT] = str(
-            (Path(audio).absolute().parent if Path(audio).is_file() else Path(audio)).resolve()
-        )
+    if not isinstance(audio, Samples):
+        table.attrs[ROOT] = source_of(audio).root
     return table
 
 

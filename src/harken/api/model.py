@@ -37,11 +37,20 @@ from harken.survey.events import apply_priors
 from harken.survey.options import chosen_thresholds
 
 if TYPE_CHECKING:
-    from harken.labels.species import Names
+    from harken.options import Names
 
 type FileRow = dict[str, Any]
 
-_EVENT_TYPES = {"row": int, "channel": int, "start_s": float, "end_s": float, "label": int, "score": float}
+_EVENT_TYPES = {
+    "row": int,
+    "channel": int,
+    "start_s": float,
+    "end_s": float,
+    "label": int,
+    "score": float,
+    "low_hz": float,
+    "high_hz": float,
+}
 
 
 class Model(stored.Model):
@@ -127,8 +136,9 @@ class Model(stored.Model):
         network = self._opened(Network, device)
         choice = _one_row_a_window(channel, "mix")
         source = resolve_audio(audio, sample_rate)
-        files, parts = self._each(source, choice, lambda reader: window_embeddings(network, reader))
-        places, vectors = _windows(files, parts, network.embedding_width())
+        width = network.embedding_width()  # It runs the network, so ask once.
+        files, parts = self._each(source, choice, lambda reader: window_embeddings(network, reader, width))
+        places, vectors = _windows(files, parts, width)
         table = places.assign(embedding=pd.Series(list(vectors), dtype=object))
         table.attrs |= {"model": self.name, "encoder": self._encoder_digest}  # For `search`
         return with_root(with_failures(table, files), source)
@@ -159,8 +169,7 @@ class Model(stored.Model):
             for channel, start_s, end_s, *band, label, score in events
             if score >= thresholds[label]
         ]
-        types = _EVENT_TYPES | {"low_hz": float, "high_hz": float}
-        found = pd.DataFrame(rows, columns=list(types)).astype(types)
+        found = pd.DataFrame(rows, columns=list(_EVENT_TYPES)).astype(_EVENT_TYPES)
         return with_root(with_failures(_placed(found, files, model, thresholds, rules), files), source)
 
     def __repr__(self) -> str:

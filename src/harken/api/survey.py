@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from harken.api.inputs import with_root
+from harken.api.inputs import ROOT
 from harken.audio.url import is_url
 from harken.errors import UsageError
 from harken.keywords import with_options
@@ -65,7 +65,8 @@ class Survey:
         Example:
             >>> found = harken.Survey("survey").detections(label="hoot", threshold=0.8)
         """
-        return self._with_root(self._results(options, of_effort=True).detections())
+        results = self._results(options, of_effort=True)
+        return _with_root(results.detections(), results)
 
     @with_options
     def species(self, **options: Unpack[ResultOptions]) -> pd.DataFrame:
@@ -84,7 +85,8 @@ class Survey:
             >>> files = harken.Survey("survey").files()
             >>> failed = files[files["status"] == "failed"]
         """
-        return self._with_root(self._results(options).files)
+        results = self._results(options)
+        return _with_root(results.files, results)
 
     @with_options
     def history(self, **options: Unpack[HistoryOptions]) -> pd.DataFrame:
@@ -122,7 +124,7 @@ class Survey:
             >>> scores = harken.Survey("survey").scores(label="hoot")
         """
         results = self._results({"label": label})
-        return self._with_root(_of_classes(scores_table(results.survey), results))
+        return _with_root(_of_classes(scores_table(results.survey), results), results)
 
     @with_options
     def write_clips(
@@ -201,10 +203,6 @@ class Survey:
         )
         return summary_html(str(self), facts, counts.sort_values("detections", ascending=False).reset_index())
 
-    def _with_root(self, table: pd.DataFrame) -> pd.DataFrame:
-        scanned = SurveyStore(self.folder).settings.audio
-        return table if is_url(scanned) else with_root(table, scanned)
-
     def _results(
         self, options: Mapping[str, Any], *, of_effort: bool = False, of_clocks: bool = False
     ) -> Results:
@@ -241,6 +239,13 @@ def _date(option: str, given: str | date | None) -> date | None:
         return None if given is None else date.fromisoformat(str(given).split(" ")[0])
     except ValueError:
         raise UsageError(f"`{option}` cannot be {given!r}. Write a date like 2024-05-31.") from None
+
+
+def _with_root(table: pd.DataFrame, results: Results) -> pd.DataFrame:
+    """Note the folder that was scanned, so that the table can be given as audio. Its drive may be away."""
+    if not is_url(scanned := results.survey.settings.audio):
+        table.attrs[ROOT] = scanned
+    return table
 
 
 def _of_classes(table: pd.DataFrame, results: Results) -> pd.DataFrame:

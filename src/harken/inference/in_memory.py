@@ -37,9 +37,9 @@ def recording_scores(engine: Engine, reader: ChannelReader) -> NDArray[np.float6
     return pool_windows(engine, (scored.logits for scored in _scored(engine, reader)))
 
 
-def window_embeddings(network: Network, reader: ChannelReader) -> WindowValues:
-    """The embedding of each window of the reader's one channel."""
-    width, parts = network.embedding_width(), []
+def window_embeddings(network: Network, reader: ChannelReader, width: int) -> WindowValues:
+    """The embedding of each window of the reader's one channel. `width` is its length."""
+    parts = []
     for starts, (windows,) in network.windows(reader.frames(network.front_end)):
         vectors, live = np.full((len(starts), width), np.nan, np.float32), network.live(windows)
         if live.any():

@@ -7,12 +7,10 @@ from pathlib import Path
 
 from harken.errors import HarkenError
 from harken.labels.words import spelling
-from harken.output import StrPath
+from harken.options import Names
 from harken.tables.read import column, is_text, read_table
 from harken.tables.text import NotATable, read_text
 from harken.wording import some
-
-Names = StrPath | Iterable[str]
 
 _COLUMNS = ("label", "class", "species", "scientificname", "commonname", "name")
 _FILES = (".txt", ".csv", ".tsv", ".parquet", ".xlsx")
