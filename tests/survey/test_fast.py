@@ -15,18 +15,18 @@ from surveys import STORED
 import harken
 from harken.audio.find import AudioFile, find_audio
 from harken.audio.source import open_source
-from harken.inference.quick.cascade import Check
+from harken.inference.quick.check import Check
 from harken.inference.quick.outline import BANDS, FRAMES, Outliner
-from harken.inference.quick.screen import PATCH_FRAMES, Filters, patches_of
+from harken.inference.quick.screen import MOST_STEPS, PATCH_FRAMES, Filters, patches_of
 from harken.inference.workers import dask_executor
 from harken.inference.workers.backlog import Backlog
 from harken.inference.workers.file_scorer import FileScorer
 from harken.inference.workers.job import Job
 from harken.model.logits import probability
-from harken.survey.fast import examples, listener, making, pace, rounds
+from harken.survey.fast import examples, listener, loss, making, pace, rounds
 from harken.survey.fast.examples import Excerpt, StoredScores
-from harken.survey.fast.loss import excessive_loss
-from harken.survey.fast.screens import Screens
+from harken.survey.fast.loss import excessive_loss, steps_needed
+from harken.survey.fast.screens import Screens, screen_stands
 from harken.survey.review.marks import Call, Marks
 from harken.survey.store import SurveyStore
 from harken.training import quick_screen
@@ -113,12 +113,67 @@ def test_it_resumes_and_without_the_flag_is_completed(made, survey, capsys):
     )
 
 
+def files_read(shown):
+    counts = (part.split(maxsplit=1) for part in shown.out.split("Files: ")[1].splitlines()[0].split(", "))
+    return {status: int(number) for number, status in counts}
+
+
+def test_a_screen_that_just_misses_calls_is_lowered_for_that_scan_alone(made, survey, tmp_path, capsys):
+    audio = recordings(shutil.copytree(made / "audio", tmp_path / "audio"), range(48, 72, 2), seconds=24)
+    screens = deafen(survey)
+    expected = shutil.copytree(made / "full", tmp_path / "full")
+    in_full, shown = scan(capsys, audio, expected), scan(capsys, audio, survey, "--fast")
+    assert "Its level is lowered" in shown.err
+    assert [screen.steps_down for screen in screens.load()] == [[0, 1]]
+    assert files_read(shown) == {"done": 12, "scanned before": 48}
+    assert shown.out.split("New detections")[1][:5] == in_full.out.split("New detections")[1][:5]
+    assert "same audio" not in shown.out
+    assert_same_detections(survey, expected)
+
+
+@pytest.mark.parametrize("steps", [1, 3, MOST_STEPS])
+def test_a_lower_level_makes_just_those_files_due_in_which_more_would_pass(made, survey, capsys, steps):
+    screens = Screens(store := SurveyStore(survey))
+    [screen] = screens.load()
+    ledger, scorer = store.ledger(), FileScorer(job := quick_job(made))
+    screens.keep(replace(screen, steps_down=[steps]))
+    lower = FileScorer(replace(job, quick_screen=str(screens.path(screen.name))))
+    stands = dict(zip(ledger.names(ledger.current), screen_stands(store, ledger).tolist(), strict=True))
+    screened = set(ledger.names(np.flatnonzero(ledger.entries["screen"])))
+    for found in (found for found in find_audio(made / "audio") if found.name in screened):
+        before, after = (
+            Check.from_json(one.analyse(found)["file"]["screen_check"]) for one in (scorer, lower)
+        )
+        assert stands[found.name] == (after.passed == before.passed)
+    due = list(stands.values()).count(False)
+    assert files_read(scan(capsys, made / "audio", survey, "--fast")) == {
+        "done": due,
+        "scanned before": 48 - due,
+    }
+    assert screen_stands(store, store.ledger()).all()
+
+
+@pytest.mark.parametrize(
+    ("lost", "steps"),
+    [
+        ({("a", 2): 40}, 2),
+        ({("a", 1): 30, ("a", 3): 20, ("a", MOST_STEPS + 1): 10}, 3),
+        ({("a", 1): 30, ("rare", 5): 4}, 5),
+        ({("a", MOST_STEPS + 1): 99}, None),
+    ],
+)
+def test_the_level_is_lowered_until_the_loss_is_well_within_its_limits(lost, steps):
+    check = Check(found=Counter(a=1000, rare=10), lost=Counter(lost))
+    assert steps_needed(Check.from_json(check.to_json())) == steps
+
+
 @pytest.mark.parametrize("failed_before", [False, True])
-def test_a_screen_that_loses_calls_is_withdrawn_and_its_files_read_again(
-    made, survey, tmp_path, capsys, failed_before
+def test_a_screen_that_no_level_mends_is_withdrawn_and_its_files_read_again(
+    made, survey, tmp_path, capsys, monkeypatch, failed_before
 ):
     audio = recordings(shutil.copytree(made / "audio", tmp_path / "audio"), range(48, 72, 2), seconds=24)
     screens = deafen(survey)
+    monkeypatch.setattr(loss, "MOST_STEPS", 0)
     [name] = screens.names()
     if failed_before:
         (survey / "screens" / "1-of-1-0.failed").touch()
@@ -126,9 +181,7 @@ def test_a_screen_that_loses_calls_is_withdrawn_and_its_files_read_again(
     assert "the screen lost about" in shown.err
     assert name not in screens.names()
     assert ("2 screens have lost too many" in shown.err) == failed_before
-    assert (
-        sum(int(part.split()[0]) for part in shown.out.split("Files: ")[1].splitlines()[0].split(", ")) == 60
-    )
+    assert sum(files_read(shown).values()) == 60
     expected = shutil.copytree(made / "full", tmp_path / "full")
     scan(capsys, audio, expected)
     assert_same_detections(survey, expected)
@@ -228,7 +281,7 @@ def test_results_say_when_the_screen_does_not_cover_them(survey):
         harken.export(survey, threshold=0.1)
     screens = Screens(SurveyStore(survey))
     screens.withdraw(screens.names()[0], failed=True)
-    with pytest.warns(harken.HarkenWarning, match="has been withdrawn"):
+    with pytest.warns(harken.HarkenWarning, match="has been withdrawn or lowered"):
         harken.export(survey)
 
 
@@ -289,7 +342,10 @@ def test_a_cluster_is_sent_the_screen(made):
     ],
 )
 def test_loss_is_judged_in_all_and_for_each_class(found, lost, said):
-    assert excessive_loss(Check(found=Counter(found), lost=Counter(lost))) == said
+    assert (
+        excessive_loss(Check(found=Counter(found), lost=Counter({(n, 1): k for n, k in lost.items()})))
+        == said
+    )
 
 
 def test_due_files_are_taken_once_and_from_everywhere():

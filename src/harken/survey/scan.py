@@ -14,7 +14,7 @@ from harken.audio.find import AudioFile
 from harken.audio.source import Source
 from harken.audio.url import is_url
 from harken.errors import HarkenError
-from harken.inference.quick.cascade import Check
+from harken.inference.quick.check import Check
 from harken.inference.workers.backlog import Backlog
 from harken.inference.workers.executor import Executor, Results, run_backlog
 from harken.inference.workers.job import Job, Result
@@ -66,6 +66,8 @@ class ScanSummary:
     stored_audio: Keys = field(default_factory=lambda: keys([]))
     """The sorted keys of the audio that the run had scored before this scan."""
     _audio: set[int] = field(default_factory=set)
+    _screened: dict[int, tuple[str, ...] | None] = field(default_factory=dict)
+    """The detections in each file that a fast scan may read again, by its path's hash. A copy has None."""
 
     @property
     def by_range(self) -> bool:
@@ -76,6 +78,13 @@ class ScanSummary:
 
     def add(self, result: Result) -> None:
         file, thresholds = result["file"], self.survey.settings.thresholds
+        found = tuple(label for *_, label, score in result["events"] if score >= thresholds[label])
+        if (key := hash(file["path"])) in self._screened and file["status"] != "failed":
+            if (before := self._screened[key]) is not None:
+                self.detections.update(found)
+                self.detections -= Counter(before)
+                self._screened[key] = found
+            return
         self.audio_s += file["duration_s"] or 0
         self.statuses[file["status"]] += 1
         if self.sites:
@@ -83,10 +92,13 @@ class ScanSummary:
         self._positioned |= file.get("latitude") is not None
         if "ran_on" in result:
             self.devices.add(result["ran_on"])
-        if file["effort_s"] and self._is_copy(file.get("content", "")):
+        copy = file["effort_s"] and self._is_copy(file.get("content", ""))
+        if file.get("screen"):
+            self._screened[key] = None if copy else found
+        if copy:
             self.causes.add(file["path"], _COPY)
             return
-        self.detections.update(label for *_, label, score in result["events"] if score >= thresholds[label])
+        self.detections.update(found)
         if self.counts:
             self.counts.add(result)
         if file["reason"]:

@@ -1,17 +1,16 @@
 """Score only the windows that a quick screen passes, those near a likely call, and a sample of the rest."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harken.features.band import Floats, MapFn
 from harken.inference.engine import NOTHING, Engine, Scored
-from harken.inference.findings import Rows, window_draw
+from harken.inference.findings import window_draw
 from harken.inference.quick.outline import Outliner
 from harken.inference.quick.screen import QuickScreen
 
@@ -33,6 +32,8 @@ class Chosen(NamedTuple):
     """The chance with which each was scored: 1 if it was chosen, less if sampled, and 0 if passed over."""
     likely: Mask
     """Which of the last few windows so far hold a likely call."""
+    nearest_chance: NDArray[np.float64]
+    """One value: the highest chance of any window that was not chosen, or 0."""
 
 
 @dataclass
@@ -65,7 +66,11 @@ class Cascade:
             if len(held) > bool(batch):
                 done = held.pop(0)
                 before = np.r_[before, self._likely_in(done)][-NEIGHBOURS:]
-                yield Chosen(done.scored, done.windows, self._sample(done, name, map_fn), before)
+                chances = np.where(done.done, 1, self.screen.chances(done.margins))
+                drawn = chances > [window_draw(name, start) for start in done.scored.starts.tolist()]
+                self._score(done, drawn & ~done.done, map_fn)
+                nearest = chances.max(where=chances < 1, initial=0, keepdims=True)
+                yield Chosen(done.scored, done.windows, chances * drawn, before, nearest)
 
     def _screened(self, starts: NDArray[np.int64], windows: Floats) -> _Screened:
         shape, classes = windows.shape[:2], len(self._likely)
@@ -75,9 +80,8 @@ class Cascade:
             np.full((*shape, classes), NOTHING, np.float32),
             np.zeros((*shape, self._engine.slots, classes), np.float32),
         )
-        return _Screened(
-            windows, scored, self._thinned(margins.reshape(shape).max(axis=0)), np.zeros(len(starts), bool)
-        )
+        margins = self._thinned(margins.reshape(shape).max(axis=0)) + self.screen.lowered
+        return _Screened(windows, scored, margins, np.zeros(len(starts), bool))
 
     def _thinned(self, margins: Floats) -> Floats:
         """Where windows overlap by half, hold back those beside a better one, which hears the same sound."""
@@ -101,12 +105,6 @@ class Cascade:
     def _likely_in(self, batch: _Screened) -> Mask:
         return np.asarray((batch.scored.logits >= self._likely).any(axis=(0, 2)))
 
-    def _sample(self, batch: _Screened, name: str, map_fn: MapFn) -> NDArray[np.float64]:
-        chances = np.where(batch.done, 1, self.screen.chances(batch.margins))
-        drawn = chances > [window_draw(name, start) for start in batch.scored.starts.tolist()]
-        self._score(batch, drawn & ~batch.done, map_fn)
-        return np.asarray(chances * drawn)
-
     def _score(self, batch: _Screened, chosen: Mask, map_fn: MapFn) -> None:
         if chosen.any():
             logits, activity = self._engine.score_windows(batch.windows[:, chosen], map_fn)
@@ -117,42 +115,3 @@ class Cascade:
 def near_any(marked: Mask) -> Mask:
     """Mark the consecutive windows that lie within `NEIGHBOURS` of a marked one."""
     return np.convolve(marked, np.ones(2 * NEIGHBOURS + 1))[NEIGHBOURS:-NEIGHBOURS] > 0
-
-
-@dataclass
-class Check:
-    """What a screen did in some audio, and what the random sample of the windows that it held back showed."""
-
-    windows: int = 0
-    passed: int = 0
-    sampled: int = 0
-    found: Counter[str] = field(default_factory=Counter)
-    """The detections of each class."""
-    missed: Counter[str] = field(default_factory=Counter)
-    """Those among them that only the sample found."""
-    lost: Counter[str] = field(default_factory=Counter)
-    """How many others those stand for, which nothing found."""
-
-    def count_windows(self, chances: NDArray[np.float64]) -> None:
-        self.windows += len(chances)
-        self.passed += (passed := int((chances == 1).sum()))
-        self.sampled += int(np.count_nonzero(chances)) - passed
-
-    def count_detections(self, events: Rows, scores: Rows, thresholds: dict[str, float]) -> None:
-        self.found.update(label for *_, label, score in events if score >= thresholds[label])
-        misses = {
-            (label, start_s): weight
-            for _, start_s, _, label, score, weight in scores
-            if weight > 1 and score >= thresholds[label]
-        }
-        for (label, _), weight in misses.items():
-            self.missed[label] += 1
-            self.lost[label] += round(weight) - 1
-
-    def add(self, stored: dict[str, Any]) -> None:
-        """Add what `to_json` gave for other audio."""
-        for name, value in stored.items():
-            setattr(self, name, getattr(self, name) + (Counter(value) if isinstance(value, dict) else value))
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value}

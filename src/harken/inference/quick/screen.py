@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from math import log
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -21,6 +22,10 @@ PATCH_FRAMES = 9
 _STRIDE = 3
 _KNEE = 4  # The rise above the noise at which an outline's scale turns from linear to logarithmic
 _NEAREST_CHANCE = 0.3
+_STEP_FALLOFFS = 0.5
+
+MOST_STEPS = int(log(_NEAREST_CHANCE / SAMPLED) / _STEP_FALLOFFS)
+"""How far a screen's level can be lowered. Further down, a window's chance no longer tells its margin."""
 
 
 def patches_of(outlines: Floats) -> Floats:
@@ -64,9 +69,36 @@ class QuickScreen:
     """How far below 0 a window lies when its chance of being sampled has fallen by a factor of e."""
     most_scored: float
     """The share of windows that the model may score before the screen saves too little time."""
+    steps_down: list[int] = field(default_factory=lambda: [0])
+    """By how many steps the level is lowered, for each scan that has used the screen."""
+
+    @property
+    def lowered(self) -> float:
+        """What the present scan adds to every margin."""
+        return self.steps_down[-1] * _STEP_FALLOFFS * self.falloff
+
+    def step_to_pass(self, chance: float) -> int:
+        """Return the first step at which a window would pass that is now sampled with this chance."""
+        return self.steps_down[-1] + int(log(_NEAREST_CHANCE / chance) / _STEP_FALLOFFS) + 1
+
+    def stamp(self, nearest_chance: float) -> str:
+        """Return what to store with a file's result, given the highest chance of a window that was held back.
+
+        It names the screen, the scan, and the last step down to which no further window would pass.
+        """
+        last_step = min(self.step_to_pass(nearest_chance or SAMPLED) - 1, MOST_STEPS)
+        return f"{self.name}/{len(self.steps_down)}/{last_step}"
+
+    def standing_stamps(self, *, last_scan: bool = False) -> list[str]:
+        """List the stamps of the results that need no more windows scored."""
+        return [
+            f"{self.name}/{scan}/{last_step}"
+            for scan, steps in list(enumerate(self.steps_down, 1))[-1 if last_scan else 0 :]
+            for last_step in range(steps, MOST_STEPS + 1)
+        ]
 
     def margins(self, outlines: Floats) -> Floats:
-        """Return how far each window lies above the level at which it passes."""
+        """Return how far each window lies above the level at which it passes, before that is lowered."""
         patches = patches_of(outlines)
         return np.asarray(np.mean([bank(patches) for bank in self.banks], axis=0).max(axis=1))
 

@@ -1,6 +1,5 @@
 """Score, search or embed one recording, inside a worker."""
 
-import json
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +20,8 @@ from harken.inference.boxes.boxer import Boxer
 from harken.inference.channels import ChannelReader
 from harken.inference.engine import Engine, Scored, pool_windows
 from harken.inference.findings import SAMPLED, AudioExtent, Findings
-from harken.inference.quick.cascade import Cascade, Check
+from harken.inference.quick.cascade import Cascade
+from harken.inference.quick.check import Check
 from harken.inference.quick.screen import QuickScreen
 from harken.inference.workers.job import TOO_NARROW, Job, Result, unread
 from harken.inference.workers.journal import Record, forget
@@ -33,7 +33,7 @@ from harken.model.model import Model
 from harken.sites.assignment import Expansions
 from harken.version import __version__
 
-_RECORDS = 3  # Raised when a journal's records change, so that older journals are not resumed
+_RECORDS = 4  # Raised when a journal's records change, so that older journals are not resumed
 # Ultrasound is recorded on purpose, but it is usual for a model to use a small part of the audible band.
 _AUDIBLE_HZ, _LEAST_AUDIBLE_SHARE = 25_000, 0.05
 
@@ -56,7 +56,7 @@ class FileScorer:
         self._cascade = None
         if engine and job.quick_screen:
             self._cascade = Cascade(engine, QuickScreen.load(job.quick_screen))
-            digests.append(self._cascade.screen.name)
+            digests.append(repr((self._cascade.screen.name, self._cascade.screen.steps_down[-1])))
         self._expansions = Expansions.from_scoring(job.scoring)
         options = sorted(job.scoring.items())
         self._scoring = repr((__version__, digests, options, job.floor, bool(job.spool), _RECORDS))
@@ -132,23 +132,24 @@ class FileScorer:
 
     def _search_quickly(self, engine: Engine, cascade: Cascade, reader: Reader, result: Result) -> None:
         findings, check = Findings(engine, reader.name, self._job.floor or 0, self._boxer), Check()
-        before = np.zeros(0, bool)
+        before, nearest_chance = np.zeros(0, bool), 0.0
 
         def work(batches: Batches) -> Iterator[Record]:  # It begins once the journal has been replayed.
             for chosen in cascade.score(batches, reader.name, reader.map_fn, before):
                 yield (
                     chosen.likely,
+                    chosen.nearest_chance,
                     chosen.chances,
                     *findings.select(chosen.scored, chosen.windows, chosen.chances),
                 )
 
-        for likely, chances, *kept in reader.records(engine.network, work):
-            before = likely
+        for likely, nearest, chances, *kept in reader.records(engine.network, work):
+            before, nearest_chance = likely, max(nearest_chance, nearest.item())
             findings.keep(kept)
             check.count_windows(chances)
         self._finish(findings, reader, result)
-        check.count_detections(result["events"], result["scores"], cascade.screen.thresholds)
-        result["file"] |= {"screen": cascade.screen.name, "screen_check": json.dumps(check.to_json())}
+        check.count_detections(result["events"], result["scores"], cascade.screen)
+        result["file"] |= {"screen": cascade.screen.stamp(nearest_chance), "screen_check": check.to_json()}
 
     def _embed(self, embedder: Embedder, reader: Reader, result: Result) -> None:
         engine = self._engine

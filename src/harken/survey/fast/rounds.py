@@ -3,7 +3,6 @@
 import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from copy import deepcopy
 from dataclasses import replace
 from hashlib import blake2b
 from itertools import batched, chain
@@ -13,7 +12,7 @@ import numpy as np
 
 from harken.audio.find import AudioFile
 from harken.audio.source import Source
-from harken.inference.quick.cascade import Check
+from harken.inference.quick.check import Check
 from harken.inference.quick.screen import QuickScreen
 from harken.inference.workers.backlog import Backlog
 from harken.inference.workers.executor import Results
@@ -21,7 +20,7 @@ from harken.inference.workers.job import Job
 from harken.inference.workers.launch import return_freed_memory
 from harken.progress import notice, warn
 from harken.survey.changes import Changes
-from harken.survey.fast.loss import excessive_loss
+from harken.survey.fast.loss import excessive_loss, steps_needed
 from harken.survey.fast.making import NoScreen, make_screen
 from harken.survey.fast.pace import MOST_CLASSES, Pace
 from harken.survey.fast.screens import Screens, below_screen
@@ -86,50 +85,72 @@ class FastScan:
         self._job, self._run = job, run
         self._screens, self._pace = Screens(self._survey, shard), Pace()
         self._failed: set[str] = set()
+        self._listed = 0
 
     def scan(self, backlog: Backlog) -> None:
+        summary = self._summary
         due = DueFiles(chain.from_iterable(batch.files for batch in iter(lambda: backlog.take(1), None)))
-        if self._withdraw_unfit(continuing=bool(due.left)):
+        self._listed = summary.earlier + summary.statuses.total() + due.left
+        if self._settle_earlier_scans(continuing=bool(due.left)):
             due = self._relisted()
-        while due.left:
-            if not (screen := next(iter(self._screens.load()), None) or self._new_screen(due)):
-                break
-            before = deepcopy(self._summary, {id(self._survey): self._survey})
-            loss, worthwhile = self._screened(screen, due)
-            if loss:
-                vars(self._summary).update(vars(before))
-                self._withdraw(screen, loss)
+        if due.left and (screen := self._screen()):
+            self._begin_with(screen)
+        while due.left and (screen := self._screen() or self._new_screen(due)):
+            check, worthwhile = self._screened(screen, due)
+            if self._mend(screen, check):
                 due = self._relisted()
             elif not worthwhile:
                 notice("So much passes the screen that it saves little time. The rest is scanned in full.")
                 due = self._relisted()
                 break
         self._in_full(due.take(due.left), "Scanning")
-        self._summary.fast_check = self._screens.check()
+        summary.earlier = max(self._listed - summary.statuses.total(), 0)
+        summary.fast_check = self._screens.check()
 
-    def _withdraw_unfit(self, *, continuing: bool) -> bool:
-        """Withdraw the screens of earlier scans that do not stand, and return whether there were any."""
-        for screen in (screens := self._screens.load()):
+    def _screen(self) -> QuickScreen | None:
+        return next(iter(self._screens.load()), None)
+
+    def _begin_with(self, screen: QuickScreen) -> None:
+        """Have this scan judged on its own, since earlier audio says little of a new season or site.
+
+        If the last scan stopped while its loss looked too high, the two are judged as one.
+        """
+        if (check := self._screens.last_check(screen)).windows and not excessive_loss(check):
+            self._screens.keep(replace(screen, steps_down=[*screen.steps_down, screen.steps_down[-1]]))
+
+    def _settle_earlier_scans(self, *, continuing: bool) -> bool:
+        """Lower or withdraw the screens that do not stand, and return whether there were any."""
+        changed = False
+        for screen in self._screens.load():
             if lower := below_screen(screen, self._survey.settings.thresholds):
                 notice(f"The screen was for a higher threshold of {some(lower)}, so its files are due again.")
-                self._withdraw(screen)
+                self._screens.withdraw(screen.name, failed=False)
+                changed = True
             elif continuing:  # This one is used next, and judged afterwards.
                 continuing = False
-            elif loss := excessive_loss(self._screens.check(screen.name)):
-                self._withdraw(screen, loss)
-        return len(self._screens.names()) < len(screens)
+            else:
+                changed |= self._mend(screen, self._screens.last_check(screen))
+        return changed
 
-    def _withdraw(self, screen: QuickScreen, loss: str = "") -> None:
-        self._screens.withdraw(screen.name, failed=bool(loss))
-        if loss:
+    def _mend(self, screen: QuickScreen, check: Check) -> bool:
+        """Return whether a screen lost too much. If it did, lower its level or else withdraw it."""
+        if not (loss := excessive_loss(check)):
+            return False
+        if steps := steps_needed(check):
+            self._screens.keep(replace(screen, steps_down=[*screen.steps_down[:-1], steps]))
+            notice(f"The screen lost {loss}. Its level is lowered, and some files are read again.")
+        else:
+            self._screens.withdraw(screen.name, failed=True)
             warn(f"the screen lost {loss}. It is withdrawn, and the files that it screened are read again.")
+        return True
 
     def _relisted(self) -> DueFiles:
-        changes, summary = Changes(self._survey, self._source, self._shard), self._summary
+        changes = Changes(self._survey, self._source, self._shard)
         files = changes.due(self._source.files(self._shard.holds))
         due = DueFiles(found for found in files if found.name not in self._failed)
-        summary.earlier = max(changes.earlier + len(self._failed) - summary.statuses.total(), 0)
-        summary.stored_audio = np.sort(changes.stored_audio())
+        self._listed = changes.earlier + len(self._failed) + due.left
+        self._summary.earlier = min(self._summary.earlier, changes.earlier)
+        self._summary.stored_audio = np.sort(changes.stored_audio())
         return due
 
     def _new_screen(self, due: DueFiles) -> QuickScreen | None:
@@ -177,36 +198,28 @@ class FastScan:
 
     def _in_full(self, files: Iterable[AudioFile], title: str) -> None:
         def watch(results: Results) -> Results:
-            for item in results:
+            for item in self._noting_failures(results):
                 if item:
                     self._pace.add(item[1])
-                    self._failed |= {item[0].name} if item[1]["file"]["status"] == "failed" else set()
                 yield item
 
         with Backlog(files) as backlog:
             self._run(backlog, self._job, title, watch)
 
-    def _screened(self, screen: QuickScreen, due: DueFiles) -> tuple[str, bool]:
-        """Scan with a screen while it does well. Return any loss, and whether it saved time.
-
-        This scan is judged on its own too, since earlier audio says little of a new season or site.
-        """
-        total, recent = self._screens.check(screen.name), Check()
-        failed, worthwhile = set[str](), True
+    def _screened(self, screen: QuickScreen, due: DueFiles) -> tuple[Check, bool]:
+        """Scan with a screen while it does well. Return its check, and whether it saved time."""
+        check, worthwhile = self._screens.last_check(screen), True
 
         def watch(results: Results) -> Results:
             nonlocal worthwhile
-            for item in results:
+            for item in self._noting_failures(results):
                 yield item
-                if item and item[1]["file"]["status"] == "failed":
-                    failed.add(item[0].name)
-                if item and (stored := json.loads(item[1]["file"].get("screen_check", "{}"))):
-                    total.add(stored)
-                    recent.add(stored)
-                    if recent.missed.total() >= _EARLY_MISSES and excessive_loss(recent):
+                if item and (stored := item[1]["file"].get("screen_check")):
+                    check.add(own := Check.from_json(stored))
+                    if own.missed and check.missed >= _EARLY_MISSES and excessive_loss(check):
                         return
-                    scored = (recent.passed + recent.sampled) / recent.windows
-                    if recent.windows >= _JUDGED_WINDOWS and scored > screen.most_scored:
+                    scored = check.passed + check.sampled
+                    if check.windows >= _JUDGED_WINDOWS and scored > screen.most_scored * check.windows:
                         worthwhile = False
                         return
 
@@ -214,6 +227,10 @@ class FastScan:
         with Backlog(chain(due.take(due.left // 10), due.take(due.left))) as backlog:
             job = replace(self._job, quick_screen=str(self._screens.path(screen.name).absolute()))
             self._run(backlog, job, "Scanning", watch)
-        if not (loss := excessive_loss(total) or excessive_loss(recent)):
-            self._failed |= failed
-        return loss, worthwhile
+        return check, worthwhile
+
+    def _noting_failures(self, results: Results) -> Results:
+        for item in results:
+            if item and item[1]["file"]["status"] == "failed":
+                self._failed.add(item[0].name)
+            yield item

@@ -1,19 +1,19 @@
 """The quick screens that a run keeps, and what each has done.
 
-Each row of the files table names the screen that chose its windows, if any. A file counts as scanned only
-while that screen is kept, so withdrawing a screen makes its files due again.
+Each row of the files table has the stamp of the screen that chose its windows, if any. A file counts as
+scanned only while that stamp stands. So withdrawing a screen makes all its files due again, and lowering its
+level makes those due in which more windows would pass.
 """
 
-import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
 from numpy.typing import NDArray
 
-from harken.inference.quick.cascade import Check
+from harken.inference.quick.check import Check
 from harken.inference.quick.screen import QuickScreen
 from harken.progress import notice
 from harken.survey.ledger import Ledger, Rows, keys
@@ -66,22 +66,30 @@ class Screens:
         if other._folder.exists():
             shutil.copytree(other._folder, self._folder, dirs_exist_ok=True)
 
-    def check(self, *names: str) -> Check:
-        """Total what these screens, or else all that are kept, did in the run's current results."""
+    def standing_stamps(self) -> list[str]:
+        return [stamp for screen in self.load() for stamp in screen.standing_stamps()]
+
+    def check(self) -> Check:
+        """Total what the screens that are kept did in the run's current results."""
+        return self._check(self.standing_stamps())
+
+    def last_check(self, screen: QuickScreen) -> Check:
+        """Total what a screen did in its latest scan."""
+        return self._check(screen.standing_stamps(last_scan=True))
+
+    def _check(self, stamps: Sequence[str]) -> Check:
         ledger, total = self._survey.ledger(), Check()
         rows = current_results(ledger)
-        for path, _, own in ledger.by_part(
-            rows[np.isin(ledger.entries["screen"][rows], keys(names or self.names()))]
-        ):
+        for path, _, own in ledger.by_part(rows[np.isin(ledger.entries["screen"][rows], keys(stamps))]):
             checks = read_part(path, ["screen_check"])["screen_check"].to_pylist()
             for row in own.tolist():
-                total.add(json.loads(checks[row]))
+                total.add(Check.from_json(checks[row]))
         return total
 
 
 def screen_stands(survey: SurveyStore, ledger: Ledger, *, in_full: bool = False) -> NDArray[np.bool_]:
-    """Mark those of `ledger.current` whose result is of every window, or from a screen that is kept."""
-    trusted = [""] + ([] if in_full else Screens(survey).names())
+    """Mark those of `ledger.current` whose result is of every window, or has a stamp that stands."""
+    trusted = [""] + ([] if in_full else Screens(survey).standing_stamps())
     return np.isin(ledger.entries["screen"][ledger.results], keys(trusted))
 
 
@@ -107,8 +115,8 @@ def screen_cautions(survey: SurveyStore, thresholds: Mapping[str, float]) -> Ite
     ledger = survey.ledger()
     if doubtful := np.count_nonzero(~screen_stands(survey, ledger) & (ledger.results >= 0)):
         yield (
-            f"The screen that was used on {count(int(doubtful), 'file')} has been withdrawn, so calls may be "
-            "missing there. Run the scan again, with those recordings at hand."
+            f"The screen that was used on {count(int(doubtful), 'file')} has been withdrawn or lowered, so "
+            "calls may be missing there. Run the scan again, with those recordings at hand."
         )
     if lower := {name for screen in Screens(survey).load() for name in below_screen(screen, thresholds)}:
         yield (
