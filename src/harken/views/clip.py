@@ -21,6 +21,7 @@ _PLAY_RATES_HZ = (8000, 16000, 24000, 32000, 48000)
 _RANGE_DB = 24.0, 60.0
 _EDGE_SAMPLES = 32
 _FADE_S = 0.005
+_MP3 = {"flags": "+qscale", "global_quality": str(4 * 118), "compression_level": "5"}  # LAME's -V4 -q5
 _MAGMA = bytes.fromhex(
     "000003 0f0b2c 2b115e 50127b 711f81 922b80 b63679 d7456b f0605d fb8861 feaf78 fdd698 fbfcbf"
 )
@@ -77,6 +78,8 @@ class Clip:
         ramp = np.arange(len(played)) / (_FADE_S * rate)
         played *= np.minimum(np.minimum(ramp, ramp[::-1]), 1)
         played *= 0.7 / max(float(np.abs(played).max(initial=0)), 1e-5)
+        if format == "MP3":
+            return _mp3(played, rate)
         soundfile.write(file := BytesIO(), played, rate, format=format)
         return file.getvalue()
 
@@ -159,6 +162,18 @@ def scaled_band(spectrum: Floats, bin_hz: float, low_hz: float, high_hz: float, 
     return np.asarray(image.resize((columns, rows), Image.Resampling.BILINEAR, (0, bottom, columns, top)))[
         ::-1
     ]
+
+
+def _mp3(samples: Floats, rate: int) -> bytes:
+    """Encode with FFmpeg's LAME, which takes a fifth of the time that soundfile's does at equal quality."""
+    import av
+
+    frame = av.AudioFrame.from_ndarray(np.pad(samples, (0, 1))[None], "fltp", "mono")  # It cannot be empty.
+    frame.sample_rate, frame.pts = rate, 0
+    with av.open(file := BytesIO(), "w", "mp3") as container:
+        stream = container.add_stream("libmp3lame", rate, dict(_MP3), layout="mono", format="fltp")
+        container.mux([*stream.encode(frame), *stream.encode()])
+    return file.getvalue()
 
 
 def _contrast(magnitude: NDArray[np.float32]) -> Floats:

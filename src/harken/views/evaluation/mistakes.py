@@ -1,9 +1,11 @@
 """A gallery of the model's most confident mistakes, with spectrograms and sound."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from harken.audio.span import context_span
+from harken.cores import in_threads
 from harken.evaluation.results import Study
 from harken.survey.audio import call_band
 from harken.survey.results.privacy import without_coordinates
@@ -38,12 +40,14 @@ def mistake_blocks(study: Study) -> list[Block]:
             # Vary the choice, so that one bad class or recording does not hide all the others.
             repeats = rows.groupby("label").cumcount() // _PER_CLASS + rows.duplicated(["path", "start_s"])
             chosen = rows[rows.index.isin(repeats.nsmallest(_SHOWN).index)]
-            examples = [_example(study, row, sounds) for row in chosen.to_dict("records")]
+            examples = list(
+                in_threads("Cutting examples", partial(_example, study, sounds), chosen.to_dict("records"))
+            )
             blocks += [Heading(f"{title} ({len(chosen)} of {len(rows):,})"), Gallery(examples)]
     return blocks + sounds.notes()
 
 
-def _example(study: Study, row: dict[Any, Any], sounds: PageSounds) -> Example:
+def _example(study: Study, sounds: PageSounds, row: dict[Any, Any]) -> Example:
     clip = excerpt(study, row["path"], row["channel"], row["peak_s"])
     note = f"Labelled {row['labelled'].replace(';', ', ') or 'without it'}"
     if row["mistake"] == "missed":
