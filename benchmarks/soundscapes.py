@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -217,6 +218,12 @@ def synthetic(draw: Draw, make: Callable[..., pd.DataFrame]) -> dict[str, float]
     return draw.judge_head(draw.train(labels=labels, hidden=True))
 
 
+def whole_resnet(draw: Draw) -> dict[str, float]:
+    """A head on both views and all four stages of ResNet-18."""
+    with patch("harken.model.pretrained.resnet.lean", lambda encoder, _: encoder):
+        return draw.judge_head(draw.train(encoder="resnet18"))
+
+
 ARMS: dict[str, Callable[[Draw], dict[str, float]]] = {
     "harken": lambda draw: draw.judge_head(draw.train()),
     "hidden": lambda draw: draw.judge_head(draw.train(hidden=True)),
@@ -226,6 +233,7 @@ ARMS: dict[str, Callable[[Draw], dict[str, float]]] = {
     "crowded": lambda draw: crowded(draw, hidden=False),
     "crowded-hidden": lambda draw: crowded(draw, hidden=True),
     "resnet18": lambda draw: draw.judge_head(draw.train(encoder="resnet18")),
+    "whole-resnet18": whole_resnet,
     "scan": lambda draw: draw.judge_scan(draw.train()),
     "compact": lambda draw: draw.judge_scan(draw.train(recipe="compact")),
     "synth": lambda draw: synthetic(draw, harken.synth),

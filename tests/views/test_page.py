@@ -5,16 +5,17 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from harken.views.figures import chart, shorten
-from harken.views.page import Facts, Note, Section, Table, percent, proportion, render_page
+from harken.views.page import Facts, Note, Section, Table, percent, proportion, write_page
 
 NAMES = ["<script>alert(1)</script>", r"$\frac{a$", "=1+1", "ヒヨドリ\x07"]
 
 
-def test_names_stay_text_in_the_page_the_figure_and_the_download():
+def test_names_stay_text_in_the_page_the_figure_and_the_download(tmp_path):
     data = pd.DataFrame({"label": NAMES, "calls": [1, 2000, 3, 4]})
     figure = chart("calls", NAMES[0], data, lambda f: f.subplots().barh(data["label"], data["calls"]))
     blocks = [NAMES[0], Note(NAMES[0], NAMES), Facts({NAMES[0]: "1"}), figure, Table("all", "", data, most=2)]
-    page = render_page(NAMES[0], NAMES[0], [Section(NAMES[0], blocks), Section("Unused")])
+    write_page(tmp_path / "a.html", NAMES[0], NAMES[0], [Section(NAMES[0], blocks), Section("Unused")])
+    page = (tmp_path / "a.html").read_text("utf-8")
 
     assert "<script" not in page
     assert "Unused" not in page

@@ -22,7 +22,7 @@ from harken.survey.review.rejections import Rejections
 from harken.survey.review.sample import shuffle
 from harken.survey.review.verdicts import Verdicts
 from harken.survey.store import SurveyStore
-from harken.views.page import render_page
+from harken.views.page import write_page
 from harken.views.report.examples import examples_section
 from harken.views.report.tally import Tally
 
@@ -322,7 +322,8 @@ def test_examples_hold_no_speech_unless_asked(tmp_path, monkeypatch):
     tally = Tally(open_results(survey, {}))
 
     def page(**options):
-        return render_page("", "", [examples_section(tally, tmp_path, **options)])
+        write_page(tmp_path / "a.html", "", "", [examples_section(tally, tmp_path, **options)])
+        return (tmp_path / "a.html").read_text("utf-8")
 
     assert page(keep_speech=True).count("<audio") == 2
     safe = page(keep_speech=False)

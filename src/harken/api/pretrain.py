@@ -24,8 +24,9 @@ from harken.training.spectrogram_sample import PICTURE, from_audio, from_picture
 MIN_EXAMPLES = 8
 
 _NETWORKS = {"compact": {"kind": "compact", "members": 1}, "resnet18": {"kind": "resnet"}}
-_SCHEDULE = {"learning_rate": 0.005, "pretrained_rate": 0.001, "weight_decay": 0.1}
-_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 30, 200, 1000
+_LEARNING_RATES = {"compact": 0.01, "resnet18": 0.005}
+_SCHEDULE = {"pretrained_rate": 0.001, "weight_decay": 0.1}
+_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 24, 160, 800
 _DRAWN_PAIRS, _DRAWN_POINTS = 8, 1000
 
 
@@ -58,7 +59,7 @@ def pretrain(
         multi_scale: Add multi-scale blocks.
         attention: Add attention over frequency and time.
         views: The augmentations that make each pair: default, or study for the study's six.
-        steps: How many batches to train on. The default is from 200 to 1,000, by the amount of audio.
+        steps: How many batches to train on. The default is from 160 to 800, by the amount of audio.
         batch: The pairs in a batch. The study had 256.
         temperature: The temperature of the NT-Xent loss. The study had 0.5.
         crop: For pictures: the left, top, right and bottom of the spectrogram, in pixels.
@@ -78,7 +79,8 @@ def pretrain(
     )
     check_seed(seed)
     changes = {"front_end": front_end, "network": {"weights": weights}}
-    recipe = load_recipe({"network": _NETWORKS[network], "schedule": _SCHEDULE}, changes)
+    schedule = _SCHEDULE | {"learning_rate": _LEARNING_RATES[network]}
+    recipe = load_recipe({"network": _NETWORKS[network], "schedule": schedule}, changes)
     if out is not None:
         check_output(out, overwrite=overwrite)
     page = None if report is None else check_output(report, overwrite=overwrite)

@@ -1,7 +1,7 @@
 """Render a self-contained HTML page from sections of blocks. The page needs no network and runs no script."""
 
 from base64 import b64encode
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import floor, log10
 from pathlib import Path
@@ -106,11 +106,8 @@ class Section:
     blocks: Sequence[Block] = field(default_factory=list)
 
 
-def render_page(title: str, subtitle: str, sections: Sequence[Section]) -> str:
-    return "".join(_pieces(title, subtitle, sections))
-
-
-def _pieces(title: str, subtitle: str, sections: Sequence[Section]) -> Iterator[str]:
+def write_page(path: Path, title: str, subtitle: str, sections: Sequence[Section]) -> None:
+    """Render the page and write it atomically."""
     environment = Environment(
         loader=PackageLoader("harken.views"),
         autoescape=True,
@@ -122,15 +119,11 @@ def _pieces(title: str, subtitle: str, sections: Sequence[Section]) -> Iterator[
     environment.filters.update(
         kind=lambda block: type(block).__name__, data_url=data_url, csv=_csv, cell=_cell, numeric=_numeric
     )
-    return environment.get_template("page.html").generate(
+    pieces = environment.get_template("page.html").generate(
         title=title, subtitle=subtitle, sections=[s for s in sections if s.blocks], version=__version__
     )
-
-
-def write_page(path: Path, title: str, subtitle: str, sections: Sequence[Section]) -> None:
-    """Render the page and write it atomically."""
     with atomic(path) as temporary, temporary.open("w", encoding="utf-8", errors="replace") as file:
-        file.writelines(_pieces(title, subtitle, sections))
+        file.writelines(pieces)
 
 
 def data_url(content: bytes, media_type: str) -> str:
