@@ -1,6 +1,7 @@
 """Fast scans: making a screen, checking it, and putting right what it lost."""
 
 import json
+import re
 import shutil
 from collections import Counter
 from dataclasses import replace
@@ -21,13 +22,14 @@ from harken.inference.quick.screen import MOST_STEPS, PATCH_FRAMES, Filters, pat
 from harken.inference.workers import dask_executor
 from harken.inference.workers.backlog import Backlog
 from harken.inference.workers.file_scorer import FileScorer
-from harken.inference.workers.job import Job
+from harken.inference.workers.job import Job, unread
 from harken.model.logits import probability
 from harken.survey.fast import examples, listener, loss, making, pace, rounds
 from harken.survey.fast.examples import Excerpt, StoredScores
 from harken.survey.fast.loss import excessive_loss, steps_needed
-from harken.survey.fast.screens import Screens, screen_stands
+from harken.survey.fast.screens import Screens, screen_stands, screened_files
 from harken.survey.review.marks import Call, Marks
+from harken.survey.scan import ScanSummary
 from harken.survey.store import SurveyStore
 from harken.training import quick_screen
 
@@ -118,17 +120,73 @@ def files_read(shown):
     return {status: int(number) for number, status in counts}
 
 
-def test_a_screen_that_just_misses_calls_is_lowered_for_that_scan_alone(made, survey, tmp_path, capsys):
+@pytest.fixture
+def grown(made, tmp_path, capsys):
+    """Audio with 12 more calls, a full scan of it, and what that printed."""
     audio = recordings(shutil.copytree(made / "audio", tmp_path / "audio"), range(48, 72, 2), seconds=24)
-    screens = deafen(survey)
     expected = shutil.copytree(made / "full", tmp_path / "full")
-    in_full, shown = scan(capsys, audio, expected), scan(capsys, audio, survey, "--fast")
+    return audio, expected, scan(capsys, audio, expected)
+
+
+@pytest.mark.parametrize("large_before", [False, True])
+def test_a_screen_that_just_misses_calls_is_lowered(survey, grown, capsys, monkeypatch, large_before):
+    (audio, expected, in_full), screens = grown, deafen(survey)
+    earlier = screened_files(SurveyStore(survey))
+    if large_before:
+        monkeypatch.setattr(Screens, "check", lambda *_: Check(found=Counter(hoot=10_000)))
+    shown = scan(capsys, audio, survey, "--fast")
     assert "Its level is lowered" in shown.err
-    assert [screen.steps_down for screen in screens.load()] == [[0, 1]]
-    assert files_read(shown) == {"done": 12, "scanned before": 48}
-    assert shown.out.split("New detections")[1][:5] == in_full.out.split("New detections")[1][:5]
+    assert [screen.steps_down for screen in screens.load()] == [[0 if large_before else 1, 1, 1]]
+    again = files_read(shown)["done"] - 12
+    assert again == 0 if large_before else 0 < again < earlier
+    assert files_read(shown) == {"done": 12 + again, "scanned before": 48 - again}
+    if large_before:
+        assert len({re.search(r"New detections: \d+", one.out)[0] for one in (shown, in_full)}) == 1
+    else:
+        assert "the true loss may be higher" in shown.out
     assert "same audio" not in shown.out
     assert_same_detections(survey, expected)
+
+
+def test_a_scan_that_is_interrupted_is_judged_whole(survey, grown, capsys, monkeypatch):
+    (audio, expected, _), screens, add = grown, deafen(survey), ScanSummary.add
+
+    def interrupt(summary, result):
+        add(summary, result)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ScanSummary, "add", interrupt)
+        for _ in range(2):
+            with pytest.raises(KeyboardInterrupt):
+                harken.scan(audio, model=MODEL, out=survey, fast=True)
+    assert screens.load()[0].steps_down == [0, 0]
+    scan(capsys, audio, survey, "--fast")
+    assert_same_detections(survey, expected)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("withdrawn", [False, True])
+def test_a_merge_with_an_older_copy_undoes_no_lowering(made, survey, tmp_path, order, withdrawn):
+    screens = Screens(SurveyStore(survey))
+    screens.keep(screen := replace(screens.load()[0], steps_down=[MOST_STEPS]))
+    if withdrawn:
+        screens.withdraw(screen.name, failed=True)
+    harken.merge([survey, made / "fast"][::order], out=tmp_path / "both")
+    merged = Screens(SurveyStore(tmp_path / "both"))
+    assert [one.steps_down for one in merged.load()] == ([] if withdrawn else [[MOST_STEPS] * 2])
+    with pytest.warns(harken.HarkenWarning, match="withdrawn or lowered"):
+        harken.export(tmp_path / "both")
+
+
+def test_a_file_that_is_read_again_is_counted_once(made):
+    summary = ScanSummary(SurveyStore(made / "fast"))
+    result = FileScorer(quick_job(made)).analyse(found := next(find_audio(made / "audio")))
+    for _ in range(2):
+        summary.add(result)
+    assert (summary.statuses, summary.detections, summary.audio_s) == ({"done": 1}, {"hoot": 1}, 30)
+    summary.add(unread(found, "it has gone"))
+    assert (dict(summary.statuses), summary.detections) == ({"failed": 1}, {})
 
 
 @pytest.mark.parametrize("steps", [1, 3, MOST_STEPS])
@@ -169,10 +227,10 @@ def test_the_level_is_lowered_until_the_loss_is_well_within_its_limits(lost, ste
 
 @pytest.mark.parametrize("failed_before", [False, True])
 def test_a_screen_that_no_level_mends_is_withdrawn_and_its_files_read_again(
-    made, survey, tmp_path, capsys, monkeypatch, failed_before
+    survey, grown, capsys, monkeypatch, failed_before
 ):
-    audio = recordings(shutil.copytree(made / "audio", tmp_path / "audio"), range(48, 72, 2), seconds=24)
-    screens = deafen(survey)
+    (audio, expected, _), screens = grown, deafen(survey)
+    earlier = screened_files(SurveyStore(survey))
     monkeypatch.setattr(loss, "MOST_STEPS", 0)
     [name] = screens.names()
     if failed_before:
@@ -181,9 +239,7 @@ def test_a_screen_that_no_level_mends_is_withdrawn_and_its_files_read_again(
     assert "the screen lost about" in shown.err
     assert name not in screens.names()
     assert ("2 screens have lost too many" in shown.err) == failed_before
-    assert sum(files_read(shown).values()) == 60
-    expected = shutil.copytree(made / "full", tmp_path / "full")
-    scan(capsys, audio, expected)
+    assert files_read(shown) == {"done": 12 + earlier, "scanned before": 48 - earlier}
     assert_same_detections(survey, expected)
 
 

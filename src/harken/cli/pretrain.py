@@ -26,7 +26,7 @@ def command(
     multi_scale: Annotated[bool, typer.Option(help="Add multi-scale blocks.")] = True,
     attention: Annotated[bool, typer.Option(help="Add attention over frequency and time.")] = True,
     views: Annotated[str, typer.Option(help="default, or study for the study's six changes.")] = "default",
-    steps: Annotated[int | None, typer.Option(help="Batches to train on. 200 to 1,000 by default.")] = None,
+    steps: Annotated[int | None, typer.Option(help="Batches to train on. 160 to 800 by default.")] = None,
     batch: Annotated[int, typer.Option(help="Pairs in a batch. The study had 256.")] = 32,
     temperature: Annotated[float, typer.Option(help="Of the NT-Xent loss. The study had 0.5.")] = 0.2,
     crop: Crop = None,

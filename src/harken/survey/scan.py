@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,6 +40,16 @@ _COPY = "the same audio as another file: it is counted once"
 SAVE_EVERY_S = 3.0
 
 
+class _Counted(NamedTuple):
+    """What a file added to a summary. `detections` has their labels, or is None for a copy."""
+
+    status: str
+    detections: tuple[str, ...] | None
+
+
+_shared = lru_cache(_Counted)  # Most files add the same, and a million tuples would take much memory.
+
+
 @dataclass
 class ScanSummary:
     """The counts of one scan. `causes` groups the files that failed or have a note."""
@@ -66,8 +78,8 @@ class ScanSummary:
     stored_audio: Keys = field(default_factory=lambda: keys([]))
     """The sorted keys of the audio that the run had scored before this scan."""
     _audio: set[int] = field(default_factory=set)
-    _screened: dict[int, tuple[str, ...] | None] = field(default_factory=dict)
-    """The detections in each file that a fast scan may read again, by its path's hash. A copy has None."""
+    _screened: dict[int, _Counted] = field(default_factory=dict)
+    """The files that a fast scan may read again, by their paths' hashes."""
 
     @property
     def by_range(self) -> bool:
@@ -79,11 +91,14 @@ class ScanSummary:
     def add(self, result: Result) -> None:
         file, thresholds = result["file"], self.survey.settings.thresholds
         found = tuple(label for *_, label, score in result["events"] if score >= thresholds[label])
-        if (key := hash(file["path"])) in self._screened and file["status"] != "failed":
-            if (before := self._screened[key]) is not None:
-                self.detections.update(found)
-                self.detections -= Counter(before)
-                self._screened[key] = found
+        if before := self._screened.get(key := hash(file["path"])):
+            self._screened[key] = now = _shared(file["status"], None if before.detections is None else found)
+            self.statuses += Counter([now.status])
+            self.statuses -= Counter([before.status])
+            self.detections += Counter(now.detections)
+            self.detections -= Counter(before.detections)
+            if now.status == "failed":
+                self.causes.add(file["path"], file["reason"])
             return
         self.audio_s += file["duration_s"] or 0
         self.statuses[file["status"]] += 1
@@ -94,7 +109,7 @@ class ScanSummary:
             self.devices.add(result["ran_on"])
         copy = file["effort_s"] and self._is_copy(file.get("content", ""))
         if file.get("screen"):
-            self._screened[key] = None if copy else found
+            self._screened[key] = _shared(file["status"], None if copy else found)
         if copy:
             self.causes.add(file["path"], _COPY)
             return

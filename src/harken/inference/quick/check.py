@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from harken.inference.findings import Rows
 from harken.inference.quick.screen import QuickScreen
 
-_COUNTS = "windows", "passed", "sampled", "missed"
+_COUNTS = "windows", "passed", "sampled", "missed", "lowered"
 
 
 @dataclass
@@ -23,6 +23,8 @@ class Check:
     sampled: int = 0
     missed: int = 0
     """The detections that only the sample found."""
+    lowered: int = 0
+    """The recordings that were screened at a lowered level."""
     found: Counter[str] = field(default_factory=Counter)
     """All the detections of each class."""
     lost: Counter[tuple[str, int]] = field(default_factory=Counter)
@@ -34,7 +36,7 @@ class Check:
         self.sampled += int(np.count_nonzero(chances)) - passed
 
     def count_detections(self, events: Rows, scores: Rows, screen: QuickScreen) -> None:
-        thresholds = screen.thresholds
+        thresholds, self.lowered = screen.thresholds, int(screen.steps_down[-1] > 0)
         self.found.update(label for *_, label, score in events if score >= thresholds[label])
         misses = {
             (label, start_s): weight

@@ -11,6 +11,7 @@ LIMIT, CLASS_LIMIT = 0.03, 0.1
 """The share of all detections that a screen may lose, and the share of any one class's."""
 
 _AIM = 0.5  # A lower level must promise this share of the limits, so that once is usually enough.
+_LOWERED = "The screen's level was lowered to pass calls in that sample, so the true loss may be higher."
 
 
 def excessive_loss(check: Check, *, steps_down: int = 0, share_of_limits: float = 1) -> str:
@@ -50,6 +51,8 @@ def check_lines(check: Check) -> Iterator[str]:
         yield f"{sample}, and made {count(missed, 'detection')}. So the scan kept about {kept:.1%} of them."
     else:
         yield f"{sample}, and found no detection that the screen had held back."
+    if check.lowered:
+        yield f"  {_LOWERED}"
 
 
 def methods_sentences(check: Check) -> Iterator[str]:
@@ -60,3 +63,5 @@ def methods_sentences(check: Check) -> Iterator[str]:
             f"put the loss at {lost_share(check):.1%} of detections" if check.missed else "held no detection"
         )
         yield f"A random sample of {check.sampled:,} of the others {shown}."
+        if check.lowered:
+            yield _LOWERED

@@ -86,6 +86,7 @@ class FastScan:
         self._screens, self._pace = Screens(self._survey, shard), Pace()
         self._failed: set[str] = set()
         self._listed = 0
+        self._lowered_after: dict[str, int] = {}  # How many windows each lowered screen had been judged on
 
     def scan(self, backlog: Backlog) -> None:
         summary = self._summary
@@ -93,8 +94,6 @@ class FastScan:
         self._listed = summary.earlier + summary.statuses.total() + due.left
         if self._settle_earlier_scans(continuing=bool(due.left)):
             due = self._relisted()
-        if due.left and (screen := self._screen()):
-            self._begin_with(screen)
         while due.left and (screen := self._screen() or self._new_screen(due)):
             check, worthwhile = self._screened(screen, due)
             if self._mend(screen, check):
@@ -104,18 +103,17 @@ class FastScan:
                 due = self._relisted()
                 break
         self._in_full(due.take(due.left), "Scanning")
+        for screen in self._screens.load():
+            self._close_scan(screen)
         summary.earlier = max(self._listed - summary.statuses.total(), 0)
         summary.fast_check = self._screens.check()
 
     def _screen(self) -> QuickScreen | None:
         return next(iter(self._screens.load()), None)
 
-    def _begin_with(self, screen: QuickScreen) -> None:
-        """Have this scan judged on its own, since earlier audio says little of a new season or site.
-
-        If the last scan stopped while its loss looked too high, the two are judged as one.
-        """
-        if (check := self._screens.last_check(screen)).windows and not excessive_loss(check):
+    def _close_scan(self, screen: QuickScreen) -> None:
+        """Have the screen's next scan judged on its own, since this audio says little of another season."""
+        if self._screens.last_check(screen).windows:
             self._screens.keep(replace(screen, steps_down=[*screen.steps_down, screen.steps_down[-1]]))
 
     def _settle_earlier_scans(self, *, continuing: bool) -> bool:
@@ -128,8 +126,10 @@ class FastScan:
                 changed = True
             elif continuing:  # This one is used next, and judged afterwards.
                 continuing = False
+            elif self._mend(screen, self._screens.last_check(screen)):
+                changed = True
             else:
-                changed |= self._mend(screen, self._screens.last_check(screen))
+                self._close_scan(screen)
         return changed
 
     def _mend(self, screen: QuickScreen, check: Check) -> bool:
@@ -137,7 +137,11 @@ class FastScan:
         if not (loss := excessive_loss(check)):
             return False
         if steps := steps_needed(check):
-            self._screens.keep(replace(screen, steps_down=[*screen.steps_down[:-1], steps]))
+            # Earlier scans stand only if they are so large that all together are within the limits.
+            earlier = steps * bool(excessive_loss(self._screens.check(screen)))
+            steps_down = [*(max(own, earlier) for own in screen.steps_down[:-1]), steps]
+            self._screens.keep(replace(screen, steps_down=steps_down))
+            self._lowered_after[screen.name] = check.windows
             notice(f"The screen lost {loss}. Its level is lowered, and some files are read again.")
         else:
             self._screens.withdraw(screen.name, failed=True)
@@ -216,6 +220,8 @@ class FastScan:
                 yield item
                 if item and (stored := item[1]["file"].get("screen_check")):
                     check.add(own := Check.from_json(stored))
+                    if check.windows < self._lowered_after.get(screen.name, 0):
+                        continue  # The files that stood are no fair sample without those that are read again.
                     if own.missed and check.missed >= _EARLY_MISSES and excessive_loss(check):
                         return
                     scored = check.passed + check.sampled

@@ -7,6 +7,8 @@ level makes those due in which more windows would pass.
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate, zip_longest
 from pathlib import Path
 from uuid import uuid4
 
@@ -62,16 +64,23 @@ class Screens:
         return len(list(self._folder.glob(self._pattern + _FAILED)))
 
     def adopt(self, other: "Screens") -> None:
-        """Copy the screens of a survey that is merged into this one."""
-        if other._folder.exists():
-            shutil.copytree(other._folder, self._folder, dirs_exist_ok=True)
+        """Take the screens of a survey that is merged into this one. Of two copies, the stricter holds."""
+        for failed in other._folder.glob("*" + _FAILED):
+            self._folder.mkdir(exist_ok=True)
+            shutil.copy(failed, self._folder)
+            self.path(failed.stem).unlink(missing_ok=True)
+        own = {screen.name: screen.steps_down for screen in self.load()}
+        for screen in other.load():
+            if not self.path(screen.name).with_suffix(_FAILED).exists():
+                both = zip_longest(screen.steps_down, own.get(screen.name, ()), fillvalue=0)
+                self.keep(replace(screen, steps_down=list(accumulate(map(max, both), max))))
 
     def standing_stamps(self) -> list[str]:
         return [stamp for screen in self.load() for stamp in screen.standing_stamps()]
 
-    def check(self) -> Check:
-        """Total what the screens that are kept did in the run's current results."""
-        return self._check(self.standing_stamps())
+    def check(self, screen: QuickScreen | None = None) -> Check:
+        """Total what one screen, or else all that are kept, did in the run's current results."""
+        return self._check(screen.standing_stamps() if screen else self.standing_stamps())
 
     def last_check(self, screen: QuickScreen) -> Check:
         """Total what a screen did in its latest scan."""
