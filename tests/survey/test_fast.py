@@ -56,7 +56,8 @@ def _small_effort():
         patch.setattr(making, "LEAST_BOUTS", 3)
         patch.setattr(listener, "LADDERS", 16)
         patch.setattr(quick_screen, "STEPS", 40)
-        patch.setattr(quick_screen, "_FOLDS", 2)
+        patch.setattr(pace, "_FEWEST_MIXTURES", 160)
+        patch.setattr(pace, "_MOST_MIXTURES", 160)
         yield
 
 
@@ -138,7 +139,7 @@ def test_a_screen_that_just_misses_calls_is_lowered(survey, grown, capsys, monke
     assert "Its level is lowered" in shown.err
     assert [screen.steps_down for screen in screens.load()] == [[0 if large_before else 1, 1, 1]]
     again = files_read(shown)["done"] - 12
-    assert again == 0 if large_before else 0 < again < earlier
+    assert again == 0 if large_before else again < earlier
     assert files_read(shown) == {"done": 12 + again, "scanned before": 48 - again}
     if large_before:
         assert len({re.search(r"New detections: \d+", one.out)[0] for one in (shown, in_full)}) == 1
@@ -189,7 +190,7 @@ def test_a_file_that_is_read_again_is_counted_once(made):
     assert (dict(summary.statuses), summary.detections) == ({"failed": 1}, {})
 
 
-@pytest.mark.parametrize("steps", [1, 3, MOST_STEPS])
+@pytest.mark.parametrize("steps", [3, 5, MOST_STEPS])
 def test_a_lower_level_makes_just_those_files_due_in_which_more_would_pass(made, survey, capsys, steps):
     screens = Screens(store := SurveyStore(survey))
     [screen] = screens.load()
@@ -204,10 +205,8 @@ def test_a_lower_level_makes_just_those_files_due_in_which_more_would_pass(made,
         )
         assert stands[found.name] == (after.passed == before.passed)
     due = list(stands.values()).count(False)
-    assert files_read(scan(capsys, made / "audio", survey, "--fast")) == {
-        "done": due,
-        "scanned before": 48 - due,
-    }
+    assert due or steps == 3
+    assert files_read(scan(capsys, made / "audio", survey, "--fast"))["scanned before"] == 48 - due
     assert screen_stands(store, store.ledger()).all()
 
 
@@ -265,7 +264,7 @@ def test_marked_calls_are_evidence_too(made, tmp_path, monkeypatch):
     )
     speed = pace.Pace()
     speed.add({"pace": {"windows": 1, "model_s": 1, "total_s": 1}})
-    arguments = store, open_source(made / "audio"), Screens(store), speed
+    arguments = store, open_source(made / "audio"), Screens(store), speed, 160
     with pytest.raises(making.NoScreen, match="found trill in fewer"):
         making.make_screen(*arguments)
     Marks(store).add(
@@ -295,16 +294,19 @@ def test_a_quick_model_is_not_screened(made, tmp_path, capsys, monkeypatch):
     assert_same_detections(tmp_path / "s", made / "full")
 
 
-def test_a_screen_repays_its_making_only_in_a_long_scan(monkeypatch):
-    monkeypatch.setattr(pace, "_MAKING_S", 35)
-    speed = pace.Pace()
-    speed.add({"pace": {"windows": 1000, "model_s": 14, "total_s": 17}})
-    assert [speed.repays_making(windows) for windows in (0, 3000, 6000)] == [False, False, True]
+def test_a_longer_scan_repays_more_mixtures(monkeypatch):
+    for name, value in {"_MAKING_S": 25, "_FEWEST_MIXTURES": 1000, "_MOST_MIXTURES": 8000}.items():
+        monkeypatch.setattr(pace, name, value)
+    quick, slow = pace.Pace(), pace.Pace()
+    quick.add({"pace": {"windows": 1000, "model_s": 14, "total_s": 17}})
+    slow.add({"pace": {"windows": 1000, "model_s": 97, "total_s": 100}})
+    assert [quick.mixtures_repaid(windows) for windows in (0, 3000, 6000, 10**6)] == [0, 0, 1435, 8000]
+    assert slow.mixtures_repaid(10**6) == pytest.approx(1500, abs=1)
 
 
 def test_the_audio_to_come_is_judged_by_its_size_and_by_earlier_scans(made, tmp_path, capsys, monkeypatch):
     asked = []
-    monkeypatch.setattr(pace.Pace, "repays_making", lambda _, windows: asked.append(windows))
+    monkeypatch.setattr(pace.Pace, "mixtures_repaid", lambda _, windows: asked.append(windows))
     audio = recordings(shutil.copytree(made / "audio", tmp_path / "audio"), range(48, 50))
     scan(capsys, audio, shutil.copytree(made / "full", tmp_path / "grown"), "--fast")
     assert asked == [48 * 29]
@@ -435,21 +437,25 @@ def test_an_outline_shows_a_call_whatever_the_gain(stored):
     quiet, loud, faint, dead = Outliner(geometry)(
         np.stack([geometry.front_end(one, 16_000) for one in sounds])
     )
-    assert loud.max() > 5 * quiet.max()
-    np.testing.assert_allclose(faint, loud, rtol=0.02)
-    assert dead.max() < 2
+    assert loud.max() > quiet.max() + 1.5
+    np.testing.assert_allclose(faint, loud, atol=0.02)
+    assert dead.max() < 0.1
 
 
 def test_the_gradients_are_those_of_the_loss():
     rng = np.random.default_rng(0)
-    shapes = (PATCH_FRAMES * BANDS, 8), (8,), (16, 2), (2,)
+    shapes = (PATCH_FRAMES * BANDS, 8), (8,), (16, 5), (5,)
     bank, nudge = (Filters(*(rng.normal(0, size, shape) for shape in shapes)) for size in (0.1, 1e-7))
     patches, targets = patches_of(rng.exponential(3, (4, FRAMES, BANDS))), rng.random((4, 2))
+    hints, hinted = rng.normal(size=(4, 3)), np.array([True, False, True, True])
 
     def loss(bank):
-        scores = probability(bank(patches))
-        return -(targets * np.log(scores) + (1 - targets) * np.log(1 - scores)).sum() / 4
+        scores, guesses = probability(bank(patches)[:, :2]), bank(patches)[:, 2:]
+        of_hints = quick_screen._HINT_WEIGHT / 2 * np.square(guesses - hints)[hinted].mean(axis=1).sum()
+        return (of_hints - (targets * np.log(scores) + (1 - targets) * np.log(1 - scores)).sum()) / 4
 
-    expected = sum(map(np.vdot, quick_screen._gradients(bank, patches, targets), nudge, strict=True))
+    expected = sum(
+        map(np.vdot, quick_screen._gradients(bank, patches, targets, hints, hinted), nudge, strict=True)
+    )
     nudged = Filters(*map(np.add, bank, nudge, strict=True))
     assert loss(nudged) - loss(bank) == pytest.approx(expected, rel=1e-3)

@@ -1,6 +1,5 @@
 """The `harken` command."""
 
-import atexit
 import gc
 import io
 import sys
@@ -61,7 +60,6 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Redirected on Windows, it cannot hold every name.
     gc.set_threshold(_GARBAGE)
-    atexit.register(gc.freeze)  # Otherwise Python spends up to half a second on garbage as it exits.
     named = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
         with head_start() if _WITH_WORKERS.intersection(named) else nullcontext(), showing_messages():

@@ -1,9 +1,10 @@
 """Fit the filters of a quick screen to a model's scores, and set the level at which it passes a window.
 
-It needs only NumPy. A survey holds few calls, so each is moved, made fainter and laid over other backgrounds.
-So are other sounds, lest the filters learn to find the mixing.
+It needs only NumPy. A survey holds few calls, so the filters also learn from mixtures that the model has
+scored. They learn to predict its embedding of those too, which teaches them to tell other sounds apart.
 """
 
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -16,15 +17,16 @@ from harken.inference.quick.outline import BANDS, FRAMES
 from harken.inference.quick.screen import PATCH_FRAMES, Filters, patches_of, sampling_chances
 from harken.model.logits import probability
 
-STEPS = 800
+STEPS, FOLDS = 800, 4
 BACKGROUND = -3.0
 """A window that scores so far under every threshold holds nothing like a call."""
 
-_FOLDS, _FILTERS = 4, 64
-_BATCH, _CALLS, _MIXED = 48, 16, 28  # The first windows of a batch hold calls, and some more are mixed too.
+_FILTERS = 64
+_MIXTURES_A_STEP = 10  # So many more mixtures earn one more step.
+_BATCH, _CALLS = 48, 16  # So many windows of a batch are drawn from those that are like calls.
+_MIXED_SHARE, _HINT_WEIGHT = 0.6, 4.0
 _LEARNING_RATE, _DECAY = 0.005, 0.1
 _NEAR_MISS = 1.0  # A window so far under a threshold has the target 0.5.
-_NOISE_RISE, _FAINT_RISE, _LOUDEST_CELLS = 3, 7, 20
 _LEAST_PASSED, _SAMPLED = 0.08, 0.02
 
 type Mask = NDArray[np.bool_]
@@ -38,6 +40,8 @@ class Kind(IntEnum):
     LABELLED = 2
     FAINT = 3
     """A copy of a call, made to find the faintest that the model detects."""
+    MIXED = 4
+    """A random mixture. It teaches the filters, and has no say in the level."""
 
 
 # The share of the chains that the level may hold back. Few real ones are as faint as the copies.
@@ -48,14 +52,18 @@ _HELD_BACK_WINDOWS, _HELD_BACK_OF_CLASS = 0.02, 0.25  # Shares of the windows th
 class Examples(NamedTuple):
     """Windows that the model has scored."""
 
-    outlines: Floats
+    outlines: Sequence[Floats]
     above: Floats
     """[window, class]: how far the model's score lies above the threshold, in logits or a smaller unit."""
-    sources: NDArray[np.intp]
-    """Windows with one source are never split between fitting and setting the level."""
+    hints: Floats
+    """[window, component] of the model's embedding, for the mixtures."""
+    folds: NDArray[np.intp]
     kinds: NDArray[np.intp]
     chains: NDArray[np.intp]
     """A scan that passes any window of a chain goes on to score the others."""
+
+    def stacked(self, rows: NDArray[np.intp]) -> Floats:
+        return np.stack([self.outlines[row] for row in rows.tolist()])
 
 
 class Fitted(NamedTuple):
@@ -67,26 +75,22 @@ class Fitted(NamedTuple):
     sampled_share: float
 
 
-def fit_screen(examples: Examples, caution: float = 1.0) -> Fitted | None:
+def fit_screen(examples: Examples, caution: float = 1.0) -> Fitted:
     """Fit a bank of filters without each fold, and set the level by the windows that each has not met.
 
-    A higher `caution` divides the share of those windows' detections that may be held back. There is no
-    result if one fold holds all the background.
+    A higher `caution` divides the share of those windows' detections that may be held back.
     """
-    folds = _folds(examples)
-    if len(set(folds[examples.above.max(axis=1) <= BACKGROUND])) < 2:
-        return None
-    random = examples.kinds == Kind.RANDOM
+    folds, random, real = examples.folds, examples.kinds == Kind.RANDOM, examples.kinds != Kind.MIXED
 
     def fit(fold: int) -> Filters:
-        return _fit(examples.outlines, examples.above, folds != fold, np.random.default_rng(fold))
+        return _fit(examples, folds != fold, np.random.default_rng(fold))
 
-    banks = list(in_threads("Making the screen", fit, range(_FOLDS)))
+    banks = list(in_threads("Making the screen", fit, range(FOLDS)))
     logits = np.zeros_like(examples.above)
     for fold, bank in enumerate(banks):
-        for some in np.array_split(np.flatnonzero(folds == fold), 1 + len(folds) // 500):
+        for some in np.array_split(np.flatnonzero((folds == fold) & real), 1 + len(folds) // 500):
             if len(some):
-                logits[some] = bank(patches_of(examples.outlines[some]))
+                logits[some] = bank(patches_of(examples.stacked(some)))
     levels = _levels(examples, logits, caution)
     margins = (logits - levels).max(axis=1)
     held = margins[random & (margins < 0)]
@@ -99,18 +103,17 @@ def fit_screen(examples: Examples, caution: float = 1.0) -> Fitted | None:
     return Fitted(banks, falloff, _best_of_chain(examples, margins) >= 0, sampled(falloff))
 
 
-def _folds(examples: Examples) -> NDArray[np.intp]:
-    """Deal out the sources, so that each class's detections are spread over the folds."""
-    sources = examples.sources
-    detected = np.zeros((sources.max() + 1, examples.above.shape[1]), bool)
-    np.logical_or.at(detected, sources, examples.above >= 0)
+def deal_folds(sources: NDArray[np.intp], above: Floats) -> NDArray[np.intp]:
+    """Return each window's fold. A source stays whole, and each class's detections are spread out."""
+    detected = np.zeros((sources.max() + 1, above.shape[1]), bool)
+    np.logical_or.at(detected, sources, above >= 0)
     rarest = np.where(detected, detected.sum(axis=0).argsort().argsort(), detected.shape[1]).min(axis=1)
-    return np.asarray((rarest.argsort(kind="stable").argsort() % _FOLDS)[sources])
+    return np.asarray((rarest.argsort(kind="stable").argsort() % FOLDS)[sources])
 
 
 def _levels(examples: Examples, logits: Floats, caution: float) -> Floats:
     """Return each class's level. All start from one, which falls further for a class that it serves badly."""
-    best, detected = logits.max(axis=1), examples.above >= 0
+    best, detected = logits.max(axis=1), (examples.above >= 0) & (examples.kinds != Kind.MIXED)[:, None]
     quiet = (examples.kinds == Kind.RANDOM) & ~detected.any(axis=1)
     level = np.quantile(best[quiet], 1 - _LEAST_PASSED * caution)
     best = _best_of_chain(examples, best)
@@ -133,55 +136,46 @@ def _best_of_chain(examples: Examples, values: Floats) -> Floats:
     return np.asarray(best[examples.chains])
 
 
-def _fit(outlines: Floats, above: Floats, among: Mask, rng: np.random.Generator) -> Filters:
-    """Minimise the cross-entropy with AdamW."""
-    targets = probability(above + _NEAR_MISS).astype(np.float32)
-    calls = np.where((above > BACKGROUND) & among[:, None], targets, 0).astype(float)
-    shares = (calls / calls.sum(axis=0).clip(1e-9)).sum(axis=1)
-    backgrounds = np.flatnonzero(among & (above.max(axis=1) <= BACKGROUND))
-    cells, classes = PATCH_FRAMES * BANDS, targets.shape[1]
+def _fit(examples: Examples, among: Mask, rng: np.random.Generator) -> Filters:
+    """Minimise the cross-entropy, and the squared error of the hints, with AdamW."""
+    mixed, classes = examples.kinds == Kind.MIXED, examples.above.shape[1]
+    targets = probability(examples.above + _NEAR_MISS).astype(np.float32)
+    weights = among * np.where(mixed, _MIXED_SHARE / (mixed.sum() or 1), (1 - _MIXED_SHARE) / (~mixed).sum())
+    calls = np.where((examples.above > BACKGROUND) & among[:, None], targets, 0).astype(float)
+    shares = (calls / calls.sum(axis=0).clip(1e-9)).sum(axis=1) * weights
+    cells, outputs = PATCH_FRAMES * BANDS, classes + examples.hints.shape[1]
     bank = Filters(
         rng.standard_normal((cells, _FILTERS), np.float32) * cells**-0.5,
         np.zeros(_FILTERS, np.float32),
-        rng.standard_normal((2 * _FILTERS, classes), np.float32) * 0.05,
-        np.full(classes, -2, np.float32),
+        rng.standard_normal((2 * _FILTERS, outputs), np.float32) * 0.05,
+        np.where(np.arange(outputs) < classes, -2, 0).astype(np.float32),
     )
     means, squares = ([np.zeros_like(array) for array in bank] for _ in range(2))
+    steps = STEPS + int(mixed.sum()) // _MIXTURES_A_STEP
     chosen = np.hstack(
         [
-            rng.choice(len(shares), (STEPS, _CALLS), p=shares / shares.sum()),
-            rng.choice(backgrounds, (STEPS, _BATCH - _CALLS)),
+            rng.choice(len(shares), (steps, _CALLS), p=shares / shares.sum()),
+            rng.choice(len(weights), (steps, _BATCH - _CALLS), p=weights / weights.sum()),
         ]
     )
     for step, rows in enumerate(chosen, 1):
-        batch = outlines[rows]
-        for at in np.flatnonzero(rng.random(_MIXED) < 0.8):
-            batch[at] = outlines[rng.choice(backgrounds)] + _varied(batch[at], rng)
-        gradients = _gradients(bank, patches_of(batch), targets[rows])
-        rate = _LEARNING_RATE * min(1, 2.01 - 2 * step / STEPS)
+        batch = np.roll(examples.stacked(rows), rng.integers(-FRAMES // 16, FRAMES // 16 + 1), axis=1)
+        gradients = _gradients(bank, patches_of(batch), targets[rows], examples.hints[rows], mixed[rows])
+        rate = _LEARNING_RATE * min(1, 2.01 - 2 * step / steps)
         for array, gradient, mean, square in zip(bank, gradients, means, squares, strict=True):
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)
             direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-6)
             array -= rate * (direction + _DECAY * array * (array.ndim > 1))
-    return bank
+    return bank._replace(weights=bank.weights[:, :classes], bias=bank.bias[:classes])
 
 
-def _varied(outline: Floats, rng: np.random.Generator) -> Floats:
-    """Return an outline's sounds without its noise, moved in time and pitch, and louder or much fainter."""
-    shift = int(rng.integers(-FRAMES // 8, FRAMES // 8 + 1)), round(rng.normal(0, 0.8))
-    sounds = np.roll(np.maximum(outline - _NOISE_RISE, 0), shift, (0, 1))
-    peak = np.partition(sounds.ravel(), -_LOUDEST_CELLS)[-_LOUDEST_CELLS]
-    faintest = min(0.7, _FAINT_RISE / max(peak, 1e-3))
-    return np.asarray(sounds * np.exp(rng.uniform(np.log(faintest), np.log(2))), np.float32)
-
-
-def _gradients(bank: Filters, patches: Floats, targets: Floats) -> Filters:
+def _gradients(bank: Filters, patches: Floats, targets: Floats, hints: Floats, hinted: Mask) -> Filters:
     responses = bank.responses(patches)
     pooled = bank.pooled(responses)
-    errors: Floats = ((probability(pooled @ bank.weights + bank.bias) - targets) / len(targets)).astype(
-        np.float32
-    )
+    logits, guesses = np.split(pooled @ bank.weights + bank.bias, [targets.shape[1]], axis=1)
+    of_hints = (guesses - hints) * hinted[:, None] * _HINT_WEIGHT / (hints.shape[1] or 1)
+    errors: Floats = (np.hstack([probability(logits) - targets, of_hints]) / len(targets)).astype(np.float32)
     of_highest, of_mean = np.split((errors @ bank.weights.T)[:, None], 2, axis=2)
     is_highest = responses == pooled[:, None, : len(bank.offsets)]
     of_responses = (responses > 0) * (is_highest * of_highest + of_mean / responses.shape[1])

@@ -19,6 +19,7 @@ _PERIODS, _MOST_HOPS = 80, 3  # A frame lasts so many periods of the highest fre
 _KNEE = 1 / 16  # The share of the highest frequency up to which bands are evenly spaced
 _NOISE_RANK = FRAMES * 2 // 5
 _TONE_BANDS, _TONE = 7, 4.0  # A steady sound that is narrower and louder than this is not noise.
+_LINEAR_RISE = 4  # The rise above the noise at which an outline's scale turns from linear to logarithmic
 _RANGE = 1e-7  # A band that is so far under the loudest cell, as above a recorder's limit, holds nothing.
 
 
@@ -55,14 +56,14 @@ class Outliner:
         return np.asarray(power + FLOOR)
 
     def __call__(self, windows: Floats) -> Floats:
-        """As `power`, but as a ratio to the noise in each band."""
+        """As `power`, but as a rise above the noise in each band, from 0 for none."""
         power = self.power(windows)
         noise = np.sort(power.swapaxes(1, 2).copy(), axis=2)[..., _NOISE_RANK]
         around = np.pad(noise, ((0, 0), (_TONE_BANDS - 1,) * 2), "edge")
         for extreme in np.min, np.max:
             around = extreme(sliding_window_view(around, _TONE_BANDS, axis=1), axis=2)
         noise = np.minimum(noise, _TONE * around) + _RANGE * power.max(axis=(1, 2))[:, None]
-        return np.asarray(power / noise[:, None])
+        return np.asarray(np.log1p(np.maximum(power / noise[:, None] - 1, 0) / _LINEAR_RISE))
 
 
 def _averaging(size: int, edges: NDArray[np.float64]) -> Floats:

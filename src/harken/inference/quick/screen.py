@@ -20,7 +20,6 @@ from harken.output import StrPath, atomic
 PATCH_FRAMES = 9
 
 _STRIDE = 3
-_KNEE = 4  # The rise above the noise at which an outline's scale turns from linear to logarithmic
 _NEAREST_CHANCE = 0.3
 _STEP_FALLOFFS = 0.5
 
@@ -30,8 +29,8 @@ MOST_STEPS = int(log(_NEAREST_CHANCE / SAMPLED) / _STEP_FALLOFFS)
 
 def patches_of(outlines: Floats) -> Floats:
     """Cut [window, frame, band] outlines into [window, patch, cell] stretches of a few frames."""
-    levels = np.log1p(np.maximum(outlines - 1, 0) / _KNEE).reshape(len(outlines), -1)
-    return np.ascontiguousarray(sliding_window_view(levels, PATCH_FRAMES * BANDS, 1)[:, :: _STRIDE * BANDS])
+    cells = outlines.reshape(len(outlines), -1).astype(np.float32, copy=False)
+    return np.ascontiguousarray(sliding_window_view(cells, PATCH_FRAMES * BANDS, 1)[:, :: _STRIDE * BANDS])
 
 
 class Filters(NamedTuple):

@@ -19,7 +19,8 @@ from harken.survey.fast.listener import Heard, Listener
 from harken.survey.fast.pace import Pace
 from harken.survey.fast.screens import Screens
 from harken.survey.store import SurveyStore
-from harken.training.quick_screen import BACKGROUND, Examples, Kind, fit_screen
+from harken.training.quick_screen import BACKGROUND, FOLDS, Examples, Kind, deal_folds, fit_screen
+from harken.training.teacher import hint_projection
 from harken.wording import count, some
 
 LEAST_BOUTS = 5
@@ -30,13 +31,16 @@ _USUAL = 0.8  # This share of the windows lies at least `_USUAL_UNITS` under the
 _USUAL_UNITS = 4.0
 _LEAST_BACKGROUNDS = 200
 _CAUTION_AFTER_FAILURE = 3.0
+_HINTS, _PROJECTED_BATCHES = 32, 200
 
 
 class NoScreen(Exception):
     """Why no screen should be used. More audio may change that."""
 
 
-def make_screen(survey: SurveyStore, source: Source, screens: Screens, pace: Pace) -> QuickScreen:
+def make_screen(
+    survey: SurveyStore, source: Source, screens: Screens, pace: Pace, mixtures: int
+) -> QuickScreen:
     """Make a screen for the run's model and thresholds, or raise `NoScreen`."""
     began, model, rng = time.monotonic(), Model.load(survey.model_path), np.random.default_rng(0)
     geometry = model.manifest.geometry
@@ -57,9 +61,12 @@ def make_screen(survey: SurveyStore, source: Source, screens: Screens, pace: Pac
     _require_evidence([(one.excerpt, one.above) for one in heard], model.classes)
     random = [one.above for one in heard if one.kind == Kind.RANDOM]
     units = _units(random, pace)
-    examples = _examples([*heard, *listener.faint_copies(heard, rng)], units, geometry.step_s)
-    if not (fitted := fit_screen(examples, _CAUTION_AFTER_FAILURE ** screens.failures())):
-        raise NoScreen("the audio without calls comes from too few recordings to test a screen on.")
+    heard = _dealt(heard, units)
+    made = listener.faint_copies(heard, rng)
+    for fold in range(FOLDS):
+        made += listener.mixtures([one for one in heard if one.fold == fold], mixtures // FOLDS, rng)
+    examples = _examples([*heard, *made], units, geometry.step_s)
+    fitted = fit_screen(examples, _CAUTION_AFTER_FAILURE ** screens.failures())
 
     likely = (stored.thresholds - _LIKELY * units).tolist()
     screen = QuickScreen(
@@ -111,18 +118,46 @@ def _followed(stretches: Iterable[Floats], units: Floats) -> NDArray[np.bool_]:
     return np.concatenate([near_any((above >= -_LIKELY * units).any(axis=1)) for above in stretches])
 
 
-def _examples(heard: Sequence[Heard], units: Floats, step_s: float) -> Examples:
-    """Join the excerpts. Recordings are kept whole, unless too few hold a class, or background."""
+def _dealt(heard: Sequence[Heard], units: Floats) -> list[Heard]:
+    """Give each excerpt a fold. Recordings are kept whole, unless too few hold a class, or background."""
     sizes, above = [len(one.above) for one in heard], np.concatenate([one.above for one in heard]) / units
 
     def numbered(names: Iterable[object]) -> NDArray[np.intp]:
         return np.repeat(np.unique(list(map(repr, names)), return_inverse=True)[1], sizes)
 
     sources = numbered(one.excerpt.path for one in heard)
-    kinds = np.repeat([one.kind for one in heard], sizes)
-    quiet = (above.max(axis=1) <= BACKGROUND) & (kinds == Kind.RANDOM)
+    quiet = (above.max(axis=1) <= BACKGROUND) & np.repeat([one.kind == Kind.RANDOM for one in heard], sizes)
     if min(len(set(sources[own])) for own in (quiet, *(above.T >= 0))) < LEAST_BOUTS:
         sources = numbered(one.excerpt.bout for one in heard)
+    folds = deal_folds(sources, above)
+    if len(set(folds[quiet])) < 2:
+        raise NoScreen("the audio without calls comes from too few recordings to test a screen on.")
+    return [
+        one._replace(fold=int(fold)) for one, fold in zip(heard, folds[np.cumsum(sizes) - 1], strict=True)
+    ]
+
+
+def _hints(heard: Sequence[Heard]) -> Floats:
+    """Return the principal components of each window's embedding, or zeros where that is not known."""
+    known = [one.embeddings for one in heard if one.embeddings is not None]
+    if not known:
+        return np.zeros((sum(len(one.above) for one in heard), 0), np.float32)
+    some = np.concatenate(known[:: 1 + len(known) // _PROJECTED_BATCHES], dtype=np.float32)
+    project = hint_projection(some, _HINTS)
+    none = np.zeros_like(project(some[:1]))
+    return np.concatenate(
+        [
+            none.repeat(len(one.above), 0)
+            if one.embeddings is None
+            else project(one.embeddings.astype(np.float32))
+            for one in heard
+        ]
+    )
+
+
+def _examples(heard: Sequence[Heard], units: Floats, step_s: float) -> Examples:
+    sizes, above = [len(one.above) for one in heard], np.concatenate([one.above for one in heard]) / units
+    folds, kinds = np.repeat([(one.fold, one.kind) for one in heard], sizes, axis=0).T
     chains, firsts = np.arange(len(above)), np.cumsum([0, *sizes])
     likely = sorted(
         (one.excerpt, first)
@@ -132,4 +167,5 @@ def _examples(heard: Sequence[Heard], units: Floats, step_s: float) -> Examples:
     for (before, earlier), (after, later) in pairwise(likely):
         if before[:2] == after[:2] and round((after.start_s - before.start_s) / step_s) <= NEIGHBOURS:
             chains[later] = chains[earlier]
-    return Examples(np.concatenate([one.outlines for one in heard]), above, sources, kinds, chains)
+    outlines = [outline for one in heard for outline in one.outlines]
+    return Examples(outlines, above, _hints(heard), folds, kinds, chains)

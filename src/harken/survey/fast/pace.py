@@ -14,7 +14,9 @@ MOST_CLASSES = 100
 
 _LEAST_SAVING = 0.25
 _USUAL_SHARE, _USUAL_SCREEN_S = 0.2, 0.0006  # The share of windows that is scored, and the cost of each
-_MAKING_S, _MAKING_WINDOWS = 35, 600  # A screen takes so long to make on one core, besides scoring so many.
+# On one core a screen takes so long to make, besides its mixtures and the scoring of so many faint calls.
+_MAKING_S, _FAINT_CALLS = 25, 400
+_FEWEST_MIXTURES, _MOST_MIXTURES, _MIXING_S, _MOST_MIXING_S = 1000, 8000, 0.003, 150
 _SPARSE = 0.02
 _ADVISE_AFTER_S, _LONG_S = 20, 90
 
@@ -36,10 +38,17 @@ class Pace:
     def usual_share_of_time(self) -> float:
         return 1 - ((1 - _USUAL_SHARE) * self.model_s - _USUAL_SCREEN_S * self.windows) / self.total_s
 
-    def repays_making(self, windows: float) -> bool:
-        """Return whether a screen would save more time in so many windows than it takes to make."""
+    def mixtures_repaid(self, windows: float) -> int:
+        """Return how many mixtures a screen for so many windows should learn from, or 0 if none would pay.
+
+        More make a better screen. Those beyond the fewest may use half of the time that it would save.
+        """
         saved_s = (1 - self.usual_share_of_time()) * self.total_s * windows / self.windows
-        return saved_s > _MAKING_S + _MAKING_WINDOWS * self.model_s / self.windows
+        each_s = self.model_s / self.windows + _MIXING_S
+        if (spare_s := saved_s - _MAKING_S - (_FAINT_CALLS + _FEWEST_MIXTURES) * each_s) <= 0:
+            return 0
+        most = min(_MOST_MIXTURES, _MOST_MIXING_S / each_s, _FEWEST_MIXTURES + spare_s / 2 / each_s)
+        return max(int(most), _FEWEST_MIXTURES)
 
 
 def advising(results: Results, backlog: Backlog, settings: Settings) -> Results:

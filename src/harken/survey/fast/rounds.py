@@ -177,10 +177,10 @@ class FastScan:
                 # A survey that has grown before is taken to grow as much again.
                 shares = due.bytes_left / (size - due.bytes_left or 1)
                 shares += self._summary.earlier / (files - due.left)
-                if not self._pace.repays_making(shares * (self._pace.windows - before)):
+                if not (mixtures := self._pace.mixtures_repaid(shares * (self._pace.windows - before))):
                     return self._without("too little audio is left to repay the making of a screen.")
                 try:
-                    screen = make_screen(self._survey, self._source, self._screens, self._pace)
+                    screen = make_screen(self._survey, self._source, self._screens, self._pace, mixtures)
                 except NoScreen as refusal:
                     if not due.left:
                         return self._without(str(refusal))

@@ -25,7 +25,6 @@ from harken.training.networks.architectures.base import pick_device, seeded
 from harken.training.networks.checkpoint import Checkpoint
 from harken.training.networks.distil.dataset import (
     DistillationDataset,
-    Teacher,
     make_dataset,
     score_pieces,
     spectrograms,
@@ -36,6 +35,7 @@ from harken.training.networks.export import quantise, to_onnx
 from harken.training.networks.loop import Stage, fit
 from harken.training.recipes.geometry import band_geometry
 from harken.training.recipes.schema import FrontEnd, Schedule
+from harken.training.teacher import Teacher
 from harken.version import __version__
 
 
