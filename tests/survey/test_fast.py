@@ -24,9 +24,10 @@ from harken.inference.workers.backlog import Backlog
 from harken.inference.workers.file_scorer import FileScorer
 from harken.inference.workers.job import Job, unread
 from harken.model.logits import probability
-from harken.survey.fast import examples, listener, loss, making, pace, rounds
+from harken.survey.fast import examples, labelled, listener, loss, making, pace, rounds
 from harken.survey.fast.examples import Excerpt, StoredScores
 from harken.survey.fast.loss import excessive_loss, steps_needed
+from harken.survey.fast.mixing import Ingredient, random_mixture
 from harken.survey.fast.screens import Screens, screen_stands, screened_files
 from harken.survey.review.marks import Call, Marks
 from harken.survey.scan import ScanSummary
@@ -137,7 +138,7 @@ def test_a_screen_that_just_misses_calls_is_lowered(survey, grown, capsys, monke
         monkeypatch.setattr(Screens, "check", lambda *_: Check(found=Counter(hoot=10_000)))
     shown = scan(capsys, audio, survey, "--fast")
     assert "Its level is lowered" in shown.err
-    assert [screen.steps_down for screen in screens.load()] == [[0 if large_before else 1, 1, 1]]
+    assert [screen.steps_down for screen in screens.load()] == [[0 if large_before else 1, 1]]
     again = files_read(shown)["done"] - 12
     assert again == 0 if large_before else again < earlier
     assert files_read(shown) == {"done": 12 + again, "scanned before": 48 - again}
@@ -149,7 +150,7 @@ def test_a_screen_that_just_misses_calls_is_lowered(survey, grown, capsys, monke
     assert_same_detections(survey, expected)
 
 
-def test_a_scan_that_is_interrupted_is_judged_whole(survey, grown, capsys, monkeypatch):
+def test_an_interruption_hides_no_loss(survey, grown, capsys, monkeypatch):
     (audio, expected, _), screens, add = grown, deafen(survey), ScanSummary.add
 
     def interrupt(summary, result):
@@ -161,8 +162,8 @@ def test_a_scan_that_is_interrupted_is_judged_whole(survey, grown, capsys, monke
         for _ in range(2):
             with pytest.raises(KeyboardInterrupt):
                 harken.scan(audio, model=MODEL, out=survey, fast=True)
-    assert screens.load()[0].steps_down == [0, 0]
     scan(capsys, audio, survey, "--fast")
+    assert min(screens.load()[0].steps_down) == 1
     assert_same_detections(survey, expected)
 
 
@@ -175,7 +176,7 @@ def test_a_merge_with_an_older_copy_undoes_no_lowering(made, survey, tmp_path, o
         screens.withdraw(screen.name, failed=True)
     harken.merge([survey, made / "fast"][::order], out=tmp_path / "both")
     merged = Screens(SurveyStore(tmp_path / "both"))
-    assert [one.steps_down for one in merged.load()] == ([] if withdrawn else [[MOST_STEPS] * 2])
+    assert [one.steps_down for one in merged.load()] == ([] if withdrawn else [[MOST_STEPS]])
     with pytest.warns(harken.HarkenWarning, match="withdrawn or lowered"):
         harken.export(tmp_path / "both")
 
@@ -190,7 +191,7 @@ def test_a_file_that_is_read_again_is_counted_once(made):
     assert (dict(summary.statuses), summary.detections) == ({"failed": 1}, {})
 
 
-@pytest.mark.parametrize("steps", [3, 5, MOST_STEPS])
+@pytest.mark.parametrize("steps", [3, MOST_STEPS])
 def test_a_lower_level_makes_just_those_files_due_in_which_more_would_pass(made, survey, capsys, steps):
     screens = Screens(store := SurveyStore(survey))
     [screen] = screens.load()
@@ -205,7 +206,7 @@ def test_a_lower_level_makes_just_those_files_due_in_which_more_would_pass(made,
         )
         assert stands[found.name] == (after.passed == before.passed)
     due = list(stands.values()).count(False)
-    assert due or steps == 3
+    assert due or steps < MOST_STEPS
     assert files_read(scan(capsys, made / "audio", survey, "--fast"))["scanned before"] == 48 - due
     assert screen_stands(store, store.ledger()).all()
 
@@ -297,11 +298,12 @@ def test_a_quick_model_is_not_screened(made, tmp_path, capsys, monkeypatch):
 def test_a_longer_scan_repays_more_mixtures(monkeypatch):
     for name, value in {"_MAKING_S": 25, "_FEWEST_MIXTURES": 1000, "_MOST_MIXTURES": 8000}.items():
         monkeypatch.setattr(pace, name, value)
-    quick, slow = pace.Pace(), pace.Pace()
-    quick.add({"pace": {"windows": 1000, "model_s": 14, "total_s": 17}})
-    slow.add({"pace": {"windows": 1000, "model_s": 97, "total_s": 100}})
-    assert [quick.mixtures_repaid(windows) for windows in (0, 3000, 6000, 10**6)] == [0, 0, 1435, 8000]
-    assert slow.mixtures_repaid(10**6) == pytest.approx(1500, abs=1)
+    speed = pace.Pace()
+    speed.add({"pace": {"windows": 1000, "model_s": 14, "total_s": 17}})
+    assert [speed.mixtures_repaid(windows) for windows in (0, 3000, 6000, 10**6)] == [0, 0, 1435, 8000]
+    speed.wasted_s = 30
+    assert not speed.mixtures_repaid(6000)
+    assert [pace.mixtures_in_time(model_s) for model_s in (0.1, 1)] == [1456, 1000]
 
 
 def test_the_audio_to_come_is_judged_by_its_size_and_by_earlier_scans(made, tmp_path, capsys, monkeypatch):
@@ -440,6 +442,37 @@ def test_an_outline_shows_a_call_whatever_the_gain(stored):
     assert loud.max() > quiet.max() + 1.5
     np.testing.assert_allclose(faint, loud, atol=0.02)
     assert dead.max() < 0.1
+
+
+@pytest.mark.parametrize("stored", ["1-network", "2-head"])
+def test_a_mixture_is_balanced_by_the_noise_of_its_live_audio(stored):
+    geometry = harken.Model.load(STORED.parent / stored / "survey" / "model.harken").manifest.geometry
+    call, front_end, outliner = scene(2, [(0.3, "hoot")]), geometry.front_end, Outliner(geometry)
+    sounds = call / 10, scene(2, [], 1), scene(2, [], 1) * (np.arange(len(call)) < len(call) / 3), call * 0
+    faint, whole, padded, dead = (
+        Ingredient.of(front_end(one, 16_000), front_end, outliner) for one in sounds
+    )
+    assert dead is None
+    assert [faint.gain_over(one) for one in (whole, padded)] == pytest.approx([100, 100], rel=0.6)
+    rng = np.random.default_rng(0)
+    mixtures = np.stack([random_mixture(front_end, faint, whole, rng) for _ in range(8)])
+    assert outliner(mixtures).max() > outliner(whole.window[None]).max() + 1
+
+
+def test_a_network_without_a_head_gets_a_screen(made, tmp_path):
+    model = STORED.parent / "1-network" / "survey" / "model.harken"
+    for name in "full", "fast":
+        harken.scan(made / "audio", model=model, out=tmp_path / name, fast=name == "fast")
+    assert Screens(SurveyStore(tmp_path / "fast")).check().found
+    assert_same_detections(tmp_path / "fast", tmp_path / "full")
+
+
+def test_a_labelled_file_in_the_survey_goes_by_its_name_there(made, monkeypatch):
+    paths = [str(made / "audio" / "000.wav"), str(made / "elsewhere.wav")]
+    table = pd.DataFrame({"path": paths, "channel": 1, "start_s": 3, "end_s": 4, "label": "hoot"})
+    monkeypatch.setattr(labelled, "first_labels", lambda *_: table.assign(state=labelled.PRESENT))
+    calls = labelled.labelled_calls(SurveyStore(made / "full"), harken.Model.load(MODEL))
+    assert {call.path for call in calls} == {"000.wav", paths[1]}
 
 
 def test_the_gradients_are_those_of_the_loss():

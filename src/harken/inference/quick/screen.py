@@ -69,7 +69,7 @@ class QuickScreen:
     most_scored: float
     """The share of windows that the model may score before the screen saves too little time."""
     steps_down: list[int] = field(default_factory=lambda: [0])
-    """By how many steps the level is lowered, for each finished scan with the screen, and for the next."""
+    """By how many steps the level is lowered, for each scan that has used the screen."""
 
     @property
     def lowered(self) -> float:

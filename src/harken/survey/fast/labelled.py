@@ -1,6 +1,7 @@
 """The calls that people have labelled, confirmed or marked. This module loads pandas."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import pandas as pd
 
@@ -27,10 +28,17 @@ def labelled_calls(survey: SurveyStore, model: Model) -> list[Excerpt]:
     calls = pd.concat([table[["path", "channel", "start_s", "end_s", "label"]] for table in tables])
     calls = calls.sample(frac=1, random_state=0)
     calls = calls.iloc[calls.groupby("label").cumcount().argsort(kind="stable")[:_MOST_CALLS]]
-    geometry, excerpts = model.manifest.geometry, []
+    geometry, excerpts, root = model.manifest.geometry, [], Path(survey.settings.audio).resolve()
     for path, channel, start_s, end_s, _ in calls.itertuples(index=False):
         timed = pd.notna(start_s)
         first_s = max((start_s + end_s - geometry.window_s) / 2, 0) if timed else 0
         number = int(channel) if pd.notna(channel) else 0
-        excerpts.append(Excerpt(path, number, first_s, 1 if timed else _MOST_WINDOWS))
+        excerpts.append(Excerpt(_survey_name(path, root), number, first_s, 1 if timed else _MOST_WINDOWS))
     return excerpts
+
+
+def _survey_name(path: str, root: Path) -> str:
+    """Name a labelled file as the survey does, if it lies there, so that it is not taken for two."""
+    if Path(path).is_absolute() and (real := Path(path).resolve()).is_relative_to(root):
+        return real.relative_to(root).as_posix()
+    return path

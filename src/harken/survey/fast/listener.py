@@ -1,9 +1,9 @@
 """Turn excerpts into a screen's examples: as they are, in mixtures, and as faint as the model detects."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import cycle, islice
+from timeit import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -104,13 +104,16 @@ class Listener:
 
     def screening_s(self, screen: QuickScreen) -> float:
         """Time the screen on one window."""
-        shape, times = (8, self._geometry.window_frames, self._geometry.front_end.bands), []
+        return self._timed(lambda windows: screen.margins(self._outline(windows)), 8)
+
+    def model_s(self) -> float:
+        """Time the model on one window."""
+        return self._timed(self._teacher, _BATCH)
+
+    def _timed(self, work: Callable[[Floats], object], windows: int) -> float:
+        shape = windows, self._geometry.window_frames, self._geometry.front_end.bands
         noise = np.random.default_rng(0).random(shape, np.float32)
-        for _ in range(3):
-            began = time.perf_counter()
-            screen.margins(self._outline(noise))
-            times.append(time.perf_counter() - began)
-        return min(times) / len(noise)
+        return min(repeat(lambda: work(noise), number=1, repeat=3)) / windows
 
     def _calls(
         self, heard: Sequence[Heard], number: int, rng: np.random.Generator
@@ -130,7 +133,9 @@ class Listener:
         return excerpt._replace(start_s=excerpt.start_s + at * self._geometry.step_s, windows=1)
 
     def _ingredients(self, excerpts: Iterable[Excerpt]) -> dict[Excerpt, Ingredient]:
-        return self._read(set(excerpts), lambda _, windows: Ingredient.of(windows[0], self._outline))
+        front_end = self._geometry.front_end
+        read = self._read(set(excerpts), lambda _, own: Ingredient.of(own[0], front_end, self._outline))
+        return {excerpt: one for excerpt, one in read.items() if one}
 
     def _read[Made](
         self, excerpts: Iterable[Excerpt], make: Callable[[Excerpt, Floats], Made]

@@ -16,7 +16,7 @@ from harken.model.model import Model
 from harken.progress import notice, span
 from harken.survey.fast.examples import Excerpt, ExcerptReader, StoredScores
 from harken.survey.fast.listener import Heard, Listener
-from harken.survey.fast.pace import Pace
+from harken.survey.fast.pace import Pace, mixtures_in_time
 from harken.survey.fast.screens import Screens
 from harken.survey.store import SurveyStore
 from harken.training.quick_screen import BACKGROUND, FOLDS, Examples, Kind, deal_folds, fit_screen
@@ -63,6 +63,7 @@ def make_screen(
     units = _units(random, pace)
     heard = _dealt(heard, units)
     made = listener.faint_copies(heard, rng)
+    mixtures = min(mixtures, mixtures_in_time(listener.model_s()))  # The workers may be far quicker.
     for fold in range(FOLDS):
         made += listener.mixtures([one for one in heard if one.fold == fold], mixtures // FOLDS, rng)
     examples = _examples([*heard, *made], units, geometry.step_s)

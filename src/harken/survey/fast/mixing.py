@@ -22,9 +22,13 @@ class Ingredient(NamedTuple):
     rise: Floats
 
     @classmethod
-    def of(cls, window: Floats, outliner: Outliner) -> Self:
-        noise = np.log(np.median(outliner.power(window[None])[0], axis=0))
-        return cls(window, noise, outliner(window[None])[0].max(axis=0) ** 2 + 1e-9)
+    def of(cls, window: Floats, front_end: FrontEnd, outliner: Outliner) -> Self | None:
+        """Measure a window without its digital silence, or return None if it holds nothing else."""
+        if not (live := np.flatnonzero(front_end.live(window))).size:
+            return None
+        filled = np.resize(window[live], window.shape)[None]
+        noise = np.log(np.median(outliner.power(filled)[0], axis=0))
+        return cls(window, noise, outliner(filled)[0].max(axis=0) ** 2 + 1e-9)
 
     def gain_over(self, background: Self) -> float:
         """Return the gain in power at which this is as noisy as `background`, where its sounds rise."""

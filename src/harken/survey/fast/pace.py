@@ -26,6 +26,8 @@ class Pace:
 
     def __init__(self) -> None:
         self.windows = self.model_s = self.total_s = 0.0
+        self.wasted_s = 0.0
+        """The time that went into screens which were refused."""
 
     def add(self, result: Result) -> None:
         for name, value in result.get("pace", {}).items():
@@ -44,11 +46,16 @@ class Pace:
         More make a better screen. Those beyond the fewest may use half of the time that it would save.
         """
         saved_s = (1 - self.usual_share_of_time()) * self.total_s * windows / self.windows
+        saved_s -= self.wasted_s
         each_s = self.model_s / self.windows + _MIXING_S
         if (spare_s := saved_s - _MAKING_S - (_FAINT_CALLS + _FEWEST_MIXTURES) * each_s) <= 0:
             return 0
-        most = min(_MOST_MIXTURES, _MOST_MIXING_S / each_s, _FEWEST_MIXTURES + spare_s / 2 / each_s)
-        return max(int(most), _FEWEST_MIXTURES)
+        return min(_FEWEST_MIXTURES + int(spare_s / 2 / each_s), _MOST_MIXTURES)
+
+
+def mixtures_in_time(model_s: float) -> int:
+    """Return the most mixtures for a computer on which the model takes so long for a window."""
+    return max(int(_MOST_MIXING_S / (model_s + _MIXING_S)), _FEWEST_MIXTURES)
 
 
 def advising(results: Results, backlog: Backlog, settings: Settings) -> Results:

@@ -1,6 +1,7 @@
 """The course of a fast scan: scan a random share in full, make a screen, and check it on the rest."""
 
 import json
+import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -86,7 +87,8 @@ class FastScan:
         self._screens, self._pace = Screens(self._survey, shard), Pace()
         self._failed: set[str] = set()
         self._listed = 0
-        self._lowered_after: dict[str, int] = {}  # How many windows each lowered screen had been judged on
+        self._judged_on: dict[str, int] = {}
+        """For each screen that this scan has used, how many windows it had screened when last lowered."""
 
     def scan(self, backlog: Backlog) -> None:
         summary = self._summary
@@ -94,7 +96,7 @@ class FastScan:
         self._listed = summary.earlier + summary.statuses.total() + due.left
         if self._settle_earlier_scans(continuing=bool(due.left)):
             due = self._relisted()
-        while due.left and (screen := self._screen() or self._new_screen(due)):
+        while due.left and (screen := self._kept_screen() or self._new_screen(due)):
             check, worthwhile = self._screened(screen, due)
             if self._mend(screen, check):
                 due = self._relisted()
@@ -103,18 +105,21 @@ class FastScan:
                 due = self._relisted()
                 break
         self._in_full(due.take(due.left), "Scanning")
-        for screen in self._screens.load():
-            self._close_scan(screen)
         summary.earlier = max(self._listed - summary.statuses.total(), 0)
         summary.fast_check = self._screens.check()
 
-    def _screen(self) -> QuickScreen | None:
-        return next(iter(self._screens.load()), None)
+    def _kept_screen(self) -> QuickScreen | None:
+        """Return the screen to use next. This scan is judged on its own, as earlier audio says little of it.
 
-    def _close_scan(self, screen: QuickScreen) -> None:
-        """Have the screen's next scan judged on its own, since this audio says little of another season."""
-        if self._screens.last_check(screen).windows:
-            self._screens.keep(replace(screen, steps_down=[*screen.steps_down, screen.steps_down[-1]]))
+        If the last scan stopped while its loss looked too high, the two are judged as one.
+        """
+        screen = next(iter(self._screens.load()), None)
+        if screen and screen.name not in self._judged_on:
+            self._judged_on[screen.name] = 0
+            if (check := self._screens.last_check(screen)).windows and not excessive_loss(check):
+                screen = replace(screen, steps_down=[*screen.steps_down, screen.steps_down[-1]])
+                self._screens.keep(screen)
+        return screen
 
     def _settle_earlier_scans(self, *, continuing: bool) -> bool:
         """Lower or withdraw the screens that do not stand, and return whether there were any."""
@@ -126,10 +131,8 @@ class FastScan:
                 changed = True
             elif continuing:  # This one is used next, and judged afterwards.
                 continuing = False
-            elif self._mend(screen, self._screens.last_check(screen)):
-                changed = True
             else:
-                self._close_scan(screen)
+                changed |= self._mend(screen, self._screens.last_check(screen))
         return changed
 
     def _mend(self, screen: QuickScreen, check: Check) -> bool:
@@ -141,7 +144,7 @@ class FastScan:
             earlier = steps * bool(excessive_loss(self._screens.check(screen)))
             steps_down = [*(max(own, earlier) for own in screen.steps_down[:-1]), steps]
             self._screens.keep(replace(screen, steps_down=steps_down))
-            self._lowered_after[screen.name] = check.windows
+            self._judged_on[screen.name] = check.windows
             notice(f"The screen lost {loss}. Its level is lowered, and some files are read again.")
         else:
             self._screens.withdraw(screen.name, failed=True)
@@ -179,9 +182,11 @@ class FastScan:
                 shares += self._summary.earlier / (files - due.left)
                 if not (mixtures := self._pace.mixtures_repaid(shares * (self._pace.windows - before))):
                     return self._without("too little audio is left to repay the making of a screen.")
+                began = time.process_time()
                 try:
                     screen = make_screen(self._survey, self._source, self._screens, self._pace, mixtures)
                 except NoScreen as refusal:
+                    self._pace.wasted_s += time.process_time() - began
                     if not due.left:
                         return self._without(str(refusal))
                     if not refused:
@@ -220,7 +225,7 @@ class FastScan:
                 yield item
                 if item and (stored := item[1]["file"].get("screen_check")):
                     check.add(own := Check.from_json(stored))
-                    if check.windows < self._lowered_after.get(screen.name, 0):
+                    if check.windows < self._judged_on.get(screen.name, 0):
                         continue  # The files that stood are no fair sample without those that are read again.
                     if own.missed and check.missed >= _EARLY_MISSES and excessive_loss(check):
                         return
