@@ -15,7 +15,7 @@ from harken.output import StrPath, check_output
 from harken.survey.detectors import open_detector
 from harken.training.candidates import check_seed, checkpoint_of, require_training
 
-STEPS, MIXTURES, WIDTH = 4800, 11_000, 16
+STEPS, MIXTURES, WIDTH = 6000, 24_000, 24
 
 
 @with_options
