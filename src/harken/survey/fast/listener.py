@@ -60,19 +60,23 @@ class Listener:
         calls = list(self._calls(heard, _LADDER_CALLS, rng))
         folds = dict(calls)
         quiet = [one.excerpt._replace(windows=1) for one in _shuffled(heard, rng) if _is_quiet(one)]
-        read = self._ingredients([*folds, *(quiet := quiet[:_LADDER_BACKGROUNDS])])
+        quiet = quiet[:_LADDER_BACKGROUNDS]
+        read = self._ingredients([*folds, *quiet])
 
         def ladder(pair: tuple[Excerpt, Excerpt]) -> list[Heard]:
             call, background = (read[one] for one in pair)
             gain, rungs = call.gain_over(background), list[Heard]()
-            while len(rungs) < _RUNGS and (not rungs or rungs[-1].above.max() >= 0):
+            for _ in range(_RUNGS):
                 window = mixed(self._geometry.front_end, call.window, background.window, gain)
                 rungs.append(self._scored(pair[0], Kind.FAINT, window[None], folds[pair[0]]))
+                if rungs[-1].above.max() < 0:
+                    break
                 gain /= _POWER_STEP
             return rungs
 
-        chosen = (filter(read.__contains__, own) for own in ([one for one, _ in calls], quiet))
-        pairs = list(islice(zip(*map(cycle, chosen), strict=False), LADDERS))
+        sounds = cycle(one for one, _ in calls if one in read)
+        backgrounds = cycle(one for one in quiet if one in read)
+        pairs = list(islice(zip(sounds, backgrounds, strict=False), LADDERS))
         return [rung for rungs in in_threads("Trying faint calls", ladder, pairs) for rung in rungs]
 
     def mixtures(self, heard: Sequence[Heard], number: int, rng: np.random.Generator) -> list[Heard]:
